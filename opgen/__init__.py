@@ -1,0 +1,1 @@
+"""Operators from Paddle YAML and a formula."""

@@ -1,0 +1,188 @@
+"""Paddle's operator schema as frozen data that knows where it was written."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+
+from opgen.diagnostics import Diagnostic, Location
+
+# The value of a C++ default. A DataType is its NumPy name ("float32"), a list is a tuple, and
+# None is "unspecified" (DataType::UNDEFINED, or {} for a Place).
+Constant = bool | int | float | str | tuple[bool | int | float | str, ...] | None
+
+
+class Kind(Enum):
+    """What an argument holds, whatever its C++ spelling."""
+
+    TENSOR = "Tensor"
+    BOOL = "bool"
+    INT = "int"
+    FLOAT = "float"
+    STR = "str"
+    SCALAR = "Scalar"
+    DATA_TYPE = "DataType"
+    DATA_LAYOUT = "DataLayout"
+    PLACE = "Place"
+
+
+@dataclass(frozen=True)
+class Type:
+    """`IntArray` and `int64_t[]` are both lists of kind INT, and differ in `spelling`."""
+
+    spelling: str
+    kind: Kind
+    is_list: bool = False
+
+
+@dataclass(frozen=True)
+class Name:
+    """A reference to an argument, an entry or a function."""
+
+    text: str
+    location: Location
+
+
+@dataclass(frozen=True)
+class Default:
+    text: str
+    value: Constant
+
+
+@dataclass(frozen=True)
+class Arg:
+    name: str
+    type: Type
+    default: Default | None
+    location: Location
+
+    @property
+    def is_tensor(self) -> bool:
+        return self.type.kind is Kind.TENSOR
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    is_list: bool
+    size: str | None
+    location: Location
+
+
+@dataclass(frozen=True)
+class Signature:
+    args: tuple[Arg, ...]
+    outputs: tuple[Output, ...]
+
+    @property
+    def inputs(self) -> tuple[Arg, ...]:
+        return tuple(arg for arg in self.args if arg.is_tensor)
+
+    @property
+    def attributes(self) -> tuple[Arg, ...]:
+        return tuple(arg for arg in self.args if not arg.is_tensor)
+
+
+@dataclass(frozen=True)
+class Forward:
+    """The differentiated op, under the names that a backward entry uses for it."""
+
+    op: Name
+    signature: Signature
+
+
+@dataclass(frozen=True)
+class Literal:
+    """An item of a `param` list that is a constant, not an argument's name."""
+
+    value: Constant
+    location: Location
+
+
+@dataclass(frozen=True)
+class InferMeta:
+    func: Name
+    # None where the entry has no `param` key: all of its arguments are passed.
+    params: tuple[Name | Literal, ...] | None
+
+
+@dataclass(frozen=True)
+class KernelFunc:
+    """A kernel's name and the storage kinds in its braces, which are empty without braces."""
+
+    name: Name
+    input_kinds: tuple[str, ...] = ()
+    output_kinds: tuple[str, ...] = ()
+
+    @property
+    def is_dense(self) -> bool:
+        return all(kind == "dense" for kind in self.input_kinds + self.output_kinds)
+
+
+@dataclass(frozen=True)
+class Selector:
+    """What picks a kernel: the first of `names` that is specified, or a fixed value."""
+
+    names: tuple[Name, ...] = ()
+    to_complex: bool = False
+    fixed: str | None = None
+
+
+@dataclass(frozen=True)
+class Kernel:
+    funcs: tuple[KernelFunc, ...]
+    params: tuple[Name | Literal, ...] | None
+    data_type: Selector | None = None
+    backend: Selector | None = None
+    layout: Selector | None = None
+
+
+@dataclass(frozen=True)
+class Alias:
+    """One `(input -> output)` pair of `inplace` or `view`."""
+
+    input: Name
+    output: Name
+
+
+@dataclass(frozen=True)
+class Call:
+    """The value of `invoke` or `composite`. Its arguments are C++ text."""
+
+    func: Name
+    args: tuple[Name, ...]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An `op`, or a `backward_op` if it has a `forward`."""
+
+    name: str
+    location: Location
+    signature: Signature
+    forward: Forward | None = None
+    backward: Name | None = None
+    infer_meta: InferMeta | None = None
+    kernel: Kernel | None = None
+    invoke: Call | None = None
+    composite: Call | None = None
+    inplace: tuple[Alias, ...] = ()
+    view: tuple[Alias, ...] = ()
+    optional: tuple[Name, ...] = ()
+    intermediate: tuple[Name, ...] = ()
+    no_need_buffer: tuple[Name, ...] = ()
+
+    @property
+    def is_backward(self) -> bool:
+        return self.forward is not None
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The entries of one namespace, in the order of their files, and all findings about them."""
+
+    entries: Mapping[str, Entry]
+    diagnostics: tuple[Diagnostic, ...]
+
+    @property
+    def errors(self) -> tuple[Diagnostic, ...]:
+        return tuple(found for found in self.diagnostics if found.severity == "error")

@@ -1,0 +1,1 @@
+"""Checks of generated ops: `opgen verify`, and a PTX emulator for machines with no GPU."""
