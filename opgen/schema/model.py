@@ -59,6 +59,10 @@ class Arg:
     def is_tensor(self) -> bool:
         return self.type.kind is Kind.TENSOR
 
+    def __str__(self) -> str:
+        default = f" = {self.default.text}" if self.default else ""
+        return f"{self.type.spelling} {self.name}{default}"
+
 
 @dataclass(frozen=True)
 class Output:
@@ -66,6 +70,17 @@ class Output:
     is_list: bool
     size: str | None
     location: Location
+    # "StringTensor" in `Tensor(out@StringTensor)`.
+    tag: str | None = None
+
+    @property
+    def spelling(self) -> str:
+        return "Tensor[]" if self.is_list else "Tensor"
+
+    def __str__(self) -> str:
+        tag = f"@{self.tag}" if self.tag else ""
+        size = f"{{{self.size}}}" if self.size else ""
+        return f"{self.spelling}({self.name}{tag}){size}"
 
 
 @dataclass(frozen=True)
@@ -80,6 +95,9 @@ class Signature:
     @property
     def attributes(self) -> tuple[Arg, ...]:
         return tuple(arg for arg in self.args if not arg.is_tensor)
+
+    def __str__(self) -> str:
+        return f"({', '.join(map(str, self.args))}) -> {', '.join(map(str, self.outputs))}"
 
 
 @dataclass(frozen=True)
@@ -103,6 +121,8 @@ class InferMeta:
     func: Name
     # None where the entry has no `param` key: all of its arguments are passed.
     params: tuple[Name | Literal, ...] | None
+    local_shape: tuple[Name, ...] = ()
+    global_shape: tuple[Name, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -124,7 +144,12 @@ class Selector:
 
     names: tuple[Name, ...] = ()
     to_complex: bool = False
+    # A dtype's NumPy name.
     fixed: str | None = None
+    # A C++ function that makes the choice, in Paddle's static graphs.
+    function: Name | None = None
+    # True for `a > b`, false for a comma list.
+    is_fallback: bool = False
 
 
 @dataclass(frozen=True)
@@ -170,6 +195,8 @@ class Entry:
     optional: tuple[Name, ...] = ()
     intermediate: tuple[Name, ...] = ()
     no_need_buffer: tuple[Name, ...] = ()
+    skip_transform: tuple[Name, ...] = ()
+    support_trans_dtype: tuple[Name, ...] = ()
 
     @property
     def is_backward(self) -> bool:
@@ -182,7 +209,14 @@ class Schema:
 
     entries: Mapping[str, Entry]
     diagnostics: tuple[Diagnostic, ...]
+    # The entries seen, with or without errors.
+    op_count: int = 0
+    backward_count: int = 0
 
     @property
     def errors(self) -> tuple[Diagnostic, ...]:
         return tuple(found for found in self.diagnostics if found.severity == "error")
+
+    @property
+    def warnings(self) -> tuple[Diagnostic, ...]:
+        return tuple(found for found in self.diagnostics if found.severity == "warning")

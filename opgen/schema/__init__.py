@@ -1,0 +1,45 @@
+"""Reads Paddle's operator YAML into a checked, frozen model."""
+
+from opgen.schema.loader import load
+from opgen.schema.model import (
+    Alias,
+    Arg,
+    Call,
+    Constant,
+    Default,
+    Entry,
+    Forward,
+    InferMeta,
+    Kernel,
+    KernelFunc,
+    Kind,
+    Literal,
+    Name,
+    Output,
+    Schema,
+    Selector,
+    Signature,
+    Type,
+)
+
+__all__ = [
+    "Alias",
+    "Arg",
+    "Call",
+    "Constant",
+    "Default",
+    "Entry",
+    "Forward",
+    "InferMeta",
+    "Kernel",
+    "KernelFunc",
+    "Kind",
+    "Literal",
+    "Name",
+    "Output",
+    "Schema",
+    "Selector",
+    "Signature",
+    "Type",
+    "load",
+]

@@ -1,0 +1,101 @@
+"""The grammar of the short values: names, pairs, kernels, selectors and calls."""
+
+from opgen.schema.defaults import parse_enumerator, parse_literal
+from opgen.schema.model import Alias, Call, KernelFunc, Kind, Literal, Name, Selector
+from opgen.schema.report import unknown
+from opgen.schema.tokens import Cursor, is_name
+
+_STORAGE_KINDS = ("dense", "selected_rows", "sparse_coo", "sparse_csr")
+_BOOLEANS = {"true": True, "True": True, "false": False, "False": False}
+
+
+def parse_names(cursor: Cursor) -> tuple[Name, ...]:
+    return cursor.separated(Cursor.name)
+
+
+def parse_tags(cursor: Cursor) -> tuple[Name, ...]:
+    return cursor.separated(Cursor.qualified_name)
+
+
+def parse_bool(cursor: Cursor) -> bool:
+    if cursor.token not in _BOOLEANS:
+        raise cursor.unexpected("true or false")
+    return _BOOLEANS[cursor.take()]
+
+
+def parse_param(cursor: Cursor) -> Name | Literal:
+    location = cursor.location
+    if cursor.token in _BOOLEANS:
+        return Literal(parse_bool(cursor), location)
+    if is_name(cursor.token) and cursor.peek() != "::":
+        return cursor.name()
+    return Literal(parse_literal(cursor), location)
+
+
+def parse_aliases(cursor: Cursor) -> tuple[Alias, ...]:
+    groups = cursor.separated(lambda cursor: cursor.enclosed("(", _alias))
+    return tuple(alias for group in groups for alias in group)
+
+
+def _alias(cursor: Cursor) -> Alias:
+    source = cursor.name("an input's name")
+    cursor.expect("->")
+    return Alias(source, cursor.name("an output's name"))
+
+
+def parse_kernels(cursor: Cursor) -> tuple[KernelFunc, ...]:
+    funcs = [_kernel(cursor)]
+    while True:
+        has_comma = cursor.accept(",")
+        if not cursor.token:
+            return tuple(funcs)
+        funcs.append(_kernel(cursor))
+        if not has_comma:
+            name = funcs[-1].name
+            cursor.report.warning(name.location, f"no comma before kernel {name.text!r}")
+
+
+def _kernel(cursor: Cursor) -> KernelFunc:
+    name = cursor.name("a kernel's name")
+    if not cursor.accept("{"):
+        return KernelFunc(name)
+    inputs = cursor.separated(_storage_kind)
+    cursor.expect("->", "',' or '->'")
+    outputs = cursor.separated(_storage_kind)
+    cursor.expect("}", "',' or '}'")
+    return KernelFunc(name, inputs, outputs)
+
+
+def _storage_kind(cursor: Cursor) -> str:
+    kind = cursor.name("a storage kind")
+    if kind.text not in _STORAGE_KINDS:
+        cursor.report.error(kind.location, unknown("storage kind", kind.text, _STORAGE_KINDS))
+    return kind.text
+
+
+def parse_selector(cursor: Cursor) -> Selector:
+    first = cursor.name()
+    if cursor.accept(">"):
+        return Selector((first, cursor.name()), is_fallback=True)
+    return Selector((first,))
+
+
+def parse_backend(cursor: Cursor) -> Selector:
+    return Selector(parse_names(cursor)) if cursor.peek() == "," else parse_selector(cursor)
+
+
+def parse_data_type(cursor: Cursor) -> Selector:
+    if cursor.token == "DataType":
+        return Selector(fixed=parse_enumerator(cursor, Kind.DATA_TYPE))
+    if cursor.peek() == "::":
+        return Selector(function=cursor.qualified_name())
+    if cursor.peek() == "(" and cursor.accept("complex"):
+        cursor.expect("(")
+        name = cursor.name()
+        cursor.expect(")")
+        return Selector((name,), to_complex=True)
+    return parse_selector(cursor)
+
+
+def parse_call(cursor: Cursor) -> Call:
+    return Call(cursor.name("a function's name"), cursor.enclosed("(", Cursor.cpp_expression))

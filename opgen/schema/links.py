@@ -1,0 +1,133 @@
+"""Checks the `backward` and `forward` links between the entries of a namespace."""
+
+from collections.abc import Mapping, Sequence
+
+from opgen.schema.entry import Draft
+from opgen.schema.gradients import check_gradient
+from opgen.schema.model import Arg, Forward, Name
+from opgen.schema.report import Report, count
+from opgen.schema.types import UNKNOWN, agree
+
+
+def check_links(drafts: Mapping[str, Draft], is_complete: bool) -> None:
+    """`is_complete` is false if some entry went unread, so that a name may only seem missing."""
+    # The far end of a broken link is found by its link back, which also names what was meant.
+    by_backward = {d.entry.backward.text: d for d in drafts.values() if d.entry.backward}
+    by_forward = {d.entry.forward.op.text: d for d in drafts.values() if d.entry.forward}
+    for name, draft in drafts.items():
+        entry = draft.entry
+        if entry.backward and (is_complete or entry.backward.text in drafts):
+            _check_backward(draft, entry.backward, drafts, by_forward.get(name))
+        if entry.forward:
+            op, owner = drafts.get(entry.forward.op.text), by_backward.get(name)
+            if op:
+                _check_link_back(draft, entry.forward.op, op, drafts)
+            elif is_complete:
+                hint = f" (did you mean {owner.entry.name!r}?)" if owner else ""
+                message = f"unknown forward op {entry.forward.op.text!r}{hint}"
+                draft.report.warning(entry.forward.op.location, message)
+            _check_signatures(draft, entry.forward, owner or op)
+    _check_cycles(drafts)
+
+
+def _check_backward(
+    draft: Draft, link: Name, drafts: Mapping[str, Draft], claimant: Draft | None
+) -> None:
+    """`claimant` is the backward entry whose `forward` names this one."""
+    target = drafts.get(link.text)
+    hint = f" (did you mean {claimant.entry.name!r}?)" if claimant else ""
+    if not target:
+        # Paddle writes some gradients by hand, so a target that is simply absent is allowed.
+        tell = draft.report.error if claimant else draft.report.warning
+        tell(link.location, f"unknown backward entry {link.text!r}{hint}")
+    elif not target.is_backward:
+        if target.entry.name == draft.entry.name or not target.report.error_count:
+            draft.report.error(link.location, f"{link.text!r} is not a 'backward_op' entry{hint}")
+    elif (other := _owner(target, drafts)) and other is not draft:
+        message = f"{link.text!r} is the backward entry of {other.entry.name!r}{hint}"
+        draft.report.error(link.location, message)
+
+
+def _owner(backward: Draft, drafts: Mapping[str, Draft]) -> Draft | None:
+    """The entry that is linked to `backward` in both directions."""
+    forward = backward.entry.forward
+    op = drafts.get(forward.op.text) if forward else None
+    link = op.entry.backward if op else None
+    return op if link and link.text == backward.entry.name else None
+
+
+def _check_link_back(draft: Draft, link: Name, op: Draft, drafts: Mapping[str, Draft]) -> None:
+    backward = op.entry.backward
+    if not backward:
+        if not op.report.error_count:
+            draft.report.warning(link.location, f"{link.text!r} has no 'backward' key")
+        return
+    # If the op's own link is broken, the error is there.
+    rival = drafts.get(backward.text)
+    if rival and rival is not draft and _owner(rival, drafts) is op:
+        message = f"the backward entry of {link.text!r} is {backward.text!r}, not this one"
+        draft.report.error(link.location, message)
+
+
+def _check_signatures(draft: Draft, forward: Forward, op: Draft | None) -> None:
+    if op and op.has_signature:
+        _check_fit(forward, op, draft.report)
+    if draft.has_signature:
+        check_gradient(draft.entry, forward.signature, op is not None, draft.report)
+
+
+def _check_fit(forward: Forward, op: Draft, report: Report) -> None:
+    """Compares `forward` with the op by position. It may leave out trailing arguments."""
+    ours, theirs, name = forward.signature, op.entry.signature, op.entry.name
+    if all(arg.type is not UNKNOWN for arg in ours.args + theirs.args):
+        _check_args("input", ours.inputs, theirs.inputs, name, report)
+        _check_args("attribute", ours.attributes, theirs.attributes, name, report)
+    if len(ours.outputs) != len(theirs.outputs):
+        message = f"'forward' has {count(len(ours.outputs), 'output')}"
+        report.error(
+            ours.outputs[-1].location, f"{message}, but {name!r} has {len(theirs.outputs)}"
+        )
+        return
+    for output, original in zip(ours.outputs, theirs.outputs, strict=True):
+        if output.is_list != original.is_list:
+            message = f"output {output.name!r} is {output.spelling!r} in 'forward'"
+            report.error(output.location, f"{message}, but {original.spelling!r} in {name!r}")
+
+
+def _check_args(
+    what: str, ours: Sequence[Arg], theirs: Sequence[Arg], op: str, report: Report
+) -> None:
+    if len(ours) > len(theirs):
+        message = f"'forward' has {count(len(ours), what)}, but {op!r} has {len(theirs)}"
+        report.error(ours[len(theirs)].location, message)
+        return
+    for arg, original in zip(ours, theirs, strict=False):
+        if not agree(arg.type, original.type):
+            report.error(
+                arg.location,
+                f"{what} {arg.name!r} is {arg.type.spelling!r} in 'forward', "
+                f"but {op!r} has '{original.type.spelling} {original.name}' in its place",
+            )
+            # An argument that was left out shifts all those after it.
+            return
+        if arg.name != original.name and (not arg.is_tensor or _is_moved(arg, theirs)):
+            message = f"{what} {arg.name!r} in 'forward' stands for {original.name!r} of {op!r}"
+            report.warning(arg.location, message)
+
+
+def _is_moved(arg: Arg, originals: Sequence[Arg]) -> bool:
+    return any(arg.name == original.name for original in originals)
+
+
+def _check_cycles(drafts: Mapping[str, Draft]) -> None:
+    """Following `backward` from any entry must come to an end."""
+    first_reached_from: dict[str, str] = {}
+    for start, draft in drafts.items():
+        while draft.entry.name not in first_reached_from:
+            first_reached_from[draft.entry.name] = start
+            link = draft.entry.backward
+            if not link or link.text not in drafts or draft.report.error_count:
+                break
+            if first_reached_from.get(link.text) == start:
+                draft.report.error(link.location, f"'backward' leads back to {link.text!r}")
+            draft = drafts[link.text]

@@ -1,0 +1,97 @@
+"""YAML values as text, lists and mappings, with the position of every character of the text."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from opgen.diagnostics import Location
+
+_INK = re.compile(r"\S")
+# What one character of a quoted value looks like in the file.
+_QUOTED_INK = {
+    "'": re.compile(r"''|\S"),
+    '"': re.compile(r"\\(?:x\w{2}|u\w{4}|U\w{8}|.|$)|\S"),
+}
+_BLANK_ESCAPES = {"", " ", "\t", "t", "n", "r", "v", "f", "N", "L", "P", "_"}
+
+
+@dataclass(frozen=True)
+class Text:
+    """A scalar. It stays text, so that an argument named `on` or `no` is not a boolean."""
+
+    value: str
+    location: Location
+    # YAML's style: a quote, `|`, `>`, or "" for a plain scalar.
+    style: str
+    end_line: int
+    end_column: int
+    lines: list[str]
+
+    @property
+    def is_null(self) -> bool:
+        return not self.style and self.value in ("", "~", "null", "Null", "NULL")
+
+    def locate(self, offset: int) -> Location:
+        """Where `value[offset]` was written, or the end of the value for an offset past it."""
+        path = self.location.path
+        if not self.style and self.end_line == self.location.line:
+            return Location(path, self.end_line, self.end_column - len(self.value) + offset)
+        # Folding changes only white space, so the other characters pair up with the file's.
+        # They are counted from the end, since an anchor or a block header may come first.
+        from_end = len(self._offsets) - bisect_left(self._offsets, offset)
+        if not self._offsets or from_end > len(self._positions):
+            return self.location
+        line, column = self._positions[-max(from_end, 1)]
+        return Location(path, line, column + (from_end == 0))
+
+    @cached_property
+    def _offsets(self) -> list[int]:
+        return [match.start() for match in _INK.finditer(self.value)]
+
+    @cached_property
+    def _positions(self) -> list[tuple[int, int]]:
+        return list(self._find_ink())
+
+    def _find_ink(self) -> Iterator[tuple[int, int]]:
+        ink = _QUOTED_INK.get(self.style, _INK)
+        closing_quote = self.style in _QUOTED_INK
+        for number in range(self.location.line, min(self.end_line, len(self.lines)) + 1):
+            line = self.lines[number - 1]
+            start = self.location.column - 1 if number == self.location.line else 0
+            end = self.end_column - 1 - closing_quote if number == self.end_line else len(line)
+            for match in ink.finditer(line, start, end):
+                if self.style != '"' or not _is_blank_escape(match[0]):
+                    yield number, match.start() + 1
+
+
+def _is_blank_escape(written: str) -> bool:
+    if not written.startswith("\\"):
+        return False
+    if len(written) > 2:
+        return chr(int(written[2:], 16)).isspace()
+    return written[1:] in _BLANK_ESCAPES
+
+
+@dataclass(frozen=True)
+class List:
+    items: tuple["Node", ...]
+    location: Location
+
+
+@dataclass(frozen=True)
+class Map:
+    """A mapping as written, repeated keys included."""
+
+    pairs: tuple[tuple[Text, "Node"], ...]
+    location: Location
+
+
+Node = Text | List | Map
+
+
+def describe(node: Node) -> str:
+    if isinstance(node, Text):
+        return "nothing" if node.is_null else "text"
+    return "a list" if isinstance(node, List) else "a mapping"

@@ -1,0 +1,57 @@
+"""Collects the findings about one entry."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from opgen.diagnostics import Diagnostic, Location, did_you_mean
+from opgen.schema.limits import MAX_NAME_CHARS
+
+
+class Mistake(Exception):
+    """An error after which the rest of the value, or of the file, cannot be read."""
+
+    def __init__(self, location: Location, message: str) -> None:
+        super().__init__(message)
+        self.location = location
+        self.message = message
+
+
+@dataclass
+class Report:
+    """Each message starts with `subject`, the entry's name, once that is known."""
+
+    subject: str = ""
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    error_count: int = 0
+
+    def error(self, location: Location, message: str) -> None:
+        self.error_count += 1
+        self.diagnostics.append(Diagnostic(location, self._labelled(message)))
+
+    def warning(self, location: Location, message: str) -> None:
+        self.diagnostics.append(Diagnostic(location, self._labelled(message), "warning"))
+
+    def _labelled(self, message: str) -> str:
+        return f"{self.subject}: {message}" if self.subject else message
+
+
+def quote(text: str) -> str:
+    """A user's text for a message: shortened, with invisible characters spelled out."""
+    return repr(text if len(text) <= MAX_NAME_CHARS else text[:40] + "...")
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """Like `did_you_mean`, but a word that is wrong only in its case always finds its match."""
+    words = list(known)
+    for candidate in words:
+        if candidate.lower() == word.lower():
+            return f" (did you mean {candidate!r}?)"
+    return did_you_mean(word, words)
+
+
+def unknown(what: str, word: str, known: Iterable[str]) -> str:
+    return f"unknown {what} {quote(word)}{suggest(word, known)}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
