@@ -1,0 +1,1 @@
+"""All that generated code imports. Nothing here imports the generator."""

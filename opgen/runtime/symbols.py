@@ -1,0 +1,151 @@
+"""What a formula computes with: symbols, the primitives that combine them, and their types.
+
+A formula is called with symbols in place of numbers. The generator's symbols record a graph, and
+the compiler's emit instructions. Both get their operators and their type rules from here.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal
+
+import numpy as np
+
+from opgen.runtime import dtypes
+
+PRIMITIVES: dict[str, "Primitive"] = {}
+
+
+class FormulaError(TypeError):
+    """A formula does something that cannot become a kernel."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Primitive:
+    """An operation that every back end implements, with NumPy's meaning."""
+
+    name: str
+    arity: int
+    # The kinds of dtype that it takes (see `dtypes.kind`).
+    kinds: str
+    result: Literal["same", "bool", "real", "complex"] = "same"
+
+    def __post_init__(self) -> None:
+        PRIMITIVES[self.name] = self
+
+    def __repr__(self) -> str:
+        return f"m.{self.name}"
+
+    def __call__(self, *args: Any) -> Any:
+        if len(args) != self.arity:
+            raise FormulaError(f"{self} takes {self.arity} argument(s), not {len(args)}")
+        args = tuple(arg.item() if isinstance(arg, np.generic) else arg for arg in args)
+        for arg in args:
+            if isinstance(arg, Symbol):
+                return arg.apply(self, args)
+        # Generated kernels never get here: their constants were folded when they were generated.
+        from opgen.formula.evaluate import apply_numpy
+
+        return apply_numpy(self, args)
+
+    def signature(self, args: tuple[Any, ...]) -> tuple[tuple[Any, ...], str]:
+        """The types that the arguments are converted to, and the type of the result."""
+        if self.name == "cast":
+            return (type_of(args[0]), None), dtypes.computed_as(dtypes.name_of(args[1]))
+        return _signature(self, tuple(map(type_of, args)))
+
+
+@cache
+def _signature(primitive: Primitive, types: tuple[str, ...]) -> tuple[tuple[str, ...], str]:
+    conditions = ("bool",) if primitive.name == "where" else ()
+    types = types[len(conditions) :]
+    # A mask times a literal stays weak, so that it does not widen the float32 that it meets next.
+    common = dtypes.promote(*([name for name in types if name != "bool"] or types))
+    if dtypes.kind(common) in "bi" and "i" not in primitive.kinds:
+        common = "float" if common in ("bool", "int") else "float64"
+    if dtypes.kind(common) not in primitive.kinds:
+        raise FormulaError(f"{primitive} does not take {dtypes.WEAK.get(common, common)}")
+    result = {
+        "same": common,
+        "bool": "bool",
+        "real": dtypes.REAL_PART.get(common, common),
+        "complex": dtypes.COMPLEX_OF.get(common, common),
+    }[primitive.result]
+    return conditions + (common,) * len(types), result
+
+
+def type_of(value: Any) -> str:
+    return value.type if isinstance(value, Symbol) else dtypes.type_of_number(value)
+
+
+def _operator(name: str, reflected: bool = False) -> Any:
+    def method(*args: Any) -> Any:
+        return PRIMITIVES[name](*(args[::-1] if reflected else args))
+
+    return method
+
+
+def _operators(name: str) -> tuple[Any, Any]:
+    return _operator(name), _operator(name, reflected=True)
+
+
+class Symbol:
+    """One element of a tensor, or a value computed from some."""
+
+    # The type that it is computed in: never a 16-bit float, and maybe weak.
+    type: str
+
+    def apply(self, primitive: Primitive, args: tuple[Any, ...]) -> Any:
+        """The result of a primitive, one of whose arguments is this symbol."""
+        raise NotImplementedError
+
+    __add__, __radd__ = _operators("add")
+    __sub__, __rsub__ = _operators("subtract")
+    __mul__, __rmul__ = _operators("multiply")
+    __truediv__, __rtruediv__ = _operators("divide")
+    __floordiv__, __rfloordiv__ = _operators("floor_divide")
+    __mod__, __rmod__ = _operators("remainder")
+    __pow__, __rpow__ = _operators("power")
+    __and__, __rand__ = _operators("bitwise_and")
+    __or__, __ror__ = _operators("bitwise_or")
+    __xor__, __rxor__ = _operators("bitwise_xor")
+    __lshift__, __rlshift__ = _operators("left_shift")
+    __rshift__, __rrshift__ = _operators("right_shift")
+    __neg__ = _operator("negative")
+    __invert__ = _operator("invert")
+    __abs__ = _operator("abs")
+    __eq__ = _operator("equal")
+    __ne__ = _operator("not_equal")
+    __lt__ = _operator("less")
+    __le__ = _operator("less_equal")
+    __gt__ = _operator("greater")
+    __ge__ = _operator("greater_equal")
+    __hash__ = object.__hash__
+    conj = conjugate = _operator("conj")
+
+    def __pos__(self) -> Any:
+        return self
+
+    @property
+    def real(self) -> Any:
+        return PRIMITIVES["real"](self)
+
+    @property
+    def imag(self) -> Any:
+        return PRIMITIVES["imag"](self)
+
+    def __bool__(self) -> bool:
+        raise FormulaError(
+            "a formula cannot branch on data or on a numeric attribute: write m.where(condition, "
+            "a, b) for `if`, & | ~ for `and` `or` `not`, and m.maximum or m.minimum for max or min"
+        )
+
+
+class Typed(Symbol):
+    """A symbol that is nothing but its type: calling a formula on these checks it."""
+
+    def __init__(self, type: str, dtype: str | None = None) -> None:
+        self.type = type
+        self.dtype = dtype or dtypes.WEAK.get(type, type)
+
+    def apply(self, primitive: Primitive, args: tuple[Any, ...]) -> "Typed":
+        return Typed(primitive.signature(args)[1])
