@@ -1,0 +1,1 @@
+"""Binds entries to functions, renders the templates, and writes or checks the tree."""
