@@ -13,8 +13,8 @@ def parse_names(cursor: Cursor) -> tuple[Name, ...]:
     return cursor.separated(Cursor.name)
 
 
-def parse_tags(cursor: Cursor) -> tuple[Name, ...]:
-    return cursor.separated(Cursor.qualified_name)
+def parse_tags(cursor: Cursor) -> tuple[str, ...]:
+    return cursor.separated(Cursor.qualified_word)
 
 
 def parse_bool(cursor: Cursor) -> bool:
@@ -24,12 +24,11 @@ def parse_bool(cursor: Cursor) -> bool:
 
 
 def parse_param(cursor: Cursor) -> Name | Literal:
-    location = cursor.location
-    if cursor.token in _BOOLEANS:
-        return Literal(parse_bool(cursor), location)
-    if is_name(cursor.token) and cursor.peek() != "::":
+    is_bool = cursor.token in _BOOLEANS
+    if is_name(cursor.token) and not is_bool and cursor.peek() != "::":
         return cursor.name()
-    return Literal(parse_literal(cursor), location)
+    location = cursor.location
+    return Literal(parse_bool(cursor) if is_bool else parse_literal(cursor), location)
 
 
 def parse_aliases(cursor: Cursor) -> tuple[Alias, ...]:

@@ -3,7 +3,6 @@
 import math
 import re
 
-from opgen.diagnostics import Location
 from opgen.schema.arithmetic import Number, evaluate, parse_number
 from opgen.schema.model import Constant, Default, Kind, Type
 from opgen.schema.report import Mistake, quote, unknown
@@ -81,16 +80,18 @@ def _element(cursor: Cursor, type_: Type) -> Number | str:
         return _quoted_number(cursor, type_)
     if is_string or cursor.token == "{" or cursor.peek() == "::":
         raise _wrong_type(cursor, type_)
-    start, location = cursor.index, cursor.location
+    start = cursor.index
     value = evaluate(cursor)
     converted = _convert(value, type_)
     if converted is None:
         cursor.seek(start)
         raise _wrong_type(cursor, type_)
     if type(converted) is int and converted not in integer_range(type_):
-        raise Mistake(location, f"default {converted} is out of range for {type_.spelling!r}")
+        message = f"default {converted} is out of range for {type_.spelling!r}"
+        raise Mistake(cursor.locate(start), message)
     if isinstance(value, bool) != isinstance(converted, bool):
-        _warn_of_conversion(cursor, start, location, type_)
+        message = f"default {quote(cursor.text_since(start))} is converted to {type_.spelling!r}"
+        cursor.report.warning(cursor.locate(start), message)
     return converted
 
 
@@ -103,11 +104,6 @@ def _convert(value: Number, type_: Type) -> Number | None:
         case Kind.FLOAT:
             return None if isinstance(value, bool) else float(value)
     return value
-
-
-def _warn_of_conversion(cursor: Cursor, start: int, location: Location, type_: Type) -> None:
-    written = quote(cursor.text_since(start))
-    cursor.report.warning(location, f"default {written} is converted to {type_.spelling!r}")
 
 
 def _string(cursor: Cursor) -> str:

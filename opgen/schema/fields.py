@@ -22,7 +22,8 @@ def parse_node(node: Node, key: str, grammar: Callable[[Cursor], T], report: Rep
     cursor = Cursor(node, report)
     try:
         value = grammar(cursor)
-        cursor.expect("", f"the end of {key!r}")
+        if cursor.token:
+            raise cursor.unexpected(f"the end of {key!r}")
     except Mistake as mistake:
         report.error(mistake.location, mistake.message)
         return None
@@ -70,8 +71,8 @@ class Fields:
         return isinstance(node, Text) and node.is_null
 
     def text(self, key: str, grammar: Callable[[Cursor], T]) -> T | None:
-        node = self._node(key)
-        return parse_node(node, key, grammar, self.report) if node else None
+        pair = self._pairs.get(key)
+        return parse_node(pair[1], key, grammar, self.report) if pair else None
 
     def items(self, key: str, grammar: Callable[[Cursor], T]) -> tuple[T, ...] | None:
         node = self._node(key)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from opgen.schema.entry import Draft
-from opgen.schema.gradients import check_gradient
+from opgen.schema.gradients import check_gradient_names, check_gradient_types
 from opgen.schema.model import Arg, Forward, Name
 from opgen.schema.report import Report, count
 from opgen.schema.types import UNKNOWN, agree
@@ -26,7 +26,7 @@ def check_links(drafts: Mapping[str, Draft], is_complete: bool) -> None:
                 hint = f" (did you mean {owner.entry.name!r}?)" if owner else ""
                 message = f"unknown forward op {entry.forward.op.text!r}{hint}"
                 draft.report.warning(entry.forward.op.location, message)
-            _check_signatures(draft, entry.forward, owner or op)
+            _check_signatures(draft, entry.forward, _owner(draft, drafts) or owner or op)
     _check_cycles(drafts)
 
 
@@ -70,10 +70,18 @@ def _check_link_back(draft: Draft, link: Name, op: Draft, drafts: Mapping[str, D
 
 
 def _check_signatures(draft: Draft, forward: Forward, op: Draft | None) -> None:
+    report, errors_before = draft.report, draft.report.error_count
     if op and op.has_signature:
-        _check_fit(forward, op, draft.report)
+        _check_fit(forward, op, report)
+        if len(forward.signature.outputs) < len(op.entry.signature.outputs):
+            # The names of the outputs that were left out cannot be known.
+            return
     if draft.has_signature:
-        check_gradient(draft.entry, forward.signature, op is not None, draft.report)
+        fits = report.error_count == errors_before
+        signature = forward.signature
+        check_gradient_names(draft.entry, signature, op is not None, report)
+        if fits:
+            check_gradient_types(draft.entry, signature, report)
 
 
 def _check_fit(forward: Forward, op: Draft, report: Report) -> None:

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from opgen.diagnostics import Location
 
@@ -18,26 +19,39 @@ _BLANK_ESCAPES = {"", " ", "\t", "t", "n", "r", "v", "f", "N", "L", "P", "_"}
 
 
 @dataclass(frozen=True)
+class Source:
+    path: str
+    lines: list[str]
+
+    def at(self, mark: Any) -> Location:
+        """The position of one of PyYAML's marks, which count from 0."""
+        return Location(self.path, mark.line + 1, mark.column + 1)
+
+
 class Text:
     """A scalar. It stays text, so that an argument named `on` or `no` is not a boolean."""
 
-    value: str
-    location: Location
-    # YAML's style: a quote, `|`, `>`, or "" for a plain scalar.
-    style: str
-    end_line: int
-    end_column: int
-    lines: list[str]
+    def __init__(self, event: Any, source: Source) -> None:
+        self.value: str = event.value
+        # A quote, `|` or `>`, or "" for a plain scalar.
+        self._style: str = event.style
+        self._start = event.start_mark
+        self._end = event.end_mark
+        self._source = source
+
+    @property
+    def location(self) -> Location:
+        return self._source.at(self._start)
 
     @property
     def is_null(self) -> bool:
-        return not self.style and self.value in ("", "~", "null", "Null", "NULL")
+        return not self._style and self.value in ("", "~", "null", "Null", "NULL")
 
     def locate(self, offset: int) -> Location:
         """Where `value[offset]` was written, or the end of the value for an offset past it."""
-        path = self.location.path
-        if not self.style and self.end_line == self.location.line:
-            return Location(path, self.end_line, self.end_column - len(self.value) + offset)
+        path, end = self._source.path, self._end
+        if not self._style and end.line == self._start.line:
+            return Location(path, end.line + 1, end.column + 1 - len(self.value) + offset)
         # Folding changes only white space, so the other characters pair up with the file's.
         # They are counted from the end, since an anchor or a block header may come first.
         from_end = len(self._offsets) - bisect_left(self._offsets, offset)
@@ -55,15 +69,15 @@ class Text:
         return list(self._find_ink())
 
     def _find_ink(self) -> Iterator[tuple[int, int]]:
-        ink = _QUOTED_INK.get(self.style, _INK)
-        closing_quote = self.style in _QUOTED_INK
-        for number in range(self.location.line, min(self.end_line, len(self.lines)) + 1):
-            line = self.lines[number - 1]
-            start = self.location.column - 1 if number == self.location.line else 0
-            end = self.end_column - 1 - closing_quote if number == self.end_line else len(line)
+        ink = _QUOTED_INK.get(self._style, _INK)
+        closing_quote = self._style in _QUOTED_INK
+        lines = self._source.lines[self._start.line : self._end.line + 1]
+        for index, line in enumerate(lines, self._start.line):
+            start = self._start.column if index == self._start.line else 0
+            end = self._end.column - closing_quote if index == self._end.line else len(line)
             for match in ink.finditer(line, start, end):
-                if self.style != '"' or not _is_blank_escape(match[0]):
-                    yield number, match.start() + 1
+                if self._style != '"' or not _is_blank_escape(match[0]):
+                    yield index + 1, match.start() + 1
 
 
 def _is_blank_escape(written: str) -> bool:

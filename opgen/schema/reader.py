@@ -10,7 +10,7 @@ from yaml.reader import ReaderError
 
 from opgen.diagnostics import InputError, Location
 from opgen.schema import limits
-from opgen.schema.nodes import List, Map, Node, Text, describe
+from opgen.schema.nodes import List, Map, Node, Source, Text, describe
 from opgen.schema.report import Mistake, quote
 
 _LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
@@ -48,10 +48,9 @@ class _Composer:
     """Builds nodes itself, since PyYAML's composer bounds neither depth nor aliases."""
 
     def __init__(self, path: str, data: bytes) -> None:
-        self._path = path
         self._data = data
         self._events: Iterator[Any] = yaml.parse(data, yaml.CSafeLoader)
-        self._lines: list[str] = []
+        self._source = Source(path, [])
         # Each anchor's node, and its size with the aliases inside it expanded.
         self._anchors: dict[str, tuple[Node, int]] = {}
         self._size = 0
@@ -59,26 +58,26 @@ class _Composer:
 
     def entries(self) -> Iterator[Node]:
         text = self._data.decode(next(self._events).encoding, "replace")
-        self._lines = _LINE_BREAK.split(text.removeprefix("\ufeff"))
+        self._source = Source(self._source.path, _LINE_BREAK.split(text.removeprefix("\ufeff")))
         seen_list = False
         for event in self._events:
             if isinstance(event, yaml.SequenceStartEvent):
                 if seen_list:
                     message = "a second YAML document starts here (remove the '---' above)"
-                    raise Mistake(self._at(event.start_mark), message)
+                    raise Mistake(self._at(event), message)
                 seen_list = True
                 yield from self._children(depth=1)
             elif isinstance(event, yaml.NodeEvent):
                 self._require_null(event)
 
     def explain(self, error: yaml.MarkedYAMLError) -> Mistake:
-        location = self._at(error.problem_mark)
+        location = self._source.at(error.problem_mark)
         message = f"invalid YAML: {error.problem}"
-        line = "".join(self._lines[location.line - 1 : location.line])
+        line = "".join(self._source.lines[location.line - 1 : location.line])
         if line[location.column - 1 : location.column] == "\t":
             message += " (indent with spaces, not tabs)"
         elif error.context:
-            message += f" ({error.context} from line {self._at(error.context_mark).line})"
+            message += f" ({error.context} from line {self._source.at(error.context_mark).line})"
         return Mistake(location, message)
 
     def _require_null(self, event: Any) -> None:
@@ -89,7 +88,7 @@ class _Composer:
                 return
             found = describe(node)
         message = f"expected a list of entries, each starting with '- op :', found {found}"
-        raise Mistake(self._at(event.start_mark), message)
+        raise Mistake(self._at(event), message)
 
     def _children(self, depth: int) -> Iterator[Node]:
         for event in self._events:
@@ -98,31 +97,30 @@ class _Composer:
             yield self._node(event, depth)
 
     def _node(self, event: Any, depth: int) -> Node:
-        location = self._at(event.start_mark)
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(str(event.anchor), location)
+            return self._alias(str(event.anchor), self._at(event))
         if event.tag:
-            raise Mistake(location, f"the schema has no YAML tags, found {quote(event.tag)}")
+            raise Mistake(self._at(event), f"the schema has no YAML tags, found {quote(event.tag)}")
         size_before = self._size
+        is_scalar = isinstance(event, yaml.ScalarEvent)
+        node = self._text(event) if is_scalar else self._collection(event, depth)
         self._size += 1
-        node: Node
-        if isinstance(event, yaml.ScalarEvent):
-            node = self._text(event, location)
-        elif isinstance(event, yaml.SequenceStartEvent):
-            node = List(self._collect(location, depth, limits.MAX_ITEMS), location)
-        else:
-            node = _pair_up(self._collect(location, depth, 2 * limits.MAX_ITEMS), location)
         if event.anchor:
             self._anchors[event.anchor] = node, self._size - size_before
         return node
 
-    def _text(self, event: Any, location: Location) -> Text:
+    def _text(self, event: Any) -> Text:
         if len(event.value) > limits.MAX_VALUE_CHARS:
-            raise Mistake(location, f"the value is over {limits.MAX_VALUE_CHARS} characters long")
+            message = f"the value is over {limits.MAX_VALUE_CHARS} characters long"
+            raise Mistake(self._at(event), message)
         self._size += len(event.value)
-        end = event.end_mark
-        style = event.style or ""
-        return Text(event.value, location, style, end.line + 1, end.column + 1, self._lines)
+        return Text(event, self._source)
+
+    def _collection(self, event: Any, depth: int) -> Node:
+        location = self._at(event)
+        if isinstance(event, yaml.SequenceStartEvent):
+            return List(self._collect(location, depth, limits.MAX_ITEMS), location)
+        return _pair_up(self._collect(location, depth, 2 * limits.MAX_ITEMS), location)
 
     def _collect(self, location: Location, depth: int, most: int) -> tuple[Node, ...]:
         if depth >= limits.MAX_DEPTH:
@@ -144,8 +142,8 @@ class _Composer:
             raise Mistake(location, f"aliases expand to over {limits.MAX_ALIAS_CHARS} characters")
         return node
 
-    def _at(self, mark: Any) -> Location:
-        return Location(self._path, mark.line + 1, mark.column + 1)
+    def _at(self, event: Any) -> Location:
+        return self._source.at(event.start_mark)
 
 
 def _pair_up(nodes: tuple[Node, ...], location: Location) -> Map:

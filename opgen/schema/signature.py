@@ -36,23 +36,24 @@ def parse_forward(cursor: Cursor) -> Forward:
 
 def _arg(cursor: Cursor) -> Arg:
     if cursor.token not in TYPES and cursor.peek() in (",", ")", "="):
-        name = cursor.name("a type")
-        raise Mistake(name.location, f"expected a type and a name, found only {name.text!r}")
+        lone = cursor.name("a type")
+        raise Mistake(lone.location, f"expected a type and a name, found only {lone.text!r}")
     type_ = _type(cursor)
-    name = cursor.name("an argument's name")
+    location = cursor.location
+    name = cursor.word("an argument's name")
     default = parse_default(cursor, type_) if cursor.accept("=") else None
-    return Arg(name.text, type_, default, name.location)
+    return Arg(name, type_, default, location)
 
 
 def _type(cursor: Cursor) -> Type:
-    name = cursor.qualified_name("a type")
-    spelling = name.text
+    start = cursor.index
+    spelling = cursor.qualified_word("a type")
     if cursor.accept("("):
-        spelling += f"({cursor.name('a type').text})"
+        spelling += f"({cursor.word('a type')})"
         cursor.expect(")")
     spelling += _list_suffix(cursor)
     if spelling not in TYPES:
-        cursor.report.error(name.location, unknown("type", spelling, TYPES))
+        cursor.report.error(cursor.locate(start), unknown("type", spelling, TYPES))
     return TYPES.get(spelling, UNKNOWN)
 
 
@@ -73,7 +74,7 @@ def _output(cursor: Cursor) -> tuple[Output, bool]:
     tag = None
     if is_named := cursor.accept("("):
         name = cursor.name("an output's name")
-        tag = cursor.name("a tag").text if cursor.accept("@") else None
+        tag = cursor.word("a tag") if cursor.accept("@") else None
         cursor.expect(")")
     size = _size(cursor, bool(suffix))
     text = name.text if is_named else "out"

@@ -35,18 +35,21 @@ class Cursor:
         self.report = report
         self._text = text
         self._matches = list(_TOKEN.finditer(text.value))
-        self._tokens = [*(match[0] for match in self._matches), ""]
+        self._tokens = [match[0] for match in self._matches] + [""]
         self.index = 0
         self.token: str = self._tokens[0]
 
     @property
     def location(self) -> Location:
-        if self.token:
-            return self._text.locate(self._matches[self.index].start())
+        return self.locate(self.index)
+
+    def locate(self, index: int) -> Location:
+        if self._tokens[index]:
+            return self._text.locate(self._matches[index].start())
         return self._text.locate(len(self._text.value))
 
     def seek(self, index: int) -> None:
-        self.index = min(index, len(self._matches))
+        self.index = index
         self.token = self._tokens[self.index]
 
     def peek(self) -> str:
@@ -54,14 +57,15 @@ class Cursor:
         return self._tokens[self.index + 1] if self.token else ""
 
     def take(self) -> str:
-        token = self.token
-        self.seek(self.index + 1)
+        if token := self.token:
+            self.index += 1
+            self.token = self._tokens[self.index]
         return token
 
     def accept(self, token: str) -> bool:
         if self.token != token:
             return False
-        self.seek(self.index + 1)
+        self.take()
         return True
 
     def expect(self, token: str, wanted: str = "") -> None:
@@ -72,22 +76,28 @@ class Cursor:
         found = quote(self.token) if self.token else "the end of the value"
         return Mistake(self.location, f"expected {wanted}, found {found}")
 
-    def name(self, wanted: str = "a name") -> Name:
+    def word(self, wanted: str = "a name") -> str:
+        """An ASCII identifier, which is safe in a path and in generated code."""
         if len(self.token) > MAX_NAME_CHARS:
             raise Mistake(self.location, f"the name is over {MAX_NAME_CHARS} characters long")
         if not is_name(self.token):
             is_word = self.token[:1].isalnum() or self.token.startswith("_")
             raise self.unexpected(f"{wanted} (an ASCII identifier)" if is_word else wanted)
-        location = self.location
-        return Name(self.take(), location)
+        return self.take()
 
-    def qualified_name(self, wanted: str = "a name") -> Name:
-        """A name with any C++ namespaces before it."""
-        first = self.name(wanted)
-        parts = [first.text]
+    def qualified_word(self, wanted: str = "a name") -> str:
+        """An identifier with any C++ namespaces before it."""
+        text = self.word(wanted)
         while self.accept("::"):
-            parts.append(self.name(wanted).text)
-        return Name("::".join(parts), first.location)
+            text += f"::{self.word(wanted)}"
+        return text
+
+    def name(self, wanted: str = "a name") -> Name:
+        return Name(self.word(wanted), self.locate(self.index - 1))
+
+    def qualified_name(self) -> Name:
+        start = self.index
+        return Name(self.qualified_word(), self.locate(start))
 
     def separated(self, item: Callable[["Cursor"], T]) -> tuple[T, ...]:
         """One or more items with commas between them."""
