@@ -1,5 +1,11 @@
 """Importing this module registers the lowering of every primitive."""
 
-from opgen.runtime.jit import arithmetic, casts, complexes, division, elementary
-
-__all__ = ["arithmetic", "casts", "complexes", "division", "elementary"]
+from opgen.runtime.jit import (  # noqa: F401
+    arithmetic,
+    casts,
+    complex_functions,
+    complexes,
+    division,
+    elementary,
+    power,
+)

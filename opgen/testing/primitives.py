@@ -1,0 +1,131 @@
+"""Runs a function of `Value`s over arrays, with no kernel around it, and measures its error."""
+
+import ctypes
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import llvmlite.binding as llvm
+import numpy as np
+from llvmlite import ir
+from numpy.typing import NDArray
+
+from opgen.runtime import dtypes
+from opgen.runtime.jit import casts, lowerings  # noqa: F401
+from opgen.runtime.jit.value import I8, I64, Emitter, Target, Value, element_type
+
+Array = NDArray[Any]
+Function = Callable[..., Value]
+LANES = 8
+
+
+def _word_count(name: str) -> int:
+    return 2 if dtypes.kind(name) == "c" else 1
+
+
+def _emit(
+    emitter: Emitter,
+    function: Function,
+    types: Sequence[str],
+    result: str | None,
+    address: Callable[[int, str], ir.Value],
+) -> str:
+    """Loads, computes and stores. `address` points into the nth plane of words, outputs first."""
+    builder, inputs, plane = emitter.builder, [], 2
+    for name in types:
+        word, words = casts.word_type(name), []
+        for _ in range(_word_count(name)):
+            size = dtypes.itemsize(word)
+            words.append(Value(emitter, word, builder.load(address(plane, word), align=size)))
+            plane += 1
+        inputs.append(casts.decode(words, name))
+    value = function(*inputs)
+    result = result or dtypes.WEAK.get(value.type, value.type)
+    for plane, part in enumerate(casts.encode(value, result)):
+        builder.store(part.llvm, address(plane, part.type), align=dtypes.itemsize(part.type))
+    return result
+
+
+class _Compiled:
+    """A function of equally long 1-d arrays. Each real part travels in a plane of its own."""
+
+    result: str
+
+    def _launch(self, count: int, planes: list[Array]) -> None:
+        raise NotImplementedError
+
+    def __call__(self, *arrays: Array) -> Array:
+        count = len(arrays[0])
+        padded = count + -count % LANES
+        real = dtypes.REAL_PART.get(self.result, self.result)
+        planes = [np.zeros(padded, real), np.zeros(padded, real)]
+        for array in arrays:
+            for part in (array.real, array.imag) if array.dtype.kind == "c" else (array,):
+                planes.append(np.concatenate([part, np.zeros(padded - count, part.dtype)]))
+        self._launch(padded, planes)
+        if real == self.result:
+            return planes[0][:count]
+        return np.stack(planes[:2], axis=1).view(self.result)[:count, 0]
+
+
+class CpuFunction(_Compiled):
+    """`function` for this CPU, or with `has_half=False` for the plainest of its family."""
+
+    def __init__(
+        self, function: Function, *types: str, result: str | None = None, has_half: bool = True
+    ) -> None:
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+        features = llvm.get_host_cpu_features()
+        host = {"cpu": llvm.get_host_cpu_name(), "features": features.flatten()}
+        self._machine = llvm.Target.from_default_triple().create_target_machine(
+            **(host if has_half else {}), jit=True
+        )
+        self._plane_count = 2 + sum(map(_word_count, types))
+        signature = ir.FunctionType(ir.VoidType(), [I64, *[I8.as_pointer()] * self._plane_count])
+        loop = ir.Function(ir.Module(), signature, "loop")
+        builder = ir.IRBuilder(loop.append_basic_block())
+        target = Target(has_half=has_half and features.get("f16c", True))
+        emitter = Emitter(builder, target, LANES)
+        with emitter.repeat(loop.args[0]) as index:
+
+            def address(plane: int, word: str) -> ir.Value:
+                start = builder.bitcast(loop.args[1 + plane], element_type(word).as_pointer())
+                first = builder.gep(start, [builder.mul(index, I64(LANES))])
+                return builder.bitcast(first, emitter.llvm_type(word).as_pointer())
+
+            self.result = _emit(emitter, function, types, result, address)
+        builder.ret_void()
+        self._load(loop.module)
+
+    def _load(self, module: ir.Module) -> None:
+        module.triple, module.data_layout = self._machine.triple, str(self._machine.target_data)
+        self._module = llvm.parse_assembly(str(module))
+        self._module.verify()
+        options = llvm.create_pipeline_tuning_options(speed_level=2)
+        options.loop_unrolling = False
+        passes = llvm.create_pass_builder(self._machine, options)
+        passes.getModulePassManager().run(self._module, passes)
+        self._engine = llvm.create_mcjit_compiler(self._module, self._machine)
+        self._engine.finalize_object()
+        prototype = ctypes.CFUNCTYPE(None, ctypes.c_int64, *[ctypes.c_void_p] * self._plane_count)
+        self._loop = prototype(self._engine.get_function_address("loop"))
+
+    def _launch(self, count: int, planes: list[Array]) -> None:
+        if count:
+            self._loop(count // LANES, *(plane.ctypes.data for plane in planes))
+
+
+def ulp_errors(actual: Array, exact: Array) -> Array:
+    """How far real results are from a wider reference, in units of the last place.
+
+    The wrong NaN, infinity or sign of zero counts as an infinite error.
+    """
+    limits = np.finfo(actual.dtype)
+    with np.errstate(all="ignore"):
+        rounded = exact.astype(actual.dtype)
+        exponent = np.frexp(np.maximum(abs(exact), limits.smallest_normal))[1]
+        errors = np.ldexp(abs(actual - exact), limits.nmant + 1 - exponent)
+    errors[(actual == rounded) & np.isinf(actual) | np.isnan(actual) & np.isnan(exact)] = 0
+    wrong_zero = (actual == 0) & (np.signbit(actual) != np.signbit(exact))
+    errors[np.isnan(errors) | wrong_zero] = np.inf
+    return errors
