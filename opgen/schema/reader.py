@@ -36,6 +36,9 @@ def read_entries(path: str, data: bytes) -> Iterator[Node]:
         raise _not_text(path, data, error) from error
     except yaml.MarkedYAMLError as error:
         raise composer.explain(error) from error
+    except UnicodeDecodeError as error:
+        # PyYAML gives no position for a tag whose %-escapes are not UTF-8.
+        raise Mistake(Location(path), "invalid YAML: a tag has a bad %-escape") from error
 
 
 def _not_text(path: str, data: bytes, error: ReaderError) -> Mistake:
@@ -76,6 +79,8 @@ class _Composer:
         line = "".join(self._source.lines[location.line - 1 : location.line])
         if line[location.column - 1 : location.column] == "\t":
             message += " (indent with spaces, not tabs)"
+        elif line.startswith("```"):
+            message += " (remove the Markdown fence)"
         elif error.context:
             message += f" ({error.context} from line {self._source.at(error.context_mark).line})"
         return Mistake(location, message)

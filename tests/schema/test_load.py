@@ -115,6 +115,8 @@ def test_empty_file(read, text):
     [
         ("\n# café au lait\n".encode("cp1252"), "2:7: invalid text"),
         ("- op : f\n".encode("utf-16-le"), "(save the file as UTF-8)"),
+        ("- !%c0%80 f\n", "a tag has a bad %-escape"),
+        ("```yaml\n- op : f\n```\n", "(remove the Markdown fence)"),
         ("op : f\n", "1:1: expected a list of entries"),
         ("just words\n", "1:1: expected a list of entries"),
     ],
