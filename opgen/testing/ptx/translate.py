@@ -1,0 +1,38 @@
+"""Translates a parsed module to LLVM IR."""
+
+from contextlib import nullcontext
+
+from opgen.testing.ptx.coroutine import Coroutine
+from opgen.testing.ptx.errors import Refusal, blaming
+from opgen.testing.ptx.instructions import TABLE
+from opgen.testing.ptx.ir import Unit
+from opgen.testing.ptx.layout import Layout
+from opgen.testing.ptx.model import PRED, Instruction, Label, Module
+from opgen.testing.ptx.operation import Operation
+
+
+def translate(module: Module) -> tuple[Unit, Layout]:
+    unit = Unit()
+    coroutine = Coroutine(unit, module)
+    for function in (module.entry, *module.functions):
+        coroutine.begin(function)
+        for statement in function.body:
+            if isinstance(statement, Label):
+                coroutine.place(statement)
+            else:
+                with blaming(statement.source):
+                    _instruction(statement, coroutine)
+        coroutine.leave()
+    coroutine.finish()
+    return unit, coroutine.layout
+
+
+def _instruction(instruction: Instruction, coroutine: Coroutine) -> None:
+    op, guard = Operation(instruction, coroutine), instruction.guard
+    emit = TABLE.get((op.name, op.type))
+    if emit is None:
+        raise Refusal("unknown instruction")
+    with nullcontext() if guard is None else coroutine.registers.when(op.read(guard, PRED)):
+        emit(op)
+    if op.modifiers:
+        raise Refusal(f"unknown modifier .{op.modifiers[0]}")
