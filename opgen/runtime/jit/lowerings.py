@@ -2,10 +2,16 @@
 
 from opgen.runtime.jit import (  # noqa: F401
     arithmetic,
+    bessel,
     casts,
     complex_functions,
     complexes,
     division,
-    elementary,
+    error_function,
+    exponential,
+    gamma,
+    hyperbolic,
+    logarithm,
     power,
+    trigonometry,
 )

@@ -1,24 +1,18 @@
-"""x ** y for integers, floats and complex numbers."""
+"""x ** y for integers, floats and complex numbers, and the cube root."""
 
 from collections.abc import Callable
-from fractions import Fraction
 
 from opgen import math as m
-from opgen.runtime.jit import coefficients
+from opgen.runtime.jit.exponential import wide_exp
 from opgen.runtime.jit.floats import (
     LN2,
-    add_exactly,
-    decompose_any,
     exponent_bias,
     from_exponent,
     multiply_exactly,
-    polynomial,
-    round_product,
     scale,
-    split,
-    split_ln2,
     with_sign_of,
 )
+from opgen.runtime.jit.logarithm import wide_log
 from opgen.runtime.jit.value import (
     Value,
     bits,
@@ -75,9 +69,11 @@ def _integer_power(x: Value, y: Value) -> Value:
 def _real_power(x: Value, y: Value) -> Value:
     """exp(y log |x|), carried in pairs of floats because exp magnifies its argument's error."""
     size, bias = abs(x), exponent_bias(x)
-    log_head, log_tail = _wide_log(size)
+    log_head, log_tail = wide_log(size)
     head, tail = multiply_exactly(y, log_head)
-    mantissa, exponent = _wide_exp(head, fma(y, log_tail, tail))
+    linear, rest, exponent = wide_exp(head, fma(y, log_tail, tail))
+    # Only this addition rounds by much, so a power that a float can hold comes out exact.
+    mantissa = linear + rest
 
     def extreme() -> Value:
         rough = y * m.where(size < m.inf, log_head, size)
@@ -97,37 +93,13 @@ def _real_power(x: Value, y: Value) -> Value:
     return m.where((x < 0) & (size < m.inf) & (m.rint(y) != y), m.nan, result)
 
 
-def _wide_log(x: Value) -> tuple[Value, Value]:
-    """log(x) as a head and a tail, which together hold about ten bits more than one float."""
-    mantissa, exponent = decompose_any(x)
-    # log(1 + f) = 2 artanh(u / 2) = u + u^3 / 12 + ..., where u = f / (1 + f / 2).
-    f = mantissa - 1
-    half = f * 0.5
-    divisor = 1 + half
-    u = f / divisor
-    # What the division lost, times the series' slope.
-    tail = fma(-u, half, f - u) * (divisor / mantissa)
-    square, square_tail = multiply_exactly(u, u)
-    cube, cube_tail = multiply_exactly(square, u)
-    twelfth, twelfth_tail = split(Fraction(1, 12), x)
-    series = fma(cube, twelfth, u)
-    tail += fma(cube, twelfth, u - series)
-    tail = fma(fma(square_tail, u, cube_tail), twelfth, tail)
-    ln2, ln2_tail = split_ln2(x)
-    head, lost = add_exactly(exponent * ln2, series)
-    higher = fma(polynomial(square, coefficients.LOG_WIDE), square, twelfth_tail)
-    return head, fma(cube, higher, fma(exponent, ln2_tail, tail + lost))
-
-
-def _wide_exp(head: Value, tail: Value) -> tuple[Value, Value]:
-    """exp(head + tail) as a mantissa, and an integer whose low bits are its exponent."""
-    n, exponent = round_product(head + tail, float(1 / LN2))
-    ln2, ln2_tail = split_ln2(head)
-    head, tail = fma(n, -ln2, head), fma(n, -ln2_tail, tail)
-    r = head + tail
-    # Only the last addition rounds by much, so a power that a float can hold comes out exact.
-    linear, lost = add_exactly(1, head)
-    return linear + fma(r * r, polynomial(r, coefficients.EXP), lost + tail), exponent
+@lowers(m.cbrt, "f")
+def cbrt(x: Value) -> Value:
+    """A root that is good to all but a few bits, and one step of Newton's method."""
+    size = abs(x)
+    root = m.exp2(m.log2(size) * (1 / 3))
+    root += fma(-root, root, size / root) / (3 * root)
+    return m.where((size > 0) & (size < m.inf), with_sign_of(root, x), x)
 
 
 @_lowers_power("c")
@@ -144,7 +116,7 @@ def _complex_power(x: Value, y: Value) -> Value:
 
 
 def _repeated_product(z: Value, count: Value) -> Value:
-    """z ** count by squaring. It never multiplies by the initial 1, which would spoil infinities."""
+    """z ** count by squaring. Multiplying by an initial 1 would spoil infinities."""
 
     def step(rest: Value, is_empty: Value, *state: Value) -> tuple[Value, ...]:
         product, base = join(*state[:2]), join(*state[2:])

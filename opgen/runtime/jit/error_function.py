@@ -1,0 +1,59 @@
+"""The error function, its complement and its inverse."""
+
+from opgen import math as m
+from opgen.runtime.jit import coefficients
+from opgen.runtime.jit.exponential import wide_exp
+from opgen.runtime.jit.floats import (
+    add_exactly,
+    at_most,
+    exponent_bias,
+    horner,
+    multiply_exactly,
+    polynomial,
+    scale,
+    with_sign_of,
+)
+from opgen.runtime.jit.value import Value, fma, library, lowers, rarely
+
+
+@lowers(m.erf, "f")
+def erf(x: Value) -> Value:
+    if x.type == "float64":
+        return library("erf", x)
+    size = at_most(abs(x), 4)
+    near = fma(size, horner(size * size, *coefficients.ERF_NEAR[x.type]), size)
+    # The fourth root of erfc falls gently enough for a polynomial, which saves an exponential.
+    root = horner(size - 1, *coefficients.ERF_FAR[x.type])
+    square = root * root
+    return with_sign_of(m.where(size < 1, near, fma(-square, square, 1)), x)
+
+
+@lowers(m.erfc, "f")
+def erfc(x: Value) -> Value:
+    """exp(-x^2) (1 + P) / (1 + 1.5 |x|). That divisor leaves P small, and so its errors."""
+    size = at_most(abs(x), 10.5 if x.type == "float32" else 27.5)
+    square, square_tail = multiply_exactly(size, size)
+    fitted = polynomial(fma(size / (size + 3), 2, -1), coefficients.ERFC)
+    linear, rest, exponent = wide_exp(-square, -square_tail)
+    top, top_tail = add_exactly(linear, rest)
+    bottom = fma(size, 1.5, 1)
+    inverse = 1 / bottom
+    quotient = top * inverse
+    residue = fma(-quotient, fma(size, 1.5, 1 - bottom), fma(-quotient, bottom, top) + top_tail)
+    # The quotient is exact to two floats, so only the last addition rounds by much.
+    tail = residue * inverse
+    mantissa = quotient + fma(quotient, fitted, fma(tail, fitted, tail))
+    result = scale(mantissa, exponent + 2 * exponent_bias(x))
+    return m.where(x < 0, 2 - result, result)
+
+
+@lowers(m.erfinv, "f")
+def erfinv(x: Value) -> Value:
+    """erfinv(x) / x is smooth in w = -log(1 - x^2), and grows as w's square root."""
+    w = -m.log(fma(-x, x, 1))
+
+    def far() -> Value:
+        ratio = m.sqrt(w) * polynomial(m.log(w) - 2.75, coefficients.ERFINV_FAR)
+        return m.where(w < m.inf, ratio, w)
+
+    return x * rarely(w > 6, far, polynomial(w - 3, coefficients.ERFINV_NEAR))
