@@ -13,7 +13,8 @@ have exited and often aligns a variable better than its declaration asks.
 It shows nothing about ptxas (which may fuse a `mul` and an `add` that stay apart here), the driver,
 streams or speed. Threads run in one fixed order, so races on global memory go unseen. `.approx`
 instructions are more accurate than on a device, and the payload of a float64 NaN is the host's.
-Atomics, votes, half-precision arithmetic, dynamic shared memory and recursion are refused.
+Atomics, votes, `bar.warp.sync`, half-precision arithmetic, dynamic shared memory and recursion are
+refused. A kernel that loops forever does so here too.
 
 The stages run one way: `parse` builds a `model`, `translate` turns it into `ir` by the table in
 `instructions`, `jit` links that against the `runtime`, and `kernel` launches it.

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from opgen.testing.ptx.abi import WARP_SIZE, WINDOWS, History, Launch, Span, State, Thread
 from opgen.testing.ptx.coroutine import RESUME
-from opgen.testing.ptx.errors import Fault
+from opgen.testing.ptx.errors import Fault, Source
 from opgen.testing.ptx.geometry import check_block, check_grid, linear_index
 from opgen.testing.ptx.jit import Program
 from opgen.testing.ptx.layout import round_up
-from opgen.testing.ptx.model import Instruction, Space
+from opgen.testing.ptx.model import Space
 from opgen.testing.ptx.parse import parse
 from opgen.testing.ptx.translate import translate
 
@@ -45,12 +45,7 @@ class Kernel:
         self._entry = module.entry
         self._program = Program(unit, RESUME)
         self._frame_size, self._shared_size = layout.frame_size, layout.shared_size
-        self._sources = {
-            statement.source.line: statement.source
-            for function in (module.entry, *module.functions)
-            for statement in function.body
-            if isinstance(statement, Instruction)
-        }
+        self._ptx = ptx
         self._image = array("B", layout.image)  # As on a device, it lasts from launch to launch.
         self._variables = list(layout.spans(_address(self._image)))
 
@@ -106,9 +101,10 @@ class Kernel:
 
     def _fault(self, launch: Launch, thread: Thread) -> Fault:
         state, space = State(thread.state), Space(thread.space)
+        text = " ".join(self._ptx.split("\n")[thread.line - 1].split())
         return Fault(
             _REASONS[state].format(space=space.name.lower()),
-            self._sources[thread.line],
+            Source(thread.line, text),
             block=(launch.ctaid_x, launch.ctaid_y, launch.ctaid_z),
             thread=(thread.tid_x, thread.tid_y, thread.tid_z),
             address=(thread.address - WINDOWS[space]) % 2**64 if state.is_bad_access else None,

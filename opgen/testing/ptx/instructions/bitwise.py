@@ -93,8 +93,18 @@ def permute(op: Operation) -> None:
 @instruction("clz", "b32 b64")
 def leading_zeros(op: Operation) -> None:
     (a,) = op.sources(op.type)
-    zero_is_poison = op.code.constant("i1", False)
-    op.result(a.intrinsic("ctlz", zero_is_poison).resize(32))
+    op.result(_leading_zeros(a))
+
+
+@instruction("bfind", "u32 u64 s32 s64")
+def find_highest(op: Operation) -> None:
+    """Finds the highest bit that differs from the sign, or gives all ones if there is none."""
+    (a,) = op.sources(op.type)
+    if op.type.is_signed:
+        a ^= a.apply("ashr", a.bits - 1)
+    zeros = _leading_zeros(a)
+    found = zeros if op.flag("shiftamt") else zeros.like(a.bits - 1) - zeros
+    op.result(found.unless(a.test("eq", 0), -1))
 
 
 @instruction("popc", "b32 b64")
@@ -114,6 +124,11 @@ def _shift(opcode: str, a: Value, amount: Value) -> Value:
     too_far = amount.test("uge", a.bits)
     shifted = a.apply(opcode, amount.unless(too_far, a.bits - 1).resize(a.bits))
     return shifted if opcode == "ashr" else shifted.unless(too_far, 0)
+
+
+def _leading_zeros(a: Value) -> Value:
+    zero_is_poison = a.code.constant("i1", False)
+    return a.intrinsic("ctlz", zero_is_poison).resize(32)
 
 
 def _low_ones(like: Value, count: Value) -> Value:
