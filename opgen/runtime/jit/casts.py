@@ -92,6 +92,10 @@ def _to_float32_for_rounding(x: Value) -> Value:
     x = parts(x)[0]
     if x.type in ("float32", "bool", "uint8", "int8", "int16"):
         return cast(x, "float32")
+    if x.type == "int64":
+        # float64 would round these to nearest, so the bits that it drops become one odd bit first.
+        is_long = (x >= 1 << 53) | (x <= -(1 << 53))
+        x = m.where(is_long, (x | (x & 0x7FF) + 0x7FF) & ~0x7FF, x)
     wide = cast(x, "float64")
     nearest = convert(wide, "float32")
     back = convert(nearest, "float64")
