@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from opgen.runtime import dtypes
 from opgen.runtime.jit import casts, lowerings  # noqa: F401
 from opgen.runtime.jit.value import I8, I64, Emitter, Target, Value, element_type
+from opgen.testing.ptx import Kernel, Region
 
 Array = NDArray[Any]
 Function = Callable[..., Value]
@@ -55,9 +57,9 @@ class _Compiled:
 
     def __call__(self, *arrays: Array) -> Array:
         count = len(arrays[0])
-        padded = count + -count % LANES
+        padded = count + LANES - count % LANES
         real = dtypes.REAL_PART.get(self.result, self.result)
-        planes = [np.zeros(padded, real), np.zeros(padded, real)]
+        planes = [np.zeros(padded, dtypes.numpy_dtype(real)) for _ in range(2)]
         for array in arrays:
             for part in (array.real, array.imag) if array.dtype.kind == "c" else (array,):
                 planes.append(np.concatenate([part, np.zeros(padded - count, part.dtype)]))
@@ -111,21 +113,60 @@ class CpuFunction(_Compiled):
         self._loop = prototype(self._engine.get_function_address("loop"))
 
     def _launch(self, count: int, planes: list[Array]) -> None:
-        if count:
-            self._loop(count // LANES, *(plane.ctypes.data for plane in planes))
+        self._loop(count // LANES, *(plane.ctypes.data for plane in planes))
 
 
-def ulp_errors(actual: Array, exact: Array) -> Array:
+class CudaFunction(_Compiled):
+    """`function` compiled by NVVM, one thread to an element, and run by the PTX emulator."""
+
+    def __init__(self, function: Function, *types: str, result: str | None = None) -> None:
+        import numba
+        from numba import cuda
+        from numba.extending import intrinsic
+
+        def generate(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+            table, index = args
+
+            def address(plane: int, word: str) -> ir.Value:
+                start = builder.load(builder.gep(table, [I64(plane)]))
+                return builder.gep(
+                    builder.inttoptr(start, element_type(word).as_pointer()), [index]
+                )
+
+            emitter = Emitter(builder, Target(is_cuda=True))
+            self.result = _emit(emitter, function, types, result, address)
+            return context.get_dummy_value()
+
+        compute = intrinsic(lambda _, table, index: (numba.void(table, numba.int64), generate))
+
+        def kernel(table: Any) -> None:
+            compute(table, cuda.grid(1))
+
+        self.ptx, _ = cuda.compile_ptx(kernel, (numba.types.CPointer(numba.int64),), cc=(9, 0))
+
+    @cached_property
+    def _kernel(self) -> Kernel:
+        return Kernel(self.ptx)
+
+    def _launch(self, count: int, planes: list[Array]) -> None:
+        table = np.array([plane.ctypes.data for plane in planes], np.int64)
+        memory = [Region(a.ctypes.data, a.ctypes.data + a.nbytes, True) for a in (table, *planes)]
+        address = ctypes.c_uint64(table.ctypes.data)
+        self._kernel.launch((count // LANES,), (LANES,), [address], memory)
+
+
+def ulp_errors(actual: Array, exact: Array, floor: Array | float = 0) -> Array:
     """How far real results are from a wider reference, in units of the last place.
 
-    The wrong NaN, infinity or sign of zero counts as an infinite error.
+    The unit is that of `floor` where it is larger than the reference. The wrong NaN, infinity or
+    sign of zero counts as an infinite error.
     """
     limits = np.finfo(actual.dtype)
     with np.errstate(all="ignore"):
         rounded = exact.astype(actual.dtype)
-        exponent = np.frexp(np.maximum(abs(exact), limits.smallest_normal))[1]
+        exponent = np.frexp(np.maximum(np.fmax(abs(exact), floor), limits.smallest_normal))[1]
         errors = np.ldexp(abs(actual - exact), limits.nmant + 1 - exponent)
     errors[(actual == rounded) & np.isinf(actual) | np.isnan(actual) & np.isnan(exact)] = 0
-    wrong_zero = (actual == 0) & (np.signbit(actual) != np.signbit(exact))
+    wrong_zero = (actual == 0) & (floor == 0) & (np.signbit(actual) != np.signbit(exact))
     errors[np.isnan(errors) | wrong_zero] = np.inf
     return errors
