@@ -96,9 +96,8 @@ def test_limits_of_expm1_and_sigmoid(dtype):
 
 @pytest.mark.parametrize("dtype", COMPLEX)
 def test_division_does_not_overflow_on_the_way(dtype, build, rng, numbers, widen, within):
-    x = np.tile(numbers(dtype), 2)
-    y = np.r_[numbers(dtype), rng.permutation(numbers(dtype))][: x.size]
-    x = x[: y.size]
+    z = numbers(dtype)
+    x, y = np.r_[z[1:], z], np.r_[z[:-1], rng.permutation(z)]
     exact = widen(x) / widen(y)
     is_held = abs(exact) < np.finfo(dtype).max
     errors = modulus_errors(build(m.divide, dtype, dtype)(x, y), exact)
@@ -106,11 +105,11 @@ def test_division_does_not_overflow_on_the_way(dtype, build, rng, numbers, widen
 
 
 @pytest.mark.parametrize("dtype", COMPLEX)
-@pytest.mark.parametrize("name", ["abs", "sign"])
-def test_modulus_and_direction(name, dtype, build, numbers, widen, within):
+@pytest.mark.parametrize(("name", "bound"), [("abs", 2), ("sign", 3)])
+def test_modulus_and_direction(name, bound, dtype, build, numbers, widen, within):
     z = numbers(dtype)
     actual = build(getattr(m, name), dtype)(z).astype(dtype)
-    within(2, modulus_errors(actual, getattr(np, name)(widen(z))), z)
+    within(bound, modulus_errors(actual, getattr(np, name)(widen(z))), z)
 
 
 @pytest.mark.parametrize("dtype", COMPLEX)

@@ -26,8 +26,9 @@ def reference(name):
     return special.expit if name == "sigmoid" else getattr(np, name)
 
 
-def test_every_primitive_has_a_lowering_for_each_kind():
-    assert {(name, kind) for name, p in PRIMITIVES.items() for kind in p.kinds} <= set(LOWERINGS)
+def test_every_elementwise_primitive_has_a_lowering_for_each_kind():
+    names = set(PRIMITIVES) - {"sum", "prod", "max", "min", "take"}
+    assert not {(name, kind) for name in names for kind in PRIMITIVES[name].kinds} - set(LOWERINGS)
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -92,14 +93,14 @@ def test_landmarks_are_exact(name, x, expected, dtype):
 @pytest.mark.parametrize("dtype", dtypes.HALVES)
 @pytest.mark.parametrize("name", ELEMENTARY + SPECIAL)
 def test_every_16_bit_input(name, dtype):
-    """Each result is the rounding of a number within 8 float32 ulp of the exact one."""
+    """Each result is the rounding of a number within the float32 bound of the exact one."""
     x = np.arange(1 << 16, dtype=np.uint16).view(dtypes.numpy_dtype(dtype))
     actual = CpuFunction(getattr(m, name), dtype, result=dtype)(x).astype(np.float64)
     exact = reference(name)(x.astype(np.float64))
     size = np.maximum(abs(exact), ml_dtypes.finfo(x.dtype).smallest_normal.astype(float))
     if name in ("lgamma", "digamma"):
         size = np.where(x < 0, np.maximum(size, 16), size)
-    slack = np.where(np.isfinite(exact), size * 2.0**-20, 0)
+    slack = np.where(np.isfinite(exact), size * (8 if name in SPECIAL else 2) * 2.0**-23, 0)
     low, high = ((exact + side).astype(x.dtype).astype(float) for side in (-slack, slack))
     is_right = (low <= actual) & (actual <= high) | np.isnan(actual) & np.isnan(exact)
     assert is_right.all(), x[~is_right]

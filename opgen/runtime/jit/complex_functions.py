@@ -149,7 +149,8 @@ def tanh(z: Value) -> Value:
     size = at_most(abs(x), 20)
     odd, cosine = m.sinh(size), m.cos(y)
     divisor = fma(odd, odd, cosine * cosine)
-    real = m.where(size == 20, 1, odd * m.cosh(size) / divisor)
+    # Written with tanh, the error of sinh cancels between the numerator and the divisor.
+    real = m.where(size == 20, 1, m.tanh(size) * (fma(odd, odd, 1) / divisor))
     imag = m.sin(y) * cosine / divisor * m.exp(2 * (size - abs(x)))
     is_lost = ~m.isfinite(y)
     real = m.where(x == 0, 0, m.where(is_lost & ~m.isinf(x), m.nan, real))

@@ -1,6 +1,7 @@
 """Steps that the elementary functions share: polynomials, exponents and split constants."""
 
 import math
+from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any
 
@@ -9,6 +10,9 @@ import numpy as np
 from opgen import math as m
 from opgen.runtime.jit.casts import convert
 from opgen.runtime.jit.value import Value, bits, fma, reinterpret
+
+# The coefficients of a polynomial, by dtype.
+Table = Mapping[str, tuple[float, ...]]
 
 LN2 = Fraction("0.6931471805599453094172321214581765680755")
 LN10 = Fraction("2.3025850929940456840179914546843642076011")
@@ -47,7 +51,7 @@ def horner(x: Value, *coefficients: Any) -> Value:
     return total
 
 
-def polynomial(x: Value, table: dict[str, tuple[float, ...]]) -> Value:
+def polynomial(x: Value, table: Table) -> Value:
     """A fitted polynomial. Long ones run as two chains, since each step waits for the last."""
     coefficients = table[x.type]
     if len(coefficients) < 7:

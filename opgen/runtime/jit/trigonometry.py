@@ -7,6 +7,7 @@ from opgen import math as m
 from opgen.runtime.jit import coefficients
 from opgen.runtime.jit.floats import (
     PI,
+    Table,
     add_exactly,
     multiply_exactly,
     polynomial,
@@ -84,9 +85,7 @@ def _tan(x: Value) -> Value:
     return rarely(abs(x) > _HUGE, lambda: m.cast(m.tan(m.cast(x, "float64")), x.type), usual)
 
 
-def _turned(
-    quarter_turns: Value, s: Value, square: Value, table: dict[str, tuple[float, ...]]
-) -> Value:
+def _turned(quarter_turns: Value, s: Value, square: Value, table: Table) -> Value:
     """quarter_turns * pi / 2 + s + s * square * P(square). Only the last sum rounds by much."""
     head, tail = split(PI / 2, s)
     total = fma(quarter_turns, head, s)
