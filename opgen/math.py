@@ -6,6 +6,8 @@ Names and meanings are NumPy's. docs/formulas.md lists the additions and the dif
 import math as _math
 from typing import Any as _Any
 
+from opgen.runtime import spec as _spec
+from opgen.runtime import symbols as _symbols
 from opgen.runtime.symbols import Primitive as _Primitive
 
 pi, e, inf, nan = _math.pi, _math.e, _math.inf, _math.nan
@@ -16,6 +18,7 @@ subtract = _Primitive("subtract", 2, "ifc")
 multiply = _Primitive("multiply", 2, "bifc")
 divide = true_divide = _Primitive("divide", 2, "fc")
 negative = _Primitive("negative", 1, "ifc")
+halve = _Primitive("halve", 1, "ifc")
 floor_divide = _Primitive("floor_divide", 2, "if")
 trunc_divide = _Primitive("trunc_divide", 2, "if")
 remainder = mod = _Primitive("remainder", 2, "ifc")
@@ -98,6 +101,35 @@ i0 = _Primitive("i0", 1, "f")
 i0e = _Primitive("i0e", 1, "f")
 i1 = _Primitive("i1", 1, "f")
 i1e = _Primitive("i1e", 1, "f")
+
+# Over a row, in `@opgen.reduction` and `@opgen.rowwise`.
+sum = _Primitive("sum", 1, "bifc", "total")
+prod = _Primitive("prod", 1, "bifc", "total")
+max = amax = _Primitive("max", 1, "bif", "total")
+min = amin = _Primitive("min", 1, "bif", "total")
+take = _Primitive("take", 2, "bifc")
+
+
+def index() -> _Any:
+    """The position in the row, from 0."""
+    return _symbols.POSITIONS.get()(_spec.INDEX)
+
+
+def size() -> _Any:
+    """The length of the row."""
+    return _symbols.POSITIONS.get()(_spec.SIZE)
+
+
+def mean(x: _Any) -> _Any:
+    return sum(x) / size()
+
+
+def any(x: _Any) -> _Any:
+    return max(cast(x, "bool"))
+
+
+def all(x: _Any) -> _Any:
+    return min(cast(x, "bool"))
 
 
 def positive(x: _Any) -> _Any:

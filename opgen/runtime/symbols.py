@@ -4,6 +4,8 @@ A formula is called with symbols in place of numbers. The generator's symbols re
 the compiler's emit instructions. Both get their operators and their type rules from here.
 """
 
+from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
@@ -13,6 +15,8 @@ import numpy as np
 from opgen.runtime import dtypes
 
 PRIMITIVES: dict[str, "Primitive"] = {}
+# While a formula is being traced, gives the symbol for spec.INDEX or spec.SIZE.
+POSITIONS: ContextVar[Callable[[str], "Symbol"]] = ContextVar("positions")
 
 
 class FormulaError(TypeError):
@@ -27,7 +31,7 @@ class Primitive:
     arity: int
     # The kinds of dtype that it takes (see `dtypes.kind`).
     kinds: str
-    result: Literal["same", "bool", "real", "complex"] = "same"
+    result: Literal["same", "bool", "real", "complex", "total"] = "same"
 
     def __post_init__(self) -> None:
         PRIMITIVES[self.name] = self
@@ -51,7 +55,12 @@ class Primitive:
         """The types that the arguments are converted to, and the type of the result."""
         if self.name == "cast":
             return (type_of(args[0]), None), dtypes.computed_as(dtypes.name_of(args[1]))
-        return _signature(self, tuple(map(type_of, args)))
+        if self.name == "take":
+            if dtypes.kind(type_of(args[1])) != "i":
+                raise FormulaError("the position in m.take must be an integer")
+            return (type_of(args[0]), "int64"), type_of(args[0])
+        converted, result = _signature(self, tuple(map(type_of, args)))
+        return converted, type_of_total(self.name, result) if self.result == "total" else result
 
 
 @cache
@@ -62,15 +71,24 @@ def _signature(primitive: Primitive, types: tuple[str, ...]) -> tuple[tuple[str,
     common = dtypes.promote(*([name for name in types if name != "bool"] or types))
     if dtypes.kind(common) in "bi" and "i" not in primitive.kinds:
         common = "float" if common in ("bool", "int") else "float64"
+    elif common == "bool" and "b" not in primitive.kinds:
+        common = "int"
     if dtypes.kind(common) not in primitive.kinds:
         raise FormulaError(f"{primitive} does not take {dtypes.WEAK.get(common, common)}")
     result = {
         "same": common,
+        "total": common,
         "bool": "bool",
         "real": dtypes.REAL_PART.get(common, common),
         "complex": dtypes.COMPLEX_OF.get(common, common),
     }[primitive.result]
     return conditions + (common,) * len(types), result
+
+
+def type_of_total(combine: str, term: str) -> str:
+    """The type of a row's sum, product, largest or smallest term."""
+    is_counted = combine in ("sum", "prod") and dtypes.kind(term) in "bi"
+    return "int64" if is_counted else dtypes.WEAK.get(term, term)
 
 
 def type_of(value: Any) -> str:

@@ -2,7 +2,7 @@
 
 from opgen.schema.defaults import parse_enumerator, parse_literal
 from opgen.schema.model import Alias, Call, KernelFunc, Kind, Literal, Name, Selector
-from opgen.schema.report import unknown
+from opgen.schema.report import Mistake, unknown
 from opgen.schema.tokens import Cursor, is_name
 
 _STORAGE_KINDS = ("dense", "selected_rows", "sparse_coo", "sparse_csr")
@@ -97,4 +97,18 @@ def parse_data_type(cursor: Cursor) -> Selector:
 
 
 def parse_call(cursor: Cursor) -> Call:
-    return Call(cursor.name("a function's name"), cursor.enclosed("(", Cursor.cpp_expression))
+    func, args = cursor.name("a function's name"), cursor.enclosed("(", _call_argument)
+    return Call(func, tuple(text for text, _ in args), tuple(literal for _, literal in args))
+
+
+def _call_argument(cursor: Cursor) -> tuple[Name, Literal | None]:
+    start, text = cursor.index, cursor.cpp_expression()
+    end = cursor.index
+    cursor.seek(start)
+    try:
+        literal = Literal(parse_literal(cursor), text.location)
+    except Mistake:
+        literal = None
+    is_whole = cursor.index == end
+    cursor.seek(end)
+    return text, literal if is_whole else None

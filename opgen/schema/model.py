@@ -175,6 +175,8 @@ class Call:
 
     func: Name
     args: tuple[Name, ...]
+    # For each argument, its value if it is a constant.
+    literals: tuple[Literal | None, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import numpy as np
 
 from opgen import math as m
 from opgen.runtime.jit.casts import convert
-from opgen.runtime.jit.value import Value, fma, library, lowers, rarely
+from opgen.runtime.jit.value import Value, fma, from_parts, library, lowers, parts, rarely
 
 
 @lowers(m.trunc_divide, "i")
@@ -21,6 +21,11 @@ def integer_quotient(x: Value, y: Value) -> Value:
         ratio = convert(x, exact) / convert(divisor, exact)
         quotient = convert(convert(ratio, "int32"), x.type)
     return m.where(y == 0, 0, m.where(overflows, -x, quotient))
+
+
+@lowers(m.halve, "ifc")
+def halve(x: Value) -> Value:
+    return m.trunc_divide(x, 2) if x.kind == "i" else from_parts([p * 0.5 for p in parts(x)])
 
 
 @lowers(m.fmod, "i")

@@ -145,6 +145,8 @@ class Value(Symbol):
         types, result = primitive.signature(args)
         if primitive.name == "cast":
             return LOWERINGS["cast", self.kind](self, dtypes.name_of(args[1]))
+        if primitive.name == "take":
+            return args[0].take(as_value(self.emitter, args[1], "int64"))
         converted = [as_value(self.emitter, *pair) for pair in zip(args, types, strict=True)]
         value = LOWERINGS[primitive.name, converted[-1].kind](*converted)
         if result not in dtypes.WEAK:

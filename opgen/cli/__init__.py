@@ -1,0 +1,45 @@
+"""The `opgen` command. Exit codes: 0 fine, 1 a finding, 2 unusable input or usage."""
+
+import importlib
+from typing import Any
+
+import click
+
+from opgen.diagnostics import InputError
+
+# Each command is in the module of that name, which is imported only if it runs.
+_COMMANDS = {
+    "generate": "generate",
+    "check": "generate",
+    "lint": "lint",
+    "list": "listing",
+    "compile": "compile",
+    "verify": "verify",
+    "bench": "bench",
+    "init": "scaffold",
+    "new": "scaffold",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module = importlib.import_module(f"{__name__}.{_COMMANDS[cmd_name]}")
+        return getattr(module, f"{cmd_name}_command")
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            click.echo(error, err=True)
+            ctx.exit(2)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="opgen")
+def main() -> None:
+    """Generates CPU and CUDA operators from Paddle's YAML and a few lines of Python."""

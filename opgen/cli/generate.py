@@ -1,0 +1,47 @@
+"""`opgen generate` and `opgen check`."""
+
+import sys
+
+import click
+
+from opgen.cli.options import counted, project_options
+from opgen.codegen import project, tree
+from opgen.codegen.settings import Settings
+
+
+@click.command("generate")
+@project_options
+def generate_command(settings: Settings) -> None:
+    """Write the package."""
+    loaded = project.load(settings)
+    done = tree.write(settings.out, loaded.files)
+    for warning in () if settings.skip_missing else loaded.warnings:
+        click.echo(warning, err=True)
+    for name, reason in loaded.binding.skipped.items():
+        click.echo(f"left out {name}: {reason}")
+    entries = loaded.select()
+    gradients = sum(bound.entry.is_backward for bound in entries)
+    parts = [counted(len(entries) - gradients, "op"), counted(gradients, "gradient")]
+    if loaded.binding.skipped:
+        parts.append(f"{len(loaded.binding.skipped)} left out")
+    changes = (
+        f"{counted(len(done.changed + done.missing), 'file')} written, {len(done.orphaned)} removed"
+    )
+    click.echo(f"{settings.out}: {', '.join(parts)}; {changes if done else 'up to date'}")
+
+
+@click.command("check")
+@project_options
+def check_command(settings: Settings) -> None:
+    """Fail if the package is not what `generate` would write."""
+    difference = tree.compare(settings.out, project.load(settings).files)
+    if not difference:
+        click.echo(f"{settings.out} is up to date")
+        return
+    if settings.out.exists():
+        click.echo(difference.diff())
+    for state in ("changed", "missing", "orphaned"):
+        for path in getattr(difference, state):
+            click.echo(f"{state}: {settings.out / path}")
+    click.echo(f"{settings.out} is out of date: run `{settings.command}`")
+    sys.exit(1)

@@ -1,0 +1,22 @@
+"""`opgen lint`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from opgen import schema
+
+
+@click.command("lint")
+@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+def lint_command(files: tuple[Path, ...]) -> None:
+    """Check YAML files against Paddle's schema. Give a namespace's files together."""
+    found = schema.load(files)
+    for diagnostic in found.diagnostics:
+        click.echo(diagnostic)
+    click.echo(
+        f"{found.op_count} ops, {found.backward_count} backward ops, "
+        f"{len(found.errors)} errors, {len(found.warnings)} warnings"
+    )
+    sys.exit(1 if found.errors else 0)

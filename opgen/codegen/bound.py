@@ -1,0 +1,126 @@
+"""An entry together with the functions that it names: what the templates are rendered from."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from opgen.codegen.kernel_files import Found
+from opgen.codegen.literals import Code
+from opgen.diagnostics import Diagnostic, Location
+from opgen.runtime import spec
+from opgen.runtime.package import python_name
+from opgen.schema import Entry, Literal, Name
+
+if TYPE_CHECKING:
+    from opgen.codegen.formulas import BoundFormula
+
+Param = Name | Literal
+
+
+class Unbound(Exception):
+    """An entry cannot be generated. `--skip-missing` leaves it out, unless its code is at fault."""
+
+    def __init__(self, location: Location, reason: str, is_mistake: bool = False) -> None:
+        super().__init__(reason)
+        self.location, self.reason, self.is_mistake = location, reason, is_mistake
+
+    def diagnostic(self, entry: str) -> Diagnostic:
+        return Diagnostic(self.location, f"{entry}: {self.reason}")
+
+
+@dataclass
+class Bound:
+    entry: Entry
+    forward: "Bound | None" = None
+    # The kernel's declaration: None for a derived gradient, and for `invoke` of another op.
+    found: Found | None = None
+    formula: "BoundFormula | None" = None
+    kernel: spec.Kernel = field(init=False)
+    # The expression that the infer-meta function returns, in terms of the entry's arguments.
+    rule: Any = None
+    choices: dict[str, tuple[Any, ...]] = field(default_factory=dict)
+    # Attributes on whose values the outputs' shapes or the choice of kernel may depend.
+    decisive: set[str] = field(default_factory=set)
+    # The declarations that the package calls at run time.
+    called: list[Found] = field(default_factory=list)
+    backward: str | None = None
+    no_gradient: str | None = None
+    # Whether it stands for a formula with no entry, which only composites call.
+    is_unlisted: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.entry.name
+
+    @property
+    def chain(self) -> list["Bound"]:
+        """The forward op, then each order of its gradient, down to this entry."""
+        return [*self.forward.chain, self] if self.forward else [self]
+
+    @property
+    def arg_names(self) -> list[str]:
+        return [arg.name for arg in self.entry.signature.args]
+
+    @property
+    def tensor_names(self) -> list[str]:
+        return [arg.name for arg in self.entry.signature.inputs]
+
+    @property
+    def output_names(self) -> list[str]:
+        return [output.name for output in self.entry.signature.outputs]
+
+    @property
+    def optional(self) -> set[str]:
+        return {name.text for name in self.entry.optional}
+
+    @property
+    def shape_only(self) -> set[str]:
+        return {name.text for name in self.entry.no_need_buffer}
+
+    @property
+    def renamed(self) -> dict[str, str]:
+        """For a backward entry: its own name for each argument of its forward op."""
+        assert self.entry.forward and self.forward
+        own = (arg.name for arg in self.entry.forward.signature.args)
+        return dict(zip(self.forward.arg_names, own, strict=False))
+
+    @property
+    def renamed_outputs(self) -> dict[str, str]:
+        assert self.entry.forward and self.forward
+        own = (output.name for output in self.entry.forward.signature.outputs)
+        return dict(zip(self.forward.output_names, own, strict=False))
+
+    def params(self, listed: Sequence[Param] | None) -> tuple[Param, ...]:
+        """A `param` list, which is all of the arguments where the entry has none."""
+        if listed is not None:
+            return tuple(listed)
+        return tuple(Name(arg.name, arg.location) for arg in self.entry.signature.args)
+
+    def function_of_args(self, body: str) -> str:
+        return f"lambda {', '.join(map(python_name, self.arg_names))}: {body}"
+
+
+def names_in(params: Sequence[Param]) -> list[str]:
+    return [param.text for param in params if isinstance(param, Name)]
+
+
+def as_source(params: Sequence[Param]) -> tuple[Any, ...]:
+    return tuple(Code(python_name(p.text)) if isinstance(p, Name) else p.value for p in params)
+
+
+def why_not_callable(function: Callable[..., Any], params: Sequence[Any]) -> str | None:
+    """How the number of `params` differs from what `function` takes, if it does."""
+    signature = inspect.signature(function)
+    try:
+        signature.bind(*params)
+    except TypeError:
+        given = ", ".join(getattr(p, "text", None) or str(getattr(p, "value", p)) for p in params)
+        return f"takes ({', '.join(signature.parameters)}), and the entry passes ({given})"
+    return None
+
+
+def parameter_names(function: Callable[..., Any], params: Sequence[Any]) -> Mapping[str, str]:
+    """For each of the function's parameters that is given an argument, that argument's name."""
+    pairs = zip(inspect.signature(function).parameters, params, strict=False)
+    return {own: param.text for own, param in pairs if isinstance(param, Name)}

@@ -1,0 +1,229 @@
+"""Traces an entry's formula, once for each case that it tells apart, and checks the graphs."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from opgen.codegen import statics
+from opgen.codegen.bound import Bound, Param, Unbound, names_in
+from opgen.codegen.gradients import Derived
+from opgen.codegen.kernel_files import diagnose, locate
+from opgen.codegen.rows import Rows
+from opgen.formula import passes
+from opgen.formula.graph import Graph, Level, Node, level_of, reachable
+from opgen.formula.typecheck import NodeError, types_of
+from opgen.runtime import dtypes, spec
+from opgen.runtime.arguments import is_number
+from opgen.runtime.symbols import POSITIONS, Symbol
+from opgen.schema import Kind, Name
+
+Compute = Callable[[Graph, Mapping[str, Any]], list[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Traced:
+    """One case: the value of each output, by key, and the passes that compute them."""
+
+    outputs: dict[str, Any]
+    plan: passes.Plan
+
+
+class BoundFormula:
+    def __init__(
+        self, bound: Bound, params: tuple[Param, ...], groups: tuple[spec.Group, ...], rows: Rows
+    ) -> None:
+        self.bound, self.params, self.groups, self.rows = bound, params, groups, rows
+        self.compute: Compute = self._call_written if bound.found else Derived(bound)
+        self.graph = Graph(has_rows=rows.axes is not None)
+        # By output, its type for each combination of the groups' types.
+        self.result_types: dict[str, dict[tuple[str, ...], str]] = {}
+        known: dict[Any, Traced | str] = {}
+        table = [
+            (choice, self._case(choice, known))
+            for choice in statics.combinations(bound, self._passed)
+        ]
+        self.traced = [case for case in known.values() if isinstance(case, Traced)]
+        if not self.traced:
+            raise Unbound(self._location, f"every call would raise: {table[0][1]}", self._is_own)
+        self.selectors = statics.selectors_of(table)
+        self.cases = {
+            tuple(choice[name] for name in self.selectors): case for choice, case in table
+        }
+
+    @property
+    def _passed(self) -> list[str]:
+        return names_in(self.params) if self.bound.found else self.bound.arg_names
+
+    @property
+    def _location(self) -> Any:
+        return (
+            self.bound.found.location
+            if self._is_own and self.bound.found
+            else self.bound.entry.location
+        )
+
+    @property
+    def _is_own(self) -> bool:
+        return bool(self.bound.found and self.bound.found.file)
+
+    @property
+    def reads(self) -> set[str]:
+        return {key for case in self.traced for step in case.plan.passes for key in step.reads}
+
+    @property
+    def whole_outputs(self) -> set[str]:
+        """The outputs that are masks or indices, even when the first tensors are floats."""
+        return {
+            name
+            for name, types in self.result_types.items()
+            if {dtypes.kind(t) for given, t in types.items() if dtypes.kind(given[0]) == "f"}
+            in ({"b"}, {"i"})
+        }
+
+    def is_per_row(self, key: str, value: Any) -> bool:
+        """Whether an output is made once per row. A gradient that varies along one is summed."""
+        level = self.rows.level(key)
+        if self.bound.forward is None:
+            return level < Level.ELEMENT
+        return self.rows.axes is not None and max(level, level_of(value)) < Level.ELEMENT
+
+    def _call_written(self, graph: Graph, values: Mapping[str, Any]) -> list[Any]:
+        assert self.bound.found is not None
+        args = (values[p.text] if isinstance(p, Name) else p.value for p in self.params)
+        rewrite, graph.rewrite = graph.rewrite, None
+        try:
+            result = self.bound.found.declaration.function(*args)
+        finally:
+            graph.rewrite = rewrite
+        graph.name_nodes()
+        results = list(result) if isinstance(result, tuple | list) else [result]
+        names = self.bound.output_names
+        if result is None or len(results) != len(names):
+            given = "nothing" if result is None else f"{len(results)} value(s)"
+            reason = f"the formula returns {given}, for the output(s) {', '.join(names)}"
+            raise Unbound(self._location, reason)
+        results = [
+            r.item() if hasattr(r, "item") and not isinstance(r, statics.Unlisted) else r
+            for r in results
+        ]
+        for name, value in zip(names, results, strict=True):
+            if not (value is None or isinstance(value, Node) or is_number(value)):
+                kind = "a dtype" if isinstance(value, Symbol) else type(value).__name__
+                raise Unbound(
+                    self._location, f"the formula returns {kind} for {name}", self._is_own
+                )
+        return results
+
+    def _case(self, choice: Mapping[str, Any], known: dict[Any, Traced | str]) -> Traced | str:
+        """The trace for these static values, or the message with which the formula refuses them."""
+        values = dict(choice)
+        for arg in self.bound.entry.signature.args:
+            if arg.name not in choice or (arg.is_tensor and choice[arg.name]):
+                level = self.rows.level(arg.name) if arg.is_tensor else Level.UNIFORM
+                values[arg.name] = self.graph.input(arg.name, level)
+        token = POSITIONS.set(self.graph.position)
+        try:
+            results = self.compute(self.graph, values)
+        except Unbound:
+            raise
+        except (ValueError, NotImplementedError) as error:
+            return known.setdefault(str(error), str(error) or "the kernel does not implement this")
+        except Exception as error:
+            found = diagnose(error, self._location)
+            absent = [name for name in self.bound.tensor_names if values[name] is None]
+            when = f" (with {' and '.join(absent)} absent)" if absent else ""
+            is_mistake = any(lower.found and lower.found.file for lower in self.bound.chain)
+            raise Unbound(found.location, found.message + when, is_mistake) from None
+        finally:
+            POSITIONS.reset(token)
+        outputs = self._outputs(results, values)
+        identity = tuple(
+            (key, v.number if isinstance(v, Node) else repr(v)) for key, v in outputs.items()
+        )
+        if identity not in known:
+            known[identity] = Traced(outputs, self._plan(outputs, values))
+        return known[identity]
+
+    def _outputs(self, results: list[Any], values: Mapping[str, Any]) -> dict[str, Any]:
+        outputs = {}
+        for name, value in zip(self.bound.output_names, results, strict=True):
+            if self.bound.forward is not None:
+                # A present input always has a gradient, and an absent one never.
+                is_absent = values.get(name.removesuffix("_grad"), True) is None
+                value = None if is_absent else 0 if value is None else value
+            if value is not None:
+                outputs[spec.output_key(name)] = value
+        return outputs
+
+    def _plan(self, outputs: dict[str, Any], values: Mapping[str, Any]) -> passes.Plan:
+        per_row = [key for key, value in outputs.items() if self.is_per_row(key, value)]
+        for key in per_row:
+            if level_of(outputs[key]) > max(self.rows.level(key), Level.ROW):
+                raise Unbound(
+                    self._location,
+                    f"{key[2:]} has one element per row, and its value varies along the row: "
+                    "reduce it with m.sum, m.max, m.min, m.prod or m.mean",
+                    self._is_own,
+                )
+        self._check_types(outputs)
+        plan = passes.split(outputs, per_row)
+        for step in plan.passes:
+            for name in self.bound.shape_only & {key.removesuffix("[]") for key in step.reads}:
+                raise Unbound(
+                    self._location, f"the formula reads {name}, which is in no_need_buffer"
+                )
+            if not step.reads:
+                step.reads.update(self._anything_to_read(step, values))
+        return plan
+
+    def _anything_to_read(self, step: passes.Pass, values: Mapping[str, Any]) -> dict[str, Node]:
+        """A pass of constants must still take an operand, which tells it what a pack is."""
+        for name in () if step.per_row else reversed(self.bound.tensor_names):
+            if name not in self.bound.optional | self.bound.shape_only:
+                return {name: values[name]}
+        return {spec.SIZE: self.graph.input(spec.SIZE, Level.UNIFORM)}
+
+    def _check_types(self, outputs: dict[str, Any]) -> None:
+        nodes = reachable(outputs.values())
+        for combination, inputs in self._input_types():
+            try:
+                types = types_of(nodes, inputs)
+            except NodeError as error:
+                origin = error.node.origin
+                location = locate(*origin) if origin and self._is_own else self._location
+                mend = "take it out of dtypes=, or convert with m.cast"
+                mend = mend if self.bound.found else "write this gradient, with its own dtypes="
+                raise Unbound(location, f"{error}: {mend}", self._is_own) from None
+            for key, value in outputs.items():
+                name = (
+                    types[value].type if isinstance(value, Node) else dtypes.type_of_number(value)
+                )
+                self.result_types.setdefault(key[2:], {})[combination] = name
+
+    def _input_types(self) -> Iterator[tuple[tuple[str, ...], dict[str, str]]]:
+        attributes = self.bound.entry.signature.attributes
+        fixed = {arg.name: "int" if arg.type.kind is Kind.INT else "float" for arg in attributes}
+        fixed |= {spec.INDEX: "int", spec.SIZE: "int"}
+        options = [dict.fromkeys(map(dtypes.computed_as, group.dtypes)) for group in self.groups]
+        if promotes_to_float(self.bound):
+            options[0] = dict.fromkeys(
+                "float64" if dtypes.kind(t) in "bi" else t for t in options[0]
+            )
+        # One type of each kind finds every fault, and keeps the combinations few.
+        kinds = (
+            {dtypes.kind(name): name for name in reversed(names)}.values() for names in options
+        )
+        for combination in itertools.islice(itertools.product(*kinds), 256):
+            pairs = zip(self.groups, combination, strict=True)
+            yield (
+                combination,
+                fixed | {name: type for group, type in pairs for name in group.tensors},
+            )
+
+
+def promotes_to_float(bound: Bound) -> bool:
+    declaration = bound.found.declaration if bound.found else None
+    if bound.forward and getattr(declaration, "dtypes", None) is None:
+        return bound.forward.kernel.promotes_to_float
+    return getattr(declaration, "promote", None) == "float"

@@ -1,0 +1,141 @@
+"""The formula of a backward entry that has none: derived from the order below it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from opgen.codegen import statics
+from opgen.codegen.bound import Bound, Unbound
+from opgen.formula.derive import Seed, derive
+from opgen.formula.graph import Graph, Level, Node, reachable, substitute
+from opgen.runtime import dtypes
+from opgen.runtime.spec import output_key
+
+
+def constants_of(bound: Bound) -> set[str]:
+    """The entry's tensors that no order differentiates: inputs with no `_grad` in the first."""
+    if bound.forward is None:
+        return set()
+    if bound.forward.forward is None:
+        inputs = (bound.renamed.get(name, "") for name in bound.forward.tensor_names)
+        return {name for name in inputs if f"{name}_grad" not in bound.output_names}
+    return {bound.renamed.get(name, "") for name in constants_of(bound.forward)}
+
+
+class Derived:
+    """Callable like a written formula, with a graph and the entry's arguments by name."""
+
+    def __init__(self, bound: Bound) -> None:
+        assert bound.forward is not None
+        self.bound, self.forward = bound, bound.forward
+        if self.forward.formula is None:
+            kernel = bound.entry.kernel.funcs[0].name.text if bound.entry.kernel else bound.name
+            raise Unbound(
+                bound.entry.location,
+                f"no kernel function is called {kernel}, and only the gradient of a formula can be "
+                f"derived: {self.forward.name} is built from other ops, so write it",
+            )
+        self.lower = self.forward.formula
+        self.renamed = bound.renamed
+        self.is_complex = any(dtypes.COMPLEX & {*group.dtypes} for group in self.lower.groups)
+        for name in bound.output_names:
+            if name.removesuffix("_grad") not in map(self.renamed.get, self.forward.tensor_names):
+                raise Unbound(bound.entry.location, f"{name} is the gradient of no forward input")
+
+    def __call__(self, graph: Graph, values: Mapping[str, Any]) -> list[Any]:
+        """Tries each value of what the entry does not save, to see that none of them matters."""
+        unsaved = [old for old in self.forward.arg_names if self.renamed.get(old) not in values]
+        results, refusal = [], None
+        for guess in statics.combinations(self.forward, unsaved):
+            try:
+                results.append((guess, self._derive(graph, values, guess)))
+            except (ValueError, NotImplementedError) as error:
+                refusal = error
+        if not results:
+            assert refusal is not None
+            raise refusal
+        table = [(guess, [_identity(value) for value in result]) for guess, result in results]
+        if needed := statics.selectors_of(table):
+            raise self._lacks(needed)
+        return results[0][1]
+
+    def _derive(
+        self, graph: Graph, values: Mapping[str, Any], guess: Mapping[str, Any]
+    ) -> list[Any]:
+        args, missing = self._forward_args(graph, values, guess)
+        outputs = self.lower.compute(graph, args)
+        named = dict(zip(self.bound.renamed_outputs.items(), outputs, strict=True))
+        seeds = [
+            Seed(output, values[f"{own}_grad"], self.lower.is_per_row(output_key(old), output))
+            for (old, own), output in named.items()
+            if values.get(f"{own}_grad") is not None
+        ]
+        constants = constants_of(self.bound)
+        inputs = {
+            self.renamed[old]: args[old]
+            for old in self.forward.tensor_names
+            if args[old] is not None and old in self.renamed and self.renamed[old] not in constants
+        }
+        gradients = dict(
+            zip(inputs, derive(graph, seeds, list(inputs.values()), self.is_complex), strict=True)
+        )
+        for name, gradient in gradients.items():
+            if f"{name}_grad" not in self.bound.output_names and isinstance(gradient, Node):
+                raise Unbound(
+                    self.bound.entry.location,
+                    f"{self.forward.name} depends on {name}, and there is no output {name}_grad "
+                    f"for that derivative: add one, or write {self.forward.name} without {name}",
+                )
+        results = [gradients.get(name.removesuffix("_grad")) for name in self.bound.output_names]
+        saved = {
+            output: values[own]
+            for (_, own), output in named.items()
+            if isinstance(output, Node) and output.op and self._can_read(own, values)
+        }
+        # A lower gradient's output may have been summed, and is then not the formula's value.
+        is_exact = self.forward.forward is None
+        if is_exact or (_reads(results, missing) and len(self.bound.chain[0].tensor_names) == 1):
+            results = substitute(results, saved)
+        if needed := _reads(results, missing):
+            raise self._lacks(needed)
+        return results
+
+    def _can_read(self, name: str, values: Mapping[str, Any]) -> bool:
+        return values.get(name) is not None and name not in self.bound.shape_only
+
+    def _forward_args(
+        self, graph: Graph, values: Mapping[str, Any], guess: Mapping[str, Any]
+    ) -> tuple[dict[str, Any], dict[Node, str]]:
+        """The forward formula's arguments, and which of them stand in for what was not saved."""
+        args, missing = {}, {}
+        for arg in self.forward.entry.signature.args:
+            old, own = arg.name, self.renamed.get(arg.name, "")
+            if own in values:
+                args[old] = values[own]
+                if own in self.bound.shape_only and values[own] is not None:
+                    missing[values[own]] = old
+            elif old in guess and not (arg.is_tensor and guess[old]):
+                args[old] = guess[old]
+            else:
+                level = self.lower.rows.level(old) if arg.is_tensor else Level.UNIFORM
+                args[old] = graph.input(f"{self.bound.name} lacks {old}", level)
+                missing[args[old]] = old
+        return args, missing
+
+    def _lacks(self, names: Sequence[str]) -> Unbound:
+        types = {arg.name: arg.type.spelling for arg in self.forward.entry.signature.args}
+        mends = [
+            f"take {own} out of no_need_buffer"
+            if (own := self.renamed.get(old, old)) in self.bound.shape_only
+            else f"add `{types[old]} {own}` to its args"
+            for old in names
+        ]
+        reason = f"the gradient cannot be derived from what the entry saves: {' and '.join(mends)}"
+        return Unbound(self.bound.entry.location, reason)
+
+
+def _identity(value: Any) -> Any:
+    return value.number if isinstance(value, Node) else repr(value)
+
+
+def _reads(results: Sequence[Any], missing: Mapping[Node, str]) -> list[str]:
+    return [missing[node] for node in reachable(results) if node in missing]

@@ -1,0 +1,117 @@
+"""Binds an entry's `infer_meta` to a function of the project's or a built-in one."""
+
+import inspect
+import typing
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+
+from opgen.codegen.bound import Bound, Param, Unbound, as_source, names_in, why_not_callable
+from opgen.codegen.kernel_files import Found
+from opgen.codegen.literals import Applied, Code, literal
+from opgen.declarations import InferMeta
+from opgen.diagnostics import did_you_mean
+from opgen.runtime import rules
+from opgen.runtime.package import python_name
+from opgen.schema import Name
+
+
+@cache
+def built_in_rules() -> dict[str, Callable[..., Any]]:
+    return {name: rule for name, rule in sorted(vars(rules).items()) if inspect.isfunction(rule)}
+
+
+def bind_rule(bound: Bound, project: Mapping[str, Found]) -> None:
+    entry = bound.entry
+    # Paddle's rules for an entry with no kernel serve its static graphs, and some give no dtype.
+    if entry.infer_meta is None or (entry.is_backward and not entry.kernel and not entry.invoke):
+        bound.rule = _like_inputs(bound)
+        return
+    name = entry.infer_meta.func
+    found = project.get(name.text)
+    if found and not isinstance(found.declaration, InferMeta):
+        raise Unbound(found.location, f"{name.text} must be declared with @opgen.infer_meta", True)
+    function = found.declaration.function if found else built_in_rules().get(name.text)
+    if function is None:
+        known = [*built_in_rules(), *project]
+        raise Unbound(
+            name.location,
+            f"no infer-meta function is called {name.text}{did_you_mean(name.text, known)}: "
+            "declare it with @opgen.infer_meta, or see `opgen list --infer-meta`",
+        )
+    params = _fitting_params(bound, name, function, is_built_in=found is None)
+    if found:
+        use_own_rule(bound, found, params)
+        return
+    _check_output_count(bound, name, function)
+    bound.rule = Applied(f"_rules.{name.text}", as_source(params))
+    bound.decisive.update(names_in(params))
+
+
+def use_own_rule(bound: Bound, found: Found, params: tuple[Param, ...]) -> None:
+    bound.called.append(found)
+    bound.rule = Applied(f"_specs.package.rule({literal(found.source)})", as_source(params))
+    bound.decisive.update(names_in(params))
+
+
+def _fitting_params(
+    bound: Bound, name: Name, function: Callable[..., Any], is_built_in: bool
+) -> tuple[Param, ...]:
+    """With no `param`, Paddle's readers pass either all arguments or the kernel's."""
+    assert bound.entry.infer_meta is not None
+    listed, kernel = bound.entry.infer_meta.params, bound.entry.kernel
+    options = [bound.params(listed)]
+    if listed is None and kernel and kernel.params is not None:
+        options.append(kernel.params)
+    annotations = [str(p.annotation) for p in inspect.signature(function).parameters.values()]
+    if is_built_in and all("Meta" in annotation for annotation in annotations):
+        # A rule that has no use for attributes lets an entry leave them in.
+        options = [
+            tuple(p for p in params if getattr(p, "text", "") in bound.tensor_names)
+            for params in options
+        ]
+    for params in options:
+        if why_not_callable(function, params) is None:
+            return params
+    raise Unbound(name.location, f"{name.text} {why_not_callable(function, options[0])}")
+
+
+def _check_output_count(bound: Bound, name: Name, function: Callable[..., Any]) -> None:
+    returned = inspect.signature(function).return_annotation
+    items = typing.get_args(returned) if typing.get_origin(returned) is tuple else (returned,)
+    if ... not in items and len(items) != len(bound.output_names):
+        raise Unbound(
+            name.location,
+            f"{name.text} gives {len(items)} result(s), for the output(s) "
+            f"{', '.join(bound.output_names)}",
+        )
+
+
+def _like_inputs(bound: Bound) -> Any:
+    """Each gradient is like its input, or where that is not saved, like all tensors together."""
+    if bound.forward is None:
+        raise Unbound(bound.entry.location, "it has no infer_meta")
+    is_pointwise = bound.formula is not None and bound.formula.rows.axes is None
+    together = Applied(
+        "_rules.ElementwiseInferMeta", tuple(Code(python_name(n)) for n in bound.tensor_names)
+    )
+    results = []
+    for output in bound.output_names:
+        source = output.removesuffix("_grad")
+        if source not in bound.tensor_names and not (is_pointwise and _fills_space(bound, source)):
+            reason = f"nothing gives the shape of {output}: add infer_meta, or `Tensor {source}` to its args"
+            raise Unbound(bound.entry.location, reason)
+        results.append(Code(python_name(source)) if source in bound.tensor_names else together)
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+def _fills_space(bound: Bound, name: str) -> bool:
+    """Whether a forward input cannot have been broadcast: it is the only one, or a gradient."""
+    forward = bound.forward
+    assert forward is not None
+    if len(bound.chain[0].tensor_names) == 1:
+        return True
+    if forward.forward is None or forward.forward.forward is not None:
+        return False
+    old = next(old for old, own in bound.renamed.items() if own == name)
+    return old.removesuffix("_grad") in forward.renamed_outputs.values()

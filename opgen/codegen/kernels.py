@@ -1,0 +1,195 @@
+"""Binds an entry's `kernel` or `invoke` to a formula, a composite or another op."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+from opgen.codegen.bound import (
+    Bound,
+    Param,
+    Unbound,
+    as_source,
+    parameter_names,
+    why_not_callable,
+)
+from opgen.codegen.formulas import BoundFormula, promotes_to_float
+from opgen.codegen.groups import groups_of, own_name
+from opgen.codegen.infer import use_own_rule
+from opgen.codegen.kernel_files import Found
+from opgen.codegen.literals import Applied, Code
+from opgen.codegen.rows import ROLES, attributes_of, rows_of
+from opgen.declarations import Composite, Kernel
+from opgen.runtime import dtypes, spec
+from opgen.runtime.package import python_name
+from opgen.schema import Call, Kind, Literal, Name
+
+
+def why_unfit(bound: Bound, found: Found, params: tuple[Param, ...]) -> str | None:
+    """How the function's parameters differ from what the entry passes, if they do."""
+    function = found.declaration.function
+    if isinstance(found.declaration, Composite):
+        params = (Name("ops", bound.entry.location), *params)
+    if reason := why_not_callable(function, params):
+        return f"{found.name} {reason}"
+    if found.file is None:
+        # A built-in function takes its arguments in Paddle's order, which has changed over time.
+        own = [name.rstrip("_") for name in inspect.signature(function).parameters]
+        is_gradient = bound.entry.is_backward
+        for position, name in enumerate(getattr(param, "text", "") for param in params):
+            is_checked = is_gradient or name not in bound.tensor_names
+            if is_checked and name in own and own.index(name) != position and position < len(own):
+                return (
+                    f"the built-in {found.name} takes ({', '.join(own)}), and {name} is elsewhere"
+                )
+    return None
+
+
+def bind_function(bound: Bound, name: str, params: tuple[Param, ...]) -> None:
+    """Binds to `bound.found`, or where there is none, to the derivative of the order below."""
+    declaration = bound.found.declaration if bound.found else None
+    aliases: Mapping[str, str] = {}
+    if declaration is not None:
+        passed = (None, *params) if isinstance(declaration, Composite) else params
+        aliases = parameter_names(declaration.function, passed)
+    _bind_choices(bound, declaration, aliases)
+    selector = bound.entry.kernel.data_type if bound.entry.kernel else None
+    common: dict[str, Any] = {
+        "name": name,
+        "groups": groups_of(bound, aliases),
+        "promotes_to_float": promotes_to_float(bound),
+        "data_type": tuple(n.text for n in selector.names)
+        if selector and not selector.to_complex
+        else (),
+        "params": _params_source(bound, as_source(params)),
+    }
+    if bound.found and isinstance(declaration, Composite):
+        _bind_composite(bound, bound.found, declaration, common)
+    else:
+        _bind_formula(bound, params, aliases, common)
+
+
+def _params_source(bound: Bound, passed: tuple[Any, ...]) -> Any:
+    if [*map(type, passed), *passed] == [*[Code] * len(passed), *map(python_name, bound.arg_names)]:
+        return None
+    return Applied(bound.function_of_args(""), passed, is_tuple=True)
+
+
+def _bind_choices(bound: Bound, declaration: Any, aliases: Mapping[str, str]) -> None:
+    attributes = {arg.name: arg for arg in bound.entry.signature.attributes}
+    if bound.forward:
+        inherited = (
+            (bound.renamed.get(old), values) for old, values in bound.forward.choices.items()
+        )
+        bound.choices |= {own: values for own, values in inherited if own in attributes and own}
+    known = {name: name for name in attributes} | {
+        k: v for k, v in aliases.items() if v in attributes
+    }
+    for given, values in declaration.choices.items() if isinstance(declaration, Kernel) else ():
+        # A parameter with a default may have no attribute in this entry.
+        if given not in known and given in inspect.signature(declaration.function).parameters:
+            continue
+        arg = attributes[own_name(bound, "choices", given, known)]
+        if arg.type.kind is Kind.DATA_TYPE:
+            values = tuple(value and dtypes.name_of(value) for value in values)
+        bound.choices[arg.name] = tuple(tuple(v) if isinstance(v, list) else v for v in values)
+
+
+def _bind_composite(
+    bound: Bound, found: Found, declaration: Composite, common: dict[str, Any]
+) -> None:
+    picks = [name for name in common["data_type"] if name in bound.tensor_names]
+    if picks and len(common["groups"]) == 1:
+        # The entry says which tensor the dtypes are about. The others may be indices or masks.
+        common["groups"] = (spec.Group((picks[0],), common["groups"][0].dtypes),)
+    bound.called.append(found)
+    bound.kernel = spec.Composite(**common, source=found.source)
+
+
+def _bind_formula(
+    bound: Bound, params: tuple[Param, ...], aliases: Mapping[str, str], common: dict[str, Any]
+) -> None:
+    signature = bound.entry.signature
+    lists = [a.name for a in signature.inputs if a.type.is_list] + [
+        o.name for o in signature.outputs if o.is_list
+    ]
+    if lists:
+        reason = f"{lists[0]} is a Tensor[], which only an @opgen.composite kernel can take or give"
+        raise Unbound(bound.entry.location, reason)
+    if not signature.inputs:
+        raise Unbound(bound.entry.location, "a formula needs at least one tensor input")
+    rows = rows_of(bound, params, aliases)
+    bound.formula = formula = BoundFormula(bound, params, common["groups"], rows)
+    bound.decisive.update(attributes_of(rows), formula.selectors)
+    if rows.axes and rows.axes.function:
+        bound.called.append(rows.axes.function)
+    bound.kernel = spec.Formula(
+        **common,
+        cases={},
+        selectors=tuple(formula.selectors),
+        axes=rows.axes and rows.axes.source(bound),
+        **{role: rows.keys(role) for role in ROLES},
+    )
+
+
+def pin_unused_attributes(bound: Bound) -> None:
+    """An attribute that only the gradient has, and that nothing reads, must keep its default."""
+    if bound.forward and bound.formula:
+        used = {*bound.renamed.values(), *bound.formula.reads, *bound.decisive, *bound.choices}
+        for arg in bound.entry.signature.attributes:
+            if arg.name not in used and arg.default:
+                bound.choices[arg.name] = (arg.default.value,)
+
+
+def bind_impl(bound: Bound, call: Call, found: Found) -> None:
+    """`invoke` of a composite. In Paddle's C++, outputs may follow the arguments."""
+    if not isinstance(found.declaration, Composite):
+        raise Unbound(found.location, f"{found.name} must be declared with @opgen.composite", True)
+    params: list[Param] = []
+    for text, constant in zip(call.args, call.literals, strict=True):
+        if text.text in bound.arg_names or constant:
+            params.append(text if text.text in bound.arg_names or not constant else constant)
+        elif text.text not in bound.output_names:
+            raise Unbound(text.location, f"{text.text} is neither an argument nor a constant")
+    if reason := why_unfit(bound, found, tuple(params)):
+        raise Unbound(found.location if found.file else call.func.location, reason)
+    bound.found = found
+    bind_function(bound, found.name, tuple(params))
+    rule = found.declaration.infer_meta
+    if rule is not None:
+        if reason := why_not_callable(rule, params):
+            raise Unbound(found.location, f"its infer_meta= function {reason}", True)
+        use_own_rule(bound, found, tuple(params))
+    elif bound.forward is None and bound.entry.infer_meta is None:
+        reason = (
+            f"{found.name} is invoked, so it must carry a rule: @opgen.composite(infer_meta=...)"
+        )
+        raise Unbound(found.location, reason, True)
+
+
+def bind_invoke(bound: Bound, call: Call, target: Bound) -> None:
+    passed: list[Any] = []
+    for text, constant in zip(call.args, call.literals, strict=True):
+        owner = text.text.replace(" ", "").removesuffix(".dtype()")
+        if text.text in bound.arg_names:
+            passed.append(Code(python_name(text.text)))
+        elif owner in bound.tensor_names:
+            passed.append(Code(f"{python_name(owner)}.dtype"))
+        elif constant or text.text == "{}":
+            passed.append(constant.value if isinstance(constant, Literal) else ())
+        else:
+            raise Unbound(
+                text.location, f"{text.text} is not an argument, its dtype() or a constant"
+            )
+    wanted = target.entry.signature.args
+    passed += [arg.default.value for arg in wanted[len(passed) :] if arg.default]
+    if len(passed) != len(wanted):
+        reason = (
+            f"{target.name} takes ({', '.join(target.arg_names)}), not {len(call.args)} arguments"
+        )
+        raise Unbound(call.func.location, reason)
+    results = len(target.output_names) - len(target.entry.intermediate)
+    if results != len(bound.output_names):
+        reason = f"{target.name} gives {results} result(s), for {', '.join(bound.output_names)}"
+        raise Unbound(call.func.location, reason)
+    bound.decisive.update(bound.arg_names)
+    bound.kernel = spec.Invoke(name=target.name, params=_params_source(bound, tuple(passed)))

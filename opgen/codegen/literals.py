@@ -1,0 +1,95 @@
+"""Python source for values, laid out as `ruff format` would leave it."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+WIDTH = 100
+_INDENT = "    "
+
+
+class Code(str):
+    """Source text that is written as it is. Text from a project's files is never one."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Applied:
+    """`head(args)`, where `head` is source: a function, perhaps after a lambda's parameters."""
+
+    head: str
+    args: tuple[Any, ...]
+    is_tuple: bool = False
+
+
+def string(text: str) -> str:
+    """A literal that holds no character which could end it, or which an editor might change."""
+    escaped = text.encode("unicode_escape").decode("ascii")
+    if text.count('"') > text.count("'"):
+        return "'" + escaped.replace("'", "\\'") + "'"
+    return '"' + escaped.replace('"', '\\"') + '"'
+
+
+def prose(text: str) -> str:
+    """Text that is safe on one line of a comment or of a docstring."""
+    plain = "".join(char if char.isprintable() else " " for char in text)
+    return plain.replace("\\", "/").replace('"', "'")
+
+
+def literal(value: Any, indent: int = 0, before: int = 0, after: int = 0) -> str:
+    """`value` at `indent` levels, with that many other columns before and after it on its line."""
+    if isinstance(value, Code):
+        return value
+    if isinstance(value, str):
+        return string(value)
+    if isinstance(value, float):
+        return repr(value).replace("e+", "e") if math.isfinite(value) else f'float("{value}")'
+    if isinstance(value, tuple):
+        return enclose(
+            "(", [("", item) for item in value], ")", indent, before + after, is_tuple=True
+        )
+    if isinstance(value, Mapping):
+        items = [(f"{literal(key)}: ", item) for key, item in value.items()]
+        return enclose("{", items, "}", indent, before + after)
+    if isinstance(value, Applied):
+        items = [("", arg) for arg in value.args]
+        return enclose(f"{value.head}(", items, ")", indent, before + after, value.is_tuple)
+    if dataclasses.is_dataclass(value):
+        return enclose(f"{type(value).__name__}(", _fields(value), ")", indent, before + after)
+    return repr(value)
+
+
+def _fields(value: Any) -> list[tuple[str, Any]]:
+    """The first field without its name where that is allowed, and none that has its default."""
+    items = []
+    for position, field in enumerate(dataclasses.fields(value)):
+        default = {} if callable(field.default_factory) else field.default
+        if getattr(value, field.name) != default:
+            is_bare = position == 0 and not field.kw_only
+            items.append(("" if is_bare else f"{field.name}=", getattr(value, field.name)))
+    return items
+
+
+def enclose(
+    opening: str,
+    items: Sequence[tuple[str, Any]],
+    closing: str,
+    indent: int = 0,
+    beside: int = 0,
+    is_tuple: bool = False,
+) -> str:
+    """Labelled items on one line if they fit, else one to a line."""
+    lines = [label + literal(item, indent + 1, len(label), after=1) for label, item in items]
+    flat = opening + ", ".join(lines) + "," * (is_tuple and len(items) == 1) + closing
+    if not items or ("\n" not in flat and len(_INDENT) * indent + beside + len(flat) <= WIDTH):
+        return flat
+    inside = "".join(f"{_INDENT * (indent + 1)}{line},\n" for line in lines)
+    return f"{opening}\n{inside}{_INDENT * indent}{closing}"
+
+
+def call(
+    function: str, args: Sequence[Any], indent: int = 0, beside: int = 0, closing: str = ")"
+) -> str:
+    """A call or a `def`. A string among `args` is source, not a literal."""
+    items = [("", Code(arg) if type(arg) is str else arg) for arg in args]
+    return enclose(f"{function}(", items, closing, indent, beside)

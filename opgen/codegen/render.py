@@ -1,0 +1,149 @@
+"""Renders the templates into the files of a package, in memory."""
+
+import re
+import textwrap
+import traceback
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from opgen.codegen import literals
+from opgen.codegen.bind import RESERVED, Binding
+from opgen.codegen.kernel_views import unpack
+from opgen.codegen.tree import MARKER
+from opgen.codegen.views import OpView
+from opgen.diagnostics import Diagnostic, InputError, Location, did_you_mean
+from opgen.runtime import spec
+from opgen.runtime.package import python_name
+
+_PACKAGE = Path(__file__).parents[1]
+# In a wheel they are inside the package, and in a checkout beside it.
+TEMPLATES = next(
+    path for path in (_PACKAGE / "templates", _PACKAGE.parent / "templates") if path.is_dir()
+)
+_PROSE = re.compile(r'""".*?"""|"(?:[^"\\\n]|\\.)*"|\'(?:[^\'\\\n]|\\.)*\'|#[^\n]*', re.DOTALL)
+
+
+def render(binding: Binding, overrides: Path | None) -> dict[str, str]:
+    """The text of each file, by its path in the package."""
+    taken = {*RESERVED, *(python_name(bound.name) for bound in binding.bound)}
+    ops = [OpView(bound, taken) for bound in binding.bound]
+    sources = ", ".join(dict.fromkeys(op.file for op in ops if op.is_listed)) or "no entries"
+    exported = [function.name for op in ops if op.is_listed for function in op.functions]
+    exported += ["get_num_threads", "infer_meta", "set_num_threads", "vjp"]
+    renderer = _Renderer(overrides)
+    shared = {"ops": ops, "format": spec.FORMAT, "exported": sorted(exported, key=_natural)}
+    files = {
+        path: renderer.file(path, template, sources, **shared)
+        for path, template in [
+            ("__init__.py", "api.py.j2"),
+            ("infer_meta.py", "infer_meta.py.j2"),
+            ("_specs.py", "specs.py.j2"),
+            ("REFERENCE.md", "reference.md.j2"),
+        ]
+    }
+    files["py.typed"] = f"# {MARKER}.\n"
+    for op in (op for op in ops if op.cases):
+        for device in ("cpu", "cuda"):
+            path, template = f"{device}/{op.name}.py", f"{device}_kernel.py.j2"
+            files[path] = renderer.file(path, template, f"{op.file} ({op.name})", op=op)
+    for file in {
+        found.file: None for bound in binding.bound for found in bound.called if found.file
+    }:
+        origin = f"{MARKER} from {literals.prose(file.path.name)}, of which it is a copy."
+        files[f"_kernels/{file.copy_name}.py"] = _comment(origin, ".py") + file.text
+    for folder in {path.partition("/")[0] for path in files if "/" in path}:
+        files[f"{folder}/__init__.py"] = f"# {MARKER}.\n"
+    return dict(sorted(files.items()))
+
+
+def _natural(name: str) -> Any:
+    """The order that linters want `__all__` in."""
+    case = 0 if name.isupper() and len(name) > 1 else 1 if name[0].isupper() else 2
+    return case, [
+        part.zfill(20) if part.isdigit() else part for part in re.findall(r"\d+|\D", name)
+    ]
+
+
+def _comment(origin: str, suffix: str) -> str:
+    lines = [
+        *textwrap.wrap(origin, 90, break_long_words=False),
+        "Do not edit; run `opgen generate`.",
+    ]
+    form = "<!-- {} -->\n" if suffix == ".md" else "# {}\n"
+    return "".join(map(form.format, lines))
+
+
+def used(text: str, names: Iterable[str]) -> list[str]:
+    """Those of `names` that Python source refers to, so that a template imports no others."""
+    words = set(re.findall(r"(?<![\w.])[A-Za-z_]\w*", _PROSE.sub("", text)))
+    return [name for name in names if name in words]
+
+
+def import_from(module: str, names: list[str]) -> str:
+    flat = f"from {module} import {', '.join(names)}"
+    if len(flat) <= literals.WIDTH:
+        return flat if names else ""
+    return literals.call(f"from {module} import ", names, beside=literals.WIDTH)
+
+
+class _Renderer:
+    def __init__(self, overrides: Path | None) -> None:
+        known = [path.name for path in TEMPLATES.glob("*.j2")]
+        for path in sorted(overrides.glob("*.j2")) if overrides else ():
+            if path.name not in known and not path.name.startswith("_"):
+                raise InputError(
+                    f"{path}: no template has this name{did_you_mean(path.name, known)}"
+                )
+        own = jinja2.FileSystemLoader([*filter(None, [overrides]), TEMPLATES], encoding="utf-8-sig")
+        # An override reaches the template that it replaces as "opgen/NAME".
+        built_in = jinja2.PrefixLoader({"opgen": jinja2.FileSystemLoader(TEMPLATES)})
+        self.environment = jinja2.Environment(
+            loader=jinja2.ChoiceLoader([own, built_in]),
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+            auto_reload=False,
+        )
+        self.environment.globals |= {
+            "call": literals.call,
+            "literal": literals.literal,
+            "enclose": literals.enclose,
+            "unpack": unpack,
+            "used": used,
+            "import_from": import_from,
+        }
+        self.environment.filters |= {
+            "split_lines": str.splitlines,
+            "labelled": lambda items: [("", item) for item in items],
+        }
+
+    def file(self, path: str, template: str, sources: str, **context: Any) -> str:
+        try:
+            text = self.environment.get_template(template).render(context)
+            if path.endswith(".py") and self.environment.get_template(template).filename != str(
+                TEMPLATES / template
+            ):
+                compile(text, path, "exec")
+        except jinja2.TemplateSyntaxError as error:
+            raise InputError(
+                Diagnostic(Location(error.filename or template, error.lineno), error.message or "")
+            ) from None
+        except SyntaxError as error:
+            raise InputError(
+                f"{template}: line {error.lineno} of {path} is not Python: {error.msg}"
+            ) from None
+        except (jinja2.TemplateError, TypeError, ValueError) as error:
+            frames = [
+                f for f in traceback.extract_tb(error.__traceback__) if f.filename.endswith(".j2")
+            ]
+            location = (
+                Location(frames[-1].filename, frames[-1].lineno or 1)
+                if frames
+                else Location(template)
+            )
+            raise InputError(Diagnostic(location, f"{type(error).__name__}: {error}")) from None
+        return _comment(f"{MARKER} from {sources} and {template}.", Path(path).suffix) + text

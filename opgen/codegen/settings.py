@@ -1,0 +1,100 @@
+"""Which files a project has: from the command line, else `[tool.opgen]`, else their usual names."""
+
+import shlex
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from opgen.diagnostics import InputError, did_you_mean
+from opgen.runtime.package import python_name
+
+_CONFIG = Path("pyproject.toml")
+_LISTS, _PATHS = ("ops", "backward", "kernels"), ("out", "templates")
+
+
+@dataclass(frozen=True)
+class Settings:
+    ops: tuple[Path, ...]
+    backward: tuple[Path, ...]
+    kernels: tuple[Path, ...]
+    out: Path
+    templates: Path | None = None
+    skip_missing: bool = False
+    # The command that writes this package, with the options that were typed.
+    command: str = "opgen generate"
+
+
+def resolve(
+    ops: Sequence[Path] = (),
+    backward: Sequence[Path] = (),
+    kernels: Sequence[Path] = (),
+    out: Path | None = None,
+    templates: Path | None = None,
+    skip_missing: bool = False,
+) -> Settings:
+    typed: dict[str, Sequence[Path]] = {"ops": ops, "backward": backward, "kernels": kernels}
+    typed |= {"out": [out] if out else [], "templates": [templates] if templates else []}
+    words = [
+        word for key, paths in typed.items() for path in paths for word in (f"--{key}", str(path))
+    ]
+    table = _read_table()
+    chosen = {key: tuple(paths) or table.get(key) for key, paths in typed.items()}
+    ops = chosen["ops"] or (Path("ops.yaml"),)
+    # Gradients beside this folder's ops would not fit the ops of another folder.
+    is_local = any(path.resolve().parent == Path.cwd().resolve() for path in ops)
+    settings = Settings(
+        ops,
+        _or_usual(chosen["backward"], "backward.yaml" if is_local else None),
+        _or_usual(chosen["kernels"], "kernels.py"),
+        (chosen["out"] or [Path("generated/opgen_ops")])[0],
+        (chosen["templates"] or [None])[0],
+        skip_missing or table.get("skip-missing", False),
+        shlex.join(["opgen", "generate", *words, *["--skip-missing"] * skip_missing]),
+    )
+    _check(settings)
+    return settings
+
+
+def _or_usual(chosen: tuple[Path, ...] | None, usual: str | None) -> tuple[Path, ...]:
+    if chosen is not None:
+        return chosen
+    return (Path(usual),) if usual and Path(usual).exists() else ()
+
+
+def _check(settings: Settings) -> None:
+    name = settings.out.resolve().name
+    if not name.isidentifier() or name != python_name(name) or name == "opgen":
+        raise InputError(
+            f"{settings.out}: the package is imported by its folder's name, and {name!r} cannot be"
+        )
+    if settings.templates and not settings.templates.is_dir():
+        raise InputError(f"{settings.templates}: no such folder of templates")
+
+
+def _read_table() -> dict[str, Any]:
+    if not _CONFIG.exists():
+        return {}
+    try:
+        table = (
+            tomllib.loads(_CONFIG.read_text(encoding="utf-8-sig")).get("tool", {}).get("opgen", {})
+        )
+        items = [(key.replace("_", "-"), value) for key, value in table.items()]
+    except (OSError, ValueError, AttributeError) as error:
+        raise InputError(f"{_CONFIG}: cannot read [tool.opgen]: {error}") from None
+    return {key: _value(key, value) for key, value in items}
+
+
+def _value(key: str, value: Any) -> Any:
+    where, known = f"{_CONFIG}: [tool.opgen]", (*_LISTS, *_PATHS, "skip-missing")
+    if key not in known:
+        raise InputError(f"{where} has no key {key!r}{did_you_mean(key, known)}")
+    if key == "skip-missing":
+        if not isinstance(value, bool):
+            raise InputError(f"{where}: {key} must be true or false")
+        return value
+    paths = value if isinstance(value, list) and key in _LISTS else [value]
+    if not all(isinstance(path, str) and path for path in paths):
+        raise InputError(f"{where}: {key} must be a path{' or a list of them' * (key in _LISTS)}")
+    return tuple(map(Path, paths))

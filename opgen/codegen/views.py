@@ -1,0 +1,234 @@
+"""An op as the templates want it: every decision made, and every name spelt for Python."""
+
+import inspect
+import textwrap
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import PurePath
+from typing import Any
+
+from opgen.codegen.bound import Bound
+from opgen.codegen.kernel_views import CaseView, case_views
+from opgen.codegen.literals import Applied, Code, enclose, literal, prose
+from opgen.runtime import dtypes, spec
+from opgen.runtime.package import python_name
+from opgen.schema import Arg, Kind
+
+_SETS = {"ALL": dtypes.ALL, "INTS": dtypes.INTS, "FLOATS": dtypes.FLOATS, "COMPLEX": dtypes.COMPLEX}
+_ANNOTATIONS = {Kind.SCALAR: "float", Kind.DATA_TYPE: "DType"}
+
+
+@dataclass(frozen=True)
+class Function:
+    """One function of the package's API."""
+
+    name: str
+    parameters: list[str]
+    returns: str
+    doc: list[str]
+    call: Applied
+
+
+class OpView:
+    def __init__(self, bound: Bound, taken: Collection[str]) -> None:
+        """`taken` has the names of the package's other functions."""
+        self.bound, self.entry, self.taken = bound, bound.entry, taken
+        self.name = bound.name
+        self.variable = f"op_{bound.name}"
+        self.file = prose(PurePath(bound.entry.location.path).name)
+        self.is_listed = not bound.is_unlisted
+        self._cases = case_views(bound) if bound.formula else {}
+
+    @property
+    def cases(self) -> list[CaseView]:
+        return list(self._cases.values())
+
+    @property
+    def function_name(self) -> str:
+        return python_name(self.name)
+
+    @cached_property
+    def functions(self) -> list[Function]:
+        """An op's function and its in-place variant. A name that ends in _ has only the second."""
+        if not self.is_listed:
+            # `ops.name(...)` in a composite reaches a formula as well as its bare name does.
+            is_free = self.name[1:] not in self.taken and self.bound.found and self.bound.found.file
+            return [self._function(self.name[1:], in_place=False)] if is_free else []
+        if self.name.endswith("_") and self.entry.inplace:
+            return [self._function(self.name, in_place=True)]
+        functions = [self._function(self.function_name, in_place=False)]
+        if self.entry.inplace and f"{self.function_name}_" not in self.taken:
+            functions.append(self._function(f"{self.function_name}_", in_place=True))
+        return functions
+
+    def _function(self, name: str, in_place: bool) -> Function:
+        args = tuple(Code(python_name(name)) for name in self.bound.arg_names)
+        parameters = self.parameters("Tensor")
+        passed: list[Any] = [args]
+        if self.entry.is_backward:
+            parameters += ["*", "needs: Iterable[str] | None = None"]
+            passed.append(Code("needs=needs"))
+        elif not in_place and "out" not in self.bound.arg_names:
+            parameters += ["*", f"out: {self.returns('Array', for_out=True)} | None = None"]
+            passed.append(Code("out"))
+        method = "call_in_place" if in_place else "call"
+        call = Applied(f"_specs.{self.variable}.{method}", tuple(passed))
+        return Function(name, parameters, self.returns("Array"), self._doc(in_place), call)
+
+    def parameters(self, tensor: str) -> list[str]:
+        """An optional tensor defaults to None if nothing after it must be given."""
+        written, may_default = [], True
+        for arg in reversed(self.entry.signature.args):
+            is_optional = arg.is_tensor and arg.name in self.bound.optional
+            may_default = may_default and (is_optional or arg.default is not None)
+            default = f" = {literal(arg.default and arg.default.value, after=-1000)}" * may_default
+            annotation = _annotation(arg, tensor) + " | None" * is_optional
+            written.append(f"{python_name(arg.name)}: {annotation}{default}")
+        return written[::-1]
+
+    def returns(self, array: str, for_out: bool = False) -> str:
+        hidden = {name.text for name in self.entry.intermediate}
+        types = [
+            f"list[{array}]" if output.is_list else array
+            for output in self.entry.signature.outputs
+            if output.name not in hidden
+        ]
+        if len(types) > 3 or (len(types) > 1 and for_out):
+            return f"tuple[{array if len({*types}) == 1 else 'Any'}, ...]"
+        return types[0] if len(types) == 1 else f"tuple[{', '.join(types) or '()'}]"
+
+    @property
+    def summary(self) -> str:
+        declared = (
+            inspect.getdoc(self.bound.found.declaration.function) if self.bound.found else None
+        )
+        if declared:
+            return prose(" ".join(declared.partition("\n\n")[0].split()))
+        if self.bound.forward:
+            origin = (
+                "" if self.bound.found or not self.bound.formula else ", derived from its formula"
+            )
+            return f"The gradient of {self.bound.forward.name}{origin}."
+        if isinstance(self.bound.kernel, spec.Invoke):
+            return f"Calls {self.bound.kernel.name}."
+        return f"The {self.name.strip('_')} op."
+
+    @property
+    def dtypes(self) -> list[str]:
+        groups = self.bound.kernel.groups
+        return [
+            f"{', '.join(group.tensors)}: {', '.join(group.dtypes)}"
+            for group in groups
+            if group.tensors
+        ]
+
+    def _doc(self, in_place: bool) -> list[str]:
+        hidden = {name.text for name in self.entry.intermediate}
+        paragraphs = [self.summary]
+        notes = [f"Returns {', '.join(n for n in self.bound.output_names if n not in hidden)}."]
+        if in_place:
+            pairs = (f"{alias.output.text} to {alias.input.text}" for alias in self.entry.inplace)
+            notes.append(f"Writes {', '.join(pairs)}, in place.")
+        if self.entry.is_backward:
+            notes.append("An output that `needs` does not name is None, and is not computed.")
+        notes += (
+            prose(f"{name} must be {' or '.join(map(repr, values))}.")
+            for name, values in self.bound.choices.items()
+        )
+        paragraphs += [" ".join(notes), *(f"Dtypes of {line}." for line in self.dtypes)]
+        wrapped = (textwrap.wrap(text, 92, break_long_words=False) for text in paragraphs)
+        return [line for lines in wrapped for line in (*lines, "")][:-1]
+
+    @property
+    def rule(self) -> str:
+        """What the infer-meta function returns, after `return `."""
+        if self.bound.rule is None:
+            return ""
+        text = literal(self.bound.rule, indent=1, before=len("return "))
+        return text[1:-1] if isinstance(self.bound.rule, tuple) and "\n" not in text else text
+
+    @property
+    def definition(self) -> str:
+        bound, entry = self.bound, self.entry
+        hidden = {name.text for name in entry.intermediate}
+        overwritten = {alias.output.text: alias.input.text for alias in entry.inplace}
+        outputs = tuple(
+            spec.Output(
+                output.name, output.is_list, output.name in hidden, overwritten.get(output.name)
+            )
+            for output in entry.signature.outputs
+        )
+        items: list[tuple[str, Any]] = [
+            ("", Code("package")),
+            ("", self.name),
+            ("args=", tuple(map(self._arg_spec, entry.signature.args))),
+            ("outputs=", outputs),
+            ("kernel=", self._kernel_spec()),
+        ]
+        if entry.forward:
+            names = tuple(bound.renamed.values()), tuple(bound.renamed_outputs.values())
+            items.append(("forward=", spec.Forward(entry.forward.op.text, *names)))
+        if bound.backward:
+            items.append(("backward=", bound.backward))
+        if bound.no_gradient:
+            items.append(("no_gradient=", bound.no_gradient))
+        return enclose(f"{self.variable} = Op(", items, ")")
+
+    def _arg_spec(self, arg: Arg) -> spec.Arg:
+        bound = self.bound
+        is_number = arg.type.kind in (Kind.INT, Kind.FLOAT, Kind.SCALAR) and not arg.type.is_list
+        return spec.Arg(
+            arg.name,
+            arg.type.kind.value,
+            arg.type.is_list,
+            optional=arg.is_tensor and arg.name in bound.optional,
+            shape_only=arg.name in bound.shape_only,
+            choices=bound.choices.get(arg.name),
+            varies=is_number and arg.name not in bound.decisive and arg.name not in bound.choices,
+        )
+
+    def _kernel_spec(self) -> spec.Kernel:
+        kernel = self.bound.kernel
+        kernel = replace(
+            kernel, groups=tuple(replace(g, dtypes=_dtypes_source(g.dtypes)) for g in kernel.groups)
+        )
+        if not isinstance(kernel, spec.Formula) or self.bound.formula is None:
+            return kernel
+        is_shared = len(self.bound.formula.cases) > len(self._cases)
+        cases = {
+            values: case if isinstance(case, str) else self._reference(self._cases[case], is_shared)
+            for values, case in self.bound.formula.cases.items()
+        }
+        return replace(kernel, cases=cases)
+
+    def _reference(self, case: CaseView, is_shared: bool) -> Any:
+        return Code(f"_{self.name}_cases[{self.cases.index(case)}]") if is_shared else case.spec
+
+    @property
+    def shared_cases(self) -> str:
+        """An assignment of the cases, where the table names some of them more than once."""
+        if self.bound.formula is None or len(self.bound.formula.cases) == len(self._cases):
+            return ""
+        head = f"_{self.name}_cases = "
+        return head + literal(tuple(case.spec for case in self.cases), before=len(head))
+
+
+def _annotation(arg: Arg, tensor: str) -> str:
+    item = tensor if arg.is_tensor else _ANNOTATIONS.get(arg.type.kind, arg.type.kind.value)
+    if not arg.type.is_list:
+        return item
+    return f"Sequence[{item}]" + " | int" * (arg.type.kind is Kind.INT)
+
+
+def _dtypes_source(names: tuple[str, ...]) -> Any:
+    """The dtypes as a sum of the named sets, where that is shorter."""
+    rest, parts = list(names), []
+    for label, members in _SETS.items():
+        if members <= {*rest}:
+            parts.append((dtypes.NAMES.index(members.names[0]), f"*{label}"))
+            rest = [name for name in rest if name not in members]
+    if len(parts) == 1 and not rest:
+        return Code(parts[0][1][1:])
+    parts += ((dtypes.NAMES.index(name), literal(name)) for name in rest)
+    return tuple(Code(text) for _, text in sorted(parts))

@@ -1,0 +1,1 @@
+"""Formulas as expression graphs: recorded, checked, differentiated, evaluated and printed."""

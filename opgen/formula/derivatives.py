@@ -1,0 +1,157 @@
+"""The derivative of each primitive.
+
+A rule takes the gradient `g` of a result, the result, and the arguments. It gives each argument's
+share: a value, None for zero, or `Only` for a share that exists under a condition. Complex shares
+are conjugated. Each is written to be finite wherever the true derivative is, and in terms of the
+result where that is possible, for entries that save only `out`.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from opgen import math as m
+from opgen.runtime import dtypes
+from opgen.runtime.symbols import Primitive
+
+Rule = Callable[..., tuple[Any, ...]]
+
+
+class Only(NamedTuple):
+    """A share that is zero unless `condition` is `holds`, whatever NaN `value` has elsewhere."""
+
+    condition: Any
+    value: Any
+    holds: bool = True
+
+
+def _times(slope: Callable[[Any, Any], Any]) -> Rule:
+    return lambda g, out, x: (g * m.conj(slope(out, x)),)
+
+
+def _over(inverse: Callable[[Any, Any], Any]) -> Rule:
+    return lambda g, out, x: (g / m.conj(inverse(out, x)),)
+
+
+def _power(g: Any, out: Any, x: Any, y: Any) -> tuple[Any, ...]:
+    is_flat = (x == 0) & (m.real(y) >= 0)
+    return (
+        Only(y == 0, g * m.conj(y * m.power(x, y - 1)), holds=False),
+        Only(is_flat, g * m.conj(out * m.log(x)), holds=False),
+    )
+
+
+def _extreme(loses: Primitive) -> Rule:
+    """Half to each side at a tie. Against a NaN neither side loses, as in PyTorch."""
+
+    def rule(g: Any, out: Any, x: Any, y: Any) -> tuple[Any, ...]:
+        share = m.where(x == y, m.halve(g), g)
+        return Only(loses(x, y), share, holds=False), Only(loses(y, x), share, holds=False)
+
+    return rule
+
+
+def _extreme_of_numbers(wins: Primitive) -> Rule:
+    def rule(g: Any, out: Any, x: Any, y: Any) -> tuple[Any, ...]:
+        first = wins(x, y) | m.isnan(y)
+        return Only(first, g), Only(first, g, holds=False)
+
+    return rule
+
+
+def _extreme_of_row(g: Any, out: Any, x: Any) -> tuple[Any, ...]:
+    is_chosen = (x == out) | m.isnan(x)
+    return (Only(is_chosen, g / m.cast(m.sum(is_chosen), g.dtype)),)
+
+
+def _product_of_row(g: Any, out: Any, x: Any) -> tuple[Any, ...]:
+    """The product of the others, which dividing `out` by a zero would lose."""
+    is_zero = x == 0
+    nonzero = m.where(is_zero, 1, x)
+    return (Only(m.sum(is_zero) == is_zero, g * m.conj(m.prod(nonzero) / nonzero)),)
+
+
+def _arctan2(g: Any, out: Any, y: Any, x: Any) -> tuple[Any, ...]:
+    length = m.hypot(x, y)
+    return g * (x / length / length), -(g * (y / length / length))
+
+
+def _cast(g: Any, out: Any, x: Any, dtype: Any) -> tuple[Any, ...]:
+    kind = dtypes.kind(dtype) if isinstance(dtype, str) else "c"
+    return {"f": m.real(g), "c": g}.get(kind), None
+
+
+def _bessel(g: Any, x: Any, slope: Any) -> tuple[Any, ...]:
+    """i1(x) / x tends to a half."""
+    return (g * m.where(x == 0, 0.5, slope),)
+
+
+_TWO_OVER_ROOT_PI = 2 / math.sqrt(math.pi)
+
+RULES: dict[Primitive, Rule] = {
+    m.add: lambda g, out, x, y: (g, g),
+    m.subtract: lambda g, out, x, y: (g, -g),
+    m.multiply: lambda g, out, x, y: (g * m.conj(y), g * m.conj(x)),
+    m.divide: lambda g, out, x, y: (g / m.conj(y), -(g * m.conj(out / y))),
+    m.negative: lambda g, out, x: (-g,),
+    m.halve: lambda g, out, x: (m.halve(g),),
+    m.remainder: lambda g, out, x, y: (g, -(g * m.floor_divide(x, y))),
+    m.fmod: lambda g, out, x, y: (g, -(g * m.rint((x - out) / y))),
+    m.power: _power,
+    m.abs: lambda g, out, x: (m.real(g) * m.sign(x),),
+    m.copysign: lambda g, out, x, y: (
+        Only(x == 0, m.where(m.signbit(x) == m.signbit(y), g, -g), holds=False),
+        None,
+    ),
+    m.nextafter: lambda g, out, x, y: (g, None),
+    m.heaviside: lambda g, out, x, y: (None, Only(x == 0, g)),
+    m.maximum: _extreme(m.less),
+    m.minimum: _extreme(m.greater),
+    m.fmax: _extreme_of_numbers(m.greater_equal),
+    m.fmin: _extreme_of_numbers(m.less_equal),
+    m.real: lambda g, out, x: (m.real(g),),
+    m.imag: lambda g, out, x: (m.complex(0, m.real(g)),),
+    m.conj: lambda g, out, x: (m.conj(g),),
+    m.complex: lambda g, out, x, y: (m.real(g), m.imag(g)),
+    m.where: lambda g, out, test, x, y: (None, Only(test, g), Only(test, g, holds=False)),
+    m.cast: _cast,
+    m.sqrt: _over(lambda out, x: 2 * out),
+    m.cbrt: _over(lambda out, x: 3 * (out * out)),
+    m.hypot: lambda g, out, x, y: tuple(Only(out == 0, g * (v / out), holds=False) for v in (x, y)),
+    m.exp: _times(lambda out, x: out),
+    m.exp2: _times(lambda out, x: out * math.log(2)),
+    m.expm1: _times(lambda out, x: out + 1),
+    m.log: _over(lambda out, x: x),
+    m.log2: lambda g, out, x: (g / math.log(2) / m.conj(x),),
+    m.log10: lambda g, out, x: (g / math.log(10) / m.conj(x),),
+    m.log1p: _over(lambda out, x: 1 + x),
+    m.sin: _times(lambda out, x: m.cos(x)),
+    m.cos: _times(lambda out, x: -m.sin(x)),
+    m.tan: _times(lambda out, x: 1 + out * out),
+    m.arcsin: _over(lambda out, x: m.sqrt((1 - x) * (1 + x))),
+    m.arccos: _over(lambda out, x: -m.sqrt((1 - x) * (1 + x))),
+    m.arctan: _over(lambda out, x: 1 + x * x),
+    m.arctan2: _arctan2,
+    m.sinh: _times(lambda out, x: m.cosh(x)),
+    m.cosh: _times(lambda out, x: m.sinh(x)),
+    m.tanh: _times(lambda out, x: 1 - out * out),
+    m.arcsinh: _over(lambda out, x: m.sqrt(1 + x * x)),
+    m.arccosh: _over(lambda out, x: m.sqrt(x - 1) * m.sqrt(x + 1)),
+    m.arctanh: _over(lambda out, x: (1 - x) * (1 + x)),
+    m.sigmoid: _times(lambda out, x: out * (1 - out)),
+    m.erf: _times(lambda out, x: _TWO_OVER_ROOT_PI * m.exp(-(x * x))),
+    m.erfc: _times(lambda out, x: -_TWO_OVER_ROOT_PI * m.exp(-(x * x))),
+    m.erfinv: _times(lambda out, x: m.exp(out * out) / _TWO_OVER_ROOT_PI),
+    m.lgamma: _times(lambda out, x: m.digamma(x)),
+    m.digamma: _times(lambda out, x: m.polygamma(1, x)),
+    m.polygamma: lambda g, out, n, x: (None, g * m.polygamma(n + 1, x)),
+    m.i0: _times(lambda out, x: m.i1(x)),
+    m.i0e: _times(lambda out, x: m.i1e(x) - m.sign(x) * out),
+    m.i1: lambda g, out, x: _bessel(g, x, m.i0(x) - out / x),
+    m.i1e: lambda g, out, x: _bessel(g, x, m.i0e(x) - (m.sign(x) * out + out / x)),
+    m.sum: lambda g, out, x: (g,),
+    m.prod: _product_of_row,
+    m.max: _extreme_of_row,
+    m.min: _extreme_of_row,
+}
+# Every other primitive is constant between its jumps, or has no float among its arguments.

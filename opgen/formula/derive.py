@@ -1,0 +1,234 @@
+"""Reverse-mode differentiation of a graph.
+
+A share of a gradient carries the conditions under which it exists, and is replaced by zero only
+where shares under other conditions meet it. So the branch that `where` did not take never
+multiplies its NaN or its infinity into the result.
+"""
+
+import functools
+import operator
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opgen import math as m
+from opgen.formula.derivatives import RULES, Only
+from opgen.formula.evaluate import evaluate
+from opgen.formula.graph import Graph, Level, Node, level_of, moved, reachable
+from opgen.runtime import spec
+from opgen.runtime.arguments import is_number
+from opgen.runtime.symbols import FormulaError, Primitive
+
+# Conditions that all hold: by the number of its node, the truth that each must have.
+Guard = frozenset[tuple[int, bool]]
+
+
+class _Share(NamedTuple):
+    value: Any
+    guard: Guard = frozenset()
+
+
+class Seed(NamedTuple):
+    """An output of the formula, its gradient, and whether it is made once per row."""
+
+    output: Any
+    gradient: Node
+    per_row: bool = False
+
+
+def derive(
+    graph: Graph, seeds: Sequence[Seed], inputs: Sequence[Node], is_complex: bool
+) -> list[Any]:
+    """The gradient of each of `inputs`, or 0. A formula that is all real needs no conjugates."""
+    nodes = reachable(seed.output for seed in seeds)
+    is_complex = is_complex or any(
+        node.op is m.complex or any(isinstance(arg, complex) for arg in node.args) for node in nodes
+    )
+    outer, graph.rewrite = graph.rewrite, functools.partial(_simplify, is_complex)
+    try:
+        return _Sweep(graph, nodes, inputs).run(seeds)
+    finally:
+        graph.rewrite = outer
+
+
+class _Sweep:
+    def __init__(self, graph: Graph, nodes: list[Node], inputs: Sequence[Node]) -> None:
+        self.graph, self.nodes, self.inputs = graph, nodes, inputs
+        self.active = set(inputs)
+        for node in nodes:
+            if (node.op in RULES or node.op is m.take) and self.active.intersection(node.inputs):
+                self.active.add(node)
+        self.shares: dict[Node, list[_Share]] = defaultdict(list)
+        self.conditions: dict[int, Node] = {}
+
+    def run(self, seeds: Sequence[Seed]) -> list[Any]:
+        for output, gradient, per_row in seeds:
+            self._give(output, _Share(gradient), Level.ROW if per_row else Level.ELEMENT)
+        for node in reversed(self.nodes):
+            if node.op is None or node not in self.shares:
+                continue
+            gradient, guard = self._merge(self.shares[node])
+            if not isinstance(gradient, Node):
+                continue
+            if node.name and gradient.op and not gradient.name:
+                gradient.name = f"{node.name}_grad"
+            if node.op is m.take:
+                self._give(node.args[0], self._untake(node, _Share(gradient, guard)), Level.ELEMENT)
+                continue
+            level = Level.ELEMENT if node.is_total else node.level
+            for arg, share in zip(
+                node.args, RULES[node.op](gradient, node, *node.args), strict=True
+            ):
+                if isinstance(share, Only):
+                    self._give(arg, self._restrict(share, guard), level)
+                elif share is not None:
+                    self._give(arg, _Share(share, guard), level)
+        return [self._settle(self._merge(self.shares[node])) for node in self.inputs]
+
+    def _restrict(self, only: Only, guard: Guard) -> _Share:
+        condition, value, holds = only
+        if not isinstance(condition, Node):
+            return _Share(value if bool(condition) == holds else 0, guard)
+        self.conditions[condition.number] = condition
+        is_impossible = (condition.number, not holds) in guard
+        return _Share(0 if is_impossible else value, guard | {(condition.number, holds)})
+
+    def _give(self, target: Any, share: _Share, level: Level) -> None:
+        """`level` is that of the use. A value that a whole row uses gets the row's sum."""
+        if not isinstance(target, Node) or target not in self.active or _equals(share.value, 0):
+            return
+        if self.graph.has_rows and level == Level.ELEMENT > target.level:
+            outside = frozenset(
+                test for test in share.guard if self.conditions[test[0]].level < level
+            )
+            terms = self._settle(_Share(share.value, share.guard - outside))
+            share = _Share(m.sum(terms) if level_of(terms) == level else terms * m.size(), outside)
+        self.shares[target].append(share)
+
+    def _merge(self, shares: list[_Share]) -> _Share:
+        by_guard: dict[Guard, Any] = {}
+        for value, guard in shares:
+            by_guard[guard] = by_guard.get(guard, 0) + value
+        while pair := _opposites(by_guard):
+            (number, _), taken, other = pair
+            value = m.where(self.conditions[number], by_guard.pop(taken), by_guard.pop(other))
+            by_guard[taken & other] = by_guard.get(taken & other, 0) + value
+        if not by_guard:
+            return _Share(0)
+        common = frozenset.intersection(*by_guard)
+        value = sum(
+            self._settle(_Share(value, guard - common)) for guard, value in by_guard.items()
+        )
+        if common in by_guard:
+            return _Share(value, common)
+        either = functools.reduce(operator.or_, (self._test(guard - common) for guard in by_guard))
+        return self._restrict(Only(either, value), common)
+
+    def _test(self, guard: Guard) -> Any:
+        pairs = ((self.conditions[number], holds) for number, holds in sorted(guard))
+        truths = ((test if _is_bool(test) else test != 0, holds) for test, holds in pairs)
+        return functools.reduce(operator.and_, (test if holds else ~test for test, holds in truths))
+
+    def _settle(self, share: _Share) -> Any:
+        value = share.value
+        for number, holds in sorted(share.guard):
+            value = m.where(self.conditions[number], *((value, 0) if holds else (0, value)))
+        return value
+
+    def _untake(self, node: Node, share: _Share) -> _Share:
+        """The share of the elements that `m.take` read. With no scatter, each must fetch its own."""
+        index, position = m.index(), node.args[1]
+        position = m.where(position < 0, position + m.size(), position)
+        if level_of(position) < Level.ELEMENT:
+            return self._restrict(Only(index == position, share.value), share.guard)
+        returns = moved(position, position) == index
+        if not _always_holds(returns):
+            raise FormulaError(
+                "the gradient of m.take can be derived if its position is the same for a whole "
+                "row, or if it swaps elements in pairs, as `m.index() ^ 1` does. Write this one"
+            )
+        # A row whose length breaks the pairing gets NaN, not a wrong number.
+        return _Share(m.where(returns, moved(self._settle(share), position), m.nan))
+
+
+def _opposites(guards: Iterable[Guard]) -> tuple[tuple[int, bool], Guard, Guard] | None:
+    """Two guards that differ only in the truth of one condition, the true one first."""
+    known = list(guards)
+    for guard in known:
+        for number, holds in sorted(guard):
+            other = guard - {(number, holds)} | {(number, False)}
+            if holds and other in known:
+                return (number, holds), guard, other
+    return None
+
+
+def _always_holds(condition: Node) -> bool:
+    if any(
+        node.op is None and node.key not in (spec.INDEX, spec.SIZE)
+        for node in reachable([condition])
+    ):
+        return False
+    return all(np.all(evaluate([condition], {}, (size,), (0,))[0]) for size in (8, 48, 256))
+
+
+def _is_bool(node: Node) -> bool:
+    if node.op in (m.bitwise_and, m.bitwise_or, m.bitwise_xor, m.invert):
+        return all(map(_is_bool, node.inputs))
+    if node.op is m.cast:
+        return isinstance(node.args[1], str) and node.args[1] == "bool"
+    return node.op is not None and node.op.result == "bool"
+
+
+def _equals(value: Any, number: int) -> bool:
+    return is_number(value) and value == number
+
+
+def _negated(value: Any) -> Any:
+    """What `value` is the negative of, if it is written as one."""
+    return value.args[0] if isinstance(value, Node) and value.op is m.negative else None
+
+
+def _simplify(is_complex: bool, primitive: Primitive, args: tuple[Any, ...]) -> Any:
+    """Identities that leave a finite value as it is, but for the sign of a zero."""
+    x, y = args[0], args[-1]
+    if primitive in (m.conj, m.real) and not is_complex:
+        return x
+    if primitive is m.conj and x.op is m.conj:
+        return x.args[0]
+    if primitive is m.negative:
+        return _negated(x)
+    if primitive is m.where and (args[1] is y or (_equals(args[1], 0) and _equals(y, 0))):
+        return y
+    if primitive is m.power and _equals(y, 1):
+        return x
+    if primitive in (m.bitwise_and, m.bitwise_or) and bool in (type(x), type(y)):
+        truth, other = (x, y) if isinstance(x, bool) else (y, x)
+        return other if truth == (primitive is m.bitwise_and) else truth
+    if primitive is m.add:
+        return _simplify_sum(x, y)
+    if primitive in (m.multiply, m.divide):
+        return _simplify_product(primitive, x, y)
+    return None
+
+
+def _simplify_sum(x: Any, y: Any) -> Any:
+    if _equals(x, 0) or _equals(y, 0):
+        return y if _equals(x, 0) else x
+    if x is y:
+        return 2 * x
+    if _negated(y) is not None:
+        return x - _negated(y)
+    return None if _negated(x) is None else y - _negated(x)
+
+
+def _simplify_product(primitive: Primitive, x: Any, y: Any) -> Any:
+    for factor, other in [(y, x), (x, y)] if primitive is m.multiply else [(y, x)]:
+        if _equals(factor, 1) or _equals(factor, -1):
+            return other if factor == 1 else -other
+        if _equals(factor, 0) and primitive is m.multiply:
+            return 0
+    if _negated(x) is not None:
+        return -primitive(_negated(x), y)
+    return None if _negated(y) is None else -primitive(x, _negated(y))

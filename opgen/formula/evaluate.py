@@ -1,0 +1,184 @@
+"""Primitives and graphs evaluated by NumPy: for folding constants, and as a default reference."""
+
+import importlib
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from opgen import math as m
+from opgen.formula.graph import DTypeOf, Node, reachable
+from opgen.runtime import dtypes
+from opgen.runtime.arguments import is_number
+from opgen.runtime.symbols import FormulaError, Primitive
+
+
+def _is_whole(*args: Any) -> bool:
+    return np.result_type(*args).kind in "biu"
+
+
+def _scipy(name: str) -> Callable[..., Any]:
+    return lambda *args: getattr(importlib.import_module("scipy.special"), name)(*args)
+
+
+def _python(function: Callable[[float], float]) -> Callable[..., Any]:
+    return np.vectorize(function, otypes=[np.float64])
+
+
+def _trunc_divide(x: Any, y: Any) -> Any:
+    return np.floor_divide(x - np.fmod(x, y), y) if _is_whole(x, y) else np.trunc(np.divide(x, y))
+
+
+def _remainder(x: Any, y: Any) -> Any:
+    if np.result_type(x, y).kind != "c":
+        return np.remainder(x, y)
+    ratio = np.divide(x, y)
+    real, imag = (np.copysign(np.floor(abs(part) + 0.5), part) for part in (ratio.real, ratio.imag))
+    return x - y * _complex(real, imag)
+
+
+def _power(x: Any, y: Any) -> Any:
+    if not _is_whole(x, y):
+        return np.power(x, y)
+    power = np.power(x, np.where(y < 0, y & 1, y).astype(np.result_type(x, y)))
+    return power * ((y >= 0) | (abs(x) == 1))
+
+
+def _complex(real: Any, imag: Any) -> Any:
+    result = np.empty(np.broadcast(real, imag).shape, np.result_type(real, imag, 1j))
+    result.real, result.imag = real, imag
+    return result
+
+
+def _copysign(x: Any, y: Any) -> Any:
+    if not _is_whole(x, y):
+        return np.copysign(x, y)
+    whole = np.result_type(x, y)
+    return (
+        x | (y & False) if whole.kind == "b" else np.where((x < 0) != (y < 0), -x, x).astype(whole)
+    )
+
+
+def _logical_right_shift(x: Any, places: Any) -> Any:
+    whole = np.result_type(x, places)
+    unsigned = f"u{whole.itemsize}"
+    x, places = (np.asarray(arg).astype(whole).astype(unsigned) for arg in (x, places))
+    return (x >> places).astype(whole)
+
+
+def _cast(x: Any, dtype: Any) -> Any:
+    name, x = dtypes.name_of(dtype), np.asarray(x)
+    rounded = (x if dtypes.kind(name) in "bc" else x.real).astype(dtypes.numpy_dtype(name))
+    return rounded.astype(dtypes.computed_as(name))
+
+
+def _sigmoid(x: Any) -> Any:
+    is_low = np.real(x) < 0
+    small = np.exp(np.where(is_low, x, -1.0 * x))
+    return np.where(is_low, small, 1) / (1 + small)
+
+
+def _rounding(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda x: x if _is_whole(x) else function(x)
+
+
+def _counting(function: Callable[..., Any]) -> Callable[..., Any]:
+    """NumPy refuses these on bools, which a formula counts as 0 and 1."""
+    return lambda *args: function(*(a * 1 if np.result_type(*args) == bool else a for a in args))
+
+
+_FUNCTIONS: dict[Primitive, Callable[..., Any]] = {
+    m.subtract: _counting(np.subtract),
+    m.negative: _counting(np.negative),
+    m.sign: _counting(np.sign),
+    m.halve: lambda x: _trunc_divide(x, 2) if _is_whole(x) else x / 2,
+    m.trunc_divide: _trunc_divide,
+    m.remainder: _remainder,
+    m.power: _power,
+    m.copysign: _copysign,
+    m.heaviside: lambda x, y: np.where(x == 0, y, x > 0) if _is_whole(x, y) else np.heaviside(x, y),
+    m.rint: _rounding(np.rint),
+    m.logical_right_shift: _logical_right_shift,
+    m.complex: _complex,
+    m.cast: _cast,
+    m.stop_gradient: lambda x: x,
+    m.sigmoid: _sigmoid,
+    m.erf: _python(math.erf),
+    m.erfc: _python(math.erfc),
+    m.lgamma: _scipy("gammaln"),
+    m.polygamma: lambda n, x: _scipy("polygamma")(np.asarray(n, np.int64), x),
+    **{p: _scipy(p.name) for p in (m.erfinv, m.digamma, m.i0, m.i0e, m.i1, m.i1e)},
+}
+
+
+def apply_numpy(primitive: Primitive, args: tuple[Any, ...]) -> Any:
+    """A primitive on numbers or arrays. Python numbers give a Python number, which stays weak."""
+    if primitive.result == "total" or primitive is m.take:
+        raise FormulaError(f"{primitive} needs a value that comes from the formula's tensors")
+    if "i" not in primitive.kinds:
+        args = tuple(1.0 * arg if _is_whole(*args) else arg for arg in args)
+    with np.errstate(all="ignore"):
+        result = (_FUNCTIONS.get(primitive) or getattr(np, primitive.name))(*args)
+    is_constant = all(is_number(arg) for arg in args[: 1 if primitive is m.cast else None])
+    return np.asarray(result).item() if is_constant else result
+
+
+def evaluate(
+    results: Iterable[Any],
+    inputs: Mapping[str, Any],
+    shape: tuple[int, ...] = (),
+    axes: tuple[int, ...] = (),
+    stored: Mapping[str, str] | None = None,
+) -> list[Any]:
+    """The values of `results`, computed in the dtypes of `inputs`, which are by key.
+
+    Inputs broadcast to `shape`, whose rows span `axes`. `stored` has the dtype that `x.dtype`
+    names, for inputs that are given in a wider one.
+    """
+    results = list(results)
+    row = tuple(size if axis in axes else 1 for axis, size in enumerate(shape))
+    known = {"index()": np.arange(math.prod(row)).reshape(row), "size()": math.prod(row), **inputs}
+    values: dict[Node, Any] = {}
+
+    def value_of(arg: Any) -> Any:
+        if isinstance(arg, DTypeOf):
+            return (stored or {}).get(arg.node.key) or np.result_type(values[arg.node])
+        return values[arg] if isinstance(arg, Node) else arg
+
+    for node in reachable(results):
+        args = tuple(map(value_of, node.args))
+        if node.op is None:
+            values[node] = known[node.key]
+        elif node.is_total:
+            values[node] = _total(node.op.name, np.broadcast_to(args[0], shape), axes)
+        elif node.op is m.take:
+            values[node] = _take(np.broadcast_to(args[0], shape), args[1], axes)
+        else:
+            values[node] = apply_numpy(node.op, args)
+    return list(map(value_of, results))
+
+
+def _total(combine: str, terms: Any, axes: tuple[int, ...]) -> Any:
+    from opgen.runtime.jit.variant import identity_of
+
+    is_counted = combine in ("sum", "prod") and _is_whole(terms)
+    terms = terms.astype(np.int64) if is_counted else terms
+    start = identity_of(combine, terms.dtype.name)
+    with np.errstate(all="ignore"):
+        return getattr(np, combine)(terms, axes, keepdims=True, initial=start)
+
+
+def _take(x: Any, position: Any, axes: tuple[int, ...]) -> Any:
+    position = np.array(position, np.int64, ndmin=x.ndim)
+    lengths = [x.shape[axis] for axis in axes]
+    size = math.prod(lengths)
+    position = np.where(position < 0, position + size, position)
+    inside = (position >= 0) & (position < size)
+    outside = 0 if _is_whole(x) else np.nan
+    index = list(np.indices(x.shape, sparse=True))
+    if not size:
+        return np.full(position.shape, outside, x.dtype)
+    for axis, along in zip(axes, np.unravel_index(position * inside, lengths), strict=True):
+        index[axis] = along
+    return np.where(inside, x[tuple(index)], outside)

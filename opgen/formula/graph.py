@@ -1,0 +1,262 @@
+"""The graph that a formula records when it is called with nodes in place of numbers.
+
+Nodes have no types: one graph serves every dtype. Equal expressions are the same node.
+"""
+
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from enum import IntEnum
+from types import CodeType, FrameType
+from typing import Any
+
+import numpy as np
+
+from opgen import math as m
+from opgen.runtime import dtypes, spec
+from opgen.runtime.arguments import is_number
+from opgen.runtime.symbols import PRIMITIVES, FormulaError, Primitive, Symbol
+
+# Far above any formula that compiles in reasonable time.
+MOST_NODES = 20_000
+# Frames of these modules stand between a formula's line and the node that it makes.
+_PLUMBING = ("opgen.formula.", "opgen.runtime.", "opgen.math", "opgen.declarations")
+_OPERATORS = {
+    *("add", "subtract", "multiply", "divide", "floor_divide", "remainder", "power"),
+    *("equal", "not_equal", "less", "less_equal", "greater", "greater_equal"),
+    *("bitwise_and", "bitwise_or", "bitwise_xor", "left_shift", "right_shift"),
+}
+
+
+class Level(IntEnum):
+    """How often a value changes."""
+
+    UNIFORM = 0
+    ROW = 1
+    ELEMENT = 2
+
+
+class Node(Symbol):
+    """An input, known by its key, or a primitive applied to nodes and constants."""
+
+    def __init__(
+        self,
+        graph: "Graph",
+        op: Primitive | None,
+        args: tuple[Any, ...],
+        level: Level,
+        key: str = "",
+    ) -> None:
+        self.graph, self.op, self.args, self.level, self.key = graph, op, args, level, key
+        self.number = len(graph.nodes)
+        # The variable that the formula kept it in, and the instruction that made it.
+        self.name: str | None = None
+        self.origin: tuple[CodeType, int] | None = None
+        if self.number >= MOST_NODES:
+            raise FormulaError(f"a formula may have at most {MOST_NODES:,} operations")
+
+    def apply(self, primitive: Primitive, args: tuple[Any, ...]) -> Any:
+        return self.graph.apply(primitive, args)
+
+    @property
+    def is_total(self) -> bool:
+        return self.op is not None and self.op.result == "total"
+
+    @property
+    def inputs(self) -> list["Node"]:
+        """The nodes that it is computed from, or whose dtype it is cast to."""
+        nodes = (arg.node if isinstance(arg, DTypeOf) else arg for arg in self.args)
+        return [node for node in nodes if isinstance(node, Node)]
+
+    @property
+    def dtype(self) -> "DTypeOf":
+        return DTypeOf(self)
+
+    def astype(self, dtype: Any) -> Any:
+        return m.cast(self, dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        # An operator with a NumPy scalar on its left arrives here too.
+        if ufunc.__name__ in _OPERATORS and isinstance(args[0], np.generic | np.ndarray):
+            first = args[0].item() if args[0].ndim == 0 else args[0]
+            return PRIMITIVES[ufunc.__name__](first, *args[1:])
+        raise _not_for_formulas("np", ufunc.__name__)
+
+    def __array_function__(self, function: Callable[..., Any], *_: Any) -> Any:
+        raise _not_for_formulas("np", function.__name__)
+
+    def __float__(self) -> Any:
+        raise FormulaError(
+            "this value is not known until the kernel runs, so Python's float(), int(), range() "
+            "and math module cannot take it: use opgen.math, as in m.exp(x) or m.cast(x, dtype). "
+            "To loop over an integer attribute, list its values in choices="
+        )
+
+    __int__ = __index__ = __complex__ = __floor__ = __ceil__ = __trunc__ = __float__
+
+    def __round__(self, digits: int | None = None) -> Any:
+        raise FormulaError("round() cannot take a formula's value: write m.rint(x)")
+
+    def __getitem__(self, _: Any) -> Any:
+        raise FormulaError(
+            "a formula sees one element, which has no items: read another with m.take(x, i) "
+            "under @opgen.rowwise, or use @opgen.composite for whole arrays"
+        )
+
+
+def _not_for_formulas(module: str, name: str) -> FormulaError:
+    mend = f"write m.{name}" if hasattr(m, name) else "build it from opgen.math's functions"
+    return FormulaError(
+        f"{module}.{name} cannot go into a kernel: {mend}, with `from opgen import math as m`"
+    )
+
+
+class DTypeOf(Symbol):
+    """`x.dtype`, which differs from call to call, and serves only as the target of a cast."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+    def apply(self, primitive: Primitive, args: tuple[Any, ...]) -> Any:
+        if primitive is not m.cast or args[0] is self:
+            raise FormulaError("one formula serves every dtype, so only m.cast can take x.dtype")
+        return self.node.graph.apply(primitive, args)
+
+
+class Graph:
+    def __init__(self, has_rows: bool) -> None:
+        self.has_rows = has_rows
+        self.nodes: dict[Any, Node] = {}
+        # Gives a simpler expression for a primitive and its arguments, or None.
+        self.rewrite: Callable[[Primitive, tuple[Any, ...]], Any] | None = None
+        self._frames: dict[FrameType, None] = {}
+
+    def input(self, key: str, level: Level) -> Node:
+        if key not in self.nodes:
+            self.nodes[key] = Node(self, None, (), level, key)
+        return self.nodes[key]
+
+    def position(self, key: str) -> Node:
+        self._require_rows(f"m.{key}")
+        return self.input(key, Level.ELEMENT if key == spec.INDEX else Level.UNIFORM)
+
+    def _require_rows(self, what: str) -> None:
+        if not self.has_rows:
+            raise FormulaError(
+                f"{what} works on a row, which an elementwise formula lacks: declare it with "
+                "@opgen.rowwise or @opgen.reduction, or for two values use m.maximum or m.minimum"
+            )
+
+    def apply(self, primitive: Primitive, args: tuple[Any, ...]) -> Any:
+        args = _check_args(primitive, args)
+        if primitive is m.where and not isinstance(args[0], Node):
+            return args[1] if args[0] else args[2]
+        if primitive is m.take:
+            self._require_rows("m.take")
+            if not isinstance(args[0], Node) or args[0].level < Level.ELEMENT:
+                return args[0]
+            if args[0].op or args[0].key == spec.INDEX:
+                return moved(args[0], args[1])
+        elif primitive.result == "total":
+            self._require_rows(repr(primitive))
+        if self.rewrite and (simpler := self.rewrite(primitive, args)) is not None:
+            return simpler
+        identity = (primitive, *map(_identity, args))
+        if identity not in self.nodes:
+            self.nodes[identity] = node = Node(self, primitive, args, _level(primitive, args))
+            node.origin = self._origin()
+        return self.nodes[identity]
+
+    def _origin(self) -> tuple[CodeType, int] | None:
+        frame: FrameType | None = sys._getframe(2)
+        while frame and frame.f_globals.get("__name__", "").startswith(_PLUMBING):
+            frame = frame.f_back
+        if frame is None or frame.f_globals.get("__name__", "").startswith("opgen.codegen"):
+            return None
+        self._frames[frame] = None
+        return frame.f_code, frame.f_lasti
+
+    def name_nodes(self) -> None:
+        """Gives nodes the names of the variables that the formula, now finished, left them in."""
+        for frame in self._frames:
+            for name, value in frame.f_locals.items():
+                if isinstance(value, Node) and value.op and value.name is None:
+                    value.name = name
+        self._frames.clear()
+
+
+def _check_args(primitive: Primitive, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    if primitive is m.cast and not isinstance(args[1], DTypeOf):
+        args = (args[0], dtypes.name_of(args[1]))
+    for arg in args[:1] if primitive is m.cast else args:
+        if isinstance(arg, DTypeOf):
+            arg.apply(m.add, args)
+        if arg is None:
+            raise FormulaError(
+                f"{primitive} was given None: test an optional tensor with `is None`"
+            )
+        if not isinstance(arg, Node) and not is_number(arg):
+            raise FormulaError(f"{primitive} takes numbers, not {type(arg).__name__}")
+    return args
+
+
+def _identity(arg: Any) -> Any:
+    if isinstance(arg, DTypeOf):
+        return "dtype", arg.node.number
+    # As text, so that 1 is not 1.0, and 0.0 is not -0.0.
+    return arg.number if isinstance(arg, Node) else repr(arg)
+
+
+def level_of(value: Any) -> Level:
+    return value.level if isinstance(value, Node) else Level.UNIFORM
+
+
+def _level(primitive: Primitive, args: tuple[Any, ...]) -> Level:
+    if primitive.result == "total":
+        return Level.ROW
+    if primitive is m.take:
+        return max(Level.ROW, level_of(args[1]))
+    return max(level_of(arg.node if isinstance(arg, DTypeOf) else arg) for arg in args)
+
+
+def reachable(results: Iterable[Any], stop: Callable[[Node], bool] = lambda _: False) -> list[Node]:
+    """The nodes that `results` depend on, each after its arguments. `stop` ends the search."""
+    found = {result.number: result for result in results if isinstance(result, Node)}
+    pending = list(found.values())
+    while pending:
+        node = pending.pop()
+        for source in () if stop(node) else node.inputs:
+            if source.number not in found:
+                found[source.number] = source
+                pending.append(source)
+    return [found[number] for number in sorted(found)]
+
+
+def substitute(results: Iterable[Any], replacements: Mapping[Node, Any]) -> list[Any]:
+    results, done = list(results), dict(replacements)
+
+    def replaced(arg: Any) -> Any:
+        if isinstance(arg, DTypeOf):
+            return done[arg.node].dtype
+        return done[arg] if isinstance(arg, Node) else arg
+
+    for node in reachable(results, stop=lambda node: node in replacements):
+        if node not in done:
+            done[node] = node.op(*map(replaced, node.args)) if node.op else node
+            if isinstance(done[node], Node) and done[node].op:
+                done[node].name = done[node].name or node.name
+    return list(map(replaced, results))
+
+
+def moved(value: Any, position: Any) -> Any:
+    """What `value` is at another position in its row."""
+    replacements: dict[Node, Any] = {}
+    for node in reachable(
+        [value], stop=lambda node: node.level < Level.ELEMENT or node.op is m.take
+    ):
+        if node.level < Level.ELEMENT:
+            replacements[node] = node
+        elif node.op is m.take:
+            replacements[node] = m.take(node.args[0], moved(node.args[1], position))
+        elif node.op is None:
+            replacements[node] = position if node.key == spec.INDEX else m.take(node, position)
+    return substitute([value], replacements)[0]

@@ -1,0 +1,21 @@
+"""The built-in kernels, by family. Each has a reference that shares nothing with its formula."""
+
+import importlib
+import pkgutil
+from functools import cache
+
+from opgen.declarations import Declaration
+
+
+@cache
+def declarations() -> dict[str, Declaration]:
+    modules = (
+        importlib.import_module(f"{__name__}.{found.name}")
+        for found in pkgutil.iter_modules(__path__)
+    )
+    return {
+        name: value
+        for module in modules
+        for name, value in vars(module).items()
+        if isinstance(value, Declaration)
+    }

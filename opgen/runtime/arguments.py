@@ -1,0 +1,121 @@
+"""Checks and conversions of the Python values that are passed to an op."""
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opgen.runtime import dtypes
+from opgen.runtime.spec import Arg
+
+NUMBERS = (bool, int, float, complex)
+_EXPECTED = {
+    "bool": "True or False",
+    "int": "an integer",
+    "float": "a real number",
+    "Scalar": "a real number",
+    "str": "a string",
+    "DataType": "a dtype or its name",
+}
+
+
+def is_number(value: Any) -> bool:
+    """Whether `value` is a weak Python number. NumPy's float64 is a subclass, and is not one."""
+    return isinstance(value, NUMBERS) and not isinstance(value, np.generic)
+
+
+def each(value: Any) -> list[Any]:
+    """The tensors in an argument or a result that is one, a list of them, or None."""
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+
+
+def map_tensors(function: Callable[[Any], Any], value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [function(item) for item in value]
+    return None if value is None else function(value)
+
+
+def check_tensor(op: str, arg: Arg, value: Any) -> Any:
+    """Checks what can be checked of a tensor argument before its back end is known."""
+    if value is None:
+        if not arg.optional:
+            raise TypeError(f"{op}: {arg.name} must be an array, not None")
+        return None
+    if arg.is_list != isinstance(value, list | tuple) or any(
+        item is None or isinstance(item, list | tuple) for item in each(value)
+    ):
+        expected = "a list of arrays" if arg.is_list else "an array or a Python number"
+        raise TypeError(f"{op}: {arg.name} must be {expected}, not {_describe(value)}")
+    if arg.is_list and not value and not arg.optional:
+        raise ValueError(f"{op}: {arg.name} must hold at least one array")
+    return None if arg.is_list and not value else value
+
+
+def check_attribute(op: str, arg: Arg, value: Any) -> Any:
+    """An attribute as a plain Python value: a tuple for a list, and a name for a dtype."""
+    try:
+        if not arg.is_list:
+            plain = _plain(arg.kind, value)
+        elif isinstance(value, Iterable) and getattr(value, "shape", None) != ():
+            plain = tuple(_plain(arg.kind, item) for item in value)
+        else:
+            plain = () if value is None else (_plain(arg.kind, value),)
+    except TypeError:
+        expected = (
+            f"a list, each item {_EXPECTED[arg.kind]}" if arg.is_list else _EXPECTED[arg.kind]
+        )
+        raise TypeError(f"{op}: {arg.name} must be {expected}, not {_describe(value)}") from None
+    if arg.choices is not None and plain not in arg.choices:
+        allowed = " or ".join(map(repr, arg.choices))
+        raise ValueError(f"{op}: {arg.name} must be {allowed}, not {plain!r}")
+    return plain
+
+
+def _plain(kind: str, value: Any) -> Any:
+    if kind == "DataType":
+        return None if value is None else dtypes.name_of(value)
+    if hasattr(value, "item") and all(size == 1 for size in value.shape):
+        value = value.item()
+    if kind == "str" and isinstance(value, str):
+        return str(value)
+    if kind == "bool" and isinstance(value, int) and value in (0, 1):
+        return bool(value)
+    if kind == "float" and isinstance(value, int | float):
+        return float(value)
+    if kind == "Scalar" and isinstance(value, float):
+        return float(value)
+    if kind in ("int", "Scalar"):
+        return int(operator.index(value))
+    raise TypeError
+
+
+def _describe(value: Any) -> str:
+    return repr(value) if isinstance(value, (*NUMBERS, str)) else type(value).__name__
+
+
+def number_converter(op: str, name: str, dtype: str) -> Callable[[Any], NDArray[Any]]:
+    """A function from a Python number to a 0-d array. Floats overflow quietly; integers raise."""
+    stored = dtypes.numpy_dtype(dtype)
+    if dtypes.kind(dtype) in "bi":
+        low, high = (0, 1) if dtype == "bool" else (np.iinfo(stored).min, np.iinfo(stored).max)
+
+        def convert_integer(number: int) -> NDArray[Any]:
+            if not low <= number <= high:
+                raise ValueError(f"{op}: {name} is {number}, and {dtype} holds {low} to {high}")
+            return np.array(number, stored)
+
+        return convert_integer
+
+    def convert(number: Any) -> NDArray[Any]:
+        # No dtype overflows below this, and changing NumPy's error state costs a microsecond.
+        if type(number) is float and -65504.0 < number < 65504.0:
+            return np.array(number, stored)
+        try:
+            with np.errstate(all="ignore"):
+                return np.array(number + 0.0 if isinstance(number, int) else number, stored)
+        except OverflowError:
+            raise ValueError(f"{op}: {name} is an integer too large for {dtype}") from None
+
+    return convert

@@ -1,0 +1,135 @@
+"""Links an op's call to its backward entry: what to save, and how to call the gradient."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from opgen.runtime import backends
+from opgen.runtime.arguments import each, is_number, map_tensors
+from opgen.runtime.backend import Backend
+from opgen.runtime.meta import Meta
+from opgen.runtime.op import Op, bind
+from opgen.runtime.package import Package, python_name
+
+Pullback = Callable[..., tuple[Any, ...]]
+
+
+class Link:
+    """An op and its backward entry, matched by position as Paddle matches them."""
+
+    def __init__(self, op: Op) -> None:
+        if op.backward is None:
+            raise NotImplementedError(f"{op.name} has no gradient: {op.no_gradient}")
+        self.op = op
+        self.backward = op.package.ops[op.backward]
+        assert self.backward.forward is not None
+        self.names = self.backward.forward
+
+    def values(self, args: Sequence[Any], results: Sequence[Any]) -> dict[str, Any]:
+        """The forward call's values that the backward entry takes, by its names for them."""
+        known = dict(zip(self.names.args, args, strict=False))
+        known |= dict(zip(self.names.outputs, results, strict=True))
+        return {arg.name: known[arg.name] for arg in self.backward.args if arg.name in known}
+
+    def gradients(
+        self, saved: dict[str, Any], incoming: Sequence[Any], needs: Sequence[bool] | None = None
+    ) -> tuple[Any, ...]:
+        """One item per tensor input of the op, from one per output. `needs` is per input too."""
+        given = saved | {
+            f"{name}_grad": grad for name, grad in zip(self.names.outputs, incoming, strict=True)
+        }
+        function = getattr(self.op.package.module, python_name(self.backward.name))
+        args = bind(
+            function,
+            (),
+            {
+                python_name(arg.name): given[arg.name]
+                for arg in self.backward.args
+                if arg.name in given
+            },
+        )
+        inputs = [f"{name}_grad" for name in self.names.args[: len(self.op.tensors)]]
+        inputs += [""] * (len(self.op.tensors) - len(inputs))
+        outputs = [output.name for output in self.backward.outputs]
+        wanted = None
+        if needs is not None:
+            wanted = tuple(name in inputs and needs[inputs.index(name)] for name in outputs)
+        results = dict(zip(outputs, self.backward.run(args, None, wanted), strict=True))
+        return tuple(results.get(name) for name in inputs)
+
+    def requires(self, position: int) -> bool:
+        """Whether the backward entry must have a gradient for the op's output at `position`."""
+        name = f"{self.names.outputs[position]}_grad"
+        return any(arg.name == name and not arg.optional for arg in self.backward.args)
+
+
+def vjp(
+    package: Package, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+) -> tuple[Any, Pullback]:
+    op, in_place = package.op_of(function)
+    link = Link(op)
+    if unknown := {"out", "needs"} & {*kwargs} - {arg.name for arg in op.args}:
+        raise TypeError(f"{op.name}: vjp does not take {unknown.pop()}=")
+    checked = op.check(bind(function, args, kwargs))
+    backend = backends.owner(op, checked)
+    targets = op.targets(checked) if in_place else None
+    overwritten = [item for target in targets or () for item in each(target) if backend.owns(item)]
+    before = _save(link, backend, link.values(checked, [None] * len(op.outputs)), overwritten)
+    results = op.run(checked, targets)
+    saved = _save(link, backend, link.values(list(checked), results), [])
+    saved |= {name: value for name, value in before.items() if name not in link.names.outputs}
+    metas = [map_tensors(backend.meta, result) for result in results]
+    # The pullback holds only what the entry names, so that every other array can be freed.
+    return op.public(results), _pullback(link, backend, saved, metas)
+
+
+def _save(
+    link: Link, backend: Backend, values: dict[str, Any], overwritten: list[Any]
+) -> dict[str, Any]:
+    def keep(item: Any, shape_only: bool) -> Any:
+        if is_number(item) or isinstance(item, Meta):
+            return item
+        if shape_only:
+            return backend.meta(item)
+        is_lost = any(backend.may_overlap(item, target) for target in overwritten)
+        return backend.clone(item) if is_lost else item
+
+    return values | {
+        arg.name: map_tensors(lambda item, arg=arg: keep(item, arg.shape_only), values[arg.name])  # type: ignore[misc]
+        for arg in link.backward.tensors
+        if arg.name in values
+    }
+
+
+def _pullback(link: Link, backend: Backend, saved: dict[str, Any], metas: list[Any]) -> Pullback:
+    op = link.op
+    visible = op.visible(op.outputs)
+
+    def pullback(*grads: Any) -> tuple[Any, ...]:
+        """Takes a gradient per result, None for zeros, and returns one per tensor input."""
+        if len(visible) > 1 and len(grads) == 1 and isinstance(grads[0], tuple):
+            grads = grads[0]
+        if len(grads) != len(visible):
+            names = ", ".join(output.name for output in visible)
+            raise TypeError(f"{op.name}: the pullback takes a gradient for each of {names}")
+        given = iter(grads)
+        incoming = [None if output.intermediate else next(given) for output in op.outputs]
+        like = backend.first_array([*grads, *saved.values()])
+        for position, (grad, meta) in enumerate(zip(incoming, metas, strict=True)):
+            if grad is None and link.requires(position):
+                incoming[position] = map_tensors(lambda item: backend.full(item, 0, like), meta)
+            elif is_number(grad) and isinstance(meta, Meta):
+                incoming[position] = backend.full(meta, grad, like)
+            elif grad is not None and meta is not None:
+                _check_shape(op, op.outputs[position].name, grad, meta)
+        return link.gradients(saved, incoming)
+
+    return pullback
+
+
+def _check_shape(op: Op, name: str, grad: Any, meta: Any) -> None:
+    actual = map_tensors(lambda item: tuple(getattr(item, "shape", ())), grad)
+    expected = map_tensors(lambda item: item.shape, meta)
+    if actual != expected:
+        raise ValueError(
+            f"{op.name}: the gradient of {name} must have shape {expected}, not {actual}"
+        )

@@ -1,0 +1,219 @@
+"""The base class of back ends: the built-in ones and plug-ins alike."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opgen.runtime import composites, dtypes
+from opgen.runtime.arguments import each, is_number, map_tensors, number_converter
+from opgen.runtime.call import Call, resolve
+from opgen.runtime.meta import Meta
+from opgen.runtime.spec import Composite, Invoke
+
+if TYPE_CHECKING:
+    from opgen.runtime.op import Op
+
+Outs = tuple[Any, ...] | None
+# From an op's arguments, and the arrays to write its outputs to if any, to all of its outputs.
+Run = Callable[[tuple[Any, ...], Outs], Sequence[Any]]
+
+
+class Backend(ABC):
+    """Runs ops on one kind of array. docs/backends.md is the guide to writing one."""
+
+    # A plug-in's name is that of its entry point.
+    name: str
+    # By kernel name, then by dtype. Each takes the kernel's arguments, then an array per output.
+    kernels: Mapping[str, Mapping[str, Callable[..., None]]] = {}
+    # Whether an op that has no kernel here runs on the CPU, through copies both ways.
+    fallback_to_cpu = False
+
+    @abstractmethod
+    def owns(self, array: Any) -> bool:
+        """Whether `array` is one of this back end's."""
+
+    @abstractmethod
+    def empty(self, meta: Meta, like: Any) -> Any:
+        """A new array on the device of `like`, which is one of the call's arrays."""
+
+    @abstractmethod
+    def from_numpy(self, array: NDArray[Any], like: Any = None) -> Any:
+        """A copy of `array` on the device of `like`, or on a default device."""
+
+    @abstractmethod
+    def to_numpy(self, array: Any) -> NDArray[Any]:
+        """The values of `array`, on the host."""
+
+    @abstractmethod
+    def copy(self, target: Any, source: Any) -> None:
+        """Writes `source` to `target`, which has its shape and maybe another dtype."""
+
+    def meta(self, array: Any) -> Meta:
+        return Meta(array.shape, array.dtype)
+
+    def may_overlap(self, first: Any, second: Any) -> bool:
+        return first is second
+
+    def why_read_only(self, array: Any) -> str | None:
+        """What forbids writing a result to `array`, as in "is read-only", or None."""
+        return None
+
+    def why_unavailable(self) -> str | None:
+        """What this machine lacks to run the back end, or None."""
+        return None
+
+    def dtypes_of(self, op: "Op") -> tuple[str, ...]:
+        """The dtypes that the op runs in here."""
+        declared = op.declared_dtypes
+        if op.kernel.name in self.kernels and not isinstance(op.kernel, Invoke):
+            return tuple(name for name in declared if name in self.kernels[op.kernel.name])
+        if isinstance(op.kernel, Invoke):
+            return self.dtypes_of(op.package.ops[op.kernel.name])
+        return declared if isinstance(op.kernel, Composite) or self._falls_back() else ()
+
+    def as_array(self, array: Any) -> Any:
+        """An array of this back end in its plain form, for one that `owns` takes in several."""
+        return array
+
+    def check_targets(self, op: "Op", targets: Sequence[Any]) -> None:
+        """Refuses arrays that cannot all be written. A plan's key does not show this."""
+        for position, target in enumerate(targets):
+            if reason := self.why_read_only(target):
+                raise ValueError(f"{op.name}: an array to be written {reason}")
+            if any(self.overlap(target, other) for other in targets[:position]):
+                raise ValueError(f"{op.name}: two of the arrays to be written overlap")
+
+    def overlap(self, first: Any, second: Any) -> bool:
+        """`may_overlap`, at whatever cost it takes to be sure."""
+        return self.may_overlap(first, second)
+
+    def clone(self, array: Any) -> Any:
+        copied = self.empty(self.meta(array), array)
+        self.copy(copied, array)
+        return copied
+
+    def plan(
+        self, op: "Op", args: tuple[Any, ...], outs: Outs, needs: Sequence[bool] | None
+    ) -> Run:
+        """Checks a call, and returns the function that runs it and any with the same layouts."""
+        call = resolve(op, args, self.meta)
+        if needs is not None:
+            pairs = zip(call.outputs.items(), needs, strict=True)
+            call = replace(call, outputs={name: meta if on else None for (name, meta), on in pairs})
+        self._check_outs(call, args, outs)
+        if isinstance(op.kernel, Invoke):
+            return composites.plan_invoke(self, call)
+        if call.dtype in self.kernels.get(op.kernel.name, {}):
+            return self._plan_own_kernel(call, self.kernels[op.kernel.name][call.dtype])
+        if isinstance(op.kernel, Composite):
+            return composites.plan_composite(self, call, op.kernel)
+        return self.plan_formula(call, args, outs)
+
+    def plan_formula(self, call: Call, args: tuple[Any, ...], outs: Outs) -> Run:
+        """Plans an op that `kernels` lacks. The built-in back ends compile its formula."""
+        op = call.op
+        if not self._falls_back():
+            found = [f"{name} ({', '.join(kinds)})" for name, kinds in sorted(self.kernels.items())]
+            error = TypeError if op.kernel.name in self.kernels else NotImplementedError
+            raise error(
+                f"{op.name}: the {self.name} back end has no kernel {op.kernel.name} for "
+                f"{call.dtype}. It has: {', '.join(found) or 'none'}. To run on the CPU instead, "
+                f"set OPGEN_CPU_FALLBACK={self.name}"
+            )
+        needs = tuple(meta is not None for meta in call.outputs.values())
+
+        def run_on_cpu(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
+            like = self.first_array(args)
+            hosted = (self.to_numpy(value) if self.owns(value) else value for value in args)
+            results = op.run(tuple(hosted), None, needs)
+            moved = [map_tensors(lambda array: self.from_numpy(array, like), r) for r in results]
+            return composites.deliver(self, call, args, moved, outs)
+
+        return run_on_cpu
+
+    def _falls_back(self) -> bool:
+        return self.fallback_to_cpu or self.name in os.getenv("OPGEN_CPU_FALLBACK", "").split(",")
+
+    def _plan_own_kernel(self, call: Call, kernel: Callable[..., None]) -> Run:
+        def run(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
+            like = self.first_array(args + (outs or ()))
+            results = [
+                map_tensors(lambda meta: self.empty(meta, like), metas)
+                for metas in call.outputs.values()
+            ]
+            if any(result is not None for result in results):
+                kernel(*call.op.kernel_args(self.materialize(call, args)), *results)
+            # The kernel never writes to the caller's arrays, so it need not mind how they overlap.
+            return composites.deliver(self, call, args, results, outs) if outs else results
+
+        return run
+
+    def first_array(self, values: Sequence[Any]) -> Any:
+        return next((item for value in values for item in each(value) if self.owns(item)), None)
+
+    def materialize(self, call: Call, args: Sequence[Any]) -> tuple[Any, ...]:
+        """The arguments with attributes checked, and 0-d arrays in place of Python numbers."""
+        op, like = call.op, self.first_array(args)
+
+        def to_array(name: str, item: Any) -> Any:
+            if not is_number(item):
+                return item
+            dtype = call.promoted.get(name) or dtypes.WEAK.get(dtypes.type_of_number(item), "bool")
+            return self.from_numpy(number_converter(op.name, name, dtype)(item), like)
+
+        return tuple(
+            map_tensors(lambda item, name=arg.name: to_array(name, item), value)  # type: ignore[misc]
+            if arg.is_tensor
+            else value
+            for arg, value in zip(op.args, op.check(args), strict=True)
+        )
+
+    def full(self, meta: Meta, number: complex, like: Any) -> Any:
+        return self.from_numpy(np.full(meta.shape, number, meta.dtype), like)
+
+    def _check_outs(self, call: Call, args: tuple[Any, ...], outs: Outs) -> None:
+        op = call.op
+        for arg, value in zip(op.args, args, strict=True):
+            if arg.is_tensor and not arg.shape_only:
+                if any(isinstance(item, Meta) for item in each(value)):
+                    raise TypeError(f"{op.name}: {arg.name} must be an array, not a Meta")
+        for output, out in zip(op.outputs, outs or (), strict=False):
+            expected = call.outputs[output.name]
+            if out is None or expected is None:
+                continue
+            where = f"{op.name}: {target_name(op, output.name, args, out)}"
+            if not all(map(self.owns, each(out))) or output.is_list != isinstance(
+                out, list | tuple
+            ):
+                kind = "a list of arrays" if output.is_list else "an array"
+                raise TypeError(
+                    f"{where} must be {kind} to take {output.name}, not {type(out).__name__}"
+                )
+            if len(each(out)) != len(each(expected)):
+                raise ValueError(f"{where} must hold {len(each(expected))} arrays")
+            for array, meta in zip(each(out), each(expected), strict=True):
+                try:
+                    actual = self.meta(array)
+                except TypeError as error:
+                    raise TypeError(f"{where}: {error}") from None
+                if actual != meta:
+                    kind_of_error = ValueError if actual.shape != meta.shape else TypeError
+                    raise kind_of_error(
+                        f"{where} is {actual}, and must be {meta} to take the result"
+                    )
+                if reason := self.why_read_only(array):
+                    raise ValueError(f"{where} {reason}")
+
+
+def target_name(op: "Op", output: str, args: Sequence[Any], out: Any) -> str:
+    """What the caller calls the array that an output goes to."""
+    overwrites = next(found.overwrites for found in op.outputs if found.name == output)
+    pairs = zip(op.args, args, strict=True)
+    return next(
+        (arg.name for arg, value in pairs if arg.name == overwrites and value is out), "out"
+    )

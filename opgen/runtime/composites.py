@@ -1,0 +1,99 @@
+"""Ops that are built from other ops: composite kernels and `invoke`."""
+
+from collections.abc import Sequence
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+from opgen.runtime.arguments import each
+from opgen.runtime.call import Call
+from opgen.runtime.meta import Meta
+from opgen.runtime.spec import Composite
+
+if TYPE_CHECKING:
+    from opgen.runtime.backend import Backend, Outs, Run
+    from opgen.runtime.package import Package
+
+# The package whose composite is running: a formula that is called on arrays finds its kernel there.
+RUNNING: ContextVar["Package | None"] = ContextVar("running", default=None)
+
+
+def plan_composite(backend: "Backend", call: Call, kernel: Composite) -> "Run":
+    op = call.op
+    function = op.package.find(kernel.source).function
+
+    def run(args: tuple[Any, ...], outs: "Outs") -> Sequence[Any]:
+        token = RUNNING.set(op.package)
+        try:
+            result = function(op.package.module, *op.kernel_args(backend.materialize(call, args)))
+        finally:
+            RUNNING.reset(token)
+        results = [result] if len(op.outputs) == 1 else each(result)
+        if len(results) != len(op.outputs):
+            raise TypeError(
+                f"{op.name}: the kernel gave {len(results)} results for {len(op.outputs)} outputs"
+            )
+        return deliver(backend, call, args, results, outs)
+
+    return run
+
+
+def plan_invoke(backend: "Backend", call: Call) -> "Run":
+    op = call.op
+    target = op.package.ops[op.kernel.name]
+
+    def run(args: tuple[Any, ...], outs: "Outs") -> Sequence[Any]:
+        results = target.visible(target.run(op.kernel_args(op.check(args))))
+        return deliver(backend, call, args, results, outs)
+
+    return run
+
+
+def deliver(
+    backend: "Backend", call: Call, args: Sequence[Any], results: Sequence[Any], outs: "Outs"
+) -> list[Any]:
+    """Holds results to infer-meta, makes each a new array, and only then writes any to `outs`."""
+    op = call.op
+    like = backend.first_array(args)
+    taken = [item for value in args for item in each(value) if backend.owns(item)]
+
+    def settle(name: str, result: Any, meta: Meta) -> Any:
+        if not backend.owns(result):
+            raise TypeError(f"{op.name}: the kernel gave {type(result).__name__} for {name}")
+        result = backend.as_array(result)
+        actual = backend.meta(result)
+        if actual.shape != meta.shape:
+            raise ValueError(
+                f"{op.name}: the kernel gave {actual} for {name}; infer-meta says {meta}"
+            )
+        shared = any(backend.may_overlap(result, other) for other in taken)
+        if actual != meta or shared or backend.why_read_only(result):
+            source, result = result, backend.empty(meta, like)
+            backend.copy(result, source)
+        taken.append(result)
+        return result
+
+    settled: list[Any] = []
+    for output, result in zip(op.outputs, results, strict=True):
+        metas = each(call.outputs[output.name])
+        if metas and len(each(result)) != len(metas):
+            raise ValueError(
+                f"{op.name}: the kernel gave {len(each(result))} arrays for {output.name}; "
+                f"infer-meta says {len(metas)}"
+            )
+        arrays = [settle(output.name, *pair) for pair in zip(each(result), metas, strict=False)]
+        is_absent = call.outputs[output.name] is None
+        settled.append(None if is_absent else arrays if output.is_list else arrays[0])
+    if outs is None:
+        return settled
+    written = [
+        pair
+        for out, result in zip(outs, settled, strict=True)
+        for pair in zip(each(out), each(result), strict=False)
+    ]
+    backend.check_targets(op, [target for target, _ in written])
+    for target, result in written:
+        backend.copy(target, result)
+    return [
+        result if out is None or result is None else out
+        for out, result in zip(outs, settled, strict=True)
+    ]

@@ -1,0 +1,1 @@
+"""The CPU back end: SIMD kernels for NumPy arrays, on a pool of threads."""

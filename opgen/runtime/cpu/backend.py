@@ -1,0 +1,80 @@
+"""NumPy arrays as a back end."""
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opgen.runtime.device import Device, Layout, Program, overlaps_itself
+from opgen.runtime.job import Job
+from opgen.runtime.meta import Meta
+
+
+class Cpu(Device):
+    folder = "cpu"
+
+    def owns(self, array: Any) -> bool:
+        return isinstance(array, np.ndarray | np.generic)
+
+    def meta(self, array: Any) -> Meta:
+        if _is_masked(array):
+            raise TypeError("a masked array would lose its mask; pass its .filled() values")
+        return Meta(array.shape, array.dtype)
+
+    def as_array(self, array: Any) -> Any:
+        return np.asarray(array) if self.owns(array) and not _is_masked(array) else array
+
+    def empty(self, meta: Meta, like: Any) -> NDArray[Any]:
+        return np.empty(meta.shape, meta.dtype)
+
+    def from_numpy(self, array: NDArray[Any], like: Any = None) -> NDArray[Any]:
+        return array
+
+    def to_numpy(self, array: Any) -> NDArray[Any]:
+        return np.asarray(array)
+
+    def copy(self, target: Any, source: Any) -> None:
+        with np.errstate(all="ignore"):
+            is_dropping = source.dtype.kind == "c" and target.dtype.kind not in "bc"
+            np.copyto(target, source.real if is_dropping else source, casting="unsafe")
+
+    may_overlap = staticmethod(np.may_share_memory)  # type: ignore[assignment]
+
+    def overlap(self, first: Any, second: Any) -> bool:
+        return np.may_share_memory(first, second) and np.shares_memory(first, second)
+
+    def same_start(self, first: Any, second: Any) -> bool:
+        return first.ctypes.data == second.ctypes.data
+
+    def why_read_only(self, array: Any) -> str | None:
+        flags = array.flags
+        if not flags.writeable:
+            return "is read-only"
+        if not flags.forc and overlaps_itself(array.shape, array.strides, array.itemsize):
+            return "has elements that share memory"
+        return None
+
+    def layout(self, array: Any) -> Layout:
+        return Layout(array.strides, swapped=not array.dtype.isnative)
+
+    def allocator(self, meta: Meta, order: tuple[int, ...], like: Any) -> Callable[[], Any]:
+        if order == tuple(sorted(order)):
+            return partial(np.empty, meta.shape, meta.dtype)
+        if order == tuple(sorted(order, reverse=True)):
+            return partial(np.empty, meta.shape, meta.dtype, "F")
+        stored, axes = tuple(meta.shape[axis] for axis in order), tuple(np.argsort(order))
+        return lambda: np.empty(stored, meta.dtype).transpose(axes)
+
+    def program(self, job: Job, values: Sequence[Any]) -> Program:
+        # Importing it loads LLVM, which a package that only infers shapes never needs.
+        from opgen.runtime.cpu import program
+
+        return program.plan(job, len(values))
+
+
+def _is_masked(array: Any) -> bool:
+    masked = sys.modules.get("numpy.ma")
+    return masked is not None and isinstance(array, masked.MaskedArray)

@@ -1,0 +1,21 @@
+"""What a CPU kernel is compiled for, and the array of integers that it is called with."""
+
+from typing import NamedTuple
+
+from opgen.runtime.jit.variant import Access
+
+
+class Variant(NamedTuple):
+    accesses: tuple[Access, ...]
+    lanes: int
+    # Whether all passes run on each row in turn, with its totals in registers.
+    is_fused: bool = False
+    # Whether unit stores bypass the caches. Their addresses must then be aligned to a pack.
+    streams: bool = False
+
+
+# A frame is the block's size, then these words for each operand whose mode is not "none".
+ROWS, LENGTH, HEADER = range(3)
+ADDRESS, ROW_STRIDE, STRIDE, STEP, EXTENT, WORDS = range(6)
+# STEP is the distance between an accumulator's planes. For `m.take` it is the stride along the
+# row that is read, and EXTENT is that row's length.

@@ -1,0 +1,198 @@
+"""The instructions behind a CPU kernel's intrinsics. A position is (row, element, lanes left)."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from llvmlite import ir
+
+from opgen.runtime import dtypes
+from opgen.runtime.cpu import frame
+from opgen.runtime.cpu.frame import Variant
+from opgen.runtime.cpu.host import host
+from opgen.runtime.cpu.memory import Cells, first_lanes, full_or_partial, iota, shuffle
+from opgen.runtime.jit.accumulators import Accumulator, State, Variable
+from opgen.runtime.jit.casts import decode, encode
+from opgen.runtime.jit.loop import Loop, Pack, Position, Row, from_words
+from opgen.runtime.jit.value import (
+    I64,
+    Emitter,
+    Target,
+    Value,
+    as_value,
+    from_parts,
+    intrinsic,
+    parts,
+)
+
+
+class CpuLoop(Loop):
+    variant: Variant
+
+    @staticmethod
+    def form(variant: Variant) -> tuple[Target, int, int]:
+        return Target(has_half=host().has_half), variant.lanes, 1
+
+    @staticmethod
+    def sizes(variant: Variant) -> tuple[int, int]:
+        return 1, 3
+
+    def begin(self, words: Sequence[ir.Value]) -> None:
+        base = self.pointer(words[0], I64)
+
+        def read(start: int, count: int) -> list[ir.Value]:
+            return [
+                self.builder.load(self.builder.gep(base, [I64(start + k)])) for k in range(count)
+            ]
+
+        self.header = read(0, frame.HEADER)
+        used = [number for number, access in enumerate(self.accesses) if access.mode != "none"]
+        self.words = {
+            number: read(frame.HEADER + place * frame.WORDS, frame.WORDS)
+            for place, number in enumerate(used)
+        }
+        # What accumulates along a row does so in registers, a lane apiece.
+        self.running = {
+            number: Variable(self.accumulator(access).start(self.emitter))
+            for number, access in enumerate(self.accesses)
+            if access.is_held or (access.combine and access.mode == "broadcast")
+        }
+        self.held = {
+            number: Variable([self.zero(access)])
+            for number, access in enumerate(self.accesses)
+            if access.is_held
+        }
+
+    def rows(self) -> ir.Value:
+        return self.header[frame.ROWS]
+
+    def packs(self) -> ir.Value:
+        rounded_up = self.builder.add(self.header[frame.LENGTH], I64(self.emitter.lanes - 1))
+        return self.builder.udiv(rounded_up, I64(self.emitter.lanes))
+
+    def row_results(self) -> ir.Value:
+        return I64(1) if self.variant.is_fused else self.packs()
+
+    def position(self, *counters: ir.Value) -> Position:
+        row, pack = counters
+        element = self.builder.mul(pack, I64(self.emitter.lanes))
+        return row, element, self.builder.sub(self.header[frame.LENGTH], element)
+
+    def load(self, number: int, at: Position) -> Pack:
+        access = self.accesses[number]
+        if access.is_held:
+            return self.held[number].get()
+        if access.mode == "none" or access.combine:
+            return [self.zero(access)]
+        if access.mode == "index":
+            return [Value(self.emitter, access.type, self._addresses(number, at))]
+        if access.mode == "row":
+            step, extent = (
+                self.emitter.splat(self.words[number][k]) for k in (frame.STEP, frame.EXTENT)
+            )
+            # Lanes past the end of the block have no row to read.
+            length = self.builder.select(self._live(at), extent, extent.type(None))
+            fields = (self._addresses(number, at), step, length)
+            return [Row(access, *(Value(self.emitter, "int64", field) for field in fields))]
+        return [from_words(self._cells(number, at).read(is_constant=True), access)]
+
+    def store(self, number: int, at: Position, pack: Pack) -> None:
+        access, (value,) = self.accesses[number], pack
+        if access.combine is None:
+            words = encode(value, access.dtype)
+            if access.swapped:
+                words = [intrinsic("bswap", word) for word in words]
+            self._cells(number, at).write(words, self.variant.streams)
+            return
+        accumulator = self.accumulator(access)
+        term = accumulator.term(value)
+        if number in self.running:
+            term = self._pad(term, accumulator.identity(self.emitter), at)
+            self.running[number].set(accumulator.add(self.running[number].get(), term))
+        else:
+            planes = self._planes(number, at, accumulator, self.emitter)
+            _write_state(planes, accumulator.add(_read_state(planes), term))
+
+    def finish(self, number: int, *counters: ir.Value) -> None:
+        if number not in self.running:
+            return
+        access = self.accesses[number]
+        accumulator = self.accumulator(access)
+        state = _across_lanes(accumulator, self.running[number].get())
+        self.running[number].set(accumulator.start(self.emitter))
+        if access.is_held:
+            total = as_value(state[0].emitter, accumulator.result(state), access.type)
+            self.held[number].set([_pick(total, [0] * self.emitter.lanes)])
+        else:
+            at = (counters[0], I64(0), I64(1))
+            planes = self._planes(number, at, accumulator, state[0].emitter)
+            _write_state(planes, accumulator.merge(_read_state(planes), state))
+
+    def _stride(self, number: int) -> ir.Value:
+        access = self.accesses[number]
+        if access.mode in ("unit", "broadcast"):
+            return I64(dtypes.itemsize(access.dtype) if access.mode == "unit" else 0)
+        return self.words[number][frame.STRIDE]
+
+    def _address(self, number: int, at: Position) -> ir.Value:
+        words, builder = self.words[number], self.builder
+        row = builder.add(words[frame.ADDRESS], builder.mul(at[0], words[frame.ROW_STRIDE]))
+        return builder.add(row, builder.mul(at[1], self._stride(number)))
+
+    def _addresses(self, number: int, at: Position) -> ir.Value:
+        steps = self.builder.mul(self.emitter.splat(self._stride(number)), iota(self.emitter.lanes))
+        return self.builder.add(self.emitter.splat(self._address(number, at)), steps)
+
+    def _cells(self, number: int, at: Position) -> Cells:
+        access, address = self.accesses[number], self._address(number, at)
+        return Cells(self.emitter, access.dtype, access.mode, address, self._stride(number), at[2])
+
+    def _planes(
+        self, number: int, at: Position, accumulator: Accumulator, emitter: Emitter
+    ) -> list[Cells]:
+        first = replace(self._cells(number, at), emitter=emitter)
+        second = self.builder.add(first.address, self.words[number][frame.STEP])
+        return [first, replace(first, address=second)][: accumulator.planes]
+
+    def _live(self, at: Position) -> ir.Value:
+        lanes = I64(self.emitter.lanes)
+        count = self.builder.select(self.builder.icmp_signed("<", at[2], lanes), at[2], lanes)
+        return first_lanes(self.builder, count, self.emitter)
+
+    def _pad(self, term: Value, identity: Value, at: Position) -> Value:
+        """`term`, with `identity` in the lanes past the end of the row."""
+
+        def pad(part: Value, filler: Value) -> Value:
+            def partial() -> ir.Value:
+                return self.builder.select(self._live(at), part.llvm, filler.llvm)
+
+            return part.like(full_or_partial(self.emitter, at[2], lambda: part.llvm, partial))
+
+        return from_parts(list(map(pad, parts(term), parts(identity))))
+
+
+def _read_state(planes: list[Cells]) -> State:
+    return [decode(cells.read(), cells.dtype) for cells in planes]
+
+
+def _write_state(planes: list[Cells], state: State) -> None:
+    for cells, value in zip(planes, state, strict=True):
+        cells.write(encode(value, cells.dtype))
+
+
+def _pick(value: Value, lanes: list[int]) -> Value:
+    emitter = replace(value.emitter, lanes=len(lanes))
+    return from_parts(
+        [
+            Value(emitter, part.type, shuffle(part.builder, lanes, part.llvm))
+            for part in parts(value)
+        ]
+    )
+
+
+def _across_lanes(accumulator: Accumulator, state: State) -> State:
+    """Folds each vector's upper half into its lower half, until one lane is left."""
+    while (half := state[0].emitter.lanes // 2) >= 1:
+        lower = [_pick(value, list(range(half))) for value in state]
+        upper = [_pick(value, list(range(half, 2 * half))) for value in state]
+        state = accumulator.merge(lower, upper)
+    return state

@@ -1,0 +1,184 @@
+"""Moves packs of words between SIMD registers and memory, at any stride and any alignment."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from llvmlite import ir
+
+from opgen.runtime.cpu.host import host
+from opgen.runtime.jit.casts import word_type
+from opgen.runtime.jit.loop import to_pointer, words_per_element
+from opgen.runtime.jit.value import I32, I64, Emitter, Value, element_type
+from opgen.runtime.jit.variant import Mode
+
+
+def shuffle(builder: ir.IRBuilder, lanes: list[int], *vectors: ir.Value) -> ir.Value:
+    """The listed lanes of one vector, or of two laid end to end."""
+    mask = ir.VectorType(I32, len(lanes))([I32(lane) for lane in lanes])
+    return builder.shuffle_vector(vectors[0], vectors[-1], mask)
+
+
+def iota(lanes: int, element: ir.Type = I64) -> ir.Value:
+    return ir.VectorType(element, lanes)([element(lane) for lane in range(lanes)])
+
+
+def first_lanes(builder: ir.IRBuilder, count: ir.Value, emitter: Emitter) -> ir.Value:
+    """A mask of the first `count` lanes."""
+    return builder.icmp_signed(
+        "<", iota(emitter.lanes, I32), emitter.splat(builder.trunc(count, I32))
+    )
+
+
+def full_or_partial(
+    emitter: Emitter,
+    count: ir.Value,
+    full: Callable[[], ir.Value | None],
+    partial: Callable[[], ir.Value | None],
+) -> ir.Value | None:
+    """Branches on whether a pack is full. The formula between two such branches is emitted once."""
+    builder, results = emitter.builder, []
+    is_full = builder.icmp_signed(">=", count, I64(emitter.lanes))
+    with builder.if_else(is_full, likely=True) as branches:
+        for branch, emit in zip(branches, (full, partial), strict=True):
+            with branch:
+                results.append((emit(), builder.block))
+    if results[0][0] is None:
+        return None
+    merged = builder.phi(results[0][0].type)
+    for result in results:
+        merged.add_incoming(*result)
+    return merged
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The elements of one pack in memory. Only the first `count` exist, and there is one."""
+
+    emitter: Emitter
+    dtype: str
+    mode: Mode
+    address: ir.Value
+    stride: ir.Value
+    count: ir.Value
+
+    @property
+    def builder(self) -> ir.IRBuilder:
+        return self.emitter.builder
+
+    @property
+    def word(self) -> ir.Type:
+        return element_type(word_type(self.dtype))
+
+    @property
+    def parts(self) -> int:
+        return words_per_element(self.dtype)
+
+    @property
+    def vector(self) -> ir.Type:
+        """The pack as memory holds it: for complex numbers, with the parts interleaved."""
+        return ir.VectorType(self.word, self.emitter.lanes * self.parts)
+
+    def read(self, is_constant: bool = False) -> list[Value]:
+        """Lanes past the end are zero. `is_constant` lets LLVM move a broadcast out of its loop."""
+        if self.mode == "broadcast":
+            scalars = [self.builder.load(self._cell(I64(0), k), align=1) for k in range(self.parts)]
+            for scalar in scalars if is_constant else ():
+                scalar.set_metadata("invariant.load", self.builder.module.add_metadata([]))
+            words = list(map(self.emitter.splat, scalars))
+        else:
+            mixed = full_or_partial(self.emitter, self.count, self._read_full, self._read_partial)
+            lanes = list(range(self.vector.count))
+            words = [
+                shuffle(self.builder, lanes[k :: self.parts], mixed) for k in range(self.parts)
+            ]
+        return [Value(self.emitter, word_type(self.dtype), word) for word in words]
+
+    def write(self, words: list[Value], streams: bool = False) -> None:
+        if self.mode == "broadcast":
+            for k, word in enumerate(words):
+                first = self.builder.extract_element(word.llvm, I32(0))
+                self.builder.store(first, self._cell(I64(0), k), align=1)
+            return
+        lanes = self.emitter.lanes
+        order = [lane + k * lanes for lane in range(lanes) for k in range(self.parts)]
+        mixed = shuffle(self.builder, order, *(word.llvm for word in words))
+        full_or_partial(
+            self.emitter,
+            self.count,
+            lambda: self._write_full(mixed, streams),
+            lambda: self._write_partial(mixed),
+        )
+
+    def _cell(self, lane: ir.Value, part: int) -> ir.Value:
+        address = self.builder.add(self.address, self.builder.mul(lane, self.stride))
+        return self.builder.gep(to_pointer(self.emitter, address, self.word), [I64(part)])
+
+    def _cells(self) -> list[ir.Value]:
+        lanes = range(self.emitter.lanes)
+        return [self._cell(I64(lane), k) for lane in lanes for k in range(self.parts)]
+
+    @property
+    def _whole(self) -> ir.Value:
+        return to_pointer(self.emitter, self.address, self.vector)
+
+    def _read_full(self) -> ir.Value:
+        if self.mode == "unit":
+            return self.builder.load(self._whole, align=1)
+        mixed = self.vector(ir.Undefined)
+        for position, cell in enumerate(self._cells()):
+            mixed = self.builder.insert_element(
+                mixed, self.builder.load(cell, align=1), I32(position)
+            )
+        return mixed
+
+    def _write_full(self, mixed: ir.Value, streams: bool) -> None:
+        if self.mode != "unit":
+            for position, cell in enumerate(self._cells()):
+                self.builder.store(
+                    self.builder.extract_element(mixed, I32(position)), cell, align=1
+                )
+        elif streams:
+            size = min(self.vector.count * self.word.width // 8, host().vector_bytes)
+            stored = self.builder.store(mixed, self._whole, align=size)
+            stored.set_metadata("nontemporal", self.builder.module.add_metadata([I32(1)]))
+        else:
+            self.builder.store(mixed, self._whole, align=1)
+
+    @property
+    def _can_mask(self) -> bool:
+        """Without the instruction, LLVM would expand a masked access to a branch per lane."""
+        return self.mode == "unit" and host().has("avx2" if self.word.width >= 32 else "avx512bw")
+
+    def _masked(self, action: str) -> tuple[str, ir.Value]:
+        wide = replace(self.emitter, lanes=self.vector.count)
+        mask = first_lanes(self.builder, self.builder.mul(self.count, I64(self.parts)), wide)
+        return f"llvm.masked.{action}.v{self.vector.count}i{self.word.width}.p0", mask
+
+    def _read_partial(self) -> ir.Value:
+        if self._can_mask:
+            name, mask = self._masked("load")
+            return self.emitter.call(
+                name, self.vector, self._whole, I32(1), mask, self.vector(None)
+            )
+        buffer = self.emitter.slot(self.vector)
+        self.builder.store(self.vector(None), buffer)
+        self._copy(buffer, inward=True)
+        return self.builder.load(buffer)
+
+    def _write_partial(self, mixed: ir.Value) -> None:
+        if self._can_mask:
+            name, mask = self._masked("store")
+            self.emitter.call(name, ir.VoidType(), mixed, self._whole, I32(1), mask)
+            return
+        buffer = self.emitter.slot(self.vector)
+        self.builder.store(mixed, buffer)
+        self._copy(buffer, inward=False)
+
+    def _copy(self, buffer: ir.Value, inward: bool) -> None:
+        words = self.builder.bitcast(buffer, self.word.as_pointer())
+        with self.emitter.repeat(self.count) as lane:
+            for k in range(self.parts):
+                position = self.builder.add(self.builder.mul(lane, I64(self.parts)), I64(k))
+                ends = self._cell(lane, k), self.builder.gep(words, [position])
+                source, target = ends if inward else ends[::-1]
+                self.builder.store(self.builder.load(source, align=1), target, align=1)

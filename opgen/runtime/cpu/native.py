@@ -1,0 +1,67 @@
+"""Addresses of compiled kernels and engine functions, and Python callables that launch them."""
+
+import ctypes
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from numpy.typing import NDArray
+
+from opgen.runtime.cpu import host
+from opgen.runtime.cpu.frame import Variant
+from opgen.runtime.jit.source import KernelSource
+
+_METH_FASTCALL = 0x80
+
+
+class _MethodDef(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("function", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
+@cache
+def kernel_function(source: KernelSource, name: str, variant: Variant) -> int:
+    def build(symbol: str) -> bytes:
+        from opgen.runtime.cpu import compiler
+        from opgen.runtime.cpu.loop import CpuLoop
+        from opgen.runtime.jit.staging import Frame
+
+        return compiler.to_object(source.names[name], [Frame(CpuLoop, variant)], symbol)
+
+    return host.load((source.text, name, variant), build)
+
+
+@cache
+def engine_function(name: str) -> int:
+    def build(symbol: str) -> bytes:
+        from opgen.runtime.cpu import compiler, engine
+
+        function = getattr(engine, name)
+        return compiler.to_object(function, compiler.words(function.__code__.co_argcount), symbol)
+
+    return host.load(name, build)
+
+
+@cache
+def _method() -> _MethodDef:
+    method = _MethodDef(b"launch", engine_function("launch"), _METH_FASTCALL, None)
+    # Every launcher points to it, and some may outlive this module.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(method))
+    return method
+
+
+_new_function = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.POINTER(_MethodDef), ctypes.py_object, ctypes.py_object
+)(("PyCFunction_NewEx", ctypes.pythonapi))
+
+
+def launcher(table: NDArray[Any], keeps: object) -> Callable[..., None]:
+    """A built-in function that runs `table` on its arguments' data, and keeps `keeps` alive.
+
+    It checks nothing: the plan's key has fixed each array's dtype, shape and strides.
+    """
+    return _new_function(_method(), table, keeps)

@@ -1,0 +1,1 @@
+"""The CUDA back end: kernels compiled by numba-cuda, and launched through cuda.core."""

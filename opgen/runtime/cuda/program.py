@@ -1,0 +1,117 @@
+"""A job as a sequence of launches, and the temporary memory between them."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from opgen.runtime import dtypes
+from opgen.runtime.cuda import launch
+from opgen.runtime.cuda.launch import FULL_GRID, Launch
+from opgen.runtime.jit.source import read_source
+from opgen.runtime.jit.variant import accumulator_of
+from opgen.runtime.job import Job, Operand, Stage, dense_strides
+from opgen.runtime.spec import Case, Pass
+
+# A row of more steps than this is worth spreading over several blocks, if blocks are scarce.
+_LONG_ROW_CHUNKS = 8
+
+
+class Schedule:
+    """`slots` is the number of the call's values, and `phases` their addresses modulo 16."""
+
+    def __init__(self, slots: int, phases: Mapping[int, int]) -> None:
+        self.slots, self.phases = slots, phases
+        self.launches: list[Launch] = []
+        self.stages: list[Stage] = []
+        # The bytes of each temporary. Their slots follow the call's own.
+        self.temporaries: list[int] = []
+
+    def add_job(self, job: Job) -> None:
+        fused = job.fused()
+        if fused and self._add_fused(job, fused):
+            return
+        job = self._with_totals_in_memory(job)
+        for stage in job.stages():
+            self._add_by_summed_axes(job, stage)
+
+    def add_copy(self, source: Operand, target: Operand) -> None:
+        job, stage = _assignment(source, target, combine=None)
+        self._add(job, stage, None)
+
+    def _temporary(self, operand: Operand, copies: int = 1) -> Operand:
+        self.temporaries.append(copies * operand.size * dtypes.itemsize(operand.dtype))
+        return replace(operand, slot=self.slots + len(self.temporaries) - 1)
+
+    def _with_totals_in_memory(self, job: Job) -> Job:
+        totals = {key: self._temporary(job.operands[key]) for key in job.case.totals}
+        return replace(job, operands={**job.operands, **totals})
+
+    def _add_fused(self, job: Job, stage: Stage) -> bool:
+        """Sums across rows, such as a weight's gradient, follow in launches of their own."""
+        later = tuple(key for key in stage.writes if job.summed_axes(stage, key))
+        stage = replace(stage, writes=tuple(key for key in stage.writes if key not in later))
+        plans = launch.plan(job, stage, job.row_axes, self.phases)
+        if any(plan.chunks > _LONG_ROW_CHUNKS and plan.blocks < FULL_GRID // 8 for plan in plans):
+            return False
+        if later:
+            job = self._with_totals_in_memory(job)
+            stage = replace(stage, writes=stage.writes + stage.holds)
+        self.stages.append(stage)
+        self.launches += (
+            plan.launch() for plan in launch.plan(job, stage, job.row_axes, self.phases)
+        )
+        for rest in job.stages():
+            if writes := tuple(key for key in rest.writes if key in later):
+                self._add_by_summed_axes(job, replace(rest, writes=writes))
+        return True
+
+    def _add_by_summed_axes(self, job: Job, stage: Stage) -> None:
+        """A launch per set of summed axes. The last also writes what is not summed at all."""
+        groups: dict[tuple[int, ...] | None, list[str]] = defaultdict(list)
+        for key in stage.writes:
+            groups[job.summed_axes(stage, key) if job.combine(stage, key) else None].append(key)
+        if len(groups) > 1 and None in groups:
+            plain = groups.pop(None)
+            groups[list(groups)[-1]] += plain
+        for axes, keys in groups.items():
+            self._add(job, replace(stage, writes=tuple(keys)), axes)
+
+    def _add(self, job: Job, stage: Stage, summed: tuple[int, ...] | None) -> None:
+        self.stages.append(stage)
+        plans = launch.plan(job, stage, summed, self.phases)
+        if not plans or plans[0].chunks == 1:
+            self.launches += (plan.launch() for plan in plans)
+            return
+        chunks = plans[0].chunks
+        combines = {key: combine for key in stage.writes if (combine := job.combine(stage, key))}
+        partials = {
+            key: self._partials(job, key, combine, chunks) for key, combine in combines.items()
+        }
+        (plan,) = launch.plan(
+            replace(job, operands={**job.operands, **partials}), stage, summed, self.phases
+        )
+        self.launches.append(plan.launch(chunks))
+        for key, part in partials.items():
+            target, size = job.operands[key], part.size * dtypes.itemsize(part.dtype)
+            stacked = replace(part, shape=(chunks, *part.shape), strides=(size, *part.strides))
+            below = replace(target, shape=(1, *target.shape), strides=(0, *target.strides))
+            finish, last = _assignment(stacked, below, combines[key])
+            self.launches += (
+                plan.launch() for plan in launch.plan(finish, last, (0,), self.phases)
+            )
+
+    def _partials(self, job: Job, key: str, combine: str, chunks: int) -> Operand:
+        target = job.operands[key]
+        dtype = accumulator_of(combine, target.type, is_cuda=True)[0]
+        strides = dense_strides(target.shape, job.order, dtypes.itemsize(dtype))
+        return self._temporary(replace(target, dtype=dtype, type=dtype, strides=strides), chunks)
+
+
+def _assignment(source: Operand, target: Operand, combine: str | None) -> tuple[Job, Stage]:
+    step = Pass("assign", ("source",), ("target",))
+    case = Case("kernel", (step,), cost=0, totals={"target": combine} if combine else {})
+    text = read_source(Path(__file__).with_name("assign.py"))
+    order = tuple(range(len(source.shape)))
+    job = Job(text, case, source.shape, (), order, {"source": source, "target": target})
+    return job, Stage(source.shape, step.reads, step.writes)

@@ -1,0 +1,80 @@
+"""Compiled code on disk, filed under a digest of everything that went into it.
+
+Numba's own cache goes by the time stamp of one file, so it runs stale code after an edit to any
+other. It also needs Numba to load, and this one does not.
+"""
+
+import contextlib
+import hashlib
+import os
+import tempfile
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+_ROOT = Path(__file__).resolve().parents[2]
+# Every file whose text can reach compiled code.
+_COMPILER_FILES = (
+    "math.py",
+    *("runtime/dtypes.py", "runtime/symbols.py"),
+    *("runtime/jit/*.py", "runtime/cpu/*.py", "runtime/cuda/*.py"),
+)
+_CHECKSUM_SIZE = hashlib.sha256().digest_size
+
+# Neither LLVM's context nor the import of a compiler may be entered by two threads, or be forked
+# half way.
+LOCK = threading.RLock()
+os.register_at_fork(
+    before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK._at_fork_reinit
+)  # type: ignore[attr-defined]
+
+
+def folder() -> Path:
+    if chosen := os.getenv("OPGEN_CACHE_DIR"):
+        return Path(chosen)
+    return Path(os.getenv("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "opgen")  # noqa: PTH111
+
+
+def _read_compiler() -> str:
+    paths = sorted(path for pattern in _COMPILER_FILES for path in _ROOT.glob(pattern))
+    return hashlib.sha256(b"\0".join(path.read_bytes() for path in paths)).hexdigest()
+
+
+_compiler_at_start = cache(_read_compiler)
+
+
+def digest(*ingredients: object) -> str:
+    return hashlib.sha256(repr((_compiler_at_start(), ingredients)).encode()).hexdigest()[:40]
+
+
+def fetch(key: str, build: Callable[[], bytes]) -> bytes:
+    """What is filed under `key`, or else what `build` makes. A damaged file counts as missing."""
+    path = folder() / key
+    with contextlib.suppress(OSError):
+        stored = path.read_bytes()
+        if stored[:_CHECKSUM_SIZE] == _checksum(key, stored[_CHECKSUM_SIZE:]):
+            return stored[_CHECKSUM_SIZE:]
+    with LOCK:
+        built = build()
+    # After an edit to the compiler, this process may hold either version of it.
+    if _read_compiler() == _compiler_at_start():
+        with contextlib.suppress(OSError):
+            _write(path, _checksum(key, built) + built)
+    return built
+
+
+def _checksum(key: str, content: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + content).digest()
+
+
+def _write(path: Path, content: bytes) -> None:
+    """Renames into place, so that no other process reads half a file."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor, staged = tempfile.mkstemp(dir=path.parent, prefix=".")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+        Path(staged).replace(path)
+    finally:
+        Path(staged).unlink(missing_ok=True)

@@ -1,0 +1,55 @@
+"""What a kernel is compiled for: the dtype of each operand, and the way that it is reached."""
+
+from typing import Literal, NamedTuple
+
+from opgen.runtime import dtypes
+
+Mode = Literal[
+    "none",  # Not used by this launch: a load gives zeros, and a store is dropped.
+    "unit",  # Elements are adjacent, so a pack is one vector access.
+    "broadcast",  # One element serves a whole pack.
+    "strided",  # Any other stride: one access per lane.
+    "index",  # No memory: the position is the value.
+    "row",  # The start of a row, for `m.take`.
+    "immediate",  # A number that is passed to a CUDA kernel by value.
+]
+
+
+class Access(NamedTuple):
+    mode: Mode
+    # As it is stored, and as it is computed with.
+    dtype: str
+    type: str
+    # Whether it is stored in the other byte order.
+    swapped: bool = False
+    # For what is written: how values that fall on one element are combined, if any do.
+    combine: str | None = None
+    # Whether it is a row's total that stays in registers for the passes that follow.
+    is_held: bool = False
+
+
+def accumulator_of(combine: str, type: str, is_cuda: bool) -> tuple[str, int]:
+    """The type of an accumulator, and how many of them it takes.
+
+    Floats sum in a wider type. Where there is none, or it is slow, as on most GPUs, a second
+    accumulator gathers the rounding errors of the first.
+    """
+    if combine in ("max", "min"):
+        return type, 1
+    if dtypes.kind(type) in "bi":
+        return "int64", 1
+    wide = type if is_cuda else dtypes.promote(type, "float64")
+    return wide, 2 if combine == "sum" and wide == type else 1
+
+
+def identity_of(combine: str, type: str) -> float:
+    """What combining no values gives."""
+    if combine in ("sum", "prod"):
+        return int(combine == "prod")
+    if dtypes.kind(type) == "f":
+        low, high = -float("inf"), float("inf")
+    else:
+        bits = 1 if type == "bool" else 8 * dtypes.itemsize(type)
+        low = -(1 << bits - 1) if type.startswith("int") else 0
+        high = low + (1 << bits) - 1
+    return low if combine == "max" else high

@@ -1,0 +1,220 @@
+"""An op at run time: what each function of a generated package calls."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from opgen.runtime import backends
+from opgen.runtime.arguments import check_attribute, check_tensor, each
+from opgen.runtime.call import Call, resolve
+from opgen.runtime.layouts import LAYOUTS
+from opgen.runtime.meta import Meta
+from opgen.runtime.spec import Arg, Forward, Invoke, Kernel, Output
+
+if TYPE_CHECKING:
+    from opgen.runtime.backend import Run
+    from opgen.runtime.package import Package
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+# Per op. A program that keeps meeting new shapes plans again; it does not grow without end.
+_MOST_PLANS = 512
+
+
+class Op:
+    # The body of the op's infer-meta function, which `infers` sets.
+    rule: Callable[..., Any]
+
+    def __init__(
+        self,
+        package: "Package",
+        name: str,
+        *,
+        args: tuple[Arg, ...],
+        outputs: tuple[Output, ...],
+        kernel: Kernel,
+        forward: Forward | None = None,
+        backward: str | None = None,
+        no_gradient: str = "its entry has no `backward`",
+    ) -> None:
+        self.package = package
+        self.name = name
+        self.args = args
+        self.outputs = outputs
+        self.kernel = kernel
+        self.forward = forward
+        self.backward = backward
+        self.no_gradient = no_gradient
+        self.tensors = tuple(arg for arg in args if arg.is_tensor)
+        self._plans: dict[Any, Run] = {}
+        self._is_single = len(outputs) == 1
+        by_value = [
+            index
+            for index, arg in enumerate(args)
+            if arg.kind in ("bool", "int", "float", "Scalar") and not (arg.varies or arg.is_list)
+        ]
+        self._values = itemgetter(*by_value) if by_value else None
+        package.ops[name] = self
+
+    def __repr__(self) -> str:
+        return f"<op {self.package.name}.{self.name}>"
+
+    def call(self, args: tuple[Any, ...], out: Any = None, needs: Any = None) -> Any:
+        """What the op's function returns."""
+        results = self.run(
+            args,
+            None if out is None else self._outs(out),
+            None if needs is None else self._needs(needs),
+        )
+        return results[0] if self._is_single else self.public(results)
+
+    def call_in_place(self, args: tuple[Any, ...], needs: Any = None) -> Any:
+        wanted = None if needs is None else self._needs(needs)
+        results = self.run(args, self.targets(args, wanted), wanted)
+        return results[0] if self._is_single else self.public(results)
+
+    def run(
+        self,
+        args: tuple[Any, ...],
+        outs: tuple[Any, ...] | None = None,
+        needs: tuple[bool, ...] | None = None,
+    ) -> Sequence[Any]:
+        """Every output, intermediates too. `outs` and `needs` have an item for each of them.
+
+        Checking and planning depend only on what the key holds, so they happen once per key.
+        """
+        key = [needs, self._values and self._values(args)]
+        for value in args if outs is None else args + outs:
+            key.append(LAYOUTS[type(value)](value))
+        try:
+            run = self._plans[tuple(key)]
+        except (KeyError, TypeError):
+            return self._plan_and_run(tuple(key), args, outs, needs)
+        return run(args, outs)
+
+    def _plan_and_run(
+        self,
+        key: tuple[Any, ...],
+        args: tuple[Any, ...],
+        outs: tuple[Any, ...] | None,
+        needs: tuple[bool, ...] | None,
+    ) -> Sequence[Any]:
+        checked = self.check(args)
+        backend = backends.owner(self, checked, outs)
+        run = backend.plan(self, checked, outs, needs)
+        # A plan is given the arguments as they come, so it is kept only if they needed no change.
+        if all(map(_is_plain, self.args, args, checked)) and _is_hashable(key):
+            if len(self._plans) >= _MOST_PLANS:
+                self._plans.clear()
+            self._plans[key] = run
+        return run(checked, outs)
+
+    def check(self, args: Sequence[Any]) -> tuple[Any, ...]:
+        """The arguments with their attributes as plain values, or an error that names one."""
+        return tuple(
+            (check_tensor if arg.is_tensor else check_attribute)(self.name, arg, value)
+            for arg, value in zip(self.args, args, strict=True)
+        )
+
+    def infer(self, args: Sequence[Any]) -> Call:
+        """Resolves a call whose tensors are Metas, or anything with a shape and a dtype."""
+        return resolve(self, self.check(args), _meta_of)
+
+    def infers(self, rule: _Function) -> _Function:
+        """Decorates the op's infer-meta function, and gives it all the checks of a real call."""
+        self.rule = rule
+
+        @functools.wraps(rule)
+        def infer_meta(*args: Any, **kwargs: Any) -> Any:
+            outputs = self.infer(bind(rule, args, kwargs)).outputs
+            return self.public(tuple(outputs.values()))
+
+        return cast(_Function, infer_meta)
+
+    @property
+    def declared_dtypes(self) -> tuple[str, ...]:
+        """The dtypes of the kernel's first group of tensors."""
+        if isinstance(self.kernel, Invoke):
+            return self.package.ops[self.kernel.name].declared_dtypes
+        return self.kernel.groups[0].dtypes if self.kernel.groups else ()
+
+    def kernel_args(self, args: Sequence[Any]) -> tuple[Any, ...]:
+        return self.kernel.params(*args) if self.kernel.params else tuple(args)
+
+    def visible(self, results: Sequence[Any]) -> tuple[Any, ...]:
+        pairs = zip(self.outputs, results, strict=True)
+        return tuple(result for output, result in pairs if not output.intermediate)
+
+    def public(self, results: Sequence[Any]) -> Any:
+        """The results as the op's function returns them: one bare, several as a tuple."""
+        visible = self.visible(results)
+        return visible[0] if len(visible) == 1 else visible
+
+    def targets(self, args: Sequence[Any], needs: Sequence[bool] | None = None) -> tuple[Any, ...]:
+        """For each output, the argument that the in-place variant writes it to, or None."""
+        return tuple(
+            None if index is None or (needs and not needs[position]) else args[index]
+            for position, index in enumerate(self._overwritten)
+        )
+
+    @functools.cached_property
+    def _overwritten(self) -> list[int | None]:
+        positions = {arg.name: index for index, arg in enumerate(self.args)}
+        return [positions.get(output.overwrites or "") for output in self.outputs]
+
+    def _outs(self, out: Any) -> tuple[Any, ...]:
+        if self._is_single and type(out) is not tuple:
+            return (out,)
+        visible = self.visible(self.outputs)
+        if len(visible) == 1 and (visible[0].is_list or not isinstance(out, tuple)):
+            out = (out,)
+        if not isinstance(out, tuple | list) or len(out) != len(visible):
+            names = ", ".join(output.name for output in visible)
+            raise TypeError(f"{self.name}: out must be a tuple with an item for each of {names}")
+        given = iter(out)
+        return tuple(None if output.intermediate else next(given) for output in self.outputs)
+
+    def _needs(self, needs: Iterable[str]) -> tuple[bool, ...]:
+        wanted = [needs] if isinstance(needs, str) else list(needs)
+        names = [output.name for output in self.outputs]
+        for name in wanted:
+            if name not in names:
+                raise ValueError(f"{self.name}: needs may hold {', '.join(names)}, not {name!r}")
+        return tuple(name in wanted for name in names)
+
+
+def bind(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+) -> tuple[Any, ...]:
+    """The positional arguments of a call to `function`, with its defaults filled in."""
+    try:
+        bound = _signature(function).bind(*args, **kwargs)
+    except TypeError as error:
+        raise TypeError(f"{function.__name__}: {error}") from None
+    bound.apply_defaults()
+    return bound.args
+
+
+_signature = functools.cache(inspect.signature)
+
+
+def _meta_of(tensor: Any) -> Meta:
+    if not hasattr(tensor, "shape") or not hasattr(tensor, "dtype"):
+        raise TypeError(f"expected a Meta or an array, not {type(tensor).__name__}")
+    return Meta(tensor.shape, tensor.dtype)
+
+
+def _is_plain(arg: Arg, given: Any, checked: Any) -> bool:
+    if arg.is_tensor:
+        return given is checked
+    # Any other attribute is in the key by value, so the plan may keep its checked form.
+    return not any(hasattr(item, "item") and not isinstance(item, type) for item in each(given))
+
+
+def _is_hashable(key: tuple[Any, ...]) -> bool:
+    try:
+        hash(key)
+    except TypeError:
+        return False
+    return True

@@ -1,0 +1,103 @@
+"""The `cuda-emulated` back end: a GPU's launches, run by the PTX emulator on host memory."""
+
+import ctypes
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opgen.runtime import dtypes
+from opgen.runtime.cuda import toolchain
+from opgen.runtime.cuda.frame import THREADS
+from opgen.runtime.cuda.gpu import Gpu, View
+from opgen.runtime.cuda.launch import PACK_BYTES, Launch
+from opgen.runtime.jit import cache as disk
+from opgen.runtime.job import dense_strides
+from opgen.runtime.layouts import LAYOUTS
+from opgen.runtime.meta import Meta
+
+if TYPE_CHECKING:
+    from opgen.testing import ptx
+
+ARCH = "sm_90"
+# What new memory holds, so that an element which no thread writes shows.
+_LITTER = 0xA5
+
+
+class EmulatedArray(np.ndarray[Any, Any]):
+    """An array that counts as being on a GPU. Its views do too."""
+
+
+LAYOUTS[EmulatedArray] = lambda array: (
+    EmulatedArray,
+    *(array.dtype, array.shape, array.strides, array.ctypes.data % PACK_BYTES),
+)
+
+
+def _allocate(size: int) -> NDArray[np.uint8]:
+    memory = np.full(size + PACK_BYTES, _LITTER, np.uint8)
+    return memory[-memory.ctypes.data % PACK_BYTES :][:size].view(EmulatedArray)
+
+
+@cache
+def _translated(kernel: toolchain.Kernel) -> "ptx.Kernel":
+    from opgen.testing import ptx
+
+    with disk.LOCK:
+        return ptx.Kernel(kernel.ptx(ARCH))
+
+
+class EmulatedCuda(Gpu):
+    def owns(self, array: Any) -> bool:
+        return isinstance(array, EmulatedArray)
+
+    def why_unavailable(self) -> str | None:
+        return toolchain.why_missing()
+
+    def view(self, array: Any) -> View:
+        if not array.dtype.isnative:
+            raise TypeError("a GPU has no arrays of the other byte order")
+        meta = Meta(array.shape, array.dtype)
+        return View(array.ctypes.data, meta, array.strides, not array.flags.writeable)
+
+    def allocator(self, meta: Meta, order: tuple[int, ...], like: Any) -> Callable[[], Any]:
+        size = dtypes.itemsize(meta.dtype_name)
+        strides = dense_strides(meta.shape, order, size)
+        return lambda: EmulatedArray(
+            meta.shape, meta.dtype, _allocate(meta.size * size), 0, strides
+        )
+
+    def from_numpy(self, array: NDArray[Any], like: Any = None) -> Any:
+        moved = self.empty(Meta(array.shape, array.dtype), like)
+        moved[...] = array
+        return moved
+
+    def to_numpy(self, array: Any) -> NDArray[Any]:
+        return np.array(array)
+
+    def executor(
+        self, launches: Sequence[Launch], temporaries: Sequence[int], arrays: Sequence[Any]
+    ) -> Callable[..., None]:
+        for launch in launches:
+            _translated(launch.kernel)
+
+        def execute(*given: Any) -> None:
+            values = [*given, *map(_allocate, temporaries)]
+            for launch in launches:
+                self.run(launch, values)
+
+        return execute
+
+    def run(self, launch: Launch, values: Sequence[Any], blocks: Any = None) -> None:
+        """Runs the whole grid, or just `blocks`. The kernel can reach only its own operands."""
+        from opgen.testing.ptx import Region
+
+        words = launch.arguments(values, lambda array: array.ctypes.data)
+        regions = [
+            Region(*self.view(values[slot]).bounds, writable=slot in launch.written)
+            for _, slot in launch.addresses
+        ]
+        arguments = [ctypes.c_int64(word) for word in words]
+        _translated(launch.kernel).launch(launch.grid, (THREADS,), arguments, regions, blocks)
