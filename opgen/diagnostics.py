@@ -30,7 +30,7 @@ class Diagnostic:
 
 
 class InputError(Exception):
-    """Input that cannot be used. The command line prints each problem on a line and exits with 2."""
+    """Unusable input. The command line prints each problem on a line, and exits with 2."""
 
     def __init__(self, *problems: Diagnostic | str) -> None:
         super().__init__("\n".join(map(str, problems)))

@@ -153,7 +153,7 @@ def angle(z: _Any) -> _Any:
 
 
 def clip(x: _Any, low: _Any, high: _Any) -> _Any:
-    """`x` held between two bounds, either of which may be None. At a bound, `x` has the gradient."""
+    """`x` held between two bounds, either of which may be None. At one, `x` has the gradient."""
     if low is not None:
         x = where((x < low) | isnan(low), low, x)
     if high is not None:

@@ -30,7 +30,7 @@ RESERVED = {
         "Tensor",
     ),
 }
-_RESERVED_ARGS = {"_specs", "_rules", "_api", "package", "Source", "__debug__"}
+_RESERVED_ARGS = {"_specs", "_rules", "_api", "Source", "__debug__"}
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ class _Binder:
                 found.location, f"{name.text} is declared as infer-meta, not as a kernel", True
             )
         if found and (reason := kernels.why_unfit(bound, found, params)):
-            # A built-in gradient that takes other tensors than this entry saves can be done without.
+            # A built-in gradient that takes other tensors than this entry saves is passed over.
             if found.file or bound.forward is None or bound.forward.formula is None:
                 raise Unbound(found.location if found.file else name.location, reason)
             found = None
@@ -159,8 +159,8 @@ class _Binder:
             kernels.bind_invoke(bound, call, self._require(call.func, "the op that it invokes"))
         else:
             known = [*self.entries, *self.project]
-            reason = f"it invokes {name}, which is neither an op nor a composite{did_you_mean(name, known)}"
-            raise Unbound(call.func.location, reason)
+            reason = f"it invokes {name}, which is neither an op nor a composite"
+            raise Unbound(call.func.location, reason + did_you_mean(name, {*known} - {bound.name}))
 
     def _check_names(self, bound: Bound) -> None:
         entry, name = bound.entry, python_name(bound.name)
@@ -193,7 +193,7 @@ def _dense_kernel(entry: Entry) -> Name:
 def _check_supported(entry: Entry) -> None:
     for arg in entry.signature.args:
         if arg.type.kind in (Kind.PLACE, Kind.DATA_LAYOUT):
-            reason = f"{arg.type.spelling} attributes are not supported: a result goes where its inputs are"
+            reason = f"{arg.type.spelling} attributes are not supported: results follow inputs"
             raise Unbound(arg.location, reason)
     if entry.view:
         raise Unbound(

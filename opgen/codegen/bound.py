@@ -97,9 +97,6 @@ class Bound:
             return tuple(listed)
         return tuple(Name(arg.name, arg.location) for arg in self.entry.signature.args)
 
-    def function_of_args(self, body: str) -> str:
-        return f"lambda {', '.join(map(python_name, self.arg_names))}: {body}"
-
 
 def names_in(params: Sequence[Param]) -> list[str]:
     return [param.text for param in params if isinstance(param, Name)]
@@ -107,6 +104,10 @@ def names_in(params: Sequence[Param]) -> list[str]:
 
 def as_source(params: Sequence[Param]) -> tuple[Any, ...]:
     return tuple(Code(python_name(p.text)) if isinstance(p, Name) else p.value for p in params)
+
+
+def as_spec(params: Sequence[Param]) -> spec.Params:
+    return tuple(p.text if isinstance(p, Name) else spec.Constant(p.value) for p in params)
 
 
 def why_not_callable(function: Callable[..., Any], params: Sequence[Any]) -> str | None:

@@ -99,7 +99,7 @@ def _like_inputs(bound: Bound) -> Any:
     for output in bound.output_names:
         source = output.removesuffix("_grad")
         if source not in bound.tensor_names and not (is_pointwise and _fills_space(bound, source)):
-            reason = f"nothing gives the shape of {output}: add infer_meta, or `Tensor {source}` to its args"
+            reason = f"nothing gives the shape of {output}: add infer_meta, or save {source}"
             raise Unbound(bound.entry.location, reason)
         results.append(Code(python_name(source)) if source in bound.tensor_names else together)
     return results[0] if len(results) == 1 else tuple(results)

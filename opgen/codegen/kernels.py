@@ -8,7 +8,7 @@ from opgen.codegen.bound import (
     Bound,
     Param,
     Unbound,
-    as_source,
+    as_spec,
     parameter_names,
     why_not_callable,
 )
@@ -16,12 +16,10 @@ from opgen.codegen.formulas import BoundFormula, promotes_to_float
 from opgen.codegen.groups import groups_of, own_name
 from opgen.codegen.infer import use_own_rule
 from opgen.codegen.kernel_files import Found
-from opgen.codegen.literals import Applied, Code
-from opgen.codegen.rows import ROLES, attributes_of, rows_of
+from opgen.codegen.rows import attributes_of, rows_of
 from opgen.declarations import Composite, Kernel
 from opgen.runtime import dtypes, spec
-from opgen.runtime.package import python_name
-from opgen.schema import Call, Kind, Literal, Name
+from opgen.schema import Call, Kind, Name
 
 
 def why_unfit(bound: Bound, found: Found, params: tuple[Param, ...]) -> str | None:
@@ -60,7 +58,7 @@ def bind_function(bound: Bound, name: str, params: tuple[Param, ...]) -> None:
         "data_type": tuple(n.text for n in selector.names)
         if selector and not selector.to_complex
         else (),
-        "params": _params_source(bound, as_source(params)),
+        "params": _unless_all(bound, as_spec(params)),
     }
     if bound.found and isinstance(declaration, Composite):
         _bind_composite(bound, bound.found, declaration, common)
@@ -68,10 +66,8 @@ def bind_function(bound: Bound, name: str, params: tuple[Param, ...]) -> None:
         _bind_formula(bound, params, aliases, common)
 
 
-def _params_source(bound: Bound, passed: tuple[Any, ...]) -> Any:
-    if [*map(type, passed), *passed] == [*[Code] * len(passed), *map(python_name, bound.arg_names)]:
-        return None
-    return Applied(bound.function_of_args(""), passed, is_tuple=True)
+def _unless_all(bound: Bound, passed: spec.Params) -> spec.Params | None:
+    return None if list(passed) == bound.arg_names else passed
 
 
 def _bind_choices(bound: Bound, declaration: Any, aliases: Mapping[str, str]) -> None:
@@ -126,8 +122,10 @@ def _bind_formula(
         **common,
         cases={},
         selectors=tuple(formula.selectors),
-        axes=rows.axes and rows.axes.source(bound),
-        **{role: rows.keys(role) for role in ROLES},
+        axes=rows.axes.described if rows.axes else None,
+        per_row=rows.keys("per_row"),
+        per_column=rows.keys("per_column"),
+        scalars=rows.keys("scalars"),
     )
 
 
@@ -171,17 +169,17 @@ def bind_invoke(bound: Bound, call: Call, target: Bound) -> None:
     for text, constant in zip(call.args, call.literals, strict=True):
         owner = text.text.replace(" ", "").removesuffix(".dtype()")
         if text.text in bound.arg_names:
-            passed.append(Code(python_name(text.text)))
+            passed.append(text.text)
         elif owner in bound.tensor_names:
-            passed.append(Code(f"{python_name(owner)}.dtype"))
+            passed.append(spec.DTypeOf(owner))
         elif constant or text.text == "{}":
-            passed.append(constant.value if isinstance(constant, Literal) else ())
+            passed.append(spec.Constant(constant.value if constant else ()))
         else:
             raise Unbound(
                 text.location, f"{text.text} is not an argument, its dtype() or a constant"
             )
     wanted = target.entry.signature.args
-    passed += [arg.default.value for arg in wanted[len(passed) :] if arg.default]
+    passed += [spec.Constant(arg.default.value) for arg in wanted[len(passed) :] if arg.default]
     if len(passed) != len(wanted):
         reason = (
             f"{target.name} takes ({', '.join(target.arg_names)}), not {len(call.args)} arguments"
@@ -192,4 +190,4 @@ def bind_invoke(bound: Bound, call: Call, target: Bound) -> None:
         reason = f"{target.name} gives {results} result(s), for {', '.join(bound.output_names)}"
         raise Unbound(call.func.location, reason)
     bound.decisive.update(bound.arg_names)
-    bound.kernel = spec.Invoke(name=target.name, params=_params_source(bound, tuple(passed)))
+    bound.kernel = spec.Invoke(name=target.name, params=_unless_all(bound, tuple(passed)))

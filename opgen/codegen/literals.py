@@ -15,11 +15,10 @@ class Code(str):
 
 @dataclasses.dataclass(frozen=True)
 class Applied:
-    """`head(args)`, where `head` is source: a function, perhaps after a lambda's parameters."""
+    """`head(args)`, where `head` is the source of a function."""
 
     head: str
     args: tuple[Any, ...]
-    is_tuple: bool = False
 
 
 def string(text: str) -> str:
@@ -53,7 +52,7 @@ def literal(value: Any, indent: int = 0, before: int = 0, after: int = 0) -> str
         return enclose("{", items, "}", indent, before + after)
     if isinstance(value, Applied):
         items = [("", arg) for arg in value.args]
-        return enclose(f"{value.head}(", items, ")", indent, before + after, value.is_tuple)
+        return enclose(f"{value.head}(", items, ")", indent, before + after)
     if dataclasses.is_dataclass(value):
         return enclose(f"{type(value).__name__}(", _fields(value), ")", indent, before + after)
     return repr(value)
@@ -64,7 +63,7 @@ def _fields(value: Any) -> list[tuple[str, Any]]:
     items = []
     for position, field in enumerate(dataclasses.fields(value)):
         default = {} if callable(field.default_factory) else field.default
-        if getattr(value, field.name) != default:
+        if default is dataclasses.MISSING or getattr(value, field.name) != default:
             is_bare = position == 0 and not field.kw_only
             items.append(("" if is_bare else f"{field.name}=", getattr(value, field.name)))
     return items

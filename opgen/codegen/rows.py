@@ -3,14 +3,13 @@
 import inspect
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
-from opgen.codegen.bound import Bound, Param, Unbound, as_source, names_in, why_not_callable
+from opgen.codegen.bound import Bound, Param, Unbound, as_spec, names_in, why_not_callable
 from opgen.codegen.groups import own_name
 from opgen.codegen.kernel_files import Found
-from opgen.codegen.literals import Applied, Code, literal
 from opgen.declarations import Formula
 from opgen.formula.graph import Level
+from opgen.runtime import spec
 from opgen.runtime.spec import output_key
 from opgen.schema import Literal, Name
 
@@ -24,11 +23,9 @@ class Axes:
     params: tuple[Param, ...]
     function: Found | None = None
 
-    def source(self, bound: Bound) -> Any:
-        if self.function is None:
-            return Code(bound.function_of_args(literal(as_source(self.params)[0])))
-        head = bound.function_of_args(f"package.find({literal(self.function.source)}).axes")
-        return Applied(head, as_source(self.params))
+    @property
+    def described(self) -> spec.Axes:
+        return spec.Axes(as_spec(self.params), self.function.source if self.function else None)
 
 
 @dataclass(frozen=True)
@@ -80,7 +77,7 @@ def _results_of_reduction(bound: Bound) -> list[str]:
 def _inherit_roles(bound: Bound, rows: Rows) -> dict[str, str]:
     renamed = bound.renamed | {output_key(old): new for old, new in bound.renamed_outputs.items()}
     keys = {*bound.tensor_names, *map(output_key, bound.output_names)}
-    roles = {}
+    roles: dict[str, str] = {}
     for key, role in rows.roles.items():
         name = renamed.get(key, "")
         gradient = output_key(f"{name}_grad") if key in bound.renamed else f"{name}_grad"

@@ -274,10 +274,10 @@ def _commit(folder: Path, files: Mapping[str, str], survey: _Survey) -> None:
         step = next(step for step in _steps(path) if not (folder / step).is_dir())
         if (staging / "files" / step).exists():
             (staging / "files" / step).replace(folder / step)
-    for path in map(PurePosixPath, survey.files.changed):
+    for source in map(PurePosixPath, survey.files.changed):
         # Python trusts its bytecode while the source has the same size and the same second.
-        if stat.S_ISDIR(_mode(folder, str(path.parent / "__pycache__"))):
-            for stale in (folder / path.parent).glob(f"__pycache__/{path.stem}.*.pyc"):
+        if stat.S_ISDIR(_mode(folder, str(source.parent / "__pycache__"))):
+            for stale in (folder / source.parent).glob(f"__pycache__/{source.stem}.*.pyc"):
                 stale.unlink()
     if survey.manifest != _manifest(files):
         (staging / "after").replace(folder / MANIFEST)

@@ -138,7 +138,7 @@ class _Sweep:
         return value
 
     def _untake(self, node: Node, share: _Share) -> _Share:
-        """The share of the elements that `m.take` read. With no scatter, each must fetch its own."""
+        """The share of the elements that `m.take` read. With no scatter, each fetches its own."""
         index, position = m.index(), node.args[1]
         position = m.where(position < 0, position + m.size(), position)
         if level_of(position) < Level.ELEMENT:

@@ -85,7 +85,9 @@ def _rounding(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 def _counting(function: Callable[..., Any]) -> Callable[..., Any]:
     """NumPy refuses these on bools, which a formula counts as 0 and 1."""
-    return lambda *args: function(*(a * 1 if np.result_type(*args) == bool else a for a in args))
+    return lambda *args: function(
+        *(a * 1 if np.result_type(*args).kind == "b" else a for a in args)
+    )
 
 
 _FUNCTIONS: dict[Primitive, Callable[..., Any]] = {

@@ -6,13 +6,17 @@ from typing import Any, Protocol, TypeAlias
 from opgen.runtime import dtypes
 from opgen.runtime.autodiff import Pullback, vjp
 from opgen.runtime.cpu.threads import get_num_threads, set_num_threads
-from opgen.runtime.meta import Meta, broadcast, normalize_axes
+from opgen.runtime.geometry import row_axes
+from opgen.runtime.meta import Meta, broadcast
 from opgen.runtime.op import Op
 from opgen.runtime.package import Package
 from opgen.runtime.spec import (
     Arg,
+    Axes,
     Case,
     Composite,
+    Constant,
+    DTypeOf,
     Formula,
     Forward,
     Group,
@@ -50,12 +54,11 @@ def infer_unlisted(op: Op, args: Sequence[Any], types: Sequence[str]) -> tuple[M
     """
     assert isinstance(op.kernel, Formula)
     kernel = op.kernel
-    metas = {
-        arg.name: meta for arg, meta in zip(op.args, args, strict=True) if isinstance(meta, Meta)
-    }
+    named_args = {arg.name: value for arg, value in zip(op.args, args, strict=True)}
+    metas = {name: meta for name, meta in named_args.items() if isinstance(meta, Meta)}
     apart = {*kernel.per_row, *kernel.per_column, *kernel.scalars}
     shape = broadcast(*(meta.shape for name, meta in metas.items() if name not in apart))
-    axes = normalize_axes(kernel.axes(*args) if kernel.axes else None, len(shape))
+    axes = row_axes(op, kernel, named_args, len(shape))
     rows = tuple(1 if axis in axes else size for axis, size in enumerate(shape))
     same = dtypes.promote(
         *(metas[name].dtype_name for name in kernel.groups[0].tensors if name in metas)
@@ -75,10 +78,13 @@ __all__ = [
     "Any",
     "Arg",
     "Array",
+    "Axes",
     "Callable",
     "Case",
     "Composite",
+    "Constant",
     "DType",
+    "DTypeOf",
     "Formula",
     "Forward",
     "Group",

@@ -108,7 +108,7 @@ class Backend(ABC):
         self._check_outs(call, args, outs)
         if isinstance(op.kernel, Invoke):
             return composites.plan_invoke(self, call)
-        if call.dtype in self.kernels.get(op.kernel.name, {}):
+        if call.dtype and call.dtype in self.kernels.get(op.kernel.name, {}):
             return self._plan_own_kernel(call, self.kernels[op.kernel.name][call.dtype])
         if isinstance(op.kernel, Composite):
             return composites.plan_composite(self, call, op.kernel)
@@ -173,15 +173,14 @@ class Backend(ABC):
             for arg, value in zip(op.args, op.check(args), strict=True)
         )
 
-    def full(self, meta: Meta, number: complex, like: Any) -> Any:
+    def full(self, meta: Meta, number: Any, like: Any) -> Any:
         return self.from_numpy(np.full(meta.shape, number, meta.dtype), like)
 
     def _check_outs(self, call: Call, args: tuple[Any, ...], outs: Outs) -> None:
         op = call.op
         for arg, value in zip(op.args, args, strict=True):
-            if arg.is_tensor and not arg.shape_only:
-                if any(isinstance(item, Meta) for item in each(value)):
-                    raise TypeError(f"{op.name}: {arg.name} must be an array, not a Meta")
+            if not arg.shape_only and any(isinstance(item, Meta) for item in each(value)):
+                raise TypeError(f"{op.name}: {arg.name} must be an array, not a Meta")
         for output, out in zip(op.outputs, outs or (), strict=False):
             expected = call.outputs[output.name]
             if out is None or expected is None:

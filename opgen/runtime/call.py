@@ -82,7 +82,8 @@ def _type_of(tensor: Any) -> str:
 
 def _promote(op: "Op", given: dict[str, Any]) -> tuple[dict[str, str], list[str]]:
     """Each tensor's promoted dtype, and the integer tensors that count as float64."""
-    promoted, widened = {}, []
+    promoted: dict[str, str] = {}
+    widened = []
     for group in op.kernel.groups:
         present = [name for name in group.tensors if given[name] is not None]
         if not present:

@@ -85,7 +85,8 @@ class DTypes(frozenset[str]):
     def __or__(self, other: Any) -> "DTypes":
         return DTypes({*self, *DTypes(other)})
 
-    __ror__ = __or__
+    def __ror__(self, other: Any) -> "DTypes":
+        return self | other
 
     def __sub__(self, other: Any) -> "DTypes":
         return DTypes({*self} - {*DTypes(other)})

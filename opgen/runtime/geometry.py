@@ -13,7 +13,7 @@ from opgen.runtime.meta import (
     normalize_axes,
     pad,
 )
-from opgen.runtime.spec import Case, Formula, output_key
+from opgen.runtime.spec import Case, Formula, output_key, pick
 
 if TYPE_CHECKING:
     from opgen.runtime.op import Op
@@ -52,8 +52,7 @@ def align(
         metas[output_key(name)] = meta
     special = {*kernel.per_row, *kernel.per_column, *kernel.scalars}
     shape = broadcast(*(meta.shape for key, meta in metas.items() if key not in special))
-    axes = kernel.axes(*args.values()) if kernel.axes else None
-    space = Space(shape, normalize_axes(axes, len(shape)), {})
+    space = Space(shape, row_axes(op, kernel, args, len(shape)), {})
     for key, meta in metas.items():
         if key in kernel.scalars:
             space.shapes[key] = _align_scalar(key, meta, space)
@@ -66,6 +65,13 @@ def align(
                     f"{_name(key)} has shape {meta.shape}, and the tensors broadcast to {shape}"
                 )
     return space
+
+
+def row_axes(op: "Op", kernel: Formula, args: dict[str, Any], rank: int) -> tuple[int, ...]:
+    if kernel.axes is None:
+        return normalize_axes(None, rank)
+    params, source = pick(kernel.axes.params, args), kernel.axes.function
+    return normalize_axes(op.package.find(source).axes(*params) if source else params[0], rank)
 
 
 def _name(key: str) -> str:

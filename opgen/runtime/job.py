@@ -32,9 +32,6 @@ class Operand:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    def access(self, mode: Mode, combine: str | None = None, is_held: bool = False) -> Access:
-        return Access(mode, self.dtype, self.type, self.swapped, combine, is_held)
-
     def mode(self, stride: int) -> Mode:
         """How a pack is reached along an axis that has this stride."""
         if self.role == "index" or self.role == "row":
@@ -122,15 +119,25 @@ class Job:
     def combine(self, stage: Stage, key: str) -> str | None:
         return self.case.totals.get(key) or ("sum" if self.summed_axes(stage, key) else None)
 
-    def accesses(self, used: Mapping[str, Access]) -> tuple[Access, ...]:
-        """The accesses of a launch that uses these, in the kernel's order."""
+    def accesses(self, stage: Stage, modes: Mapping[str, Mode]) -> tuple[Access, ...]:
+        """How a stage that reaches its operands in these ways uses each of the kernel's."""
 
-        def unused(key: str) -> Access:
+        def access(key: str) -> Access:
             if key not in self.operands:
                 return Access("none", "bool", "bool")
-            return self.operands[key].access("none")._replace(swapped=False)
+            operand, is_written = self.operands[key], key in stage.writes + stage.holds
+            return Access(
+                modes.get(key, "none"),
+                operand.dtype,
+                operand.type,
+                swapped=operand.swapped and key in modes,
+                combine=self.combine(stage, key) if is_written else None,
+                is_held=key in stage.holds,
+                is_row=operand.role == "row",
+                is_written=is_written,
+            )
 
-        return tuple(used.get(key) or unused(key) for key in self.case.operands)
+        return tuple(map(access, self.case.operands))
 
     def without(self, keys: Iterable[str]) -> "Job":
         dropped = set(keys)

@@ -31,11 +31,8 @@ def _items(values: Any) -> tuple[Any, ...]:
     )
 
 
-LAYOUTS = _Layouts(
-    {
-        np.ndarray: attrgetter("dtype", "shape", "strides"),
-        **dict.fromkeys((bool, int, float, complex, type(None)), type),
-        **dict.fromkeys((str, type, Meta), _itself),
-        **dict.fromkeys((list, tuple), _items),
-    }
-)
+LAYOUTS = _Layouts()
+LAYOUTS[np.ndarray] = attrgetter("dtype", "shape", "strides")
+LAYOUTS.update(dict.fromkeys((bool, int, float, complex, type(None)), type))
+LAYOUTS.update(dict.fromkeys((str, type, Meta), _itself))
+LAYOUTS.update(dict.fromkeys((list, tuple), _items))

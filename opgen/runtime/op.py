@@ -11,7 +11,7 @@ from opgen.runtime.arguments import check_attribute, check_tensor, each
 from opgen.runtime.call import Call, resolve
 from opgen.runtime.layouts import LAYOUTS
 from opgen.runtime.meta import Meta
-from opgen.runtime.spec import Arg, Forward, Invoke, Kernel, Output
+from opgen.runtime.spec import Arg, Forward, Invoke, Kernel, Output, pick
 
 if TYPE_CHECKING:
     from opgen.runtime.backend import Run
@@ -140,7 +140,9 @@ class Op:
         return self.kernel.groups[0].dtypes if self.kernel.groups else ()
 
     def kernel_args(self, args: Sequence[Any]) -> tuple[Any, ...]:
-        return self.kernel.params(*args) if self.kernel.params else tuple(args)
+        if self.kernel.params is None:
+            return tuple(args)
+        return pick(self.kernel.params, {a.name: v for a, v in zip(self.args, args, strict=True)})
 
     def visible(self, results: Sequence[Any]) -> tuple[Any, ...]:
         pairs = zip(self.outputs, results, strict=True)

@@ -4,7 +4,7 @@ Packages that users have generated call these constructors by keyword. A field m
 has a default; any other change needs a new `FORMAT`, with the old one still read.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -77,6 +77,37 @@ class Source:
 
 
 @dataclass(frozen=True)
+class Constant:
+    value: Any
+
+
+@dataclass(frozen=True)
+class DTypeOf:
+    tensor: str
+
+
+# What one function is passed of an op's arguments. A string is an argument's name.
+Params = tuple[str | Constant | DTypeOf, ...]
+
+
+def pick(params: Params, args: Mapping[str, Any]) -> tuple[Any, ...]:
+    def value(param: str | Constant | DTypeOf) -> Any:
+        if isinstance(param, str):
+            return args[param]
+        return param.value if isinstance(param, Constant) else args[param.tensor].dtype
+
+    return tuple(map(value, params))
+
+
+@dataclass(frozen=True)
+class Axes:
+    """The axes of a row: the one parameter, or what a declaration's `axes=` makes of several."""
+
+    params: Params
+    function: Source | None = None
+
+
+@dataclass(frozen=True)
 class Pass:
     """One loop of a kernel: a formula, and the keys of its arguments and of its results."""
 
@@ -111,8 +142,8 @@ class Kernel:
     promotes_to_float: bool = False
     # The entry's `kernel.data_type`: the first of these arguments that is given picks the dtype.
     data_type: tuple[str, ...] = ()
-    # From the op's arguments to the kernel's, where `kernel.param` or `invoke` makes them differ.
-    params: Callable[..., tuple[Any, ...]] | None = None
+    # The kernel's arguments, where `kernel.param` or `invoke` makes them differ from the op's.
+    params: Params | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,8 +151,7 @@ class Formula(Kernel):
     # By the values of `selectors`, a tensor's being whether it is present. A string is a refusal.
     cases: Mapping[tuple[Any, ...], Case | str]
     selectors: tuple[str, ...] = ()
-    # From the op's arguments, with a Meta for each tensor, to the axes of a row.
-    axes: Callable[..., Any] | None = None
+    axes: Axes | None = None
     # Keys of operands that lack the row's axes, that have only those, and that hold one element.
     per_row: tuple[str, ...] = ()
     per_column: tuple[str, ...] = ()

@@ -38,7 +38,7 @@ class _Typing(typing.BaseContext):  # type: ignore[misc]
         return super().resolve_value_type(_truth if value is bool else value)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def _truth(typer: Any, condition: Any) -> Any:
     return types.boolean(types.boolean), lambda context, builder, signature, args: args[0]
 
@@ -65,7 +65,7 @@ def _context() -> _Context:
     return context
 
 
-@global_compiler_lock  # type: ignore[untyped-decorator]
+@global_compiler_lock
 def to_llvm(function: Callable[..., Any], args: Sequence[Any], symbol: str) -> Any:
     """An optimised module that defines `symbol`. Every argument and the result are 64-bit words."""
     flags = compiler.Flags()

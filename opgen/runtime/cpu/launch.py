@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from opgen.runtime import dtypes, spec
 from opgen.runtime.cpu import blocks, frame, native, tables, threads
 from opgen.runtime.cpu.host import host
 from opgen.runtime.cpu.partials import Partials
-from opgen.runtime.jit.variant import Access
 from opgen.runtime.job import Axis, Job, Operand, Stage
 
 
@@ -44,18 +44,12 @@ def build(
         [key for key, operand in operands.items() if operand.role != "index"],
     )
     inner = cut.axes[-1]
-    accesses = {
-        key: operand.access(
-            operand.mode(inner.strides[key]), job.combine(stage, key) if key in partials else None
-        )
-        for key, operand in operands.items()
-    }
+    modes = {key: operand.mode(inner.strides[key]) for key, operand in operands.items()}
     if inner.size == 1 and not stage.holds:
-        accesses = {key: _as_unit(access) for key, access in accesses.items()}
-    held = {
-        key: job.operands[key].access("none", job.case.totals[key], True) for key in stage.holds
-    }
-    variant = frame.Variant(job.accesses(accesses | held), lanes, is_fused=bool(stage.holds))
+        # One element is a short contiguous array, and needs no kernel of its own.
+        modes = {key: "unit" if mode == "broadcast" else mode for key, mode in modes.items()}
+    accesses = replace(job, operands={**job.operands, **operands}).accesses(stage, modes)
+    variant = frame.Variant(accesses, lanes, is_fused=bool(stage.holds))
     for key, found in partials.items():
         found.copies = cut.tasks if cut.axes[cut.task_axis].strides[key] == 0 else 1
     if cut.tasks > 1:
@@ -64,11 +58,6 @@ def build(
     used = {key: operands[key] for key in job.case.operands if key in operands}
     table = _table(job, variant, cut, used, partials, size)
     return native.launcher(np.array(table, np.int64), keeps=size)
-
-
-def _as_unit(access: Access) -> Access:
-    """One element is a short contiguous array, and needs no kernel of its own."""
-    return access._replace(mode="unit") if access.mode == "broadcast" else access
 
 
 def _table(

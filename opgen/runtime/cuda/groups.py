@@ -32,13 +32,16 @@ class Group:
             _least(builder, self.high, _WARP_BITS),
             _most(builder, self.low, _WARP_BITS),
         )
-        with builder.if_then(builder.icmp_signed("<", self.low, warp_end)):
-            with self.emitter.repeat(builder.sub(warp_end, self.low)) as turn:
-                distance = builder.shl(I32(1), builder.add(self.low, turn))
-                for variable in variables:
-                    own = variable.get()
-                    theirs = [self._shuffle(word, distance) for word in _words(own)]
-                    variable.set(accumulator.merge(own, _state(theirs, own)))
+        turns = builder.sub(warp_end, self.low)
+        with (
+            builder.if_then(builder.icmp_signed(">", turns, I32(0))),
+            self.emitter.repeat(turns) as turn,
+        ):
+            distance = builder.shl(I32(1), builder.add(self.low, turn))
+            for variable in variables:
+                own = variable.get()
+                theirs = [self._shuffle(word, distance) for word in _words(own)]
+                variable.set(accumulator.merge(own, _state(theirs, own)))
         with builder.if_then(builder.icmp_signed("<", block_start, self.high)):
             for variable in variables:
                 self._across_warps(accumulator, variable, block_start)

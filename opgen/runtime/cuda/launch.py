@@ -12,7 +12,7 @@ from opgen.runtime import dtypes, spec
 from opgen.runtime.cuda import frame
 from opgen.runtime.cuda.frame import KEPT, SUMMED, THREADS, WARP, Variant
 from opgen.runtime.cuda.toolchain import Kernel
-from opgen.runtime.jit.variant import Access, Mode
+from opgen.runtime.jit.variant import Mode
 from opgen.runtime.job import Axis, Job, Operand, Stage
 
 PACK_BYTES = 16
@@ -133,14 +133,8 @@ class Plan:
 
     def launch(self, chunks: int = 1) -> Launch:
         job, stage = self.job, self.stage
-        used: dict[str, Access] = {
-            key: job.operands[key].access("none", job.case.totals[key], True) for key in stage.holds
-        }
-        for key in self.phases:
-            combine = job.combine(stage, key) if key in stage.writes else None
-            used[key] = job.operands[key].access(self._mode(key), combine, key in stage.holds)
         variant = Variant(
-            job.accesses(used),
+            job.accesses(stage, {key: self._mode(key) for key in self.phases}),
             self.lanes,
             len(self.axes[KEPT]),
             len(self.axes[SUMMED]) if self.sums else None,
@@ -207,7 +201,7 @@ def _bits_for(count: int) -> int:
 def plan(
     job: Job, stage: Stage, summed: Collection[int] | None, phases: Mapping[int, int]
 ) -> list[Plan]:
-    """One launch, or a vector body and a scalar tail. `phases` has each slot's address modulo 16."""
+    """One launch, or a vector body and a scalar tail. `phases` are addresses modulo 16."""
     keys = list(dict.fromkeys((*stage.reads, *stage.writes)))
     order = sorted(keys, key=lambda key: (key == spec.INDEX, key not in stage.writes))
     axes = job.axes(stage.shape, {key: job.operands[key].strides for key in order}, summed or ())

@@ -190,8 +190,8 @@ class DLPack(Library):
 
     def allocator(self, meta: Meta, order: tuple[int, ...], device: int) -> Callable[[], Any]:
         raise TypeError(
-            "new arrays are made only by PyTorch or by CuPy, whichever owns all the arguments: pass "
-            "out=, or convert them with torch.from_dlpack or cupy.from_dlpack"
+            "new arrays are made only by PyTorch or by CuPy, whichever owns all the arguments: "
+            "pass out=, or convert them with torch.from_dlpack or cupy.from_dlpack"
         )
 
     def from_numpy(self, array: NDArray[Any], device: int | None) -> Any:

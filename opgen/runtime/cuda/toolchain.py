@@ -45,7 +45,9 @@ class Kernel:
     def _key(self, form: str, arch: str) -> str:
         if reason := why_missing() or why_unsupported(arch):
             raise RuntimeError(reason)
-        return disk.digest(form, arch, _versions(), self.source.text, self.function, self.variant)
+        return disk.key_of(
+            "cuda", form, arch, _versions(), self.source.text, self.function, self.variant
+        )
 
     def ptx(self, arch: str) -> str:
         """The one PTX text that is both linked for a GPU and run by the emulator."""

@@ -14,20 +14,18 @@ from functools import cache
 from pathlib import Path
 
 _ROOT = Path(__file__).resolve().parents[2]
-# Every file whose text can reach compiled code.
-_COMPILER_FILES = (
-    "math.py",
-    *("runtime/dtypes.py", "runtime/symbols.py"),
-    *("runtime/jit/*.py", "runtime/cpu/*.py", "runtime/cuda/*.py"),
-)
+# Every file whose text can reach a device's compiled code. A test holds this to the imports.
+_SHARED = ("math.py", "runtime/dtypes.py", "runtime/symbols.py", "runtime/jit/*.py")
+_OWN = {
+    "cpu": ("compiler", "engine", "frame", "host", "kernel", "loop", "memory", "tables"),
+    "cuda": ("frame", "groups", "kernel", "loop", "memory", "toolchain"),
+}
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 
 # Neither LLVM's context nor the import of a compiler may be entered by two threads, or be forked
 # half way.
 LOCK = threading.RLock()
-os.register_at_fork(
-    before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK._at_fork_reinit
-)  # type: ignore[attr-defined]
+os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release)
 
 
 def folder() -> Path:
@@ -36,16 +34,22 @@ def folder() -> Path:
     return Path(os.getenv("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "opgen")  # noqa: PTH111
 
 
-def _read_compiler() -> str:
-    paths = sorted(path for pattern in _COMPILER_FILES for path in _ROOT.glob(pattern))
-    return hashlib.sha256(b"\0".join(path.read_bytes() for path in paths)).hexdigest()
+def compiler_files(device: str) -> list[Path]:
+    patterns = (*_SHARED, *(f"runtime/{device}/{name}.py" for name in _OWN.get(device, ())))
+    return sorted(path for pattern in patterns for path in _ROOT.glob(pattern))
+
+
+def _read_compiler(device: str) -> str:
+    return hashlib.sha256(b"\0".join(map(Path.read_bytes, compiler_files(device)))).hexdigest()
 
 
 _compiler_at_start = cache(_read_compiler)
 
 
-def digest(*ingredients: object) -> str:
-    return hashlib.sha256(repr((_compiler_at_start(), ingredients)).encode()).hexdigest()[:40]
+def key_of(device: str, *ingredients: object) -> str:
+    """A file name. `device` is "cpu", "cuda", or "any" for what depends on neither."""
+    everything = repr((_compiler_at_start(device), ingredients))
+    return f"{device}_{hashlib.sha256(everything.encode()).hexdigest()[:40]}"
 
 
 def fetch(key: str, build: Callable[[], bytes]) -> bytes:
@@ -58,7 +62,8 @@ def fetch(key: str, build: Callable[[], bytes]) -> bytes:
     with LOCK:
         built = build()
     # After an edit to the compiler, this process may hold either version of it.
-    if _read_compiler() == _compiler_at_start():
+    device = key.partition("_")[0]
+    if _read_compiler(device) == _compiler_at_start(device):
         with contextlib.suppress(OSError):
             _write(path, _checksum(key, built) + built)
     return built

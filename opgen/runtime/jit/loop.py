@@ -69,6 +69,8 @@ class Loop(ABC):
         return Accumulator(access.combine, *accumulator_of(access.combine, access.type, is_cuda))
 
     def zero(self, access: Access) -> Value:
+        if access.is_row:
+            return Row(access, *[self.emitter.constant(0, "int64")] * 3)
         zero = self.emitter.constant(0, dtypes.WEAK.get(access.type, access.type))
         return zero.like(zero.llvm, access.type)
 

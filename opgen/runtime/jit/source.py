@@ -39,7 +39,7 @@ class KernelSource:
 
         if not case.totals:
             return {}
-        return json.loads(disk.fetch(disk.digest("totals", self.text, case, inputs), build))
+        return json.loads(disk.fetch(disk.key_of("any", self.text, case, inputs), build))
 
 
 @cache

@@ -45,7 +45,7 @@ class Elements(types.Type):  # type: ignore[misc]
     @property
     def fields(self) -> list[str]:
         """The types of the real values that make up each of the pack's values."""
-        if self.access and self.access.mode == "row":
+        if self.access and self.access.is_row:
             return ["int64"] * 3
         name = dtypes.WEAK.get(self.type, self.type)
         if self.type == "float":
@@ -82,7 +82,7 @@ class Elements(types.Type):  # type: ignore[misc]
         return [self._assemble(flat[start : start + width]) for start in range(0, len(flat), width)]
 
     def _assemble(self, fields: list[Value]) -> Value:
-        if self.access and self.access.mode == "row":
+        if self.access and self.access.is_row:
             return Row(self.access, *fields)
         whole = fields[0] if self.type == "float" else from_parts(fields)
         value = whole.like(whole.llvm, self.type)
@@ -118,7 +118,7 @@ def _fields(builder: ir.IRBuilder, aggregate: ir.Value) -> list[ir.Value]:
     return [builder.extract_value(aggregate, position) for position in range(len(aggregate.type))]
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def operands(typer: Any, frame: Frame) -> Any:
     """The kernel's inputs, totals and outputs. A kernel calls this first."""
     result = types.Tuple([Operand(frame, number) for number in range(len(frame.variant.accesses))])
@@ -175,7 +175,7 @@ position = _variadic(_position, "position")
 finish = _variadic(_finish, "finish")
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def load(typer: Any, operand: Operand, at: Any) -> Any:
     access = operand.frame.variant.accesses[operand.number]
     result = Elements(operand.frame, access.type, access)
@@ -186,11 +186,11 @@ def load(typer: Any, operand: Operand, at: Any) -> Any:
     return result(operand, at), emit
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def store(typer: Any, operand: Operand, at: Any, elements: Any) -> Any:
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
         access = operand.frame.variant.accesses[operand.number]
-        if access.mode != "none" or access.is_held:
+        if access.is_written:
             pack = elements.unwrap(builder, args[2])
             _loop(builder).store(operand.number, _fields(builder, args[1]), pack)
         return context.get_dummy_value()

@@ -26,6 +26,10 @@ class Access(NamedTuple):
     combine: str | None = None
     # Whether it is a row's total that stays in registers for the passes that follow.
     is_held: bool = False
+    # Whether it is a whole row for `m.take`, even in a launch that does not use it.
+    is_row: bool = False
+    # Whether this launch writes it. A total is written by one launch, and only read by the next.
+    is_written: bool = False
 
 
 def accumulator_of(combine: str, type: str, is_cuda: bool) -> tuple[str, int]:
