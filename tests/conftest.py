@@ -1,0 +1,18 @@
+"""The `backend` fixture. OPGEN_TEST_BACKENDS=cuda runs every test that takes it on a GPU."""
+
+import os
+
+import pytest
+
+from opgen.runtime import backends
+
+_CHOSEN = os.getenv("OPGEN_TEST_BACKENDS")
+
+
+@pytest.fixture(scope="session", params=(_CHOSEN or "cpu,cuda-emulated").split(","))
+def backend(request):
+    """Each back end in turn. One that was asked for by name and cannot run is a failure."""
+    found = backends.get(request.param)
+    if reason := found.why_unavailable():
+        (pytest.fail if _CHOSEN else pytest.skip)(f"{found.name} cannot run here: {reason}")
+    return found
