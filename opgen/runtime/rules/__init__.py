@@ -2,6 +2,19 @@
 
 Each takes a `Meta` per tensor, None for an absent one, and returns the same per output. A size
 may be -1 for unknown. The caller adds the op's name and its arguments to any error.
+
+Every module of this package lists its rules in `__all__`, and they are all gathered here.
 """
 
-from opgen.runtime.rules.pointwise import *  # noqa: F403
+import importlib
+import pkgutil
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+for _found in pkgutil.iter_modules(__path__):
+    _module = importlib.import_module(f"{__name__}.{_found.name}")
+    globals().update({name: getattr(_module, name) for name in _module.__all__})
+
+if TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Callable[..., Any]: ...
