@@ -85,7 +85,7 @@ class DTypes(frozenset[str]):
     def __or__(self, other: Any) -> "DTypes":
         return DTypes({*self, *DTypes(other)})
 
-    def __ror__(self, other: Any) -> "DTypes":
+    def __ror__(self, other: Any) -> "DTypes":  # type: ignore[override]
         return self | other
 
     def __sub__(self, other: Any) -> "DTypes":

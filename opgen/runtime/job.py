@@ -41,6 +41,12 @@ class Operand:
         return "unit" if stride == dtypes.itemsize(self.dtype) else "strided"
 
 
+class Layout(NamedTuple):
+    # In bytes.
+    strides: Shape
+    swapped: bool = False
+
+
 class Axis(NamedTuple):
     size: int
     # By operand key.

@@ -36,3 +36,11 @@ LAYOUTS[np.ndarray] = attrgetter("dtype", "shape", "strides")
 LAYOUTS.update(dict.fromkeys((bool, int, float, complex, type(None)), type))
 LAYOUTS.update(dict.fromkeys((str, type, Meta), _itself))
 LAYOUTS.update(dict.fromkeys((list, tuple), _items))
+
+
+def _no_fingerprint(values: tuple[Any, ...], counts: Any) -> bytes | None:
+    return None
+
+
+# A quicker key, for calls on NumPy arrays alone. The CPU back end puts its native one here.
+fingerprint: Callable[[tuple[Any, ...], Any], bytes | None] = _no_fingerprint

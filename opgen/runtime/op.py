@@ -6,11 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from opgen.runtime import backends
-from opgen.runtime.arguments import check_attribute, check_tensor, each
+import numpy as np
+
+from opgen.runtime import backends, layouts
+from opgen.runtime.arguments import NUMBERS, check_attribute, check_tensor, each
 from opgen.runtime.call import Call, resolve
 from opgen.runtime.layouts import LAYOUTS
 from opgen.runtime.meta import Meta
+from opgen.runtime.overlap import Guarded
 from opgen.runtime.spec import Arg, Forward, Invoke, Kernel, Output, pick
 
 if TYPE_CHECKING:
@@ -19,7 +22,8 @@ if TYPE_CHECKING:
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 # Per op. A program that keeps meeting new shapes plans again; it does not grow without end.
-_MOST_PLANS = 512
+_MOST_PLANS = 1024
+_NUMERIC = ("bool", "int", "float", "Scalar")
 
 
 class Op:
@@ -49,12 +53,13 @@ class Op:
         self.tensors = tuple(arg for arg in args if arg.is_tensor)
         self._plans: dict[Any, Run] = {}
         self._is_single = len(outputs) == 1
-        by_value = [
-            index
-            for index, arg in enumerate(args)
-            if arg.kind in ("bool", "int", "float", "Scalar") and not (arg.varies or arg.is_list)
-        ]
-        self._values = itemgetter(*by_value) if by_value else None
+        self._is_all_visible = not any(output.intermediate for output in outputs)
+        self._counts = np.array([len(self.tensors), len(args)], np.int64)
+        self._wanted: dict[Any, tuple[bool, ...]] = {}
+        fixed = [k for k, arg in enumerate(args) if not arg.is_tensor and not arg.varies]
+        # The attributes on whose values a plan depends, and the numbers among them.
+        self._attributes = itemgetter(*fixed) if fixed else None
+        self._numbers = [k for k in fixed if args[k].kind in _NUMERIC and not args[k].is_list]
         package.ops[name] = self
 
     def __repr__(self) -> str:
@@ -84,31 +89,43 @@ class Op:
 
         Checking and planning depend only on what the key holds, so they happen once per key.
         """
-        key = [needs, self._values and self._values(args)]
-        for value in args if outs is None else args + outs:
-            key.append(LAYOUTS[type(value)](value))
+        key: Any = layouts.fingerprint(args if outs is None else args + outs, self._counts)
+        if key is None:
+            return self._find_plan(args, outs, needs)[0](args, outs)
+        if needs is not None or self._attributes:
+            key = key, needs, self._attributes and self._attributes(args)
         try:
-            run = self._plans[tuple(key)]
+            run = self._plans[key]
         except (KeyError, TypeError):
-            return self._plan_and_run(tuple(key), args, outs, needs)
+            run, is_kept = self._find_plan(args, outs, needs)
+            if is_kept and _is_hashable(key):
+                # The fingerprint shows how outputs overlap inputs, so no call need check again.
+                self._keep(key, run.decide(args, outs) if isinstance(run, Guarded) else run)
         return run(args, outs)
 
-    def _plan_and_run(
-        self,
-        key: tuple[Any, ...],
-        args: tuple[Any, ...],
-        outs: tuple[Any, ...] | None,
-        needs: tuple[bool, ...] | None,
-    ) -> Sequence[Any]:
+    def _find_plan(
+        self, args: tuple[Any, ...], outs: tuple[Any, ...] | None, needs: tuple[bool, ...] | None
+    ) -> tuple["Run", bool]:
+        """The function that runs this call, and whether it serves others with the same key."""
+        parts = [needs, *[args[k] if type(args[k]) in NUMBERS else None for k in self._numbers]]
+        for value in args if outs is None else args + outs:
+            parts.append(LAYOUTS[type(value)](value))
+        key = tuple(parts)
+        try:
+            return self._plans[key], True
+        except (KeyError, TypeError):
+            pass
         checked = self.check(args)
-        backend = backends.owner(self, checked, outs)
-        run = backend.plan(self, checked, outs, needs)
-        # A plan is given the arguments as they come, so it is kept only if they needed no change.
+        run = backends.owner(self, checked, outs).plan(self, checked, outs, needs)
         if all(map(_is_plain, self.args, args, checked)) and _is_hashable(key):
-            if len(self._plans) >= _MOST_PLANS:
-                self._plans.clear()
-            self._plans[key] = run
-        return run(checked, outs)
+            self._keep(key, run)
+            return run, True
+        return lambda _, outs: run(checked, outs), False
+
+    def _keep(self, key: Any, run: "Run") -> None:
+        if len(self._plans) >= _MOST_PLANS:
+            self._plans.clear()
+        self._plans[key] = run
 
     def check(self, args: Sequence[Any]) -> tuple[Any, ...]:
         """The arguments with their attributes as plain values, or an error that names one."""
@@ -150,15 +167,15 @@ class Op:
 
     def public(self, results: Sequence[Any]) -> Any:
         """The results as the op's function returns them: one bare, several as a tuple."""
-        visible = self.visible(results)
+        visible = tuple(results) if self._is_all_visible else self.visible(results)
         return visible[0] if len(visible) == 1 else visible
 
     def targets(self, args: Sequence[Any], needs: Sequence[bool] | None = None) -> tuple[Any, ...]:
         """For each output, the argument that the in-place variant writes it to, or None."""
-        return tuple(
-            None if index is None or (needs and not needs[position]) else args[index]
-            for position, index in enumerate(self._overwritten)
-        )
+        targets = [None if index is None else args[index] for index in self._overwritten]
+        if needs is not None:
+            targets = [target if on else None for target, on in zip(targets, needs, strict=True)]
+        return tuple(targets)
 
     @functools.cached_property
     def _overwritten(self) -> list[int | None]:
@@ -178,12 +195,13 @@ class Op:
         return tuple(None if output.intermediate else next(given) for output in self.outputs)
 
     def _needs(self, needs: Iterable[str]) -> tuple[bool, ...]:
-        wanted = [needs] if isinstance(needs, str) else list(needs)
-        names = [output.name for output in self.outputs]
-        for name in wanted:
-            if name not in names:
+        wanted = (needs,) if isinstance(needs, str) else tuple(needs)
+        if wanted not in self._wanted:
+            names = [output.name for output in self.outputs]
+            for name in (name for name in wanted if name not in names):
                 raise ValueError(f"{self.name}: needs may hold {', '.join(names)}, not {name!r}")
-        return tuple(name in wanted for name in names)
+            self._wanted[wanted] = tuple(name in wanted for name in names)
+        return self._wanted[wanted]
 
 
 def bind(

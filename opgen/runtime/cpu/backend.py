@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from opgen.runtime import layouts
+from opgen.runtime.cpu import buffers
 from opgen.runtime.device import Device, Layout, Program, overlaps_itself
 from opgen.runtime.job import Job
 from opgen.runtime.meta import Meta
@@ -61,17 +63,21 @@ class Cpu(Device):
         return Layout(array.strides, swapped=not array.dtype.isnative)
 
     def allocator(self, meta: Meta, order: tuple[int, ...], like: Any) -> Callable[[], Any]:
-        if order == tuple(sorted(order)):
-            return partial(np.empty, meta.shape, meta.dtype)
-        if order == tuple(sorted(order, reverse=True)):
+        stored, size = tuple(meta.shape[axis] for axis in order), meta.size * meta.dtype.itemsize
+        if size >= buffers.LEAST_BYTES:
+            allocate = partial(buffers.empty, stored, meta.dtype, size)
+        elif order == tuple(sorted(order, reverse=True)) and meta.ndim > 1:
             return partial(np.empty, meta.shape, meta.dtype, "F")
-        stored, axes = tuple(meta.shape[axis] for axis in order), tuple(np.argsort(order))
-        return lambda: np.empty(stored, meta.dtype).transpose(axes)
+        else:
+            allocate = partial(np.empty, stored, meta.dtype)
+        axes = tuple(map(order.index, range(meta.ndim)))
+        return allocate if order == tuple(sorted(order)) else lambda: allocate().transpose(axes)
 
     def program(self, job: Job, values: Sequence[Any]) -> Program:
         # Importing it loads LLVM, which a package that only infers shapes never needs.
-        from opgen.runtime.cpu import program
+        from opgen.runtime.cpu import native, program
 
+        layouts.fingerprint = native.fingerprint()
         return program.plan(job, len(values))
 
 

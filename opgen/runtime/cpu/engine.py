@@ -5,82 +5,90 @@ two calling threads or die after a fork. Every argument here is an integer, most
 A job is the address of a launch's table, followed by that of each operand's data.
 """
 
-from collections.abc import Callable
-from typing import Any
-
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
-
 from opgen.runtime.cpu import frame as f
 from opgen.runtime.cpu import tables as t
-from opgen.runtime.jit.value import I64
+from opgen.runtime.cpu.intrinsics import (
+    acquire,
+    call1,
+    call2,
+    divide,
+    exchange,
+    get,
+    give_way,
+    increase,
+    least,
+    make_bytes,
+    new_lock,
+    new_reference,
+    pause,
+    put,
+    release,
+    release_gil,
+    stack,
+    start_thread,
+    take_gil,
+    watch,
+)
 
-# Where an ndarray object keeps its data pointer, in words. NumPy's C API fixes this.
-_DATA = 2
+# Where objects keep their fields, in words. The C APIs of Python and NumPy 2 fix these.
+_TYPE, _LENGTH, _ITEMS = 1, 2, 3
+_DATA, _RANK, _SHAPE, _STRIDES, _DTYPE, _FLAGS = 2, 3, 4, 5, 7, 8
+_SCALAR_TYPE, _CODES, _ITEM_SIZE = 2, 3, 5
+_WRITEABLE = 0x400
 # About 100 microseconds: long enough to bridge the Python between two ops, and no longer.
 _SPINS = 4000
 
 
-def _builtin(arity: int, emit: Callable[..., Any]) -> Any:
-    """An intrinsic from integers to an integer."""
+def fingerprint(known: int, args: int, count: int) -> int:
+    """A METH_FASTCALL function: all that a plan depends on in some NumPy arrays, as bytes.
 
-    def lower(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
-        result = emit(builder, *args)
-        return result if result.type == I64 else I64(0)
-
-    typed = types.int64(*[types.int64] * arity), lower
-    by_arity = (
-        lambda _: typed,
-        lambda _, a: typed,
-        lambda _, a, b: typed,
-        lambda _, a, b, c: typed,
-    )
-    return intrinsic(by_arity[arity])
-
-
-def _word(builder: ir.IRBuilder, address: ir.Value, index: ir.Value) -> ir.Value:
-    return builder.gep(builder.inttoptr(address, I64.as_pointer()), [index])
-
-
-def _call(builder: ir.IRBuilder, address: ir.Value, *args: ir.Value) -> ir.Value:
-    pointer = builder.inttoptr(address, ir.FunctionType(I64, [I64] * len(args)).as_pointer())
-    return builder.call(pointer, args)
-
-
-def _external(name: str, arity: int) -> Any:
-    def emit(builder: ir.IRBuilder, *args: ir.Value) -> ir.Value:
-        declared = builder.module.globals.get(name) or ir.Function(
-            builder.module, ir.FunctionType(I64, [I64] * arity), name
-        )
-        return builder.call(declared, args)
-
-    return _builtin(arity, emit)
-
-
-def _pause(builder: ir.IRBuilder) -> ir.Value:
-    if not builder.module.triple.startswith("x86_64"):
-        return builder.asm(ir.FunctionType(ir.VoidType(), []), "yield", "", [], side_effect=True)
-    void = ir.FunctionType(ir.VoidType(), [])
-    return builder.call(builder.module.declare_intrinsic("llvm.x86.sse2.pause", fnty=void), [])
-
-
-get = _builtin(2, lambda b, address, index: b.load(_word(b, address, index)))
-put = _builtin(3, lambda b, address, index, value: b.store(value, _word(b, address, index)))
-stack = _builtin(1, lambda b, count: b.ptrtoint(b.alloca(I64, count), I64))
-call1, call2 = _builtin(2, _call), _builtin(3, _call)
-watch = _builtin(2, lambda b, at, k: b.load_atomic(_word(b, at, k), "seq_cst", 8))
-exchange = _builtin(3, lambda b, at, k, new: b.atomic_rmw("xchg", _word(b, at, k), new, "seq_cst"))
-increase = _builtin(3, lambda b, at, k, by: b.atomic_rmw("add", _word(b, at, k), by, "seq_cst"))
-least = _builtin(2, lambda b, x, y: b.select(b.icmp_signed("<", x, y), x, y))
-divide = _builtin(2, lambda b, x, y: b.udiv(x, y))
-pause = _builtin(0, _pause)
-give_way = _external("sched_yield", 0)
-release_gil, take_gil = _external("PyEval_SaveThread", 0), _external("PyEval_RestoreThread", 1)
-new_reference = _external("Py_IncRef", 1)
-start_thread = _external("PyThread_start_new_thread", 2)
-new_lock = _external("PyThread_allocate_lock", 0)
-acquire, release = _external("PyThread_acquire_lock", 2), _external("PyThread_release_lock", 1)
+    It takes a tuple of arguments and then of outputs, and an array with the numbers of tensors and
+    of arguments. It gives None, and leaves the call to Python, if a tensor is anything else than an
+    ndarray, a number or None, or if an output is read-only or overlaps an array that it is not.
+    """
+    kinds, values, counts = get(known, _DATA), get(args, 0), get(get(args, 1), _DATA)
+    length, none = get(values, _LENGTH), get(kinds, t.NONE_OBJECT)
+    key, spans, size = stack(t.MOST_KEY_WORDS), stack(2 * length), 0
+    for k in range(length):
+        value = get(values, _ITEMS + k)
+        kind, is_output = get(value, _TYPE), k >= get(counts, 1)
+        rank = get(value, _RANK) & 0xFFFFFFFF if kind == get(kinds, t.ARRAY_TYPE) else -1
+        is_usable = size + 2 * rank + 8 + k < t.MOST_KEY_WORDS
+        low = high = 0
+        if is_usable:
+            put(key, size, kind)
+            size += 1
+        if is_usable and rank >= 0:
+            dtype = get(value, _DTYPE)
+            put(key, size, rank)
+            put(key, size + 1, get(dtype, _SCALAR_TYPE))
+            put(key, size + 2, get(dtype, _CODES))
+            size += 3
+            low = get(value, _DATA)
+            high = low + get(dtype, _ITEM_SIZE)
+            for axis in range(rank):
+                extent, stride = get(get(value, _SHAPE), axis), get(get(value, _STRIDES), axis)
+                put(key, size, extent)
+                put(key, size + 1, stride)
+                size += 2
+                low += least((extent - 1) * stride, 0)
+                high -= least((1 - extent) * stride, 0)
+            for other in range(k if is_output else 0):
+                if get(values, _ITEMS + other) == value and other < get(counts, 1):
+                    put(key, size, other)
+                    size += 1
+                elif get(spans, 2 * other) < high and low < get(spans, 2 * other + 1):
+                    is_usable = False
+            is_usable = is_usable and (get(value, _FLAGS) & _WRITEABLE != 0 or not is_output)
+        elif is_output or k < get(counts, 0):
+            is_number = kind == get(kinds, t.FLOAT_TYPE) or kind == get(kinds, t.INT_TYPE)
+            is_usable = is_usable and (value == none or is_number)
+        if not is_usable:
+            new_reference(none)
+            return none
+        put(spans, 2 * k, low)
+        put(spans, 2 * k + 1, high)
+    return make_bytes(key, 8 * size)
 
 
 def launch(array: int, args: int, count: int) -> int:

@@ -10,7 +10,7 @@ class Variant(NamedTuple):
     lanes: int
     # Whether all passes run on each row in turn, with its totals in registers.
     is_fused: bool = False
-    # Whether unit stores bypass the caches. Their addresses must then be aligned to a pack.
+    # Whether unit stores bypass the caches, which saves reading the lines that they overwrite.
     streams: bool = False
 
 

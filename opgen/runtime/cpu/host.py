@@ -57,9 +57,9 @@ def _linker() -> Any:
 _ADDRESSES: dict[str, int] = {}
 
 
-def load(ingredients: object, build: Callable[[str], bytes]) -> int:
+def load(device: str, ingredients: object, build: Callable[[str], bytes]) -> int:
     """The address of a function. `build` makes its object file, given the symbol to define."""
-    key = disk.key_of("cpu", llvmlite.__version__, llvm.get_process_triple(), host(), ingredients)
+    key = disk.key_of(device, llvmlite.__version__, llvm.get_process_triple(), host(), ingredients)
     with disk.LOCK:
         if key not in _ADDRESSES:
             symbol = f"opgen_{key}"

@@ -11,7 +11,11 @@ from opgen.runtime import dtypes, spec
 from opgen.runtime.cpu import blocks, frame, native, tables, threads
 from opgen.runtime.cpu.host import host
 from opgen.runtime.cpu.partials import Partials
+from opgen.runtime.jit.variant import Access
 from opgen.runtime.job import Axis, Job, Operand, Stage
+
+# A launch that moves this many bytes would leave none of its output in a cache anyway.
+_BEYOND_CACHES = 48 << 20
 
 
 def lanes_of(job: Job) -> int:
@@ -36,10 +40,11 @@ def build(
         return lambda *values: None
     lanes = lanes_of(job)
     moved = [key for key, operand in operands.items() if operand.size == math.prod(stage.shape)]
+    bytes_per_element = sum(dtypes.itemsize(operands[key].dtype) for key in moved)
     cut = blocks.cut(
         stage_axes(job, stage, operands),
         lanes,
-        job.case.cost + sum(dtypes.itemsize(operands[key].dtype) for key in moved),
+        job.case.cost + bytes_per_element,
         {key: found.bytes for key, found in partials.items()},
         [key for key, operand in operands.items() if operand.role != "index"],
     )
@@ -49,7 +54,8 @@ def build(
         # One element is a short contiguous array, and needs no kernel of its own.
         modes = {key: "unit" if mode == "broadcast" else mode for key, mode in modes.items()}
     accesses = replace(job, operands={**job.operands, **operands}).accesses(stage, modes)
-    variant = frame.Variant(accesses, lanes, is_fused=bool(stage.holds))
+    streams = math.prod(stage.shape) * bytes_per_element >= _BEYOND_CACHES and cut.tiles[-1] >= 256
+    variant = frame.Variant(accesses, lanes, bool(stage.holds), streams and _has_stream(accesses))
     for key, found in partials.items():
         found.copies = cut.tasks if cut.axes[cut.task_axis].strides[key] == 0 else 1
     if cut.tasks > 1:
@@ -58,6 +64,10 @@ def build(
     used = {key: operands[key] for key in job.case.operands if key in operands}
     table = _table(job, variant, cut, used, partials, size)
     return native.launcher(np.array(table, np.int64), keeps=size)
+
+
+def _has_stream(accesses: tuple[Access, ...]) -> bool:
+    return any(a.is_written and a.mode == "unit" and not a.combine for a in accesses)
 
 
 def _table(

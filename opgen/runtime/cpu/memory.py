@@ -11,6 +11,9 @@ from opgen.runtime.jit.loop import to_pointer, words_per_element
 from opgen.runtime.jit.value import I32, I64, Emitter, Value, element_type
 from opgen.runtime.jit.variant import Mode
 
+# What a store that bypasses the caches needs, and what malloc gives.
+_STREAM_ALIGNMENT = 16
+
 
 def shuffle(builder: ir.IRBuilder, lanes: list[int], *vectors: ir.Value) -> ir.Value:
     """The listed lanes of one vector, or of two laid end to end."""
@@ -137,10 +140,19 @@ class Cells:
                 self.builder.store(
                     self.builder.extract_element(mixed, I32(position)), cell, align=1
                 )
-        elif streams:
-            size = min(self.vector.count * self.word.width // 8, host().vector_bytes)
-            stored = self.builder.store(mixed, self._whole, align=size)
-            stored.set_metadata("nontemporal", self.builder.module.add_metadata([I32(1)]))
+        elif streams and self.vector.count * self.word.width >= 8 * _STREAM_ALIGNMENT:
+            offset = self.builder.and_(self.address, I64(_STREAM_ALIGNMENT - 1))
+            is_aligned = self.builder.icmp_unsigned("==", offset, I64(0))
+            with self.builder.if_else(is_aligned, likely=True) as (aligned, unaligned):
+                with aligned:
+                    stored = self.builder.store(mixed, self._whole, align=_STREAM_ALIGNMENT)
+                    stored.set_metadata("nontemporal", self.builder.module.add_metadata([I32(1)]))
+                with unaligned:
+                    self.builder.store(mixed, self._whole, align=1)
+                    # Without this, LLVM merges the two stores into an ordinary one.
+                    self.builder.asm(
+                        ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True
+                    )
         else:
             self.builder.store(mixed, self._whole, align=1)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from opgen.runtime.cpu import host
@@ -32,7 +33,7 @@ def kernel_function(source: KernelSource, name: str, variant: Variant) -> int:
 
         return compiler.to_object(source.names[name], [Frame(CpuLoop, variant)], symbol)
 
-    return host.load((source.text, name, variant), build)
+    return host.load("cpu", (source.text, name, variant), build)
 
 
 @cache
@@ -43,13 +44,13 @@ def engine_function(name: str) -> int:
         function = getattr(engine, name)
         return compiler.to_object(function, compiler.words(function.__code__.co_argcount), symbol)
 
-    return host.load(name, build)
+    return host.load("engine", name, build)
 
 
 @cache
-def _method() -> _MethodDef:
-    method = _MethodDef(b"launch", engine_function("launch"), _METH_FASTCALL, None)
-    # Every launcher points to it, and some may outlive this module.
+def _method(name: bytes) -> _MethodDef:
+    method = _MethodDef(name, engine_function(name.decode()), _METH_FASTCALL, None)
+    # Every function made from it points to it, and some may outlive this module.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(method))
     return method
 
@@ -64,4 +65,11 @@ def launcher(table: NDArray[Any], keeps: object) -> Callable[..., None]:
 
     It checks nothing: the plan's key has fixed each array's dtype, shape and strides.
     """
-    return _new_function(_method(), table, keeps)
+    return _new_function(_method(b"launch"), table, keeps)
+
+
+@cache
+def fingerprint() -> Callable[[tuple[Any, ...], NDArray[Any]], bytes | None]:
+    """`engine.fingerprint`, as a built-in function."""
+    known = np.array([id(np.ndarray), id(float), id(int), id(None)], np.int64)
+    return _new_function(_method(b"fingerprint"), known, None)

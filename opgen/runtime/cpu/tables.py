@@ -11,3 +11,7 @@ ARGUMENT, TASK_STRIDE, OPERAND_HEADER = range(3)
 THREADS, STARTED, SHARE, WORK, WORKER, BUSY, JOB, JOB_THREADS = range(8)
 OPEN, ACTIVE, SERIAL, POOL_HEADER = 16, 32, 33, 48
 NEXT_TASK, SLEEPING, LOCK, SEAT_POOL, SEAT = 0, 8, 9, 10, 16
+
+# The addresses of the objects that `fingerprint` must know, and the longest key that it makes.
+ARRAY_TYPE, FLOAT_TYPE, INT_TYPE, NONE_OBJECT = range(4)
+MOST_KEY_WORDS = 512

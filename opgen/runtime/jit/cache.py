@@ -17,8 +17,10 @@ _ROOT = Path(__file__).resolve().parents[2]
 # Every file whose text can reach a device's compiled code. A test holds this to the imports.
 _SHARED = ("math.py", "runtime/dtypes.py", "runtime/symbols.py", "runtime/jit/*.py")
 _OWN = {
-    "cpu": ("compiler", "engine", "frame", "host", "kernel", "loop", "memory", "tables"),
-    "cuda": ("frame", "groups", "kernel", "loop", "memory", "toolchain"),
+    "cpu": ("cpu", "compiler frame host kernel loop memory"),
+    "engine": ("cpu", "compiler engine frame host intrinsics tables"),
+    "cuda": ("cuda", "frame groups kernel loop memory toolchain"),
+    "any": ("", ""),
 }
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 
@@ -35,7 +37,8 @@ def folder() -> Path:
 
 
 def compiler_files(device: str) -> list[Path]:
-    patterns = (*_SHARED, *(f"runtime/{device}/{name}.py" for name in _OWN.get(device, ())))
+    folder, names = _OWN[device]
+    patterns = (*_SHARED, *(f"runtime/{folder}/{name}.py" for name in names.split()))
     return sorted(path for pattern in patterns for path in _ROOT.glob(pattern))
 
 
@@ -47,7 +50,7 @@ _compiler_at_start = cache(_read_compiler)
 
 
 def key_of(device: str, *ingredients: object) -> str:
-    """A file name. `device` is "cpu", "cuda", or "any" for what depends on neither."""
+    """A file name. `device` is "cpu", "cuda", "engine", or "any" for what is common to them."""
     everything = repr((_compiler_at_start(device), ingredients))
     return f"{device}_{hashlib.sha256(everything.encode()).hexdigest()[:40]}"
 

@@ -1,0 +1,72 @@
+"""The engine's vocabulary: memory, atomics and C functions, as Numba intrinsics on integers."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from opgen.runtime.jit.value import I64
+
+
+def _builtin(arity: int, emit: Callable[..., Any]) -> Any:
+    """An intrinsic from integers to an integer."""
+
+    def lower(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+        result = emit(builder, *args)
+        return result if result.type == I64 else I64(0)
+
+    typed = types.int64(*[types.int64] * arity), lower
+    by_arity = (
+        lambda _: typed,
+        lambda _, a: typed,
+        lambda _, a, b: typed,
+        lambda _, a, b, c: typed,
+    )
+    return intrinsic(by_arity[arity])
+
+
+def _word(builder: ir.IRBuilder, address: ir.Value, index: ir.Value) -> ir.Value:
+    return builder.gep(builder.inttoptr(address, I64.as_pointer()), [index])
+
+
+def _call(builder: ir.IRBuilder, address: ir.Value, *args: ir.Value) -> ir.Value:
+    pointer = builder.inttoptr(address, ir.FunctionType(I64, [I64] * len(args)).as_pointer())
+    return builder.call(pointer, args)
+
+
+def _external(name: str, arity: int) -> Any:
+    def emit(builder: ir.IRBuilder, *args: ir.Value) -> ir.Value:
+        declared = builder.module.globals.get(name) or ir.Function(
+            builder.module, ir.FunctionType(I64, [I64] * arity), name
+        )
+        return builder.call(declared, args)
+
+    return _builtin(arity, emit)
+
+
+def _pause(builder: ir.IRBuilder) -> ir.Value:
+    if not builder.module.triple.startswith("x86_64"):
+        return builder.asm(ir.FunctionType(ir.VoidType(), []), "yield", "", [], side_effect=True)
+    void = ir.FunctionType(ir.VoidType(), [])
+    return builder.call(builder.module.declare_intrinsic("llvm.x86.sse2.pause", fnty=void), [])
+
+
+get = _builtin(2, lambda b, address, index: b.load(_word(b, address, index)))
+put = _builtin(3, lambda b, address, index, value: b.store(value, _word(b, address, index)))
+stack = _builtin(1, lambda b, count: b.ptrtoint(b.alloca(I64, count), I64))
+call1, call2 = _builtin(2, _call), _builtin(3, _call)
+watch = _builtin(2, lambda b, at, k: b.load_atomic(_word(b, at, k), "seq_cst", 8))
+exchange = _builtin(3, lambda b, at, k, new: b.atomic_rmw("xchg", _word(b, at, k), new, "seq_cst"))
+increase = _builtin(3, lambda b, at, k, by: b.atomic_rmw("add", _word(b, at, k), by, "seq_cst"))
+least = _builtin(2, lambda b, x, y: b.select(b.icmp_signed("<", x, y), x, y))
+divide = _builtin(2, lambda b, x, y: b.udiv(x, y))
+pause = _builtin(0, _pause)
+give_way = _external("sched_yield", 0)
+release_gil, take_gil = _external("PyEval_SaveThread", 0), _external("PyEval_RestoreThread", 1)
+new_reference = _external("Py_IncRef", 1)
+start_thread = _external("PyThread_start_new_thread", 2)
+new_lock = _external("PyThread_allocate_lock", 0)
+acquire, release = _external("PyThread_acquire_lock", 2), _external("PyThread_release_lock", 1)
+make_bytes = _external("PyBytes_FromStringAndSize", 2)
