@@ -33,7 +33,12 @@ class EmulatedArray(np.ndarray[Any, Any]):
 LAYOUTS[EmulatedArray] = lambda array: (
     EmulatedArray,
     *(array.dtype, array.shape, array.strides, array.ctypes.data % PACK_BYTES),
+    array.flags.writeable,
 )
+
+
+def _address(array: EmulatedArray) -> int:
+    return array.ctypes.data
 
 
 def _allocate(size: int) -> NDArray[np.uint8]:
@@ -61,6 +66,9 @@ class EmulatedCuda(Gpu):
             raise TypeError("a GPU has no arrays of the other byte order")
         meta = Meta(array.shape, array.dtype)
         return View(array.ctypes.data, meta, array.strides, not array.flags.writeable)
+
+    def locator(self, like: Any) -> Callable[[Any], int]:
+        return _address
 
     def allocator(self, meta: Meta, order: tuple[int, ...], like: Any) -> Callable[[], Any]:
         size = dtypes.itemsize(meta.dtype_name)
@@ -94,7 +102,7 @@ class EmulatedCuda(Gpu):
         """Runs the whole grid, or just `blocks`. The kernel can reach only its own operands."""
         from opgen.testing.ptx import Region
 
-        words = launch.arguments(values, lambda array: array.ctypes.data)
+        words = launch.arguments(values, _address)
         regions = [
             Region(*self.view(values[slot]).bounds, writable=slot in launch.written)
             for _, slot in launch.addresses

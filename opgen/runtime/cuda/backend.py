@@ -2,44 +2,41 @@
 
 import importlib.util
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from opgen.runtime.arguments import each
+from opgen.runtime.arguments import each, map_tensors
 from opgen.runtime.backend import Outs, Run
 from opgen.runtime.backends import BackendError
-from opgen.runtime.cuda import driver
+from opgen.runtime.cuda import dlpack, driver
+from opgen.runtime.cuda.dlpack import Borrowed, DLPack
 from opgen.runtime.cuda.gpu import Gpu, View
 from opgen.runtime.cuda.launch import Launch
-from opgen.runtime.cuda.libraries import CuPy, DLPack, Library, Torch, kind_of
-from opgen.runtime.layouts import LAYOUTS
+from opgen.runtime.cuda.libraries import CuPy, Library, Torch, instance, kind_of
 from opgen.runtime.meta import Meta
 
 if TYPE_CHECKING:
     from opgen.runtime.op import Op
 
 
-@cache
-def _instance(kind: type[Library]) -> Library:
-    return kind()
-
-
-def _library(*arrays: Any) -> Library:
-    kinds = {kind_of(array) or DLPack for array in arrays}
-    return _instance(kinds.pop() if len(kinds) == 1 else DLPack)
+def _library(array: Any) -> Library:
+    return instance(kind_of(array) or DLPack)
 
 
 class Cuda(Gpu):
     def owns(self, array: Any) -> bool:
-        return kind_of(array) is not None
+        return bool(kind_of(array)) or isinstance(array, Borrowed) or dlpack.is_exported(array)
 
     def why_unavailable(self) -> str | None:
         return driver.why_unavailable()
 
     def view(self, array: Any) -> View:
         return _library(array).view(array)
+
+    def locator(self, like: Any) -> Callable[[Any], int]:
+        return _library(like).address
 
     def as_array(self, array: Any) -> Any:
         is_lazy = kind_of(array) is Torch and (array.is_conj() or array.is_neg())
@@ -55,28 +52,46 @@ class Cuda(Gpu):
             *(("out", out) for out in outs or ()),
         ]
         arrays = [(name, item) for name, value in named for item in each(value) if self.owns(item)]
-        devices = {_library(array).device(array): name for name, array in reversed(arrays)}
-        if len(devices) > 1:
-            places = " and ".join(
-                f"{name} is on cuda:{device}" for device, name in sorted(devices.items())
-            )
-            raise ValueError(f"{op.name}: {places}; move them to one device")
-        for _, array in arrays:
-            if (kind := kind_of(array)) in (Torch, CuPy):
-                LAYOUTS.setdefault(type(array), getattr(kind, "key"))  # noqa: B009
+        kinds = {DLPack if isinstance(item, Borrowed) else kind_of(item) for _, item in arrays}
+        if len(kinds) > 1 or None in kinds:
+            return self._plan_borrowing(op, outs, None if needs is None else tuple(needs))
+        _check_one_device(op, arrays)
         return super().plan(op, args, outs, needs)
+
+    def _plan_borrowing(self, op: "Op", outs: Outs, needs: tuple[bool, ...] | None) -> Run:
+        """For another library's arrays, or a mix: each is exported once, and the op runs anew."""
+        for position, output in enumerate(op.outputs):
+            is_wanted = not output.intermediate and (needs is None or needs[position])
+            if is_wanted and (outs is None or outs[position] is None):
+                raise TypeError(
+                    f"{op.name}: {output.name} can be allocated only if all the arrays are "
+                    "PyTorch's or all are CuPy's: pass out=, or convert them with "
+                    "torch.from_dlpack or cupy.from_dlpack"
+                )
+
+        def borrow(item: Any) -> Any:
+            is_foreign = self.owns(item) and not isinstance(item, Borrowed)
+            return dlpack.borrow(item) if is_foreign else item
+
+        def run(args: tuple[Any, ...], outs: Any) -> Sequence[Any]:
+            pairs = zip(op.args, args, strict=True)
+            inputs = tuple(map_tensors(borrow, v) if arg.is_tensor else v for arg, v in pairs)
+            op.run(inputs, tuple(map_tensors(borrow, out) for out in outs), needs)
+            return outs
+
+        return run
 
     def allocator(self, meta: Meta, order: tuple[int, ...], like: Any) -> Callable[[], Any]:
         library = _library(like)
         return library.allocator(meta, order, library.device(like))
 
     def from_numpy(self, array: NDArray[Any], like: Any = None) -> Any:
+        plain = np.array(array, Meta(array.shape, array.dtype).dtype, order="C")
         if like is not None:
-            return _library(like).from_numpy(array, _library(like).device(like))
-        for module, kind in (("torch", Torch), ("cupy", CuPy)):
-            if importlib.util.find_spec(module):
-                return _instance(kind).from_numpy(array, None)
-        raise BackendError("arrays on a GPU are made by PyTorch or CuPy: install one of them")
+            return _library(like).from_numpy(plain, _library(like).device(like))
+        if reason := self.why_unavailable():
+            raise BackendError(f"no array can be made on a GPU: {reason}")
+        return _default_library().from_numpy(plain, None)
 
     def to_numpy(self, array: Any) -> NDArray[Any]:
         return _library(array).to_numpy(array)
@@ -84,5 +99,21 @@ class Cuda(Gpu):
     def executor(
         self, launches: Sequence[Launch], temporaries: Sequence[int], arrays: Sequence[Any]
     ) -> Callable[..., None]:
-        device = _library(arrays[0]).device(arrays[0])
-        return driver.executor(_library(*arrays), device, launches, temporaries)
+        library = _library(arrays[0])
+        return library.executor(launches, temporaries, library.device(arrays[0]))
+
+
+def _check_one_device(op: "Op", arrays: Sequence[tuple[str, Any]]) -> None:
+    names = {_library(array).device(array): name for name, array in reversed(arrays)}
+    if len(names) > 1:
+        places = " and ".join(f"{names[device]} is on cuda:{device}" for device in sorted(names))
+        raise ValueError(f"{op.name}: {places}; move them to one device")
+
+
+def _default_library() -> Library:
+    """PyTorch also comes in a build that has no CUDA, and CuPy does not."""
+    if importlib.util.find_spec("torch") and importlib.import_module("torch").cuda.is_available():
+        return instance(Torch)
+    if importlib.util.find_spec("cupy"):
+        return instance(CuPy)
+    raise BackendError("arrays on a GPU are made by PyTorch for CUDA or by CuPy: install either")

@@ -1,28 +1,26 @@
-"""Loads and launches cubins through cuda.core, on whichever stream and device the caller uses."""
+"""All contact with the NVIDIA driver: contexts, memory, and launches through cuda.core."""
 
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import Any
 
+from opgen.runtime.backends import BackendError
 from opgen.runtime.cuda import toolchain
 from opgen.runtime.cuda.frame import THREADS
 from opgen.runtime.cuda.launch import Launch
-from opgen.runtime.cuda.libraries import Library
+
+# The legacy default stream, as DLPack and the driver both spell it.
+LEGACY_STREAM = 1
+# Cubins from the CUDA 13 compiler load on no earlier driver.
+_OLDEST_DRIVER = 13000
 
 
-@cache
-def why_unavailable() -> str | None:
-    if reason := toolchain.why_missing():
-        return reason
+def _api() -> Any:
     from cuda.bindings import driver
 
-    try:
-        (status,) = driver.cuInit(0)
-    except (RuntimeError, OSError):
-        return "no NVIDIA driver was found: install one for CUDA 13, or use cuda-emulated for tests"
-    if status != driver.CUresult.CUDA_SUCCESS:
-        return f"the NVIDIA driver found no usable GPU ({status.name}): see what nvidia-smi says"
-    return None
+    return driver
 
 
 def _checked(result: tuple[Any, ...]) -> Any:
@@ -33,59 +31,112 @@ def _checked(result: tuple[Any, ...]) -> Any:
 
 
 @cache
-def _primary_context(device: int) -> Any:
-    """The context that PyTorch, CuPy and every other user of the CUDA runtime share."""
-    from cuda.bindings import driver
-
-    return _checked(driver.cuDevicePrimaryCtxRetain(_checked(driver.cuDeviceGet(device))))
+def why_unavailable() -> str | None:
+    if reason := toolchain.why_missing():
+        return reason
+    try:
+        (status,) = _api().cuInit(0)
+    except (RuntimeError, OSError):
+        return "no NVIDIA driver was found: install one for CUDA 13, or use cuda-emulated for tests"
+    if int(status):
+        return f"the NVIDIA driver found no usable GPU ({status.name}): see what nvidia-smi says"
+    if (version := _checked(_api().cuDriverGetVersion())) < _OLDEST_DRIVER:
+        return f"the NVIDIA driver is for CUDA {version // 1000}: install one for CUDA 13"
+    return None
 
 
 @cache
-def _load(kernel: toolchain.Kernel, arch: str) -> Any:
+def _primary_context(device: int) -> Any:
+    """The context that PyTorch, CuPy and every other user of the CUDA runtime share."""
+    return _checked(_api().cuDevicePrimaryCtxRetain(_checked(_api().cuDeviceGet(device))))
+
+
+@contextmanager
+def _current(device: int) -> Iterator[None]:
+    _checked(_api().cuCtxPushCurrent(_primary_context(device)))
+    try:
+        yield
+    finally:
+        _checked(_api().cuCtxPopCurrent())
+
+
+@cache
+def _architecture(device: int) -> str:
+    from cuda.core import Device
+
+    arch = f"sm_{Device(device).arch}"
+    if reason := toolchain.why_unsupported(arch):
+        raise BackendError(f"cuda:{device} is too old: {reason}")
+    return arch
+
+
+@cache
+def _load(kernel: toolchain.Kernel, device: int) -> Any:
     from cuda.core import ObjectCode
 
-    return ObjectCode.from_cubin(kernel.cubin(arch)).get_kernel(kernel.symbol(arch))
+    arch = _architecture(device)
+    cubin, symbol = kernel.cubin(arch), kernel.symbol(arch)
+    with _current(device):
+        return ObjectCode.from_cubin(cubin).get_kernel(symbol)
 
 
 @lru_cache(maxsize=256)
-def _stream(device: int, handle: int) -> Any:
-    """A borrowed stream. The default ones have the same handles on every device."""
+def _stream(handle: int) -> Any:
+    """A borrowed stream. Callers mean the legacy one by 0, whatever cuda.bindings is set to."""
     from cuda.core import Stream
 
-    return Stream.from_handle(handle)
+    return Stream.from_handle(handle or LEGACY_STREAM)
 
 
 def executor(
-    library: Library, device: int, launches: Sequence[Launch], temporaries: Sequence[int]
+    launches: Sequence[Launch],
+    device: int,
+    current_stream: Callable[[int], int],
+    address: Callable[[Any], int],
 ) -> Callable[..., None]:
-    from cuda.bindings import driver
-    from cuda.core import Device, LaunchConfig, launch
+    """A function of a call's values that puts the launches on a stream, and does not wait."""
+    from cuda.core import LaunchConfig, launch
 
-    context, arch = _primary_context(device), f"sm_{Device(device).arch}"
-    handle, address = int(context), library.address
-    makers = [library.scratch(size, device) for size in temporaries]
-    steps: list[tuple[Launch, Any, Any]] = []
-
-    def enqueue(*values: Any) -> None:
-        if len(steps) < len(launches):
-            config = (LaunchConfig(grid=planned.grid, block=THREADS) for planned in launches)
-            steps[:] = zip(launches, config, [_load(p.kernel, arch) for p in launches], strict=True)
-        stream = _stream(device, library.stream(device))
-        values += tuple(make() for make in makers)
-        for planned, config, kernel in steps:
-            launch(stream, config, kernel, *planned.arguments(values, address))
-        if library.must_synchronize:
-            stream.sync()
+    steps = [
+        (LaunchConfig(grid=step.grid, block=THREADS), _load(step.kernel, device), step.arguments)
+        for step in launches
+    ]
+    context, current_context = int(_primary_context(device)), _api().cuCtxGetCurrent
 
     def execute(*values: Any) -> None:
-        if int(driver.cuCtxGetCurrent()[1]) == handle:
-            enqueue(*values)
-            return
-        # The arrays are on another device than the current one, or this thread has used none yet.
-        _checked(driver.cuCtxPushCurrent(context))
-        try:
-            enqueue(*values)
-        finally:
-            _checked(driver.cuCtxPopCurrent())
+        if int(current_context()[1]) != context:
+            # The arrays are not on the current device, or this thread has used none yet.
+            with _current(device):
+                return execute(*values)
+        stream = _stream(current_stream(device))
+        for config, kernel, arguments in steps:
+            launch(stream, config, kernel, *arguments(values, address))
+        return None
 
-    return execute if launches else lambda *values: None
+    return execute
+
+
+def synchronize(device: int) -> None:
+    """Waits for the legacy default stream."""
+    with _current(device):
+        _stream(LEGACY_STREAM).sync()
+
+
+def copy(device: int, target: int, source: int, size: int) -> None:
+    """Copies bytes between addresses on the host or the device, on the legacy default stream."""
+    with _current(device):
+        _checked(_api().cuMemcpy(target, source, size))
+
+
+class Memory:
+    """Bytes on a device for as long as this lives, which must be until their last use has run."""
+
+    def __init__(self, device: int, size: int) -> None:
+        with _current(device):
+            self.address = int(_checked(_api().cuMemAlloc(max(size, 1))))
+        weakref.finalize(self, _free, device, self.address).atexit = False
+
+
+def _free(device: int, address: int) -> None:
+    with _current(device):
+        _checked(_api().cuMemFree(address))

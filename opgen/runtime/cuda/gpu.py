@@ -3,17 +3,21 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from itertools import combinations
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from opgen.runtime import dtypes
+from opgen.runtime.backend import Outs, Run
+from opgen.runtime.call import Call
 from opgen.runtime.cuda.launch import PACK_BYTES, Launch
 from opgen.runtime.cuda.program import Schedule
-from opgen.runtime.device import Device, Layout, Program, overlaps_itself
-from opgen.runtime.job import Job, Operand, aligned_strides
+from opgen.runtime.device import Device, Program
+from opgen.runtime.job import Job, Layout, Operand, aligned_strides
 from opgen.runtime.meta import Meta, Shape
+from opgen.runtime.overlap import Guarded, overlaps_itself
 
 
 class View(NamedTuple):
@@ -42,6 +46,10 @@ class Gpu(Device, ABC):
 
     @abstractmethod
     def view(self, array: Any) -> View: ...
+
+    def locator(self, like: Any) -> Callable[[Any], int]:
+        """The quickest way to the address of an array of this kind."""
+        return lambda array: self.view(array).address
 
     @abstractmethod
     def executor(
@@ -78,7 +86,7 @@ class Gpu(Device, ABC):
     def overlap(self, first: Any, second: Any) -> bool:
         if not self.may_overlap(first, second):
             return False
-        return shares_memory(self.view(first), self.view(second))
+        return _shares_memory(self.view(first), self.view(second))
 
     def same_start(self, first: Any, second: Any) -> bool:
         return self.view(first).address == self.view(second).address
@@ -90,6 +98,31 @@ class Gpu(Device, ABC):
         if overlaps_itself(view.meta.shape, view.strides, dtypes.itemsize(view.meta.dtype_name)):
             return "has elements that share memory"
         return None
+
+    def plan_formula(self, call: Call, args: tuple[Any, ...], outs: Outs) -> Run:
+        run = super().plan_formula(call, args, outs)
+        return self._skip_guard(run, args, outs) if outs and isinstance(run, Guarded) else run
+
+    def _skip_guard(self, guarded: Guarded, args: tuple[Any, ...], outs: tuple[Any, ...]) -> Run:
+        """A plan's key fixes all but the addresses, so a subtraction shows that two lie apart."""
+        values, count = args + outs, len(args)
+        pairs = [(slot, count + position, is_safe) for slot, position, is_safe in guarded.hazards]
+        pairs += [(count + a, count + b, False) for a, b in combinations(guarded.positions, 2)]
+        tests = [
+            (first, second, is_safe, *_gaps(self.view(values[first]), self.view(values[second])))
+            for first, second, is_safe in pairs
+        ]
+        address, unguarded = self.locator(self.first_array(values)), guarded.run
+
+        def run(args: tuple[Any, ...], outs: Any) -> Sequence[Any]:
+            values = args + outs
+            for first, second, is_safe, low, high in tests:
+                gap = address(values[first]) - address(values[second])
+                if low < gap < high and (gap or not is_safe):
+                    return guarded(args, outs)
+            return unguarded(args, outs)
+
+        return run
 
     def _schedule(self, values: Sequence[Any]) -> Schedule:
         phases = {
@@ -117,7 +150,13 @@ class Gpu(Device, ABC):
         self.executor(schedule.launches, schedule.temporaries, (source, target))(source, target)
 
 
-def shares_memory(first: View, second: View) -> bool:
+def _gaps(first: View, second: View) -> tuple[int, int]:
+    """The arrays' bounds overlap when the first address less the second is between these."""
+    (low, high), (start, stop) = (view._replace(address=0).bounds for view in (first, second))
+    return start - high, stop - low
+
+
+def _shares_memory(first: View, second: View) -> bool:
     """NumPy's exact test, on arrays that have these addresses and are never read."""
 
     def stand_in(view: View) -> Any:

@@ -37,6 +37,8 @@ class CudaLoop(Loop):
         else:
             kept = self._join_group(thread, block)
         self.is_inside = builder.icmp_signed("<", kept, self._word(KEPT))
+        if variant.summed_rank is None:
+            self._leave_if_outside()
         coordinates = self._coordinates(KEPT, kept)
         self.offsets = {
             number: self._offset(number, KEPT, coordinates)
@@ -55,6 +57,12 @@ class CudaLoop(Loop):
             for number, access in enumerate(self.accesses)
             if access.is_held
         }
+
+    def _leave_if_outside(self) -> None:
+        """No barrier waits for this thread, and those that stay take one step with no loop."""
+        with self.builder.if_then(self.builder.not_(self.is_inside)):
+            self.builder.asm(ir.FunctionType(ir.VoidType(), []), "exit;", "", [], side_effect=True)
+            self.builder.unreachable()
 
     def _join_group(self, thread: ir.Value, block: ir.Value) -> ir.Value:
         """The thread's kept pack. Neighbouring threads go along whichever axis is innermost."""
@@ -120,7 +128,7 @@ class CudaLoop(Loop):
     def steps(self) -> ir.Value:
         builder = self.builder
         if self.variant.summed_rank is None:
-            return builder.zext(self.is_inside, I64)
+            return I64(1)
         # The first step is less than `advance`, so this is never negative.
         span = builder.sub(builder.add(self._word(SUMMED), self.advance), self.first)
         count = builder.udiv(builder.sub(span, self.index_type(1)), self.advance)

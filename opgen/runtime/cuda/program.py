@@ -6,15 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from opgen.runtime import dtypes
-from opgen.runtime.cuda import launch
-from opgen.runtime.cuda.launch import FULL_GRID, Launch
+from opgen.runtime.cuda.grid import FULL_GRID, Grid
+from opgen.runtime.cuda.launch import Launch
+from opgen.runtime.cuda.plan import plan
 from opgen.runtime.jit.source import read_source
 from opgen.runtime.jit.variant import accumulator_of
 from opgen.runtime.job import Job, Operand, Stage, dense_strides
 from opgen.runtime.spec import Case, Pass
-
-# A row of more steps than this is worth spreading over several blocks, if blocks are scarce.
-_LONG_ROW_CHUNKS = 8
 
 
 class Schedule:
@@ -51,16 +49,13 @@ class Schedule:
         """Sums across rows, such as a weight's gradient, follow in launches of their own."""
         later = tuple(key for key in stage.writes if job.summed_axes(stage, key))
         stage = replace(stage, writes=tuple(key for key in stage.writes if key not in later))
-        plans = launch.plan(job, stage, job.row_axes, self.phases)
-        if any(plan.chunks > _LONG_ROW_CHUNKS and plan.blocks < FULL_GRID // 8 for plan in plans):
+        if any(_is_starved(part.grid) for part in plan(job, stage, job.row_axes, self.phases)):
             return False
         if later:
             job = self._with_totals_in_memory(job)
             stage = replace(stage, writes=stage.writes + stage.holds)
         self.stages.append(stage)
-        self.launches += (
-            plan.launch() for plan in launch.plan(job, stage, job.row_axes, self.phases)
-        )
+        self._add_whole(job, stage, job.row_axes)
         for rest in job.stages():
             if writes := tuple(key for key in rest.writes if key in later):
                 self._add_by_summed_axes(job, replace(rest, writes=writes))
@@ -79,33 +74,40 @@ class Schedule:
 
     def _add(self, job: Job, stage: Stage, summed: tuple[int, ...] | None) -> None:
         self.stages.append(stage)
-        plans = launch.plan(job, stage, summed, self.phases)
-        if not plans or plans[0].chunks == 1:
-            self.launches += (plan.launch() for plan in plans)
-            return
-        chunks = plans[0].chunks
+        plans = plan(job, stage, summed, self.phases)
+        if plans and (chunks := plans[0].grid.chunks) > 1:
+            self._add_in_chunks(job, stage, summed, chunks)
+        else:
+            self.launches += (part.launch() for part in plans)
+
+    def _add_whole(self, job: Job, stage: Stage, summed: tuple[int, ...]) -> None:
+        """Each sum stays within one block."""
+        self.launches += (part.launch() for part in plan(job, stage, summed, self.phases))
+
+    def _add_in_chunks(
+        self, job: Job, stage: Stage, summed: tuple[int, ...] | None, chunks: int
+    ) -> None:
+        """Several blocks share each sum. A second launch combines their parts, with no atomics."""
         combines = {key: combine for key in stage.writes if (combine := job.combine(stage, key))}
-        partials = {
-            key: self._partials(job, key, combine, chunks) for key, combine in combines.items()
-        }
-        (plan,) = launch.plan(
-            replace(job, operands={**job.operands, **partials}), stage, summed, self.phases
-        )
-        self.launches.append(plan.launch(chunks))
+        partials = {key: self._partials(job, key, how, chunks) for key, how in combines.items()}
+        first = replace(job, operands={**job.operands, **partials})
+        self.launches += (part.launch(chunks) for part in plan(first, stage, summed, self.phases))
         for key, part in partials.items():
             target, size = job.operands[key], part.size * dtypes.itemsize(part.dtype)
             stacked = replace(part, shape=(chunks, *part.shape), strides=(size, *part.strides))
             below = replace(target, shape=(1, *target.shape), strides=(0, *target.strides))
-            finish, last = _assignment(stacked, below, combines[key])
-            self.launches += (
-                plan.launch() for plan in launch.plan(finish, last, (0,), self.phases)
-            )
+            self._add_whole(*_assignment(stacked, below, combines[key]), summed=(0,))
 
     def _partials(self, job: Job, key: str, combine: str, chunks: int) -> Operand:
         target = job.operands[key]
         dtype = accumulator_of(combine, target.type, is_cuda=True)[0]
         strides = dense_strides(target.shape, job.order, dtypes.itemsize(dtype))
         return self._temporary(replace(target, dtype=dtype, type=dtype, strides=strides), chunks)
+
+
+def _is_starved(grid: Grid) -> bool:
+    """Whether rows are so few and so long that a block for each would leave most of a GPU idle."""
+    return grid.chunks > 8 and grid.blocks < FULL_GRID // 8
 
 
 def _assignment(source: Operand, target: Operand, combine: str | None) -> tuple[Job, Stage]:

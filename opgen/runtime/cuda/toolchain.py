@@ -14,7 +14,6 @@ from opgen.runtime.jit.source import KernelSource
 
 # bfloat16 conversions need this compute capability.
 OLDEST = 80
-_INSTALL = "install them with `pip install 'opgen[cuda]'`"
 
 
 @cache
@@ -26,7 +25,9 @@ def _versions() -> tuple[str, ...] | None:
 
 
 def why_missing() -> str | None:
-    return None if _versions() else f"numba-cuda and cuda-core are missing: {_INSTALL}"
+    if _versions():
+        return None
+    return "numba-cuda or cuda-core is missing: install both with `pip install 'opgen[cuda]'`"
 
 
 def why_unsupported(arch: str) -> str | None:
@@ -63,7 +64,9 @@ class Kernel:
         """The cubin, and what ptxas said of its registers and spills."""
         from cuda.core import Linker, LinkerOptions, ObjectCode
 
-        options = LinkerOptions(arch=arch, verbose=True, no_cache=True)
+        # Left to itself, ptxas would fuse some products into sums, and round unlike the PTX.
+        exact = ["--fmad=false"]
+        options = LinkerOptions(arch=arch, ptxas_options=exact, verbose=True, no_cache=True)
         linker = Linker(ObjectCode.from_ptx(self.ptx(arch).encode()), options=options)
         return bytes(linker.link("cubin").code), linker.get_info_log()
 
