@@ -1,15 +1,19 @@
 """The options that say where a project's files are, which most commands share."""
 
+import contextlib
 import functools
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from opgen.codegen import settings
+from opgen.codegen import settings, tree
+from opgen.codegen.project import Project
 from opgen.diagnostics import InputError
-from opgen.runtime import backends
+from opgen.runtime import backends, dtypes
 from opgen.runtime.backend import Backend
 
 _PATH = click.Path(path_type=Path)
@@ -55,3 +59,32 @@ def usable_backend(name: str) -> Backend:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
+
+
+@contextlib.contextmanager
+def current(loaded: Project) -> Iterator[Project]:
+    """The project, or if its package is stale or missing, a fresh copy in a temporary folder."""
+    out = loaded.settings.out
+    if not tree.compare(out, loaded.files):
+        yield loaded
+        return
+    state = "out of date" if out.exists() else "missing"
+    click.echo(
+        f"{out} is {state}, so this uses a fresh copy: run `{loaded.settings.command}`",
+        err=True,
+    )
+    with tempfile.TemporaryDirectory(prefix="opgen-") as folder:
+        fresh = Path(folder) / out.resolve().name
+        tree.write(fresh, loaded.files)
+        copy = replace(loaded, settings=replace(loaded.settings, out=fresh))
+        # The text does not depend on the folder, so it need not be rendered again.
+        vars(copy)["files"] = loaded.files
+        yield copy
+
+
+def dtype_option(command: Callable[..., None]) -> Callable[..., None]:
+    choice = click.Choice(dtypes.NAMES)
+    text = "Only this dtype. Repeatable."
+    return click.option(
+        "--dtype", "chosen", type=choice, multiple=True, metavar="DTYPE", help=text
+    )(command)

@@ -133,32 +133,50 @@ def evaluate(
     axes: tuple[int, ...] = (),
     stored: Mapping[str, str] | None = None,
 ) -> list[Any]:
-    """The values of `results`, computed in the dtypes of `inputs`, which are by key.
+    """The values of `results`, computed in the dtypes of `inputs`, which are by key."""
+    results = list(results)
+    evaluation = Evaluation(inputs, shape, axes, stored)
+    evaluation.run(results)
+    return list(map(evaluation.value_of, results))
+
+
+class Evaluation:
+    """The value of each node of a graph. A subclass may change how one is computed.
 
     Inputs broadcast to `shape`, whose rows span `axes`. `stored` has the dtype that `x.dtype`
     names, for inputs that are given in a wider one.
     """
-    results = list(results)
-    row = tuple(size if axis in axes else 1 for axis, size in enumerate(shape))
-    known = {"index()": np.arange(math.prod(row)).reshape(row), "size()": math.prod(row), **inputs}
-    values: dict[Node, Any] = {}
 
-    def value_of(arg: Any) -> Any:
+    def __init__(
+        self,
+        inputs: Mapping[str, Any],
+        shape: tuple[int, ...] = (),
+        axes: tuple[int, ...] = (),
+        stored: Mapping[str, str] | None = None,
+    ) -> None:
+        row = tuple(size if axis in axes else 1 for axis, size in enumerate(shape))
+        length = math.prod(row)
+        self.inputs = {"index()": np.arange(length).reshape(row), "size()": length, **inputs}
+        self.shape, self.axes, self.stored = shape, axes, stored or {}
+        self.values: dict[Node, Any] = {}
+
+    def run(self, results: Iterable[Any]) -> None:
+        for node in reachable(results):
+            self.values[node] = self.compute(node, tuple(map(self.value_of, node.args)))
+
+    def value_of(self, arg: Any) -> Any:
         if isinstance(arg, DTypeOf):
-            return (stored or {}).get(arg.node.key) or np.result_type(values[arg.node])
-        return values[arg] if isinstance(arg, Node) else arg
+            return self.stored.get(arg.node.key) or np.result_type(self.values[arg.node])
+        return self.values[arg] if isinstance(arg, Node) else arg
 
-    for node in reachable(results):
-        args = tuple(map(value_of, node.args))
+    def compute(self, node: Node, args: tuple[Any, ...]) -> Any:
         if node.op is None:
-            values[node] = known[node.key]
-        elif node.is_total:
-            values[node] = _total(node.op.name, np.broadcast_to(args[0], shape), axes)
-        elif node.op is m.take:
-            values[node] = _take(np.broadcast_to(args[0], shape), args[1], axes)
-        else:
-            values[node] = apply_numpy(node.op, args)
-    return list(map(value_of, results))
+            return self.inputs[node.key]
+        if node.is_total:
+            return _total(node.op.name, np.broadcast_to(args[0], self.shape), self.axes)
+        if node.op is m.take:
+            return _take(np.broadcast_to(args[0], self.shape), args[1], self.axes)
+        return apply_numpy(node.op, args)
 
 
 def _total(combine: str, terms: Any, axes: tuple[int, ...]) -> Any:

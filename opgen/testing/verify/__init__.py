@@ -1,0 +1,18 @@
+"""Tests ops from their declarations alone, on any back end. docs/verify.md is the guide."""
+
+from collections.abc import Iterable
+from types import ModuleType
+
+from opgen.codegen.project import Project
+from opgen.testing.verify.engine import verify
+from opgen.testing.verify.plan import Options
+from opgen.testing.verify.report import Failure, Report
+from opgen.testing.verify.subject import Subject
+
+__all__ = ["Failure", "Options", "Report", "Subject", "subjects", "verify"]
+
+
+def subjects(project: Project, package: ModuleType, names: Iterable[str] = ()) -> list[Subject]:
+    """The entries with these names and their gradients, or all. `package` is the project's."""
+    entries = {bound.name: bound for bound in project.select()}
+    return [Subject(bound, package, entries) for bound in project.select(tuple(names))]

@@ -1,0 +1,181 @@
+"""The ways to call an op on a back end, each held to the same expected results."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from opgen.runtime.arguments import each, is_number, map_tensors
+from opgen.runtime.backend import Backend
+from opgen.runtime.meta import Meta
+from opgen.testing.verify import oracle
+from opgen.testing.verify.compare import compare, same_bits
+from opgen.testing.verify.layouts import CONTIGUOUS, place
+from opgen.testing.verify.numbers import Array, convert
+from opgen.testing.verify.oracle import Expected
+from opgen.testing.verify.subject import Args, Failed, Subject, flatten, map_arrays
+
+# Fewer elements than any vector holds.
+_TAIL = 3
+
+
+@dataclass
+class Trial:
+    subject: Subject
+    backend: Backend
+    # The arguments of the forward op and of each order of gradient. The last are the subject's.
+    chain: list[Args]
+
+    @property
+    def args(self) -> Args:
+        return self.chain[-1]
+
+    @cached_property
+    def expected(self) -> dict[str, Expected]:
+        return oracle.expect(self.subject, self.args)
+
+    @cached_property
+    def metas(self) -> Args:
+        return self.subject.infer(self.args).outputs
+
+    def placed(self, layout: str = CONTIGUOUS) -> Args:
+        return map_arrays(lambda array: place(self.backend, array, layout), self.args)
+
+    def fetched(self, named: Mapping[str, Any]) -> dict[str, Array]:
+        for name, array in flatten(named):
+            if not self.backend.owns(array) or isinstance(array, np.generic):
+                raise Failed(f"{name} is a {type(array).__name__}, not a {self.backend.name} array")
+        return {name: self.backend.to_numpy(array) for name, array in flatten(named)}
+
+    def run(self, given: Args) -> dict[str, Array]:
+        results = self.subject.op.run(tuple(given.values()))
+        return self.fetched(dict(zip(self.metas, results, strict=True)))
+
+    def call(self, given: Args, in_place: bool = False, **options: Any) -> Args:
+        """Calls the package's own function, and checks the outputs that it returns."""
+        op = self.subject.op
+        result = self.subject.function(in_place)(*given.values(), **options)
+        names = [output.name for output in op.visible(op.outputs)]
+        named = dict(zip(names, [result] if len(names) == 1 else result, strict=True))
+        wanted = options.get("needs", names)
+        expected = {k: v for k, v in self.expected.items() if k.partition("[")[0] in wanted}
+        compare(self.fetched(named), expected)
+        return named
+
+    def check_unchanged(self, given: Args, but: tuple[str | None, ...] = ()) -> None:
+        before = dict(flatten(self.args))
+        for name, array in flatten({k: v for k, v in given.items() if k not in but}):
+            is_array = isinstance(before[name], np.ndarray)
+            if is_array and not same_bits(self.backend.to_numpy(array), before[name]).all():
+                raise Failed(f"the call changed {name}")
+
+
+def plain(trial: Trial, layout: str = CONTIGUOUS) -> None:
+    given = trial.placed(layout)
+    compare(trial.run(given), trial.expected)
+    trial.check_unchanged(given)
+
+
+def tails(trial: Trial, most: int) -> None:
+    """Pieces of the arrays that are too short for a vector, so that a loop's tail sees them."""
+    shapes = {want.value.shape for want in trial.expected.values()}
+    shapes |= {array.shape for _, array in flatten(trial.args) if isinstance(array, np.ndarray)}
+    if len(shapes) > 1 or math.prod(shape := shapes.pop()) < _TAIL:
+        return
+    short = (1,) * (len(shape) - 1) + (_TAIL,)
+    starts = range(0, math.prod(shape) // 2, _TAIL)
+    for start in starts[:: -(-len(starts) // most)]:
+        where = np.arange(start, start + _TAIL).reshape(short)
+        piece = map_arrays(lambda array, where=where: array.flat[where], trial.args)  # type: ignore[misc]
+        try:
+            trial.subject.infer(piece)
+        except ValueError:
+            return
+        expected = {name: oracle.sliced(want, where) for name, want in trial.expected.items()}
+        try:
+            compare(trial.run(Trial(trial.subject, trial.backend, [piece]).placed()), expected)
+        except Failed as error:
+            index = np.unravel_index(where[error.index or 0].flat[0], shape)
+            raise Failed(f"alone in a short array, {error}", tuple(map(int, index))) from None
+
+
+def with_number(trial: Trial, name: str) -> None:
+    """A Python number in place of a tensor."""
+    trial.args[name] = trial.args[name] if is_number(trial.args[name]) else trial.args[name].item()
+    plain(trial)
+
+
+def in_place(trial: Trial) -> None:
+    outputs = [
+        output
+        for output in trial.subject.op.outputs
+        if trial.args.get(output.overwrites or "") is not None and trial.metas[output.name]
+    ]
+    given = trial.placed()
+    if any(_metas(trial.args[o.overwrites or ""]) != trial.metas[o.name] for o in outputs):
+        _check_refuses(trial, given)
+        return
+    results = trial.call(given, in_place=True)
+    targets = {output.name: given[output.overwrites or ""] for output in outputs}
+    written = trial.fetched(targets)
+    compare(written, {name: trial.expected[name] for name in written})
+    for name in targets.keys() & results.keys():
+        _check_identity(name, results[name], targets[name])
+    trial.check_unchanged(given, but=tuple(output.overwrites for output in outputs))
+
+
+def _check_refuses(trial: Trial, given: Args) -> None:
+    try:
+        trial.subject.function(in_place=True)(*given.values())
+    except (TypeError, ValueError):
+        trial.check_unchanged(given)
+    else:
+        raise Failed("the in-place call took a target of another shape or dtype than its result")
+
+
+def _metas(value: Any) -> Any:
+    return map_tensors(lambda array: Meta(array.shape, array.dtype), value)
+
+
+def _check_identity(name: str, result: Any, target: Any) -> None:
+    if any(a is not b for a, b in zip(each(result), each(target), strict=False)):
+        raise Failed(f"{name} is not the array that it was to be written to")
+
+
+def into_out(trial: Trial, layout: str = CONTIGUOUS) -> None:
+    op = trial.subject.op
+
+    def litter(meta: Meta) -> Any:
+        return place(trial.backend, convert(np.full(meta.shape, 77), meta.dtype_name), layout)
+
+    outs = {o.name: map_tensors(litter, trial.metas[o.name]) for o in op.visible(op.outputs)}
+    given = trial.placed()
+    results = trial.call(given, out=_as_out(list(outs.values())))
+    for name, out in outs.items():
+        _check_identity(name, results[name], out)
+    trial.check_unchanged(given)
+
+
+def overlapping(trial: Trial) -> None:
+    """An output one element beyond an input, so that a plain loop reads its own writes."""
+    op = trial.subject.op
+    visible = op.visible(op.outputs)
+    meta = trial.metas[visible[0].name]
+    for name in (arg.name for arg in op.tensors):
+        if not isinstance(meta, Meta) or _metas(trial.args[name]) != meta or meta.size < 2:
+            continue
+        flat = trial.args[name].reshape(-1)
+        memory = place(trial.backend, np.concatenate([flat, flat[:1]]))
+        source, out = memory[:-1].reshape(meta.shape), memory[1:].reshape(meta.shape)
+        trial.call(trial.placed() | {name: source}, out=_as_out([out] + [None] * len(visible[1:])))
+
+
+def _as_out(outs: list[Any]) -> Any:
+    return outs[0] if len(outs) == 1 else tuple(outs)
+
+
+def with_needs(trial: Trial, name: str) -> None:
+    trial.call(trial.placed(), needs=[name])

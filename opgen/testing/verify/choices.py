@@ -1,0 +1,68 @@
+"""The values of attributes to try, and which optional tensors to give."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from opgen.codegen.rows import attributes_of
+from opgen.runtime.spec import Arg
+from opgen.testing.verify.subject import Subject
+
+_MOST_RANDOM = 256
+
+
+def choices(subject: Subject, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
+    """The usual combination, then each that differs from it in one thing, then others at random."""
+    options = {
+        arg.name: _values(subject, arg, position)
+        for position, arg in enumerate(subject.op.args)
+        if (arg.optional or not arg.is_tensor) and not callable(subject.sample)
+    }
+    usual = (0,) * len(options)
+    counts = [len(values) for values in options.values()]
+    near = [
+        (*usual[:which], pick, *usual[which + 1 :])
+        for pick in range(1, max(counts, default=0))
+        for which, count in enumerate(counts)
+        if pick < count
+    ]
+    tries = min(8 * math.prod(counts), _MOST_RANDOM)
+    far = (tuple(rng.integers(count) for count in counts) for _ in range(tries))
+    for picks in dict.fromkeys(itertools.chain([usual], near, far)):
+        yield {name: options[name][pick] for name, pick in zip(options, picks, strict=True)}
+
+
+def count_near(subject: Subject) -> int:
+    """How many choices it takes to try every value of everything once."""
+    if callable(subject.sample):
+        return 1
+    args = enumerate(subject.op.args)
+    varied = ((k, arg) for k, arg in args if arg.optional or not arg.is_tensor)
+    return 1 + sum(len(_values(subject, arg, k)) - 1 for k, arg in varied)
+
+
+def _values(subject: Subject, arg: Arg, position: int) -> list[Any]:
+    if arg.is_tensor:
+        return [True, False]
+    if arg.name in subject.sample:
+        return [tuple(v) if isinstance(v, list) else v for v in subject.sample[arg.name]]
+    default = [subject.defaults[arg.name]] if arg.name in subject.defaults else []
+    others = list(arg.choices or _guesses(subject, arg, default, position))
+    return list(dict.fromkeys(default + others))
+
+
+def _guesses(subject: Subject, arg: Arg, default: list[Any], position: int) -> list[Any]:
+    formula = (subject.invoked or subject).bound.formula
+    if arg.kind in ("int", "Scalar") and formula and arg.name in attributes_of(formula.rows):
+        return [(-1,), (0,), (), (0, 2), (1,)] if arg.is_list else [-1, 0, 1]
+    if arg.is_list:
+        return [] if default else [(1,)]
+    if arg.kind in ("float", "Scalar"):
+        # With no default, later attributes are larger, as an upper bound follows a lower one.
+        return [0.75 * default[0] or 0.25] if default else [position / 8 + 0.125, position / 4]
+    if arg.kind == "DataType":
+        return ["float64"] if default else ["float32", "float64", "int32"]
+    return {"bool": [False, True], "int": [] if default else [2, 1]}.get(arg.kind, default or [""])

@@ -1,0 +1,89 @@
+"""Holds a result to what is expected of it."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from opgen.runtime import dtypes
+from opgen.runtime.meta import Meta
+from opgen.testing.verify.numbers import Array, convert, limits, spacing, widen
+from opgen.testing.verify.oracle import Expected
+from opgen.testing.verify.rounding import distance, fits
+from opgen.testing.verify.subject import Failed
+
+
+def compare(results: Mapping[str, Array], expected: Mapping[str, Expected]) -> None:
+    if results.keys() != expected.keys():
+        got, wanted = (", ".join(names) or "nothing" for names in (results, expected))
+        raise Failed(f"the call gives {got}, and should give {wanted}")
+    for name, want in expected.items():
+        result, meta = results[name], Meta(want.value.shape, want.dtype)
+        if Meta(result.shape, result.dtype) != meta:
+            raise Failed(f"{name} is {Meta(result.shape, result.dtype)}; infer-meta says {meta}")
+        is_wrong = ~np.broadcast_to(agrees(result, want), result.shape)
+        if is_wrong.any():
+            index = first(is_wrong)
+            count = f" ({is_wrong.sum()} of {result.size} are wrong)" if result.size > 1 else ""
+            raise Failed(
+                f"{element(name, index)} is {_describe(result, want, index)}{count}", index
+            )
+
+
+def first(mask: Array) -> tuple[int, ...]:
+    return tuple(map(int, np.argwhere(mask)[0]))
+
+
+def element(name: str, index: tuple[int, ...]) -> str:
+    return f"{name}[{', '.join(map(str, index))}]" if index else name
+
+
+def _describe(result: Array, want: Expected, index: tuple[int, ...]) -> str:
+    actual, value = widen(result)[index], widen(convert(want.value, want.dtype))[index]
+    text = f"{actual}, and should be {value}"
+    if want.slack is None or dtypes.kind(want.dtype) in "bi" or not np.isfinite(actual - value):
+        return text
+    unit = spacing(abs(value), want.dtype)
+    allowed = np.broadcast_to(want.slack, result.shape)[index]
+    return f"{text}: off by {abs(actual - value) / unit:.3g} ulp, with {allowed / unit:.3g} allowed"
+
+
+def agrees(result: Array, want: Expected) -> Array:
+    kind = dtypes.kind(want.dtype)
+    if kind in "bi":
+        return _agrees_whole(result, want)
+    if want.slack is None:
+        return same_bits(result, convert(want.value, want.dtype))
+    actual, exact = widen(result), 1.0 * widen(want.value)
+    value = widen(convert(exact, want.dtype))
+    is_near = (distance(actual, value) <= want.slack) | ~np.isfinite(want.slack)
+    if kind == "c":
+        # Which parts of a complex infinity are NaN depends on the order of operations.
+        overflows = ~np.isfinite(value) | (abs(exact) + want.slack > float(limits(want.dtype).max))
+        return is_near | (overflows & ~np.isfinite(actual))
+    low, high = (widen(convert(exact.real + side * want.slack, want.dtype)) for side in (-1, 1))
+    is_between = (low <= actual) & (actual <= high)
+    # The last rounding counts apart from the tolerance if it is to 16 bits, or to infinity.
+    is_apart = want.dtype in dtypes.HALVES or np.isinf(actual) | np.isinf(value)
+    return is_near | (is_between & is_apart)
+
+
+def _agrees_whole(result: Array, want: Expected) -> Array:
+    value = widen(want.value)
+    is_right = (result == convert(value, want.dtype)) | ~fits(value, want.dtype)
+    if want.slack is None or not np.any(want.slack):
+        return is_right
+    low, high = (np.real(value) + side * want.slack for side in (-1, 1))
+    is_open = ~fits(low, want.dtype) | ~fits(high, want.dtype) | ~np.isfinite(want.slack)
+    is_between = (np.trunc(low) <= result) & (result <= np.trunc(high))
+    return is_right | ((want.slack > 0) & (is_open | is_between))
+
+
+def same_bits(first: Array, second: Array) -> Array:
+    """Equal, with the sign of zero, but any NaN is as good as another."""
+    first, second = widen(first), widen(second)
+    if first.dtype.kind == "c":
+        return same_bits(first.real, second.real) & same_bits(first.imag, second.imag)
+    if first.dtype.kind != "f":
+        return np.asarray(first == second)
+    is_same = (first == second) & (np.signbit(first) == np.signbit(second))
+    return np.asarray(is_same | (np.isnan(first) & np.isnan(second)))

@@ -1,0 +1,201 @@
+"""The arguments of one call, drawn from a recipe. A gradient's come from a call of its op."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from opgen.runtime import dtypes, geometry, spec
+from opgen.runtime.arguments import map_tensors
+from opgen.runtime.meta import Meta, Shape
+from opgen.testing.verify import numbers, oracle
+from opgen.testing.verify.numbers import Array
+from opgen.testing.verify.subject import Args, Subject
+
+_LIST_LENGTH = 3
+# How a tensor with one element per row or per column may be shaped.
+_FORMS = ("squeezed", "kept", "flat")
+
+
+class Refused(Exception):
+    """The op does not take these arguments, and says so."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Names are those of the forward op, whichever order of its gradient is drawn."""
+
+    dtype: str
+    shape: Shape
+    # The value of each attribute, and whether each optional tensor is present.
+    choice: Mapping[str, Any] = field(default_factory=dict)
+    # For tensors that differ from the rest.
+    shapes: Mapping[str, Shape] = field(default_factory=dict)
+    dtypes: Mapping[str, str] = field(default_factory=dict)
+    # "special" adds the values where ops go wrong, and "round" only 0, 1 and -1.
+    values: Literal["ordinary", "round", "special"] = "ordinary"
+    # The gradient's own optional tensors that are left out.
+    without: frozenset[str] = frozenset()
+
+
+def draw(subject: Subject, recipe: Recipe, rng: np.random.Generator) -> list[Args]:
+    """The arguments of the forward op, then of each order of gradient down to `subject`."""
+    if subject.lower is None:
+        return [_draw_forward(subject, recipe, rng)]
+    chain = draw(subject.lower, Recipe(**vars(recipe) | {"without": frozenset()}), rng)
+    return [*chain, _draw_gradient(subject, chain[-1], recipe, rng)]
+
+
+def _draw_gradient(subject: Subject, lower: Args, recipe: Recipe, rng: np.random.Generator) -> Args:
+    assert subject.lower is not None
+    bound = subject.bound
+    known = subject.defaults | {own: lower[old] for old, own in bound.renamed.items()}
+    for old, result in oracle.rounded(subject.lower, lower).items():
+        own = bound.renamed_outputs[old]
+        known[own] = result
+        known[f"{own}_grad"] = map_tensors(
+            lambda array: numbers.ordinary(rng, array.shape, numbers.name_of(array)), result
+        )
+    return {name: None if name in recipe.without else known.get(name) for name in bound.arg_names}
+
+
+def _draw_forward(subject: Subject, recipe: Recipe, rng: np.random.Generator) -> Args:
+    """Tries each form of the tensors that may have several, until infer-meta takes one."""
+    refusal = None
+    for drawer in _drawers(subject, recipe, rng):
+        try:
+            args = drawer.draw()
+            subject.infer(args)
+        except (TypeError, ValueError, IndexError, NotImplementedError) as error:
+            refusal = refusal or error
+        else:
+            return args
+    raise Refused(str(refusal)) from refusal
+
+
+def _drawers(subject: Subject, recipe: Recipe, rng: np.random.Generator) -> Iterator["_Drawer"]:
+    kernel, tensors = subject.op.kernel, set(subject.bound.tensor_names)
+    has_rows, has_columns = (
+        bool(tensors & {*getattr(kernel, role, ())}) for role in ("per_row", "per_column")
+    )
+    widths = (False, True) if len(kernel.groups) > 1 else (False,)
+    for is_wide, row, column in itertools.product(
+        widths, _FORMS[: 3 if has_rows else 1], _FORMS[: 3 if has_columns else 1]
+    ):
+        yield _Drawer(subject, recipe, rng, is_wide, row, column)
+
+
+@dataclass
+class _Drawer:
+    subject: Subject
+    recipe: Recipe
+    rng: np.random.Generator
+    # Whether tensors that are set apart have float32 beside 16-bit ones, as master weights do.
+    is_wide: bool
+    row_form: str
+    column_form: str
+
+    def draw(self) -> Args:
+        subject, recipe = self.subject, self.recipe
+        args = dict.fromkeys(subject.bound.arg_names) | subject.defaults
+        if callable(subject.sample):
+            drawn = subject.sample(self.rng, recipe.shape, dtypes.numpy_dtype(recipe.dtype))
+            return args | {subject.aliases.get(k, k): _plain(v) for k, v in drawn.items()}
+        tensors = [arg for arg in subject.op.tensors if recipe.choice.get(arg.name, True)]
+        args |= {k: v for k, v in recipe.choice.items() if k not in subject.bound.tensor_names}
+        if dtypes.kind(recipe.dtype) in "bi":
+            args |= self._whole_scalars(args)
+        space = self._space(args, tensors)
+        for position, arg in sorted(
+            enumerate(tensors), key=lambda pair: callable(subject.sample.get(pair[1].name))
+        ):
+            count = _LIST_LENGTH if arg.is_list else 1
+            items = [self._tensor(arg.name, position, space, args) for _ in range(count)]
+            args[arg.name] = items if arg.is_list else items[0]
+        return args
+
+    def _whole_scalars(self, args: Args) -> Args:
+        """A Scalar has the kind of the tensors that it meets, unless the sample says otherwise."""
+        names = (arg.name for arg in self.subject.op.args if arg.kind == "Scalar")
+        return {
+            name: math.ceil(args[name])
+            for name in names
+            if isinstance(args[name], float) and name not in self.subject.sample
+        }
+
+    def _space(self, args: Args, tensors: list[spec.Arg]) -> geometry.Space:
+        op, shape = self.subject.op, self.recipe.shape
+        if not isinstance(op.kernel, spec.Formula):
+            return geometry.Space(shape, (), {})
+        metas = args | {arg.name: Meta(shape, self._dtype(arg.name)) for arg in tensors}
+        return geometry.Space(shape, geometry.row_axes(op, op.kernel, metas, len(shape)), {})
+
+    def _dtype(self, name: str) -> str:
+        if name in self.recipe.dtypes:
+            return self.recipe.dtypes[name]
+        main = self.recipe.dtype
+        groups = self.subject.op.kernel.groups[1:]
+        allowed = next((group.dtypes for group in groups if name in group.tensors), None)
+        if allowed is None:
+            return main
+        liked = (dtypes.computed_as(main) if self.is_wide else main, "float32", "int64", allowed[0])
+        return next(dtype for dtype in liked if dtype in allowed)
+
+    def _shape(self, name: str, space: geometry.Space) -> Shape:
+        kernel = self.subject.op.kernel
+        if name in getattr(kernel, "scalars", ()):
+            return (1,)
+        is_per_row = name in getattr(kernel, "per_row", ())
+        if not is_per_row and name not in getattr(kernel, "per_column", ()):
+            return self.recipe.shapes.get(name, space.shape)
+        kept = space.rows if is_per_row else space.row
+        squeezed = tuple(n for axis, n in enumerate(kept) if (axis in space.row_axes) != is_per_row)
+        forms = {"squeezed": squeezed, "kept": kept, "flat": (math.prod(kept),)}
+        return forms[self.row_form if is_per_row else self.column_form]
+
+    def _tensor(self, name: str, position: int, space: geometry.Space, args: Args) -> Array:
+        shape, dtype = self._shape(name, space), self._dtype(name)
+        sample = self.subject.sample.get(name)
+        if callable(sample):
+            own = {own: args[entry] for own, entry in self.subject.aliases.items()}
+            drawn = np.asarray(sample(self.rng, shape, dtypes.numpy_dtype(dtype), args | own))
+            is_kind = numbers.is_inexact(dtype) or not numbers.is_inexact(numbers.name_of(drawn))
+            return numbers.convert(drawn, dtype) if is_kind else drawn.copy()
+        is_per_row = name in getattr(self.subject.op.kernel, "per_row", ())
+        if sample is None and is_per_row and dtypes.kind(dtype) == "i":
+            sample = (0, max(math.prod(space.row) - 1, 0))
+        array = numbers.ordinary(self.rng, shape, dtype, sample)
+        if self.recipe.values != "ordinary" and array.size > 1:
+            self._add_special(array.reshape(-1), position, sample, args)
+        return array
+
+    def _add_special(self, flat: Array, position: int, domain: Any, args: Args) -> None:
+        is_pointwise = self.subject.is_pointwise
+        # An attribute is often a threshold.
+        edges = [side * v for v in args.values() if type(v) is float for side in (1, -1)]
+        values = numbers.special(numbers.name_of(flat), domain, is_pointwise, edges * is_pointwise)
+        if self.recipe.values == "round":
+            values = values[np.isin(numbers.widen(values), (0, 1, -1))]
+        if not values.size:
+            return
+        if not is_pointwise:
+            # One NaN spoils its row, so most rows have none.
+            count = self.rng.integers(1, flat.size // 64 + 2)
+            flat[self.rng.integers(0, flat.size, count)] = self.rng.choice(values, count)
+            return
+        # The first two tensors meet in every pair of values. Then each has some among the rest.
+        count = min(len(values) ** 2, flat.size // 2)
+        places = np.arange(count) // (len(values) if position % 2 else 1)
+        picks = places % len(values) if position < 2 else self.rng.integers(0, len(values), count)
+        flat[:count] = values[picks]
+        is_chosen = self.rng.random(flat.size - count) < 0.15
+        flat[count:][is_chosen] = self.rng.choice(values, is_chosen.sum())
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple) and any(isinstance(item, np.ndarray) for item in value):
+        return list(map(_plain, value))
+    return np.array(value, order="C") if isinstance(value, np.ndarray | np.generic) else value

@@ -1,0 +1,99 @@
+"""Infer-meta against what the op computes. Shapes are compared wherever values are."""
+
+import numpy as np
+
+from opgen import math as m
+from opgen.formula.graph import reachable
+from opgen.runtime import dtypes
+from opgen.runtime.meta import UNKNOWN, Meta, broadcast, may_be_equal
+from opgen.testing.verify.calls import Trial
+from opgen.testing.verify.compare import same_bits
+from opgen.testing.verify.numbers import convert, is_inexact, limits, name_of, widen
+from opgen.testing.verify.subject import Failed, flatten, map_arrays
+
+
+def check_metas(trial: Trial) -> None:
+    if trial.subject.lower:
+        _check_like_inputs(trial)
+    else:
+        _check_broadcast_shape(trial)
+        _check_dtypes(trial)
+
+
+def _check_like_inputs(trial: Trial) -> None:
+    """A gradient has its input's shape, and the dtype of one that is differentiable."""
+    renamed = trial.subject.bound.renamed
+    inputs = dict(flatten({f"{own}_grad": trial.chain[-2][old] for old, own in renamed.items()}))
+    for name, meta in flatten(trial.metas):
+        if not isinstance(array := inputs.get(name), np.ndarray):
+            continue
+        # An entry that does not save the input cannot know a dtype that promotion has hidden.
+        types = {name_of(v) for v in inputs.values() if isinstance(v, np.ndarray)}
+        is_known = name.removesuffix("_grad") in trial.args or len(types) == 1
+        has_dtype = is_known and is_inexact(name_of(array))
+        wanted = Meta(array.shape, array.dtype if has_dtype else meta.dtype)
+        if meta != wanted:
+            raise Failed(f"infer-meta gives {name} as {meta}, and its input is {wanted}")
+
+
+def _check_broadcast_shape(trial: Trial) -> None:
+    subject = trial.subject
+    scalars = getattr(subject.op.kernel, "scalars", ())
+    if not subject.is_pointwise or subject.invoked:
+        return
+    names = (name for name in subject.bound.tensor_names if name not in scalars)
+    shape = broadcast(*(np.shape(trial.args[name]) for name in names))
+    for name, meta in flatten(trial.metas):
+        if meta.shape != shape and f"->{name}" not in scalars:
+            raise Failed(f"infer-meta gives {name} as {meta}, and the inputs broadcast to {shape}")
+
+
+def _check_dtypes(trial: Trial) -> None:
+    """A dtype that nothing asks for must neither lose the result nor promise more than it has."""
+    subject, call = trial.subject, trial.subject.infer(trial.args)
+    floats = [dtype for dtype in call.promoted.values() if is_inexact(dtype)]
+    floats += [
+        n for _, v in flatten(trial.args) if hasattr(v, "shape") and is_inexact(n := name_of(v))
+    ]
+    if not floats or any(arg.kind == "DataType" for arg in subject.op.args):
+        return
+    outputs = subject.traced(call).outputs.values() if subject.bound.formula else None
+    may_widen = outputs is None or any(node.op is m.cast for node in reachable(outputs))
+    narrowest = min(limits(dtype).bits for dtype in floats)
+    widest = max(limits(dtypes.computed_as(dtype)).bits for dtype in floats)
+    for name, want in trial.expected.items():
+        value = widen(want.value)
+        if value.dtype.kind not in "fc":
+            continue
+        stored = convert(value, want.dtype).astype(value.dtype)
+        is_kept = np.all(same_bits(stored, value) | (stored == value) | np.isnan(value))
+        bits = limits(want.dtype).bits if is_inexact(want.dtype) else 0
+        drops_part = dtypes.kind(want.dtype) != "c" and np.any(np.nan_to_num(value.imag))
+        where = f"infer-meta gives {name} the dtype {want.dtype}"
+        if drops_part or (bits < narrowest and not is_kept):
+            raise Failed(f"{where}, which cannot hold it: use m.cast if it is to be rounded")
+        if (
+            bits > widest
+            and not may_widen
+            and len(call.promoted) == len(subject.op.kernel.groups[0].tensors)
+        ):
+            raise Failed(f"{where}, and the formula computes it in float{widest}")
+
+
+def check_unknown_sizes(trial: Trial) -> None:
+    """With sizes hidden, infer-meta must still answer, and say nothing that is false."""
+    known = dict(flatten(trial.metas))
+    shapes = (array.shape for _, array in flatten(trial.args) if isinstance(array, np.ndarray))
+    sizes = sorted({size for shape in shapes for size in shape} - {1})
+    for hidden in [*([size] for size in sizes), sizes]:
+
+        def hide(array: np.ndarray, hidden: list[int] = hidden) -> Meta:  # type: ignore[type-arg]
+            return Meta((UNKNOWN if size in hidden else size for size in array.shape), array.dtype)
+
+        args = map_arrays(hide, trial.args)
+        shown = ", ".join(f"{name}: {v}" for name, v in flatten(args) if isinstance(v, Meta))
+        inferred = dict(flatten(trial.subject.infer(args).outputs))
+        for name, meta in known.items():
+            other = inferred.get(name)
+            if not other or other.dtype != meta.dtype or not may_be_equal(other.shape, meta.shape):
+                raise Failed(f"for {shown}, infer-meta gives {name} as {other}; it can be {meta}")

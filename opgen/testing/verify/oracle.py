@@ -1,0 +1,231 @@
+"""What a call should give: by the op's reference, else by its formula, evaluated by NumPy."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from opgen.formula.evaluate import Evaluation
+from opgen.runtime import dtypes, spec
+from opgen.runtime.arguments import each, is_number, map_tensors
+from opgen.runtime.call import Call
+from opgen.runtime.meta import Meta, broadcast
+from opgen.testing.verify.numbers import Array, convert, is_inexact, spacing, wide, widen
+from opgen.testing.verify.rounding import Bounded
+from opgen.testing.verify.subject import Args, Failed, Subject, flatten, map_arrays
+
+# Beyond a formula's own rounding: (ulp, floor). A reference rounds too, in ways that are not known.
+_AGAINST_FORMULA, _AGAINST_REFERENCE = (4, 0.0), (64, 1.0)
+# A composite may round to 16 bits at each step, so this counts ulp of the output's own dtype.
+_HALF_COMPOSITE_ULP = 8
+
+_E = TypeVar("_E", bound=Evaluation)
+
+
+@dataclass(frozen=True)
+class Expected:
+    # Not yet rounded to `dtype`.
+    value: Array
+    dtype: str
+    # The error allowed before that rounding. None asks for the same bits.
+    slack: Array | None
+
+
+def expect(subject: Subject, args: Args) -> dict[str, Expected]:
+    """By the name of each output that is present."""
+    call = subject.infer(args)
+    if subject.invoked:
+        return _renamed(subject, expect(subject.invoked, _passed_on(subject, call, args)))
+    metas = dict(flatten(call.outputs))
+    tolerance = _tolerance(subject, call, args)
+    is_exact = isinstance(tolerance, int | float) and tolerance == 0
+    errors: Mapping[str, Any] = {}
+    if subject.bound.formula and tolerance is None:
+        values, errors = _bounded(subject, call, args)
+    if not (errors and subject.is_self_checked):
+        values = dict(flatten(true_values(subject, call, args, is_exact)))
+    _check_shapes(values, metas)
+    expected = {}
+    for name, meta in metas.items():
+        value = np.asarray(values[name]).reshape(meta.shape)
+        slack = None if is_exact else _slack(subject, value, meta, tolerance, errors.get(name))
+        expected[name] = Expected(value, meta.dtype_name, slack)
+    return expected
+
+
+def true_values(subject: Subject, call: Call, args: Args, is_exact: bool = False) -> Args:
+    """Each output, unrounded. `args` may be wider than the dtypes that `call` was resolved for."""
+    if subject.invoked:
+        target, passed = subject.invoked, _passed_on(subject, call, args)
+        inner = target.op.infer(subject.op.kernel_args(tuple(call.args.values())))
+        results = target.op.visible(tuple(true_values(target, inner, passed).values()))
+        return dict(zip(call.outputs, results, strict=True))
+    given = _promoted(subject, call, args, is_exact)
+    if reference := subject.option("reference"):
+        return _named(call, reference(*subject.op.kernel_args(tuple(given.values()))))
+    if subject.bound.formula:
+        return formula_values(subject, call, evaluation(Evaluation, subject, call, given))
+    takes_wide = wide(call.dtype or "float64") in subject.op.declared_dtypes
+    own = given if takes_wide else _promoted(subject, call, args, is_exact=True)
+    return dict(zip(call.outputs, subject.op.run(tuple(own.values())), strict=True))
+
+
+def _passed_on(subject: Subject, call: Call, args: Args) -> Args:
+    assert subject.invoked is not None
+    passed = subject.op.kernel_args(subject.op.check(tuple(args.values())))
+    return dict(zip(subject.invoked.bound.arg_names, passed, strict=True))
+
+
+def _renamed(subject: Subject, expected: dict[str, Expected]) -> dict[str, Expected]:
+    assert subject.invoked is not None
+    target = subject.invoked.op
+    pairs = zip(target.visible(target.outputs), subject.op.outputs, strict=True)
+    names = {theirs.name: ours.name for theirs, ours in pairs}
+    split = ((*name.partition("["), value) for name, value in expected.items())
+    return {names[stem] + "".join(rest): value for stem, *rest, value in split if stem in names}  # type: ignore[arg-type]
+
+
+def _promoted(subject: Subject, call: Call, args: Args, is_exact: bool = False) -> Args:
+    """The arguments as a reference takes them."""
+
+    def promote(name: str, item: Any) -> Array:
+        dtype = call.promoted.get(name) or each(call.args[name])[0].dtype_name
+        item = convert(item, dtype) if is_number(item) else item
+        if is_exact and dtypes.computed_as(dtype) in subject.op.declared_dtypes:
+            return convert(item, dtypes.computed_as(dtype))
+        return convert(item, dtype if is_exact else wide(dtype))
+
+    return {
+        arg.name: map_tensors(lambda item, name=arg.name: promote(name, item), args[arg.name])  # type: ignore[misc]
+        if arg.is_tensor
+        else call.args[arg.name]
+        for arg in subject.op.args
+    }
+
+
+def _named(call: Call, result: Any) -> Args:
+    results = [result] if len(call.outputs) == 1 else each(result)
+    if len(results) != len(call.outputs):
+        raise Failed(f"the reference gives {len(results)} results for {len(call.outputs)} outputs")
+    return {
+        name: list(value) if isinstance(meta, list) else None if meta is None else value
+        for (name, meta), value in zip(call.outputs.items(), results, strict=True)
+    }
+
+
+def _check_shapes(values: Args, metas: Mapping[str, Meta]) -> None:
+    for name, meta in metas.items():
+        if name not in values:
+            raise Failed(f"infer-meta gives {name} as {meta}, and the reference gives none")
+        shape = np.shape(values[name])
+        if shape != meta.shape and not meta.size == np.size(values[name]) == 1:
+            raise Failed(f"infer-meta gives {name} as {meta}, and its true shape is {shape}")
+
+
+def evaluation(kind: type[_E], subject: Subject, call: Call, given: Args) -> _E:
+    """An evaluation, not yet run, with each tensor laid out in the formula's space."""
+    space = call.space
+    assert space is not None
+    inputs = {
+        name: np.reshape(value, space.shapes[name]) if name in space.shapes else value
+        for name, value in given.items()
+    }
+    return kind(inputs, space.shape, space.row_axes, call.promoted)
+
+
+def formula_values(subject: Subject, call: Call, evaluated: Evaluation) -> Args:
+    outputs = subject.traced(call).outputs
+    evaluated.run(outputs.values())
+    values: Args = {}
+    for name, meta in call.outputs.items():
+        values[name] = None
+        if meta is not None:
+            terms, axes = _terms(subject, call, evaluated, name)
+            total = terms.sum(axes, terms.dtype) if axes else terms
+            values[name] = total.reshape(meta.shape)
+    return values
+
+
+def _terms(
+    subject: Subject, call: Call, evaluated: Evaluation, name: str
+) -> tuple[Array, tuple[int, ...]]:
+    """An output's value at each place where it is computed, and the axes that it is summed over."""
+    space, formula, key = call.space, subject.bound.formula, spec.output_key(name)
+    assert space is not None and formula is not None
+    node, target = subject.traced(call).outputs[key], space.shapes[key]
+    value = widen(evaluated.value_of(node))
+    if subject.lower is None:
+        return np.broadcast_to(value, target), ()
+    if not is_inexact(call.dtype or "float64") and value.dtype.kind != "f":
+        value = convert(value, call.outputs[name].dtype_name)
+    where = space.rows if formula.is_per_row(key, node) else space.shape
+    terms = np.broadcast_to(value, broadcast(where, target))
+    return terms, tuple(axis for axis, size in enumerate(terms.shape) if size != target[axis])
+
+
+def _bounded(subject: Subject, call: Call, args: Args) -> tuple[Args, Args]:
+    """The formula's outputs, and the bound on each one's rounding error."""
+    bounded = evaluation(Bounded, subject, call, _promoted(subject, call, args))
+    if any(is_inexact(name) and name != wide(name) for name in call.promoted.values()):
+        bounded.precision = "float32"
+    values, errors = dict(flatten(formula_values(subject, call, bounded))), {}
+    for name, meta in flatten(call.outputs):
+        terms, axes = _terms(subject, call, bounded, name)
+        error = bounded.error_of(subject.traced(call).outputs[spec.output_key(name)])
+        if axes and terms.dtype.kind in "fc":
+            # An integer gradient may drop the fraction of each term.
+            dropped = not is_inexact(meta.dtype_name) and not is_inexact(call.dtype or "float64")
+            error = bounded.error_of_terms(terms, error) + np.where(dropped, np.inf, 0)
+        errors[name] = np.broadcast_to(error, terms.shape).sum(axes).reshape(meta.shape)
+    return values, errors
+
+
+def _tolerance(subject: Subject, call: Call, args: Args) -> Any:
+    """The declared tolerance for this call: None, ulp, or (ulp, floor)."""
+    tolerance = subject.option("tolerance")
+    if isinstance(tolerance, Mapping):
+        dtype = next(iter(call.promoted.values()), None)
+        tolerance = next((v for key, v in tolerance.items() if dtype in dtypes.DTypes(key)), None)
+    if callable(tolerance):
+        return tolerance(*subject.op.kernel_args(tuple(_promoted(subject, call, args).values())))
+    return tolerance
+
+
+def _slack(subject: Subject, value: Array, meta: Meta, tolerance: Any, error: Any) -> Array:
+    if not is_inexact(meta.dtype_name):
+        return np.asarray(0.0 if error is None else error)
+    unit = dtypes.computed_as(meta.dtype_name)
+    if tolerance is None:
+        is_own = subject.is_self_checked and error is not None
+        tolerance = _AGAINST_FORMULA if is_own else _AGAINST_REFERENCE
+        if error is None and unit != meta.dtype_name:
+            unit, tolerance = meta.dtype_name, (_HALF_COMPOSITE_ULP, 1.0)
+    ulps, floor = tolerance if isinstance(tolerance, tuple) else (tolerance, 0.0)
+    size = np.maximum(np.nan_to_num(np.abs(1.0 * widen(value))), floor)
+    return ulps * spacing(size, unit) + (0.0 if error is None else 2 * error)
+
+
+def rounded(subject: Subject, args: Args) -> Args:
+    """The outputs in their own dtypes, as a gradient is given them."""
+    call = subject.infer(args)
+    values = true_values(subject, call, args)
+    _check_shapes(dict(flatten(values)), dict(flatten(call.outputs)))
+
+    def store(value: Any, meta: Any) -> Any:
+        if isinstance(meta, list):
+            return list(map(store, value, meta))
+        return None if meta is None else convert(value, meta.dtype_name).reshape(meta.shape)
+
+    return {name: store(values[name], meta) for name, meta in call.outputs.items()}
+
+
+def sliced(expected: Expected, where: Any) -> Expected:
+    """The part of a flattened output."""
+    shape = expected.value.shape
+    slack = None if expected.slack is None else np.broadcast_to(expected.slack, shape).flat[where]
+    return replace(expected, value=expected.value.flat[where], slack=slack)
+
+
+def widened(args: Args) -> Args:
+    return map_arrays(widen, args)

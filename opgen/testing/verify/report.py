@@ -1,0 +1,62 @@
+"""What verifying an entry found."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from opgen.runtime import dtypes
+from opgen.runtime.meta import Meta
+from opgen.testing.verify.numbers import name_of, widen
+from opgen.testing.verify.subject import Args, flatten
+
+
+@dataclass(frozen=True)
+class Failure:
+    check: str
+    dtype: str
+    message: str
+    # The smallest arguments found that fail.
+    args: Args = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        lines = [f"{self.check}, {self.dtype}: {self.message}"]
+        absent = {name: "None" for name, value in self.args.items() if value is None}
+        shown = {name: _show(value) for name, value in flatten(self.args)} | absent
+        lines += [f"    {name} = {text}" for name, text in shown.items()]
+        return "\n".join(lines)
+
+
+def _show(value: Any) -> str:
+    if not isinstance(value, np.ndarray):
+        return repr(value)
+    array = widen(value) if name_of(value) in dtypes.HALVES else value
+    text = np.array2string(array, separator=", ", threshold=24, edgeitems=2, floatmode="unique")
+    return f"{Meta(value.shape, value.dtype)} {' '.join(text.split())}"
+
+
+@dataclass
+class Report:
+    name: str
+    # What the values were compared with: "reference", "self-checked" or "finite differences".
+    basis: str
+    # Empty if the back end has no kernel for the entry.
+    dtypes: list[str] = field(default_factory=list)
+    # The number of checks that passed, by kind.
+    passed: dict[str, int] = field(default_factory=dict)
+    failures: list[Failure] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def status(self) -> str:
+        return "FAILED" if self.failures else "ok" if self.passed else "skipped"
+
+    def __str__(self) -> str:
+        count = len(self.dtypes)
+        summary = f"{sum(self.passed.values())} checks, {count} dtype{'s' * (count != 1)}"
+        summary = (
+            "no kernel in these dtypes" if self.status == "skipped" else f"{summary}, {self.basis}"
+        )
+        lines = [f"{self.status:7} {self.name}: {'; '.join([summary, *self.notes])}"]
+        lines += [f"  {failure}" for failure in self.failures]
+        return "\n".join(lines)

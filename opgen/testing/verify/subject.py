@@ -1,0 +1,136 @@
+"""An entry under test: its op at run time, and what its declaration says of it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from types import ModuleType
+from typing import Any
+
+from opgen.codegen.bound import Bound, parameter_names
+from opgen.codegen.formulas import Traced
+from opgen.declarations import Composite, Kernel
+from opgen.runtime import spec
+from opgen.runtime.call import Call
+from opgen.runtime.meta import Meta
+from opgen.runtime.op import Op
+from opgen.runtime.package import python_name
+from opgen.schema import Name
+
+# The arguments of a call by name, in order. Tensors are NumPy arrays, lists of them or None.
+Args = dict[str, Any]
+
+
+class Failed(Exception):
+    """A check found a fault. `index` is where, in the output that the message names."""
+
+    def __init__(self, message: str, index: tuple[int, ...] | None = None) -> None:
+        super().__init__(message)
+        self.index = index
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    bound: Bound
+    package: ModuleType
+    # All the entries of the project, by name.
+    entries: Mapping[str, Bound]
+
+    @property
+    def name(self) -> str:
+        return self.bound.name
+
+    @cached_property
+    def op(self) -> Op:
+        return self.package._specs.package.ops[self.name]
+
+    @cached_property
+    def lower(self) -> "Subject | None":
+        """The op that this one is the gradient of."""
+        return self.bound.forward and Subject(self.bound.forward, self.package, self.entries)
+
+    @property
+    def root(self) -> "Subject":
+        return self.lower.root if self.lower else self
+
+    @cached_property
+    def invoked(self) -> "Subject | None":
+        if not isinstance(self.op.kernel, spec.Invoke):
+            return None
+        return Subject(self.entries[self.op.kernel.name], self.package, self.entries)
+
+    def option(self, name: str) -> Any:
+        """`reference`, `sample` or `tolerance`, as declared."""
+        declaration = self.bound.found.declaration if self.bound.found else None
+        return getattr(declaration, name) if isinstance(declaration, Kernel) else None
+
+    @property
+    def is_self_checked(self) -> bool:
+        return self.invoked.is_self_checked if self.invoked else self.option("reference") is None
+
+    @property
+    def is_pointwise(self) -> bool:
+        if self.invoked:
+            return self.invoked.is_pointwise
+        return isinstance(self.op.kernel, spec.Formula) and self.op.kernel.axes is None
+
+    @property
+    def defaults(self) -> Args:
+        args = self.bound.entry.signature.args
+        return {arg.name: arg.default.value for arg in args if arg.default}
+
+    @cached_property
+    def aliases(self) -> Mapping[str, str]:
+        """The entry's name for each parameter of the kernel function."""
+        if self.bound.found is None:
+            return {}
+        declaration, location = self.bound.found.declaration, self.bound.entry.location
+        listed = self.op.kernel.params or self.bound.arg_names
+        params = [Name(param, location) if isinstance(param, str) else None for param in listed]
+        skipped = [None] if isinstance(declaration, Composite) else []
+        return parameter_names(declaration.function, [*skipped, *params])
+
+    @cached_property
+    def sample(self) -> Any:
+        """`sample=` in the entry's names: a dict, or one function for all the arguments."""
+        if self.invoked and isinstance(self.invoked.sample, Mapping):
+            passed = self.op.kernel.params or self.bound.arg_names
+            names = dict(zip(self.invoked.bound.arg_names, passed, strict=True))
+            return {names[name]: value for name, value in self.invoked.sample.items()}
+        sample = self.option("sample") or {}
+        if callable(sample):
+            return sample
+        return {self.aliases.get(name, name): value for name, value in sample.items()}
+
+    def function(self, in_place: bool = False) -> Callable[..., Any]:
+        suffix = "_" if in_place and not self.name.endswith("_") else ""
+        return getattr(self.package, python_name(self.name) + suffix)
+
+    def infer(self, args: Args) -> Call:
+        return self.op.infer(tuple(args.values()))
+
+    def traced(self, call: Call) -> Traced:
+        """The graph that the formula has for this call's static values."""
+        formula = self.bound.formula
+        assert formula is not None
+        values = (call.args[name] for name in formula.selectors)
+        case = formula.cases[tuple(True if isinstance(v, Meta) else v for v in values)]
+        assert isinstance(case, Traced)
+        return case
+
+
+def flatten(named: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Each item that is present, with those of a list under names like `xs[0]`."""
+    for name, value in named.items():
+        if isinstance(value, list):
+            yield from ((f"{name}[{position}]", item) for position, item in enumerate(value))
+        elif value is not None:
+            yield name, value
+
+
+def map_arrays(function: Callable[[Any], Any], args: Args) -> Args:
+    def mapped(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(mapped, value))
+        return function(value) if hasattr(value, "shape") else value
+
+    return {name: mapped(value) for name, value in args.items()}
