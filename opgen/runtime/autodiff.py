@@ -1,5 +1,7 @@
 """Links an op's call to its backward entry: what to save, and how to call the gradient."""
 
+import functools
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -23,50 +25,57 @@ class Link:
         self.backward = op.package.ops[op.backward]
         assert self.backward.forward is not None
         self.names = self.backward.forward
+        self._incoming = [f"{name}_grad" for name in self.names.outputs]
+        self._takes = {arg.name: arg for arg in self.backward.args}
+        function = getattr(op.package.module, python_name(self.backward.name))
+        parameters = inspect.signature(function).parameters
+        self._defaults = {name: parameters[python_name(name)].default for name in self._takes}
+        # For each output of the backward entry, the position of the input whose gradient it is.
+        inputs = [f"{name}_grad" for name in self.names.args[: len(op.tensors)]]
+        self._sources = [
+            inputs.index(output.name) if output.name in inputs else None
+            for output in self.backward.outputs
+        ]
 
     def values(self, args: Sequence[Any], results: Sequence[Any]) -> dict[str, Any]:
         """The forward call's values that the backward entry takes, by its names for them."""
         known = dict(zip(self.names.args, args, strict=False))
         known |= dict(zip(self.names.outputs, results, strict=True))
-        return {arg.name: known[arg.name] for arg in self.backward.args if arg.name in known}
+        return {name: known[name] for name in self._takes if name in known}
 
     def gradients(
         self, saved: dict[str, Any], incoming: Sequence[Any], needs: Sequence[bool] | None = None
     ) -> tuple[Any, ...]:
         """One item per tensor input of the op, from one per output. `needs` is per input too."""
-        given = saved | {
-            f"{name}_grad": grad for name, grad in zip(self.names.outputs, incoming, strict=True)
-        }
-        function = getattr(self.op.package.module, python_name(self.backward.name))
-        args = bind(
-            function,
-            (),
-            {
-                python_name(arg.name): given[arg.name]
-                for arg in self.backward.args
-                if arg.name in given
-            },
-        )
-        inputs = [f"{name}_grad" for name in self.names.args[: len(self.op.tensors)]]
-        inputs += [""] * (len(self.op.tensors) - len(inputs))
-        outputs = [output.name for output in self.backward.outputs]
+        given = self._defaults | saved | dict(zip(self._incoming, incoming, strict=True))
         wanted = None
         if needs is not None:
-            wanted = tuple(name in inputs and needs[inputs.index(name)] for name in outputs)
-        results = dict(zip(outputs, self.backward.run(args, None, wanted), strict=True))
-        return tuple(results.get(name) for name in inputs)
+            wanted = tuple(source is not None and needs[source] for source in self._sources)
+        results = self.backward.run(tuple(given[name] for name in self._takes), None, wanted)
+        by_input = dict(zip(self._sources, results, strict=True))
+        return tuple(map(by_input.get, range(len(self.op.tensors))))
+
+    def reads(self, name: str) -> bool:
+        """Whether the backward entry needs the elements of the tensor that it calls `name`."""
+        return name in self._takes and not self._takes[name].shape_only
+
+    def accepts(self, position: int) -> bool:
+        """Whether the backward entry takes a gradient for the op's output at `position`."""
+        return self._incoming[position] in self._takes
 
     def requires(self, position: int) -> bool:
         """Whether the backward entry must have a gradient for the op's output at `position`."""
-        name = f"{self.names.outputs[position]}_grad"
-        return any(arg.name == name and not arg.optional for arg in self.backward.args)
+        return self.accepts(position) and not self._takes[self._incoming[position]].optional
+
+
+link_of = functools.cache(Link)
 
 
 def vjp(
     package: Package, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
 ) -> tuple[Any, Pullback]:
     op, in_place = package.op_of(function)
-    link = Link(op)
+    link = link_of(op)
     if unknown := {"out", "needs"} & {*kwargs} - {arg.name for arg in op.args}:
         raise TypeError(f"{op.name}: vjp does not take {unknown.pop()}=")
     checked = op.check(bind(function, args, kwargs))

@@ -1,7 +1,7 @@
 """The registry of back ends: the built-in ones, and plug-ins from the entry points."""
 
 import importlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +22,13 @@ _BUILT_IN = {
     "cuda": "opgen.runtime.cuda.backend:Cuda",
     "cuda-emulated": "opgen.testing.emulated:EmulatedCuda",
 }
+# By the top-level module that defines their arrays. They run ops through the back ends above, and
+# have no kernels of their own to list, compile or verify.
+_FRAMEWORKS = {
+    "torch": "opgen.runtime.frameworks.torch.backend:Torch",
+    "paddle": "opgen.runtime.frameworks.paddle:Paddle",
+    "dask": "opgen.runtime.frameworks.dask.backend:Dask",
+}
 
 
 class BackendError(RuntimeError):
@@ -40,12 +47,32 @@ def names() -> list[str]:
     return [*_BUILT_IN, *_plugins()]
 
 
+def _instantiate(reference: str) -> Backend:
+    module, _, attribute = reference.partition(":")
+    return getattr(importlib.import_module(module), attribute)()
+
+
+@cache
+def framework(name: str) -> Backend:
+    """The back end for a framework's arrays. This imports the framework."""
+    backend = _instantiate(_FRAMEWORKS[name])
+    backend.name = name
+    return backend
+
+
+def _framework_of(array: Any) -> Backend | None:
+    for base in type(array).__mro__:
+        name = base.__module__.partition(".")[0]
+        if name in _FRAMEWORKS and framework(name).owns(array):
+            return framework(name)
+    return None
+
+
 @cache
 def _load(name: str) -> Backend | str:
     """The back end, or why it is broken. A plug-in's failure must not reach anyone else's ops."""
     if name in _BUILT_IN:
-        module, _, attribute = _BUILT_IN[name].partition(":")
-        backend = getattr(importlib.import_module(module), attribute)()
+        backend = _instantiate(_BUILT_IN[name])
     else:
         try:
             loaded = _plugins()[name].load()
@@ -71,8 +98,23 @@ def owner_of(array: Any) -> Backend:
     """Plug-ins are asked first, so that one may own a subclass or a DLPack producer."""
     if type(array) is np.ndarray or isinstance(array, np.generic):
         return get("cpu")
-    failures = []
-    for name in (*_plugins(), *reversed(_BUILT_IN)):
+    failures: list[str] = []
+    found = (
+        _first_owner(_plugins(), array, failures)
+        or _framework_of(array)
+        or _first_owner(reversed(_BUILT_IN), array, failures)
+    )
+    if found is None:
+        kind = type(array)
+        raise TypeError(
+            f"must be an array or a Python number, and no back end takes "
+            f"{kind.__module__}.{kind.__qualname__}{''.join(failures)}"
+        )
+    return found
+
+
+def _first_owner(names: Iterable[str], array: Any, failures: list[str]) -> Backend | None:
+    for name in names:
         try:
             if get(name).owns(array):
                 return get(name)
@@ -80,24 +122,31 @@ def owner_of(array: Any) -> Backend:
             failures.append(f"; {error}")
         except Exception as error:
             failures.append(f"; the {name} back end failed on it: {type(error).__name__}: {error}")
-    kind = type(array)
-    raise TypeError(
-        f"must be an array or a Python number, and no back end takes "
-        f"{kind.__module__}.{kind.__qualname__}{''.join(failures)}"
-    )
+    return None
+
+
+def named_arrays(
+    op: "Op", args: Sequence[Any], outs: Sequence[Any] | None
+) -> Iterator[tuple[str, Any]]:
+    """Each array of a call, with the name that its caller knows it by."""
+    named = [(arg.name, value) for arg, value in zip(op.args, args, strict=True) if arg.is_tensor]
+    for name, value in named + [("out", out) for out in outs or ()]:
+        for item in each(value):
+            if not is_number(item) and not isinstance(item, Meta):
+                yield name, item
 
 
 def owner(op: "Op", args: Sequence[Any], outs: Sequence[Any] | None = None) -> Backend:
     """The one back end that all the arrays of a call belong to."""
-    named = [(arg.name, value) for arg, value in zip(op.args, args, strict=True) if arg.is_tensor]
     owners: dict[Backend, str] = {}
-    for name, value in named + [("out", out) for out in outs or ()]:
-        for item in each(value):
-            if not is_number(item) and not isinstance(item, Meta):
-                try:
-                    owners.setdefault(owner_of(item), name)
-                except TypeError as error:
-                    raise TypeError(f"{op.name}: {name} {error}") from None
+    for name, array in named_arrays(op, args, outs):
+        try:
+            owners.setdefault(owner_of(array), name)
+        except TypeError as error:
+            raise TypeError(f"{op.name}: {name} {error}") from None
+    if {backend.name for backend in owners} == {"cpu", "dask"}:
+        # As in Dask's own functions, a NumPy array counts as one chunk.
+        return framework("dask")
     if len(owners) > 1:
         places = " and ".join(f"{name} is on {backend.name}" for backend, name in owners.items())
         raise ValueError(f"{op.name}: {places}; move them to one device")

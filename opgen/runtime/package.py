@@ -2,6 +2,7 @@
 
 import importlib
 import keyword
+import re
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
@@ -11,6 +12,9 @@ from opgen.runtime.spec import FORMAT, Source
 
 if TYPE_CHECKING:
     from opgen.runtime.op import Op
+
+# By key. A package that is imported again is another package, so one name may have several.
+PACKAGES: dict[str, "Package"] = {}
 
 
 class Package:
@@ -25,6 +29,17 @@ class Package:
         self.name = name
         self.folder = Path(file).resolve().parent
         self.ops: dict[str, Op] = {}
+        # An identifier that no other package in this process has.
+        self.key = re.sub(r"\W", "_", name, flags=re.ASCII)
+        while PACKAGES.setdefault(self.key, self) is not self:
+            self.key += "_"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A package pickles by name."""
+        return package_named, (self.name,)
+
+    def op(self, name: str) -> "Op":
+        return self.ops[name]
 
     @property
     def module(self) -> ModuleType:
@@ -50,6 +65,10 @@ class Package:
                 if op_name in self.ops:
                     return self.ops[op_name], name != python_name(op_name) or op_name.endswith("_")
         raise TypeError(f"{function!r} is not an op of {self.name}")
+
+
+def package_named(name: str) -> Package:
+    return importlib.import_module(f"{name}._specs").package
 
 
 def python_name(name: str) -> str:

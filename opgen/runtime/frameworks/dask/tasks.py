@@ -1,0 +1,94 @@
+"""What a Dask worker runs: an op's CPU kernel, or one pass of it, on one chunk."""
+
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opgen.runtime import backends, spec
+from opgen.runtime.call import Call
+from opgen.runtime.cpu.threads import get_num_threads, set_num_threads
+from opgen.runtime.geometry import Space
+from opgen.runtime.meta import Meta, pad
+from opgen.runtime.op import Op
+
+
+class _OneThread:
+    """Dask already runs a task per core, so kernels keep to one thread while any task runs."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._running = self._threads = 0
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if self._running == 0:
+                self._threads = get_num_threads()
+                set_num_threads(1)
+            self._running += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._running -= 1
+                if self._running == 0:
+                    set_num_threads(self._threads)
+
+
+_one_thread = _OneThread()
+
+
+@dataclass(frozen=True)
+class Task:
+    """Computes one output. Its arguments are chunks with one axis per axis of the space.
+
+    The whole call has passed infer-meta already. A chunk need not, so it goes straight to a kernel.
+    """
+
+    op: Op
+    case: spec.Case
+    row_axes: tuple[int, ...]
+    # The names of the chunks that it is called with, and by name the arguments that are numbers.
+    arrays: tuple[str, ...]
+    numbers: Mapping[str, Any]
+    # For each tensor, its dtype and the dtype that it promotes to. Then the call's own.
+    dtypes: Mapping[str, str]
+    promoted: Mapping[str, str]
+    dtype: str | None
+    output: str
+    output_dtype: str
+    # The axes along which the output has one element, where the space has more.
+    collapsed: tuple[int, ...]
+
+    def __call__(self, extent: NDArray[Any], *chunks: NDArray[Any]) -> NDArray[Any]:
+        """`extent` has the shape of this chunk of the space."""
+        # `m.take` walks a row with one stride.
+        order: Any = "C" if any(spec.row_key(n) in self.case.operands for n in self.arrays) else "K"
+        arrays = {
+            name: np.asarray(chunk, Meta((), self.dtypes[name]).dtype, order)
+            for name, chunk in zip(self.arrays, chunks, strict=True)
+        }
+        values = {**arrays, **self.numbers}
+        call, args = self._call(np.shape(extent), values), tuple(values.values())
+        with _one_thread():
+            return backends.get("cpu").plan_formula(call, args, None)(args, None)[0]
+
+    def _call(self, shape: tuple[int, ...], values: dict[str, Any]) -> Call:
+        metas = {name: Meta(np.shape(values[name]), dtype) for name, dtype in self.dtypes.items()}
+        kept = tuple(1 if axis in self.collapsed else size for axis, size in enumerate(shape))
+        shapes = {name: pad(meta.shape, len(shape)) for name, meta in metas.items()}
+        space = Space(shape, self.row_axes, shapes | {spec.output_key(self.output): kept})
+        # The op's name and package find the kernel's file, and the signature is this task's.
+        twin = object.__new__(Op)
+        vars(twin).update(
+            vars(self.op),
+            args=tuple(spec.Arg(name, "Tensor" if name in metas else "Scalar") for name in values),
+            outputs=(spec.Output(self.output),),
+        )
+        outputs = {self.output: Meta(kept, self.output_dtype)}
+        return Call(twin, values | metas, outputs, {**self.promoted}, self.dtype, self.case, space)

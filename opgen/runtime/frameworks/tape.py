@@ -1,0 +1,195 @@
+"""A call as a framework's autograd records it: tensors in, tensors out, and tensors to save.
+
+PyTorch and Paddle both want flat sequences of tensors, where an op has lists, absent tensors,
+numbers and attributes.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from typing import Any
+
+from opgen.runtime.arguments import each, map_tensors
+from opgen.runtime.autodiff import Link, link_of
+from opgen.runtime.backend import Backend, Outs
+from opgen.runtime.op import Op
+
+Needs = tuple[bool, ...] | None
+# Runs an op on its arguments, unseen by autograd.
+Compute = Callable[[Op, tuple[Any, ...], Outs, Needs], Sequence[Any]]
+_SLOT = object()
+
+
+class Differentiable(Backend):
+    """The back end of a framework that has autograd."""
+
+    def derive(
+        self, op: Op, args: Sequence[Any], incoming: Sequence[Any], wanted: Sequence[bool]
+    ) -> Sequence[Any]:
+        """A gradient per tensor input, where no backward entry gives one."""
+        raise NotImplementedError(f"{op.name} has no gradient on {self.name}: {op.no_gradient}")
+
+    def tensors_in(self, values: Iterable[Any]) -> list[Any]:
+        return [item for value in values for item in each(value) if self.owns(item)]
+
+    def spare(self, op: Op, args: tuple[Any, ...], targets: Sequence[Any]) -> tuple[Any, ...]:
+        """The arguments, with a copy of each that the gradient reads and the call overwrites."""
+
+        def spared(item: Any) -> Any:
+            is_lost = self.owns(item) and any(self.may_overlap(item, out) for out in targets)
+            return self.clone(item) if is_lost else item
+
+        pairs = zip(args, _saves(op), strict=False)
+        return tuple(map_tensors(spared, value) if saved else value for value, saved in pairs)
+
+    def write(self, outs: Sequence[Any], results: Sequence[Any]) -> list[Any]:
+        """Copies results to those of `outs` that are given, and returns what the call does."""
+        pairs = list(zip(outs, results, strict=True))
+        for out, result in pairs:
+            for target, source in zip(each(out), each(result), strict=False):
+                self.copy(target, source)
+        return [result if out is None or result is None else out for out, result in pairs]
+
+
+@cache
+def _saves(op: Op) -> tuple[bool, ...]:
+    """For each argument and then each output, whether the gradient reads it as a tensor."""
+    if op.backward is None:
+        # The next order of a gradient is derived from its own kernel.
+        is_derived = op.forward is not None
+        reads = [is_derived and arg.is_tensor and not arg.shape_only for arg in op.args]
+        return (*reads, *[False] * len(op.outputs))
+    link = link_of(op)
+    names = dict(zip(op.args, link.names.args, strict=False))
+    reads = [arg.is_tensor and link.reads(names.get(arg, "")) for arg in op.args]
+    return (*reads, *map(link.reads, link.names.outputs))
+
+
+class Tape:
+    """One recorded call. It holds no tensor itself: those go through the framework's own saving."""
+
+    def __init__(self, backend: Differentiable, op: Op, compute: Compute, needs: Needs) -> None:
+        self.backend, self.op, self.compute, self.needs = backend, op, compute, needs
+
+    def flatten(self, args: Sequence[Any]) -> list[Any]:
+        self._args, tensors = self._split(args)
+        return tensors
+
+    def forward(self, inputs: Sequence[Any]) -> tuple[list[Any], list[Any]]:
+        """The tensors that the op makes of those from `flatten`, and the tensors to save."""
+        op, needs, saves = self.op, self.needs, _saves(self.op)
+        args = _join(self._args, inputs)
+        if needs is not None:
+            needs = tuple(map(max, needs, saves[len(args) :]))
+        results = self.compute(op, tuple(args), None, needs)
+        self._results, outputs = self._split(results)
+        is_tensor = (*(arg.is_tensor for arg in op.args), *[True] * len(results))
+        self._kept, saved = self._split(
+            map_tensors(self._describe, value) if tensor and not is_saved else value
+            for value, tensor, is_saved in zip((*args, *results), is_tensor, saves, strict=True)
+        )
+        return outputs, saved
+
+    def unflatten(self, outputs: Sequence[Any]) -> Sequence[Any]:
+        results = _join(self._results, outputs)
+        if self.needs is None:
+            return results
+        return [result if on else None for result, on in zip(results, self.needs, strict=True)]
+
+    def backward(
+        self, saved: Sequence[Any], grads: Sequence[Any], needed: Sequence[bool]
+    ) -> list[Any]:
+        """A gradient or None per input, from one per output. `needed` is per input too."""
+        op, count = self.op, len(self.op.args)
+        values = _join(self._kept, saved)
+        args, results = values[:count], values[count:]
+        incoming = [_unless_empty(grad) for grad in _join(self._results, grads)]
+        slots = self._args[: len(op.tensors)]
+        flags = _join(slots, needed)
+        wanted = [
+            any(flag for flag, slot in zip(each(own), each(held), strict=True) if slot is _SLOT)
+            for own, held in zip(flags, slots, strict=True)
+        ]
+        link = link_of(op) if op.backward else None
+        # Gradients of outputs that the entry has no argument for, such as a norm's saved mean.
+        others = [None if link and link.accepts(k) else grad for k, grad in enumerate(incoming)]
+        shares = []
+        if link and any(grad is not other for grad, other in zip(incoming, others, strict=True)):
+            complete = self._complete(link, args, results, incoming)
+            shares.append(link.gradients(link.values(args, results), complete, wanted))
+        if any(grad is not None for grad in others):
+            shares.append(self.backend.derive(op, args, others, wanted))
+        columns = [list(_by_slot(slots, share)) for share in shares]
+        return [
+            _total(column[k] for column in columns) if is_needed else None
+            for k, is_needed in enumerate(needed)
+        ]
+
+    def _complete(
+        self, link: Link, args: list[Any], results: list[Any], incoming: list[Any]
+    ) -> list[Any]:
+        """The incoming gradients, with zeros where the entry cannot take None."""
+        backend, complete = self.backend, list(incoming)
+        like = backend.first_array(incoming)
+        for k, grad in enumerate(incoming):
+            has_gaps = isinstance(grad, list) and any(item is None for item in grad)
+            if not (has_gaps or (grad is None and link.requires(k))):
+                continue
+            result = results[k]
+            if result is None:
+                result = list(self.op.infer(args).outputs.values())[k]
+            given = iter(each(grad))
+            complete[k] = map_tensors(
+                lambda item, given=given: (  # type: ignore[misc]
+                    backend.full(self._describe(item), 0, like)
+                    if (own := next(given, None)) is None
+                    else own
+                ),
+                result,
+            )
+        return complete
+
+    def _describe(self, item: Any) -> Any:
+        return self.backend.meta(item) if self.backend.owns(item) else item
+
+    def _split(self, values: Iterable[Any]) -> tuple[list[Any], list[Any]]:
+        """The values with a slot in place of each tensor, and the tensors."""
+        owns, tensors = self.backend.owns, []
+
+        def take(item: Any) -> Any:
+            if not owns(item):
+                return item
+            tensors.append(item)
+            return _SLOT
+
+        slots = [
+            list(map(take, value))
+            if isinstance(value, list | tuple) and any(map(owns, value))
+            else take(value)
+            for value in values
+        ]
+        return slots, tensors
+
+
+def _join(slots: Sequence[Any], tensors: Iterable[Any]) -> list[Any]:
+    remaining = iter(tensors)
+
+    def fill(item: Any) -> Any:
+        return next(remaining) if item is _SLOT else item
+
+    return [list(map(fill, slot)) if isinstance(slot, list) else fill(slot) for slot in slots]
+
+
+def _by_slot(slots: Sequence[Any], gradients: Sequence[Any]) -> Iterator[Any]:
+    for held, gradient in zip(slots, gradients, strict=True):
+        for position, slot in enumerate(each(held)):
+            if slot is _SLOT:
+                yield None if gradient is None else each(gradient)[position]
+
+
+def _unless_empty(grad: Any) -> Any:
+    return grad if any(item is not None for item in each(grad)) else None
+
+
+def _total(shares: Iterable[Any]) -> Any:
+    present = [share for share in shares if share is not None]
+    return sum(present[1:], present[0]) if present else None

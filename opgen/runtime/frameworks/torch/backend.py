@@ -1,0 +1,170 @@
+"""PyTorch's tensors as a back end.
+
+A call on real tensors runs its kernel directly, inside an autograd Function if it must be
+recorded. One that PyTorch is tracing or transforming goes through the op's `torch.library` twin.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from opgen.runtime import backends
+from opgen.runtime.backend import Outs, Run
+from opgen.runtime.cuda import libraries
+from opgen.runtime.frameworks.tape import Compute, Differentiable, Needs, Tape
+from opgen.runtime.frameworks.torch import eager, library
+from opgen.runtime.frameworks.torch.autograd import is_recorded, record
+from opgen.runtime.layouts import LAYOUTS
+from opgen.runtime.meta import Meta
+from opgen.runtime.op import Op
+
+
+def _layout(tensor: Any) -> Any:
+    """On the CPU, strides and shapes matter only to the plan for the tensors' NumPy views."""
+    if tensor.is_cuda and tensor.layout is torch.strided and not _is_intercepted():
+        return libraries.Torch.key(tensor)
+    return tensor.dtype, tensor.device, tensor.layout, tensor.is_nested
+
+
+LAYOUTS[Tensor] = LAYOUTS[torch.nn.Parameter] = _layout
+
+
+def _is_intercepted() -> bool:
+    """Whether a tracer, a mode or a transform expects to see every operator."""
+    return (
+        torch._C._len_torch_dispatch_stack() > 0
+        or torch._C._is_torch_function_mode_enabled()
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._is_tracing()
+    )
+
+
+def _has_memory(tensor: Any) -> bool:
+    if not isinstance(tensor, Tensor) or tensor.is_meta:
+        return False
+    return not torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python)
+
+
+class Torch(Differentiable):
+    def owns(self, array: Any) -> bool:
+        return isinstance(array, (Tensor, *library.SYMBOLS))
+
+    def tensors_in(self, values: Any) -> list[Any]:
+        tensors = []
+        for value in values:
+            if isinstance(value, Tensor):
+                tensors.append(value)
+            elif isinstance(value, list | tuple):
+                tensors += self.tensors_in(value)
+        return tensors
+
+    def empty(self, meta: Meta, like: Any) -> Any:
+        return like.new_empty(meta.shape, dtype=getattr(torch, meta.dtype_name))
+
+    def full(self, meta: Meta, number: Any, like: Any) -> Any:
+        return like.new_full(meta.shape, number, dtype=getattr(torch, meta.dtype_name))
+
+    def from_numpy(self, array: NDArray[Any], like: Any = None) -> Any:
+        tensor = eager.from_numpy(np.array(array, order="C"))
+        return tensor if like is None else tensor.to(like.device)
+
+    def to_numpy(self, array: Any) -> NDArray[Any]:
+        return eager.to_numpy(array.cpu())
+
+    def copy(self, target: Any, source: Any) -> None:
+        target.copy_(source)
+
+    def clone(self, array: Any) -> Any:
+        return array.clone()
+
+    def may_overlap(self, first: Any, second: Any) -> bool:
+        return torch._C._is_alias_of(first, second)
+
+    def overlap(self, first: Any, second: Any) -> bool:
+        if all(_has_memory(tensor) and tensor.is_cpu for tensor in (first, second)):
+            return np.shares_memory(eager.to_numpy(first), eager.to_numpy(second))
+        return first is second
+
+    def derive(
+        self, op: Op, args: Sequence[Any], incoming: Sequence[Any], wanted: Sequence[bool]
+    ) -> Sequence[Any]:
+        # It imports the generator's graphs and derivatives, which few programs come to need.
+        from opgen.runtime.frameworks.torch.derivation import derive_gradients
+
+        return derive_gradients(self, op, args, incoming, wanted)
+
+    def plan(self, op: Op, args: tuple[Any, ...], outs: Outs, needs: Sequence[bool] | None) -> Run:
+        wanted = None if needs is None else tuple(needs)
+        device = _device_of(op, args, outs)
+        library.infer(op, args)
+        has_memory = all(_has_memory(array) for _, array in backends.named_arrays(op, args, outs))
+        direct = _direct(device) if has_memory else None
+
+        def run(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
+            tensors = self.tensors_in(args if outs is None else args + outs)
+            if direct is None or _is_intercepted():
+                return self._functionally(op, args, outs, wanted, None)
+            if is_recorded(tensors):
+                return self._functionally(op, args, outs, wanted, direct)
+            if outs is None:
+                return direct(op, args, None, wanted)
+            targets = self.tensors_in(outs)
+            if any(target.is_conj() or target.is_neg() for target in targets):
+                return self._functionally(op, args, outs, wanted, direct)
+            results = direct(op, args, outs, wanted)
+            torch.autograd.graph.increment_version(targets)
+            return results
+
+        return run
+
+    def _functionally(
+        self, op: Op, args: tuple[Any, ...], outs: Outs, needs: Needs, direct: Compute | None
+    ) -> Sequence[Any]:
+        """Makes new results, then copies them to `outs`: a write that PyTorch knows all about."""
+        if outs is not None:
+            targets = self.tensors_in(outs)
+            self._check_outs(library.infer(op, args), args, outs)
+            self.check_targets(op, targets)
+            if is_recorded(self.tensors_in(args)):
+                args = self.spare(op, args, targets)
+        if direct is None:
+            results = library.dispatch(op, args, needs)
+        else:
+            results = record(Tape(self, op, direct, needs), args)
+        return results if outs is None else self.write(outs, results)
+
+
+def _device_of(op: Op, args: tuple[Any, ...], outs: Outs) -> Any:
+    """Refuses tensors whose memory no kernel can read."""
+    devices: dict[Any, str] = {}
+    for name, tensor in backends.named_arrays(op, args, outs):
+        if not isinstance(tensor, Tensor):
+            continue
+        if tensor.layout is not torch.strided or tensor.is_nested:
+            raise TypeError(f"{op.name}: {name} must be a dense tensor, not sparse or nested")
+        if tensor.device.type not in ("cpu", "cuda", "meta"):
+            raise TypeError(f"{op.name}: {name} must be on cpu or cuda, not {tensor.device}")
+        devices.setdefault(tensor.device, name)
+    if len(devices) > 1:
+        places = " and ".join(f"{name} is on {device}" for device, name in devices.items())
+        raise ValueError(f"{op.name}: {places}; move them to one device")
+    return next(iter(devices), torch.device("cpu"))
+
+
+def _direct(device: Any) -> Compute:
+    """What runs the op on tensors that have the layouts of one plan."""
+    if device.type == "cpu":
+        return eager.run_on_cpu
+    plans: dict[tuple[bool, Needs], Run] = {}
+
+    def run_on_cuda(op: Op, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
+        key = outs is None, needs
+        if key not in plans:
+            plans[key] = backends.get("cuda").plan(op, op.check(args), outs, needs)
+        return plans[key](args, outs)
+
+    return run_on_cuda

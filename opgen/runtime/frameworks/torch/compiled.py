@@ -1,0 +1,46 @@
+"""An op's call as one node of Dynamo's graph.
+
+Dynamo does not look inside the node. The stages after it run the node on fake tensors, which take
+the ordinary call path and come out as the op's `torch.library` operator.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from opgen.runtime.package import PACKAGES
+
+
+def emit(package: str, name: str, args: Any, out: Any, needs: Any, in_place: bool) -> Any:
+    if not _holds(np.ndarray, args):
+        return call_op(package, name, args, out, needs, in_place)
+    # Dynamo keeps NumPy arrays as tensors too.
+    result = call_op(package, name, _as_tensors(args), _as_tensors(out), needs, in_place)
+    return _as_arrays(result)
+
+
+@torch.compiler.allow_in_graph
+def call_op(package: str, name: str, args: Any, out: Any, needs: Any, in_place: bool) -> Any:
+    op = PACKAGES[package].ops[name]
+    # An attribute is a constant of the graph, which is compiled again for another value.
+    args = tuple(float(value) if isinstance(value, torch.SymFloat) else value for value in args)
+    return op.call_in_place(args, needs) if in_place else op.call(args, out, needs)
+
+
+def _holds(kind: type, value: Any) -> bool:
+    if isinstance(value, (list, tuple)):
+        return any(_holds(kind, item) for item in value)
+    return isinstance(value, kind)
+
+
+def _as_tensors(value: Any) -> Any:
+    if isinstance(value, (list, tuple)):
+        return type(value)([_as_tensors(item) for item in value])
+    return torch.from_numpy(value) if isinstance(value, np.ndarray) else value
+
+
+def _as_arrays(value: Any) -> Any:
+    if isinstance(value, (list, tuple)):
+        return type(value)([_as_arrays(item) for item in value])
+    return None if value is None else value.numpy()

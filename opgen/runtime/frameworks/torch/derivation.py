@@ -1,0 +1,186 @@
+"""Gradients that no backward entry gives, derived when autograd first asks for one.
+
+A formula is read back from its generated kernel and differentiated as the generator would have.
+A composite is run again on the tensors, and differentiated through the ops that it calls.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from opgen import math as m
+from opgen.formula.derive import Seed, derive
+from opgen.formula.graph import Graph, Level, Node, reachable
+from opgen.runtime import dtypes, spec
+from opgen.runtime.arguments import each, is_number, map_tensors
+from opgen.runtime.backend import Backend
+from opgen.runtime.call import Call
+from opgen.runtime.frameworks.formulas import apply_pass
+from opgen.runtime.frameworks.torch.primitives import Input, evaluate
+from opgen.runtime.meta import Meta
+from opgen.runtime.op import Op
+from opgen.runtime.symbols import PRIMITIVES, POSITIONS, FormulaError, Primitive
+
+
+def derive_gradients(
+    backend: Backend, op: Op, args: Sequence[Any], incoming: Sequence[Any], wanted: Sequence[bool]
+) -> Sequence[Any]:
+    """A gradient or None per tensor input, from one per output. They are differentiable too."""
+    if op.backward is None and op.forward is None:
+        raise NotImplementedError(f"{op.name} has no gradient: {op.no_gradient}")
+    pairs = zip(op.outputs, incoming, strict=True)
+    names = " and ".join(output.name for output, grad in pairs if grad is not None)
+    refusal = f"{op.name}: no backward entry takes a gradient of {names}, and none can be derived"
+    if isinstance(op.kernel, spec.Formula):
+        try:
+            return _through_formula(op.infer(args), args, incoming, wanted)
+        except FormulaError as error:
+            raise NotImplementedError(f"{refusal}: {error}") from None
+    try:
+        return _through_ops(backend, op, args, incoming, wanted)
+    except (RuntimeError, TypeError, ValueError, AttributeError) as error:
+        reason = f"its kernel does not run on tensors that require grad ({error})"
+        raise NotImplementedError(f"{refusal}: {reason}") from error
+
+
+def _through_ops(
+    backend: Backend, op: Op, args: Sequence[Any], incoming: Sequence[Any], wanted: Sequence[bool]
+) -> Sequence[Any]:
+    is_higher_order = torch.is_grad_enabled()
+
+    def alias(item: Any) -> Any:
+        """One input may be computed from another, and only the direct dependence counts here."""
+        return item.view_as(item) if _requires_grad(item) else item
+
+    with torch.enable_grad():
+        inputs = [map_tensors(alias, value) for value in args[: len(wanted)]]
+        passed = (*inputs, *args[len(wanted) :])
+        results = Backend.plan(backend, op, passed, None, None)(passed, None)
+    seeds = [
+        (output, grad)
+        for result, given in zip(results, incoming, strict=True)
+        for output, grad in zip(each(result), each(given), strict=False)
+        if grad is not None and output.requires_grad
+    ]
+    sources = [item for value in inputs for item in each(value) if _requires_grad(item)]
+    if not seeds:
+        return [None] * len(wanted)
+    outputs, grads = zip(*seeds, strict=True)
+    found = iter(
+        torch.autograd.grad(
+            outputs, sources, grads, create_graph=is_higher_order, allow_unused=True
+        )
+    )
+    return [
+        map_tensors(lambda item: next(found) if _requires_grad(item) else None, value)
+        for value in inputs
+    ]
+
+
+def _requires_grad(item: Any) -> bool:
+    return isinstance(item, Tensor) and item.requires_grad
+
+
+def _through_formula(
+    call: Call, args: Sequence[Any], incoming: Sequence[Any], wanted: Sequence[bool]
+) -> Sequence[Any]:
+    op, case, space = call.op, call.case, call.space
+    assert case is not None
+    assert space is not None
+    seeds = {
+        spec.output_key(output.name): grad
+        for output, grad in zip(op.outputs, incoming, strict=True)
+        if grad is not None
+    }
+    names = tuple(arg.name for arg, is_wanted in zip(op.tensors, wanted, strict=True) if is_wanted)
+    is_complex = any(dtypes.kind(dtype) == "c" for dtype in call.promoted.values())
+    nodes = _derived(op, case.kernel, tuple(seeds), names, is_complex)
+    inputs = {
+        key: Input(grad.reshape(space.shapes[key]), dtypes.computed_as(dtypes.name_of(grad.dtype)))
+        for key, grad in seeds.items()
+    }
+    given = {arg.name: value for arg, value in zip(op.args, args, strict=True)}
+    for node in reachable(nodes.values()):
+        if node.key in given:
+            inputs[node.key] = _input(call, node.key, given[node.key])
+    device = next(iter(seeds.values())).device
+    values = dict(zip(nodes, evaluate(list(nodes.values()), inputs, space, device), strict=True))
+    return [
+        _gather(call, arg.name, values[arg.name]) if arg.name in values else None
+        for arg in op.tensors
+    ]
+
+
+def _input(call: Call, name: str, value: Any) -> Input:
+    assert call.space is not None
+    if isinstance(value, Meta):
+        raise FormulaError(f"it depends on {name}, which {call.op.backward} does not save")
+    if name not in call.promoted:
+        return Input(value, dtypes.type_of_number(value))
+    aligned = value if is_number(value) else value.reshape(call.space.shapes[name])
+    return Input(aligned, dtypes.computed_as(call.promoted[name]), call.args[name].dtype_name)
+
+
+def _gather(call: Call, name: str, shares: Any) -> Any:
+    """An input's gradient, from its shares in each element, or in each row, of the space."""
+    assert call.space is not None
+    meta, space = call.args[name], call.space
+    is_by_row = _has_rows(call.op) and _level(call.op, name) < Level.ELEMENT
+    if shares.is_complex() and dtypes.kind(meta.dtype_name) != "c":
+        shares = shares.real
+    total = shares.expand(space.rows if is_by_row else space.shape).sum_to_size(space.shapes[name])
+    return total.reshape(meta.shape).to(getattr(torch, meta.dtype_name))
+
+
+def _has_rows(op: Op) -> bool:
+    return isinstance(op.kernel, spec.Formula) and op.kernel.axes is not None
+
+
+def _level(op: Op, key: str) -> Level:
+    assert isinstance(op.kernel, spec.Formula)
+    if key in op.kernel.per_row:
+        return Level.ROW
+    varies = key == spec.INDEX or any(arg.name == key for arg in op.tensors)
+    return Level.ELEMENT if varies and key not in op.kernel.scalars else Level.UNIFORM
+
+
+@cache
+def _derived(
+    op: Op, kernel: str, outputs: tuple[str, ...], inputs: tuple[str, ...], is_complex: bool
+) -> dict[str, Node]:
+    """Each input's gradient that is not zero. That of an output is an input under its key."""
+    assert isinstance(op.kernel, spec.Formula)
+    cases = (case for case in op.kernel.cases.values() if isinstance(case, spec.Case))
+    case = next(case for case in cases if case.kernel == kernel)
+    graph = Graph(_has_rows(op))
+    graph.rewrite = _open_sign if is_complex and op.forward else None
+    known: dict[str, Any] = {}
+    seeds = []
+    token = POSITIONS.set(graph.position)
+    try:
+        for step in case.passes:
+            for key in (key for key in step.reads if key not in known):
+                name = key.removesuffix(spec.row_key(""))
+                known[key] = graph.input(name, _level(op, name))
+            for key, value in apply_pass(op, step, known).items():
+                if key in case.totals:
+                    known[key] = graph.apply(PRIMITIVES[case.totals[key]], (value,))
+                elif key in outputs:
+                    level = Level.ROW if step.per_row else Level.ELEMENT
+                    seeds.append(Seed(value, graph.input(key, level), step.per_row))
+        sources = [graph.input(name, _level(op, name)) for name in inputs]
+        gradients = derive(graph, seeds, sources, is_complex)
+    finally:
+        POSITIONS.reset(token)
+    pairs = zip(inputs, gradients, strict=True)
+    return {name: node for name, node in pairs if isinstance(node, Node)}
+
+
+def _open_sign(primitive: Primitive, args: tuple[Any, ...]) -> Any:
+    """In a gradient, a complex sign is the derivative of abs, and is not constant."""
+    if primitive is not m.sign:
+        return None
+    return m.where(args[0] == 0, 0, args[0] / m.abs(args[0]))

@@ -1,0 +1,53 @@
+"""Runs an op on the memory of real tensors, unseen by autograd and by PyTorch's dispatcher."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from opgen.runtime import dtypes
+from opgen.runtime.backend import Outs
+from opgen.runtime.frameworks.tape import Needs
+from opgen.runtime.op import Op
+
+
+def to_numpy(value: Any) -> Any:
+    """A view of each CPU tensor in a value. Only a lazy conjugate or negation takes a copy."""
+    if isinstance(value, Tensor):
+        if value.dtype is torch.bfloat16:
+            bits = value.detach().resolve_neg().view(torch.int16)
+            return bits.numpy().view(dtypes.numpy_dtype("bfloat16"))
+        return value.numpy(force=True)
+    return type(value)(map(to_numpy, value)) if type(value) in (list, tuple) else value
+
+
+def from_numpy(array: NDArray[Any]) -> Any:
+    # NumPy counts bfloat16 among its opaque dtypes.
+    if array.dtype.kind == "V":
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def _wrap(result: Any) -> Any:
+    if isinstance(result, list):
+        return list(map(_wrap, result))
+    if result is None:
+        return None
+    # A composite may return a view that runs backwards, which no tensor can be.
+    return from_numpy(
+        result if result.base is None or min(result.strides, default=0) >= 0 else result.copy()
+    )
+
+
+def run_on_cpu(op: Op, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
+    arrays = tuple(map(to_numpy, args))
+    if outs is None:
+        return list(map(_wrap, op.run(arrays, None, needs)))
+    results = op.run(arrays, tuple(map(to_numpy, outs)), needs)
+    return [
+        _wrap(result) if out is None or result is None else out
+        for out, result in zip(outs, results, strict=True)
+    ]

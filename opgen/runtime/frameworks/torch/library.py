@@ -1,0 +1,158 @@
+"""Ops as `torch.library` operators, which PyTorch can trace, compile and export.
+
+Each is functional, returns every output, intermediates too, and makes contiguous tensors.
+"""
+
+import threading
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from types import ModuleType
+from typing import Any, cast
+
+import torch
+from torch import Tensor
+
+from opgen.runtime import backends
+from opgen.runtime.arguments import is_number, map_tensors, number_converter
+from opgen.runtime.backend import Outs
+from opgen.runtime.call import Call
+from opgen.runtime.frameworks.tape import Differentiable, Needs, Tape
+from opgen.runtime.frameworks.torch.autograd import is_recorded, record
+from opgen.runtime.meta import Meta
+from opgen.runtime.op import Op
+from opgen.runtime.package import Package, package_named, python_name
+from opgen.runtime.spec import Arg
+
+# A symbolic number, and a Python number of its kind.
+SYMBOLS = {torch.SymBool: True, torch.SymInt: 1, torch.SymFloat: 1.0}
+_SCHEMA_TYPES = {"DataType": "str?"}
+_OPERATORS: dict[Op, Any] = {}
+_LOCK = threading.Lock()
+
+
+def operator_of(function: Callable[..., Any]) -> Any:
+    """The operator behind a function of a generated package."""
+    return _operator(package_named(function.__module__).op_of(function)[0])
+
+
+def register(package: ModuleType) -> None:
+    """Registers all of a generated package's operators, as loading an exported program needs."""
+    for op in package_named(package.__name__).ops.values():
+        _operator(op)
+
+
+def infer(op: Op, args: Sequence[Any]) -> Call:
+    def stand_in(item: Any) -> Any:
+        return SYMBOLS.get(type(item), item)
+
+    pairs = zip(op.args, args, strict=True)
+    return op.infer([map_tensors(stand_in, v) if arg.is_tensor else v for arg, v in pairs])
+
+
+def dispatch(op: Op, args: Sequence[Any], needs: Needs) -> Sequence[Any]:
+    """Calls the operator, which takes nothing but tensors where the op takes a number or a Meta."""
+    call = infer(op, args)
+    device = next((t.device for t in _backend().tensors_in(args)), None)
+
+    def to_tensor(arg: Arg, item: Any, meta: Meta) -> Any:
+        if isinstance(item, Tensor):
+            return item
+        options = {"dtype": getattr(torch, meta.dtype_name), "device": device}
+        if isinstance(item, Meta):
+            if not arg.shape_only:
+                raise TypeError(f"{op.name}: {arg.name} must be an array, not a Meta")
+            return torch.zeros((), **options).expand(item.shape)
+        if is_number(item):
+            item = number_converter(op.name, arg.name, meta.dtype_name)(item).item()
+        return torch.full((), item, **options)
+
+    def convert(arg: Arg, value: Any) -> Any:
+        if not arg.is_tensor or value is None:
+            return value
+        if arg.is_list:
+            return list(map(partial(to_tensor, arg), value, call.args[arg.name]))
+        return to_tensor(arg, value, call.args[arg.name])
+
+    return _call(op, tuple(map(convert, op.args, op.check(args))), None, needs)
+
+
+def _backend() -> Differentiable:
+    return cast(Differentiable, backends.framework("torch"))
+
+
+def _call(op: Op, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
+    pairs = zip(op.args, args, strict=True)
+    passed = [[] if arg.is_list and value is None else value for arg, value in pairs]
+    result = _operator(op)(*passed, *([] if needs is None else [list(needs)]))
+    results = [result] if len(op.outputs) == 1 else result
+    return [(value or None) if isinstance(value, list) else value for value in results]
+
+
+@cache
+def _library(package: Package) -> Any:
+    return torch.library.Library(f"opgen_{package.key}", "FRAGMENT")
+
+
+def _operator(op: Op) -> Any:
+    with _LOCK:
+        if op not in _OPERATORS:
+            _OPERATORS[op] = _define(op)
+    return _OPERATORS[op]
+
+
+def _define(op: Op) -> Any:
+    # A name that ends in an underscore would tell PyTorch's passes that the operator mutates.
+    name = f"{op.name}functional" if op.name.endswith("_") else python_name(op.name)
+    library = _library(op.package)
+    library.define(name + _schema(op), tags=(torch.Tag.pt2_compliant_tag,))
+    library.impl(name, _kernel(op, _real), "CompositeExplicitAutograd")
+    library.impl(name, _kernel(op, _autograd), "Autograd")
+    torch.library.register_fake(f"{library.ns}::{name}", _kernel(op, _fake), lib=library)
+    return getattr(getattr(torch.ops, library.ns), name).default
+
+
+def _schema(op: Op) -> str:
+    def spell(arg: Arg) -> str:
+        suffix = "[]" if arg.is_list else "?" if arg.is_tensor and arg.optional else ""
+        return f"{_SCHEMA_TYPES.get(arg.kind, arg.kind)}{suffix} {python_name(arg.name)}"
+
+    args = [*map(spell, op.args), *(["bool[]? needs=None"] if op.forward else [])]
+    outputs = ("Tensor[]" if output.is_list else "Tensor" for output in op.outputs)
+    return f"({', '.join(args)}) -> ({', '.join(outputs)})"
+
+
+def _kernel(op: Op, body: Callable[[Op, tuple[Any, ...], Needs], Sequence[Any]]) -> Any:
+    """Adapts a function of the op's arguments to the schema, in which an absent list is empty."""
+
+    def kernel(*passed: Any) -> Any:
+        args, rest = op.check(passed[: len(op.args)]), passed[len(op.args) :]
+        results = body(op, args, tuple(rest[0]) if rest and rest[0] else None)
+        pairs = zip(op.outputs, results, strict=True)
+        returned = tuple([] if o.is_list and value is None else value for o, value in pairs)
+        return returned[0] if len(returned) == 1 else returned
+
+    return kernel
+
+
+def _real(op: Op, args: tuple[Any, ...], needs: Needs) -> Sequence[Any]:
+    with torch.no_grad(), torch._C.DisableTorchFunction():
+        return [map_tensors(Tensor.contiguous, result) for result in op.run(args, None, needs)]
+
+
+def _fake(op: Op, args: tuple[Any, ...], needs: Needs) -> Sequence[Any]:
+    backend = _backend()
+    empty = partial(backend.empty, like=backend.first_array(args))
+    outputs = op.infer(args).outputs.values()
+    pairs = zip(outputs, needs or [True] * len(outputs), strict=True)
+    return [map_tensors(empty, metas) if is_needed else None for metas, is_needed in pairs]
+
+
+def _autograd(op: Op, args: tuple[Any, ...], needs: Needs) -> Sequence[Any]:
+    if is_recorded(_backend().tensors_in(args)):
+        return record(Tape(_backend(), op, _below_autograd, needs), args)
+    return _below_autograd(op, args, None, needs)
+
+
+def _below_autograd(op: Op, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
+    with torch._C._AutoDispatchBelowAutograd():
+        return _call(op, args, outs, needs)

@@ -1,0 +1,144 @@
+"""A formula's graph, evaluated with PyTorch's own differentiable operators."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from opgen import math as m
+from opgen.formula.graph import DTypeOf, Node, reachable
+from opgen.runtime import dtypes, spec
+from opgen.runtime.geometry import Space
+from opgen.runtime.symbols import FormulaError, Typed
+
+
+class Input(NamedTuple):
+    # A number, or a tensor with one axis per axis of the space.
+    value: Any
+    # What it is computed in, and what it is stored as if that differs.
+    type: str
+    dtype: str | None = None
+
+
+def _polygamma(order: Any, x: Any) -> Any:
+    if order.dim():
+        raise FormulaError("the order of m.polygamma differs from element to element")
+    return torch.polygamma(int(order), x)
+
+
+def _on_parts(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def apply(z: Any) -> Any:
+        return torch.complex(function(z.real), function(z.imag)) if z.is_complex() else function(z)
+
+    return apply
+
+
+# A primitive that is not listed has the same name and meaning in `torch` or `torch.special`.
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "cbrt": lambda x: x.sign() * x.abs() ** (1 / 3),
+    "equal": torch.eq,
+    "floor_divide": lambda x, y: torch.floor_divide(x.detach(), y.detach()),
+    "halve": lambda x: x / 2,
+    "heaviside": lambda x, y: torch.where(x == 0, y, (x > 0).to(y.dtype)),
+    "imag": lambda z: z.imag if z.is_complex() else torch.zeros_like(z),
+    "invert": torch.bitwise_not,
+    "left_shift": torch.bitwise_left_shift,
+    "polygamma": _polygamma,
+    "power": torch.pow,
+    "right_shift": torch.bitwise_right_shift,
+    "rint": _on_parts(torch.round),
+    "sign": torch.sgn,
+    "stop_gradient": torch.detach,
+    "trunc_divide": lambda x, y: torch.div(x, y, rounding_mode="trunc"),
+}
+_TOTALS = {"sum": torch.sum, "prod": torch.prod, "max": torch.amax, "min": torch.amin}
+
+
+def evaluate(
+    results: Sequence[Node], inputs: Mapping[str, Input], space: Space, device: Any
+) -> list[Any]:
+    """Each of `results`, as a tensor that broadcasts to the space."""
+    evaluation = _Evaluation(space, device)
+    for node in reachable(results):
+        if node.op is None:
+            evaluation.read(node, inputs.get(node.key) or evaluation.position(node.key))
+        else:
+            evaluation.compute(node)
+    return [evaluation.values[node] for node in results]
+
+
+class _Evaluation:
+    def __init__(self, space: Space, device: Any) -> None:
+        self.space, self.device = space, device
+        self.values: dict[Node, Any] = {}
+        self.types: dict[Node, Typed] = {}
+
+    def position(self, key: str) -> Input:
+        length = math.prod(self.space.row)
+        if key == spec.SIZE:
+            return Input(length, "int")
+        return Input(torch.arange(length, device=self.device).reshape(self.space.row), "int")
+
+    def read(self, node: Node, given: Input) -> None:
+        self.values[node] = self._convert(given.value, given.type)
+        self.types[node] = Typed(given.type, given.dtype)
+
+    def compute(self, node: Node) -> None:
+        assert node.op is not None
+        typed = tuple(map(self._typed, node.args))
+        converted, result = node.op.signature(typed)
+        args = [
+            self._convert(self.values[arg] if isinstance(arg, Node) else arg, type)
+            for arg, type in zip(node.args, converted, strict=True)
+            if type is not None
+        ]
+        if node.op is m.cast:
+            value = self._convert(args[0], typed[1])
+        elif node.op is m.take:
+            value = self._take(*args)
+        elif node.is_total:
+            value = _TOTALS[node.op.name](self._by_row(args[0]), -1).reshape(self.space.rows)
+        else:
+            value = _function(node.op.name)(*args)
+        self.values[node], self.types[node] = self._convert(value, result), Typed(result)
+
+    def _typed(self, arg: Any) -> Any:
+        if isinstance(arg, DTypeOf):
+            return self.types[arg.node].dtype
+        return self.types[arg] if isinstance(arg, Node) else arg
+
+    def _convert(self, value: Any, type: str) -> Any:
+        dtype = getattr(torch, dtypes.WEAK.get(type, type))
+        if not isinstance(value, torch.Tensor):
+            return torch.full((), value, dtype=dtype, device=self.device)
+        is_dropping = value.is_complex() and dtypes.kind(type) not in "bc"
+        return (value.real if is_dropping else value).to(dtype)
+
+    def _by_row(self, value: Any) -> Any:
+        """The whole space, with the axes of a row flattened into the last."""
+        axes = self.space.row_axes
+        moved = value.expand(self.space.shape).movedim(axes, tuple(range(-len(axes), 0)))
+        return moved.flatten(-len(axes)) if axes else moved.unsqueeze(-1)
+
+    def _take(self, value: Any, position: Any) -> Any:
+        rows, positions, axes = self._by_row(value), self._by_row(position), self.space.row_axes
+        length = rows.shape[-1]
+        is_inside = (positions >= -length) & (positions < length)
+        taken = rows.gather(-1, positions % max(length, 1))
+        taken = torch.where(is_inside, taken, math.nan if rows.is_floating_point() else 0)
+        if not axes:
+            return taken.squeeze(-1)
+        unflattened = taken.unflatten(-1, [self.space.shape[axis] for axis in axes])
+        taken = unflattened.movedim(tuple(range(-len(axes), 0)), axes)
+        if all(position.dim() == 0 or position.shape[axis] == 1 for axis in axes):
+            for axis in axes:
+                taken = taken.narrow(axis, 0, min(1, taken.shape[axis]))
+        return taken
+
+
+def _function(name: str) -> Callable[..., Any]:
+    found = _FUNCTIONS.get(name) or getattr(torch.special, name, None) or getattr(torch, name, None)
+    if found is None:
+        raise FormulaError(f"PyTorch has no m.{name}")
+    return found
