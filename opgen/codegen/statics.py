@@ -1,14 +1,17 @@
 """What a formula knows as Python values: absent tensors, and attributes with few values."""
 
+import dis
 import itertools
 import math
 from collections.abc import Collection, Iterator
+from functools import cache
+from types import CodeType
 from typing import Any, NoReturn
 
 from opgen.codegen.bound import Bound, Unbound
 from opgen.runtime import dtypes
 from opgen.runtime.symbols import FormulaError
-from opgen.schema import Arg, Kind
+from opgen.schema import Arg, Kind, Name
 
 _MOST_COMBINATIONS = 4096
 
@@ -40,10 +43,45 @@ def static_values(bound: Bound, arg: Arg) -> tuple[Any, ...] | None:
     return {Kind.BOOL: (False, True), Kind.DATA_TYPE: (None, *dtypes.NAMES)}.get(arg.type.kind)
 
 
+def _ignored(bound: Bound) -> set[str]:
+    """The arguments that cannot change a trace, so that one of their values stands for all."""
+    if bound.found is not None:
+        ignored = _never_read(bound)
+    elif bound.forward is not None:
+        ignored = {bound.renamed.get(name, "") for name in _ignored(bound.forward)}
+    else:
+        return set()
+    # Whether a tensor is present decides whether it has a gradient.
+    return {name for name in ignored if f"{name}_grad" not in bound.output_names}
+
+
+def _never_read(bound: Bound) -> set[str]:
+    assert bound.found is not None
+    code = getattr(bound.found.declaration.function, "__code__", None)
+    if code is None or "locals" in code.co_names:
+        return set()
+    params = bound.params(bound.entry.kernel.params if bound.entry.kernel else None)
+    unread = [name not in _variables_used(code) for name in code.co_varnames[: code.co_argcount]]
+    read = (param for k, param in enumerate(params) if k >= len(unread) or not unread[k])
+    return {*bound.arg_names} - {param.text for param in read if isinstance(param, Name)}
+
+
+@cache
+def _variables_used(code: CodeType) -> set[str]:
+    names = set(code.co_cellvars)
+    for instruction in dis.get_instructions(code):
+        if "LOAD_FAST" in instruction.opname:
+            # From Python 3.13, one instruction may load two variables.
+            loaded = instruction.argval
+            names.update(loaded if isinstance(loaded, tuple) else [loaded])
+    return names
+
+
 def combinations(bound: Bound, names: Collection[str]) -> Iterator[dict[str, Any]]:
     """Every choice of the static values among `names`. A tensor's is True or None."""
+    ignored = _ignored(bound)
     options = {
-        arg.name: values
+        arg.name: values[:1] if arg.name in ignored else values
         for arg in bound.entry.signature.args
         if arg.name in names and (values := static_values(bound, arg))
     }
