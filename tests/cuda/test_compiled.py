@@ -1,0 +1,113 @@
+"""What can be read off the compiler's output for an H100."""
+
+import inspect
+import re
+
+import pytest
+
+import opgen_ops as ops
+from opgen.runtime import dtypes
+
+ARCH = "sm_90"
+BINARY = [
+    *("add", "subtract", "multiply", "divide", "maximum", "minimum", "fmax", "fmin"),
+    *("copysign", "remainder", "heaviside", "elementwise_pow"),
+]
+CORE = {
+    **dict.fromkeys(("abs", "sign"), 1),
+    **dict.fromkeys((*BINARY, "floor_divide", "trunc_divide", "nextafter", "grad_add"), 2),
+}
+DTYPES = [
+    *("bool", "int8", "uint8", "int16", "int32", "int64"),
+    *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
+]
+MATRIX, ROW, COLUMN = (2048, 2048), (2048,), (2048, 1)
+
+
+def accesses(launch):
+    """The bits of each load and of each store of an array, in the order of the text."""
+    found = re.findall(r"\b(ld|st)(?:\.global)?(?:\.nc)?(?:\.v(\d))?\.[a-z](\d+)\s", ptx(launch))
+    return {
+        kind: [int(count or 1) * int(bits) for name, count, bits in found if name == kind]
+        for kind in ("ld", "st")
+    }
+
+
+def ptx(launch):
+    return launch.kernel.ptx(ARCH)
+
+
+def assert_links_with_no_spills(launch):
+    cubin, log = launch.kernel.link(ARCH)
+    assert cubin.startswith(b"\x7fELF")
+    assert set(re.findall(r"(\d+) bytes spill", log)) == {"0"}
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_contiguous_data_moves_128_bits_at_a_time(planned, own, dtype):
+    (launch,) = planned(own.pick, MATRIX, MATRIX, dtype=dtypes.numpy_dtype(dtype))
+    found = accesses(launch)
+    assert set(found["ld"]) == {128}
+    assert found["st"] == [128]
+    assert_links_with_no_spills(launch)
+
+
+def test_a_pointwise_kernel_has_no_loop(planned):
+    (launch,) = planned(ops.add, MATRIX, MATRIX)
+    assert len(re.findall(r"\bbra\b", ptx(launch))) <= 2
+    assert ptx(launch).rindex("bra") < ptx(launch).index("st.")
+
+
+def test_a_ragged_array_has_a_scalar_tail(planned):
+    body, tail = planned(ops.add, 1_000_003, 1_000_003)
+    assert accesses(body) == {"ld": [128, 128], "st": [128]}
+    assert accesses(tail) == {"ld": [32, 32], "st": [32]}
+
+
+@pytest.mark.parametrize(("shape", "loads"), [(ROW, [128, 128]), (COLUMN, [32, 128])])
+def test_broadcasts_keep_vectors_and_divide_by_multiplying(planned, shape, loads):
+    (launch,) = planned(ops.add, MATRIX, shape)
+    assert sorted(accesses(launch)["ld"]) == loads
+    assert accesses(launch)["st"] == [128]
+    assert not re.search(r"\b(div|rem)\.|\b(mul|mad)\.lo\.s64", ptx(launch))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.parametrize("shape", [ROW, COLUMN])
+def test_gradients_sum_with_shuffles_and_shared_memory(planned, shape, dtype):
+    launches = planned(ops.multiply_grad, MATRIX, shape, MATRIX, dtype=dtype)
+    assert accesses(launches[0])["ld"].count(128) >= 2
+    for launch in launches:
+        assert "shfl.sync" in ptx(launch)
+        assert "st.shared" in ptx(launch)
+        assert not re.search(r"\b(atom|red)\.|\.f64", ptx(launch))
+        assert_links_with_no_spills(launch)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_float_attributes_literals_and_numbers_bring_no_float64(planned, own, dtype):
+    def call(x):
+        own.axpy(x, x, 0.1), own.axpy(x, 0.2, 0.1)
+
+    launches = planned(call, MATRIX, dtype=dtypes.numpy_dtype(dtype))
+    assert [".f64" in ptx(launch) for launch in launches] == [False, False]
+
+
+def test_a_row_is_one_fused_launch(planned, own):
+    (launch,) = planned(own.centre, MATRIX)
+    assert set(accesses(launch)["ld"]) == set(accesses(launch)["st"]) == {128}
+    assert ".f64" not in ptx(launch)
+    assert_links_with_no_spills(launch)
+
+
+@pytest.mark.parametrize("name", CORE)
+def test_core_ops_and_gradients_link_in_float32(planned, name):
+    function = getattr(ops, name)
+    launches = planned(function, *[MATRIX] * CORE[name])
+    if gradient := getattr(ops, f"{name}_grad", None):
+        count = sum(p.default is p.empty for p in inspect.signature(gradient).parameters.values())
+        launches += planned(gradient, *[MATRIX] * count)
+    assert launches
+    for launch in launches:
+        assert ".f64" not in ptx(launch)
+        assert_links_with_no_spills(launch)
