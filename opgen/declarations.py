@@ -39,10 +39,12 @@ class Kernel(Declaration):
     # By tensor name; "" stands for all. None leaves a gradient with its forward op's dtypes.
     dtypes: Mapping[str, DTypes] | None = None
     promote: Literal["float"] | None = None
+    # The output's dtype, where its built-in rule is shared with ops that keep their input's.
+    result: Literal["bool", "real"] | None = None
     choices: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
     # For `opgen verify`.
     reference: Function | None = None
-    sample: Function | None = None
+    sample: Function | Mapping[str, Any] | None = None
     tolerance: Any = None
 
 
@@ -75,9 +77,10 @@ class Formula(Kernel):
 class _Options(TypedDict, total=False):
     dtypes: Any
     promote: Literal["float"] | None
+    result: Literal["bool", "real"] | None
     choices: Mapping[str, Iterable[Any]]
     reference: Function | None
-    sample: Function | None
+    sample: Function | Mapping[str, Any] | None
     tolerance: Any
 
 
@@ -123,19 +126,19 @@ def infer_meta(function: Function) -> InferMeta:
 def _declare(decorator: Any, allowed: Any, function: Any, given: Mapping[str, Any]) -> Any:
     options = dict(given)
     known = sorted(allowed.__optional_keys__)
-    for name in options.keys() - known:
+    for name in sorted(options.keys() - known):
         raise TypeError(f"@opgen.{decorator} has no option {name!r}; it has {', '.join(known)}")
     if function is not None and (isinstance(function, type) or not callable(function)):
         raise TypeError(f"@opgen.{decorator} takes its options by name, as in dtypes=opgen.FLOATS")
     if options.get("promote") not in (None, "float"):
         raise ValueError(f"promote must be 'float' or None, not {options['promote']!r}")
+    if options.get("result") not in (None, "bool", "real"):
+        raise ValueError(f"result must be 'bool', 'real' or None, not {options['result']!r}")
     if options.get("dtypes") is not None:
         options["dtypes"] = _dtype_groups(options["dtypes"])
     for name in options.keys() & {"per_row", "per_column", "scalars"}:
         options[name] = _tuple(options[name])
-    options["choices"] = {
-        name: _tuple(values) for name, values in options.get("choices", {}).items()
-    }
+    options["choices"] = _choices(options.get("choices", {}))
 
     def decorate(function: Function) -> Kernel:
         function = function.function if isinstance(function, Declaration) else function
@@ -147,7 +150,18 @@ def _declare(decorator: Any, allowed: Any, function: Any, given: Mapping[str, An
 
 
 def _tuple(values: Any) -> tuple[Any, ...]:
-    return (values,) if isinstance(values, str) else tuple(values)
+    if isinstance(values, set | frozenset):
+        # A set's order differs from run to run, and generated code must not.
+        return tuple(sorted(values, key=repr))
+    is_one = isinstance(values, str | type) or not isinstance(values, Iterable)
+    return (values,) if is_one else tuple(values)
+
+
+def _choices(given: Any) -> dict[str, tuple[Any, ...]]:
+    choices = {name: _tuple(given[name]) for name in given} if isinstance(given, Mapping) else None
+    if choices is None or not all(choices.values()):
+        raise ValueError('choices must list values by attribute, as in {"mode": ("mean", "sum")}')
+    return choices
 
 
 def _dtype_groups(given: Any) -> dict[str, DTypes]:

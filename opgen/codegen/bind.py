@@ -1,36 +1,21 @@
 """Matches every entry of a schema with its functions, or with the reason why it has none."""
 
+import itertools
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from opgen.codegen import kernels, unlisted
-from opgen.codegen.bound import Bound, Unbound
+from opgen.codegen import kernels
+from opgen.codegen.bound import Bound, Unbound, Unknown
 from opgen.codegen.infer import bind_rule
-from opgen.codegen.kernel_files import Found, built_in
-from opgen.declarations import Composite, Kernel
-from opgen.diagnostics import Diagnostic, InputError, did_you_mean
+from opgen.codegen.kernel_files import Declarations, Found, built_in
+from opgen.codegen.mentions import mentions_of
+from opgen.codegen.names import PACKAGE_NAMES, RESERVED, check_names, misspelt_gradients
+from opgen.codegen.unlisted import bind_unlisted
+from opgen.declarations import Composite, Formula, Kernel
+from opgen.diagnostics import InputError
+from opgen.runtime import spec
 from opgen.runtime.package import python_name
-from opgen.runtime.spec import Invoke
 from opgen.schema import Call, Entry, Kind, Name, Schema
-
-# What a generated package defines besides its ops, and what its functions use besides their
-# arguments. Names that start with an underscore are the package's too.
-RESERVED = {
-    *("vjp", "infer_meta", "set_num_threads", "get_num_threads", "cpu", "cuda"),
-    *(
-        "Any",
-        "Array",
-        "Callable",
-        "DType",
-        "Iterable",
-        "Meta",
-        "Pullback",
-        "Sequence",
-        "Source",
-        "Tensor",
-    ),
-}
-_RESERVED_ARGS = {"_specs", "_rules", "_api", "Source", "__debug__"}
 
 
 @dataclass(frozen=True)
@@ -41,20 +26,20 @@ class Binding:
     skipped: dict[str, str]
 
 
-def bind(schema: Schema, project: Mapping[str, Found], skip_missing: bool) -> Binding:
+def bind(schema: Schema, project: Declarations, skip_missing: bool) -> Binding:
+    """Raises InputError with every mistake that the schema has not reported itself."""
     binder = _Binder(schema, project)
     outcomes = {name: binder.bind(name) for name in schema.entries}
     bound = [outcome for outcome in outcomes.values() if isinstance(outcome, Bound)]
-    outcomes |= _bind_helpers(bound)
+    bound += binder.helpers.values()
     failed = {name: error for name, error in outcomes.items() if isinstance(error, Unbound)}
     problems = [
         error.diagnostic(name)
         for name, error in failed.items()
         if (error.is_mistake or not skip_missing) and not isinstance(error, _Dependent)
     ]
-    bound = [outcome for outcome in outcomes.values() if isinstance(outcome, Bound)]
-    problems += _misspelt_gradients(bound, project)
-    copied = {found.file: None for item in bound for found in item.called if found.file}
+    problems += misspelt_gradients(bound, project.found, schema.entries)
+    copied = {found.file for item in bound for found in item.called if found.file}
     problems += (problem for file in copied for problem in file.local_imports())
     if problems:
         raise InputError(*sorted(set(problems)))
@@ -68,31 +53,40 @@ class _Dependent(Unbound):
 
 
 class _Binder:
-    def __init__(self, schema: Schema, project: Mapping[str, Found]) -> None:
-        self.entries, self.project, self.library = schema.entries, project, built_in()
-        self.outcomes: dict[str, Bound | Unbound] = {}
-        self.spellings: dict[str, str] = {}
+    def __init__(self, schema: Schema, project: Declarations) -> None:
+        self.schema, self.entries = schema, schema.entries
+        self.project, self.undeclared, self.library = project.found, project.undeclared, built_in()
+        self.kernels = {
+            name
+            for name, found in (self.library | self.project).items()
+            if isinstance(found.declaration, Kernel)
+        }
+        self.functions = dict(_function_names(self.entries))
+        # None while the entry is being bound.
+        self.outcomes: dict[str, Bound | Unbound | None] = {}
+        # The formulas that composites call on whole arrays, by the name of the function.
+        self.helpers: dict[str, Bound] = {}
+        self.modules: dict[str, str] = {}
 
-    def bind(self, name: str) -> Bound | Unbound:
+    def bind(self, name: str) -> Bound | Unbound | None:
         if name not in self.outcomes:
-            entry = self.entries[name]
-            self.outcomes[name] = Unbound(entry.location, "it depends on itself", is_mistake=True)
+            self.outcomes[name] = None
             try:
-                self.outcomes[name] = self._bind(entry)
+                self.outcomes[name] = self._bind(self.entries[name])
             except Unbound as error:
                 self.outcomes[name] = error
         return self.outcomes[name]
 
     def _require(self, name: Name, role: str) -> Bound:
         if name.text not in self.entries:
-            raise Unbound(name.location, f"{role}, {name.text}, has no entry")
+            # The schema leaves out an entry that has errors.
+            failure = _Dependent if self.schema.errors else Unbound
+            raise failure(name.location, f"{role}, {name.text}, has no entry")
         outcome = self.bind(name.text)
+        if outcome is None:
+            raise Unbound(name.location, f"it depends on itself, through {name.text}")
         if isinstance(outcome, Unbound):
-            kind = Unbound if outcome.reason == "it depends on itself" else _Dependent
-            raise kind(
-                name.location,
-                f"{role}, {name.text}, is left out" if kind is _Dependent else outcome.reason,
-            )
+            raise _Dependent(name.location, f"{role}, {name.text}, is left out")
         return outcome
 
     def _bind(self, entry: Entry) -> Bound:
@@ -102,10 +96,12 @@ class _Binder:
             self._bind_invoke(bound, entry.invoke)
         else:
             self._bind_kernel(bound)
-        if bound.rule is None and not isinstance(bound.kernel, Invoke):
+        if bound.rule is None and (bound.found or bound.formula):
             bind_rule(bound, self.project)
         kernels.pin_unused_attributes(bound)
-        self._check_names(bound)
+        check_names(entry, self.modules)
+        if bound.found and isinstance(bound.kernel, spec.Composite):
+            bound.kernel = replace(bound.kernel, calls=self._bind_calls(bound.found))
         return bound
 
     def _find(self, name: str, bound: Bound) -> Found | None:
@@ -115,7 +111,12 @@ class _Binder:
         lower = bound.chain[:-1]
         is_overridden = any(item.found and item.found.file for item in lower)
         is_hidden = is_overridden and name.startswith(f"{lower[0].kernel.name}_")
-        return None if is_hidden else self.library.get(name)
+        if name in self.library and not is_hidden:
+            return self.library[name]
+        if name in self.undeclared:
+            reason = f"{name} needs a decorator, such as @opgen.elementwise or @opgen.composite"
+            raise Unbound(self.undeclared[name].location, reason, is_mistake=True)
+        return None
 
     def _bind_kernel(self, bound: Bound) -> None:
         entry = bound.entry
@@ -123,24 +124,15 @@ class _Binder:
         params = bound.params(entry.kernel.params if entry.kernel else None)
         found = self._find(name.text, bound)
         if found is None and bound.forward is None:
-            known = [
-                key
-                for key, item in (self.library | dict(self.project)).items()
-                if isinstance(item.declaration, Kernel)
-            ]
-            raise Unbound(
-                name.location,
-                f"no kernel function is called {name.text}{did_you_mean(name.text, known)}",
-            )
+            raise Unknown(name, f"no kernel function is called {name.text}", self.kernels)
         _check_supported(entry)
         if found and not isinstance(found.declaration, Kernel):
-            raise Unbound(
-                found.location, f"{name.text} is declared as infer-meta, not as a kernel", True
-            )
-        if found and (reason := kernels.why_unfit(bound, found, params)):
+            reason = f"{name.text} is declared as infer-meta, not as a kernel"
+            raise Unbound(found.location, reason, is_mistake=True)
+        if found and (misfit := kernels.why_unfit(bound, found, params)):
             # A built-in gradient that takes other tensors than this entry saves is passed over.
             if found.file or bound.forward is None or bound.forward.formula is None:
-                raise Unbound(found.location if found.file else name.location, reason)
+                raise Unbound(found.location if found.file else name.location, misfit)
             found = None
         bound.found = found
         kernels.bind_function(bound, name.text, params)
@@ -148,36 +140,50 @@ class _Binder:
     def _bind_invoke(self, bound: Bound, call: Call) -> None:
         _check_supported(bound.entry)
         name = call.func.text
-        found = self._find(name, bound)
-        if (
-            name not in self.entries
-            and found
-            and (found.file or isinstance(found.declaration, Composite))
-        ):
-            kernels.bind_impl(bound, call, found)
-        elif name in self.entries:
+        if name in self.entries:
             kernels.bind_invoke(bound, call, self._require(call.func, "the op that it invokes"))
-        else:
-            known = [*self.entries, *self.project]
+            return
+        found = self._find(name, bound)
+        if found is None or not (found.file or isinstance(found.declaration, Composite)):
             reason = f"it invokes {name}, which is neither an op nor a composite"
-            raise Unbound(call.func.location, reason + did_you_mean(name, {*known} - {bound.name}))
+            raise Unknown(call.func, reason, self.entries)
+        kernels.bind_impl(bound, call, found)
 
-    def _check_names(self, bound: Bound) -> None:
-        entry, name = bound.entry, python_name(bound.name)
-        if name in RESERVED or name.startswith("_"):
-            raise Unbound(entry.location, "the generated package needs this name for itself")
-        # Each op has a file, and some file systems ignore case.
-        if (other := self.spellings.setdefault(name.lower(), entry.name)) != entry.name:
-            raise Unbound(
-                entry.location, f"its name is too close to that of {other} for a Python module"
-            )
-        taken = _RESERVED_ARGS | ({"needs"} if entry.is_backward else set())
-        for arg in entry.signature.args:
-            if python_name(arg.name) in taken:
-                raise Unbound(
-                    arg.location, f"the generated function needs the name {python_name(arg.name)}"
-                )
-            taken = taken | {python_name(arg.name)}
+    def _bind_calls(self, composite: Found) -> tuple[str, ...]:
+        """The names of the ops that a composite calls, the formulas among them now bound."""
+        mentions = mentions_of(composite)
+        calls = {self._bind_helper(formula).name for formula in mentions.formulas.values()}
+        for name, location in mentions.ops.items():
+            found = self.project.get(name) or self.library.get(name)
+            if name in self.functions:
+                calls.add(self.functions[name])
+            elif found and isinstance(found.declaration, Formula) and name not in RESERVED:
+                helper = self._bind_helper(found)
+                helper.exported_as.add(name)
+                calls.add(helper.name)
+            elif name not in PACKAGE_NAMES and not name.startswith("__"):
+                reason = f"it calls ops.{name}, which is neither an entry nor a formula"
+                known = itertools.chain(self.functions, self.kernels)
+                raise Unknown(Name(name, location), reason, known, composite.file is not None)
+        return tuple(sorted(calls))
+
+    def _bind_helper(self, found: Found) -> Bound:
+        name = found.declaration.name
+        if name not in self.helpers:
+            self.helpers[name] = bind_unlisted(found)
+        other = self.helpers[name].found
+        assert other is not None
+        if other.location != found.location:
+            own = found if found.file else other
+            reason = f"composites call two formulas whose functions are named {name}: rename one"
+            raise Unbound(own.location, reason, is_mistake=True)
+        return self.helpers[name]
+
+
+def _function_names(entries: Mapping[str, Entry]) -> Iterator[tuple[str, str]]:
+    """Each function of the package with its entry. An entry wins over an in-place variant."""
+    yield from ((f"{python_name(name)}_", name) for name, entry in entries.items() if entry.inplace)
+    yield from ((python_name(name), name) for name in entries)
 
 
 def _dense_kernel(entry: Entry) -> Name:
@@ -185,9 +191,8 @@ def _dense_kernel(entry: Entry) -> Name:
     for func in entry.kernel.funcs:
         if func.is_dense:
             return func.name
-    raise Unbound(
-        entry.kernel.funcs[0].name.location, "its kernels are sparse, and opgen's are dense"
-    )
+    reason = "its kernels are sparse, and opgen's are dense"
+    raise Unbound(entry.kernel.funcs[0].name.location, reason)
 
 
 def _check_supported(entry: Entry) -> None:
@@ -196,58 +201,16 @@ def _check_supported(entry: Entry) -> None:
             reason = f"{arg.type.spelling} attributes are not supported: results follow inputs"
             raise Unbound(arg.location, reason)
     if entry.view:
-        raise Unbound(
-            entry.view[0].input.location, "`view` is not supported: every output is a new array"
-        )
+        reason = "`view` is not supported: every output is a new array"
+        raise Unbound(entry.view[0].input.location, reason)
     names = [output.name for output in entry.signature.outputs]
     if not names or len(set(names)) < len(names) or any(o.tag for o in entry.signature.outputs):
         raise Unbound(entry.location, "it must have outputs, dense ones with different names")
+    if len(entry.intermediate) == len(names):
+        raise Unbound(entry.location, "all of its outputs are intermediate, so it has no result")
 
 
-def _bind_helpers(bound: list[Bound]) -> dict[str, Bound | Unbound]:
-    helpers: dict[str, Bound | Unbound] = {}
-    composites = (
-        item.found for item in bound if item.found and isinstance(item.found.declaration, Composite)
-    )
-    for found in (helper for composite in composites for helper in unlisted.called_by(composite)):
-        if (name := f"_{found.declaration.name}") not in helpers:
-            try:
-                helpers[name] = unlisted.bind_unlisted(found)
-            except Unbound as error:
-                helpers[name] = Unbound(error.location, error.reason, is_mistake=True)
-    return helpers
-
-
-def _misspelt_gradients(bound: list[Bound], project: Mapping[str, Found]) -> Iterator[Diagnostic]:
-    """A written gradient under a slightly wrong name would be passed over for the derived one."""
-    used = {item.found.name for item in bound if item.found}
-    derived = {
-        item.kernel.name
-        for item in bound
-        if item.formula and not (item.found and item.found.file) and item.forward
-    }
-    for name, found in project.items():
-        if name in used or not isinstance(found.declaration, Kernel):
-            continue
-        for meant in sorted(derived):
-            if _is_typo(name, meant):
-                reason = f"no entry uses {name}, and {meant} has no function here: rename it"
-                yield Diagnostic(found.location, f"{reason} (did you mean {meant!r}?)")
-
-
-def _is_typo(name: str, meant: str) -> bool:
-    """The op's own name, followed by a misspelt `_grad`. Another op's gradient is no typo."""
-    stem = meant.removesuffix("grad")
-    ending = name.removeprefix(stem.rstrip("_")).lstrip("_")
-    is_slip = sorted(name) == sorted(meant) or ending in ("backward", "bwd", "gradient")
-    return is_slip or (
-        name.startswith(stem.rstrip("_"))
-        and bool(did_you_mean(ending, ["grad"]))
-        and len(ending) < 6
-    )
-
-
-def _link_backward(bound: Bound, outcomes: Mapping[str, Bound | Unbound]) -> None:
+def _link_backward(bound: Bound, outcomes: Mapping[str, Bound | Unbound | None]) -> None:
     if bound.entry.backward is None:
         return
     name = bound.entry.backward.text

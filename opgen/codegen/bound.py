@@ -1,13 +1,13 @@
 """An entry together with the functions that it names: what the templates are rendered from."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from opgen.codegen.kernel_files import Found
 from opgen.codegen.literals import Code
-from opgen.diagnostics import Diagnostic, Location
+from opgen.diagnostics import Diagnostic, Location, did_you_mean
 from opgen.runtime import spec
 from opgen.runtime.package import python_name
 from opgen.schema import Entry, Literal, Name
@@ -29,6 +29,20 @@ class Unbound(Exception):
         return Diagnostic(self.location, f"{entry}: {self.reason}")
 
 
+class Unknown(Unbound):
+    """A name that nothing has. The search for the one meant waits, as most are never reported."""
+
+    def __init__(
+        self, name: Name, reason: str, known: Iterable[str], is_mistake: bool = False
+    ) -> None:
+        super().__init__(name.location, reason, is_mistake)
+        self.name, self.known = name.text, known
+
+    def diagnostic(self, entry: str) -> Diagnostic:
+        hint = did_you_mean(self.name, {*self.known} - {entry})
+        return Diagnostic(self.location, f"{entry}: {self.reason}{hint}")
+
+
 @dataclass
 class Bound:
     entry: Entry
@@ -48,6 +62,8 @@ class Bound:
     no_gradient: str | None = None
     # Whether it stands for a formula with no entry, which only composites call.
     is_unlisted: bool = False
+    # For such a formula, each NAME by which a composite calls it as `ops.NAME`.
+    exported_as: set[str] = field(default_factory=set)
 
     @property
     def name(self) -> str:

@@ -5,17 +5,20 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from opgen.codegen import statics
 from opgen.codegen.bound import Bound, Param, Unbound, names_in
 from opgen.codegen.gradients import Derived
 from opgen.codegen.kernel_files import diagnose, locate
 from opgen.codegen.rows import Rows
+from opgen.diagnostics import Location
 from opgen.formula import passes
-from opgen.formula.graph import Graph, Level, Node, level_of, reachable
+from opgen.formula.graph import Graph, Level, Node, identity_of, level_of, reachable
 from opgen.formula.typecheck import NodeError, types_of
 from opgen.runtime import dtypes, spec
 from opgen.runtime.arguments import is_number
-from opgen.runtime.symbols import POSITIONS, Symbol
+from opgen.runtime.symbols import POSITIONS, Symbol, type_of
 from opgen.schema import Kind, Name
 
 Compute = Callable[[Graph, Mapping[str, Any]], list[Any]]
@@ -38,30 +41,24 @@ class BoundFormula:
         self.graph = Graph(has_rows=rows.axes is not None)
         # By output, its type for each combination of the groups' types.
         self.result_types: dict[str, dict[tuple[str, ...], str]] = {}
-        known: dict[Any, Traced | str] = {}
-        table = [
-            (choice, self._case(choice, known))
-            for choice in statics.combinations(bound, self._passed)
-        ]
-        self.traced = [case for case in known.values() if isinstance(case, Traced)]
+        # By the identity of their outputs, so that cases which compute the same share a kernel.
+        self._traces: dict[Any, Traced] = {}
+        self._last_refusal = self._location
+        passed = names_in(params) if bound.found else bound.arg_names
+        table = [(choice, self._case(choice)) for choice in statics.combinations(bound, passed)]
+        self.traced = list(self._traces.values())
         if not self.traced:
-            raise Unbound(self._location, f"every call would raise: {table[0][1]}", self._is_own)
+            reason = f"every call would raise: {table[-1][1]}"
+            raise Unbound(self._last_refusal, reason, self._is_own)
         self.selectors = statics.selectors_of(table)
         self.cases = {
             tuple(choice[name] for name in self.selectors): case for choice, case in table
         }
 
     @property
-    def _passed(self) -> list[str]:
-        return names_in(self.params) if self.bound.found else self.bound.arg_names
-
-    @property
-    def _location(self) -> Any:
-        return (
-            self.bound.found.location
-            if self._is_own and self.bound.found
-            else self.bound.entry.location
-        )
+    def _location(self) -> Location:
+        found = self.bound.found
+        return found.location if found and found.file else self.bound.entry.location
 
     @property
     def _is_own(self) -> bool:
@@ -103,19 +100,15 @@ class BoundFormula:
             given = "nothing" if result is None else f"{len(results)} value(s)"
             reason = f"the formula returns {given}, for the output(s) {', '.join(names)}"
             raise Unbound(self._location, reason)
-        results = [
-            r.item() if hasattr(r, "item") and not isinstance(r, statics.Unlisted) else r
-            for r in results
-        ]
+        results = [value.item() if isinstance(value, np.generic) else value for value in results]
         for name, value in zip(names, results, strict=True):
             if not (value is None or isinstance(value, Node) or is_number(value)):
                 kind = "a dtype" if isinstance(value, Symbol) else type(value).__name__
-                raise Unbound(
-                    self._location, f"the formula returns {kind} for {name}", self._is_own
-                )
+                reason = f"the formula returns {kind} for {name}"
+                raise Unbound(self._location, reason, self._is_own)
         return results
 
-    def _case(self, choice: Mapping[str, Any], known: dict[Any, Traced | str]) -> Traced | str:
+    def _case(self, choice: Mapping[str, Any]) -> Traced | str:
         """The trace for these static values, or the message with which the formula refuses them."""
         values = dict(choice)
         for arg in self.bound.entry.signature.args:
@@ -128,7 +121,8 @@ class BoundFormula:
         except Unbound:
             raise
         except (ValueError, NotImplementedError) as error:
-            return known.setdefault(str(error), str(error) or "the kernel does not implement this")
+            self._last_refusal = diagnose(error, self._location).location
+            return str(error) or "the kernel does not implement this"
         except Exception as error:
             found = diagnose(error, self._location)
             absent = [name for name in self.bound.tensor_names if values[name] is None]
@@ -138,12 +132,10 @@ class BoundFormula:
         finally:
             POSITIONS.reset(token)
         outputs = self._outputs(results, values)
-        identity = tuple(
-            (key, v.number if isinstance(v, Node) else repr(v)) for key, v in outputs.items()
-        )
-        if identity not in known:
-            known[identity] = Traced(outputs, self._plan(outputs, values))
-        return known[identity]
+        identity = tuple((key, identity_of(value)) for key, value in outputs.items())
+        if identity not in self._traces:
+            self._traces[identity] = Traced(outputs, self._plan(outputs, values))
+        return self._traces[identity]
 
     def _outputs(self, results: list[Any], values: Mapping[str, Any]) -> dict[str, Any]:
         outputs = {}
@@ -169,10 +161,9 @@ class BoundFormula:
         self._check_types(outputs)
         plan = passes.split(outputs, per_row)
         for step in plan.passes:
-            for name in self.bound.shape_only & {key.removesuffix("[]") for key in step.reads}:
-                raise Unbound(
-                    self._location, f"the formula reads {name}, which is in no_need_buffer"
-                )
+            for name in sorted(self.bound.shape_only & {k.removesuffix("[]") for k in step.reads}):
+                reason = f"the formula reads {name}, which is in no_need_buffer"
+                raise Unbound(self._location, reason)
             if not step.reads:
                 step.reads.update(self._anything_to_read(step, values))
         return plan
@@ -196,9 +187,7 @@ class BoundFormula:
                 mend = mend if self.bound.found else "write this gradient, with its own dtypes="
                 raise Unbound(location, f"{error}: {mend}", self._is_own) from None
             for key, value in outputs.items():
-                name = (
-                    types[value].type if isinstance(value, Node) else dtypes.type_of_number(value)
-                )
+                name = type_of(types[value] if isinstance(value, Node) else value)
                 self.result_types.setdefault(key[2:], {})[combination] = name
 
     def _input_types(self) -> Iterator[tuple[tuple[str, ...], dict[str, str]]]:

@@ -6,7 +6,7 @@ from typing import Any
 from opgen.codegen import statics
 from opgen.codegen.bound import Bound, Unbound
 from opgen.formula.derive import Seed, derive
-from opgen.formula.graph import Graph, Level, Node, reachable, substitute
+from opgen.formula.graph import Graph, Level, Node, identity_of, reachable, substitute
 from opgen.runtime import dtypes
 from opgen.runtime.spec import output_key
 
@@ -53,7 +53,7 @@ class Derived:
         if not results:
             assert refusal is not None
             raise refusal
-        table = [(guess, [_identity(value) for value in result]) for guess, result in results]
+        table = [(guess, list(map(identity_of, result))) for guess, result in results]
         if needed := statics.selectors_of(table):
             raise self._lacks(needed)
         return results[0][1]
@@ -131,10 +131,6 @@ class Derived:
         ]
         reason = f"the gradient cannot be derived from what the entry saves: {' and '.join(mends)}"
         return Unbound(self.bound.entry.location, reason)
-
-
-def _identity(value: Any) -> Any:
-    return value.number if isinstance(value, Node) else repr(value)
 
 
 def _reads(results: Sequence[Any], missing: Mapping[Node, str]) -> list[str]:

@@ -1,24 +1,39 @@
 """Binds an entry's `infer_meta` to a function of the project's or a built-in one."""
 
 import inspect
+import itertools
 import typing
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
-from opgen.codegen.bound import Bound, Param, Unbound, as_source, names_in, why_not_callable
+from opgen.codegen.bound import (
+    Bound,
+    Param,
+    Unbound,
+    Unknown,
+    as_source,
+    names_in,
+    why_not_callable,
+)
 from opgen.codegen.kernel_files import Found
 from opgen.codegen.literals import Applied, Code, literal
 from opgen.declarations import InferMeta
-from opgen.diagnostics import did_you_mean
-from opgen.runtime import rules
+from opgen.runtime import dtypes, rules
+from opgen.runtime.meta import Meta
 from opgen.runtime.package import python_name
 from opgen.schema import Name
 
 
+def FormulaInferMeta(*tensors: Meta | None) -> tuple[Meta, ...]:
+    """The shapes and dtypes that the op's formula gives. Paddle lacks this one."""
+    raise TypeError("only an entry can name FormulaInferMeta: it stands for that entry's formula")
+
+
 @cache
 def built_in_rules() -> dict[str, Callable[..., Any]]:
-    return {name: rule for name, rule in sorted(vars(rules).items()) if inspect.isfunction(rule)}
+    found = vars(rules) | {FormulaInferMeta.__name__: FormulaInferMeta}
+    return {name: rule for name, rule in sorted(found.items()) if inspect.isfunction(rule)}
 
 
 def bind_rule(bound: Bound, project: Mapping[str, Found]) -> None:
@@ -33,18 +48,26 @@ def bind_rule(bound: Bound, project: Mapping[str, Found]) -> None:
         raise Unbound(found.location, f"{name.text} must be declared with @opgen.infer_meta", True)
     function = found.declaration.function if found else built_in_rules().get(name.text)
     if function is None:
-        known = [*built_in_rules(), *project]
-        raise Unbound(
-            name.location,
-            f"no infer-meta function is called {name.text}{did_you_mean(name.text, known)}: "
-            "declare it with @opgen.infer_meta, or see `opgen list --infer-meta`",
+        reason = (
+            f"no infer-meta function is called {name.text}: declare it with @opgen.infer_meta, "
+            "or see `opgen list --infer-meta`"
         )
+        raise Unknown(name, reason, itertools.chain(built_in_rules(), project))
+    if function is FormulaInferMeta:
+        if bound.formula is None or bound.forward:
+            raise Unbound(name.location, f"{name.text} serves only the formula of a forward op")
+        use_formula_rule(bound, Code("keepdim") if "keepdim" in bound.arg_names else False)
+        return
     params = _fitting_params(bound, name, function, is_built_in=found is None)
     if found:
         use_own_rule(bound, found, params)
         return
     _check_output_count(bound, name, function)
     bound.rule = Applied(f"_rules.{name.text}", as_source(params))
+    if bound.found and (result := getattr(bound.found.declaration, "result", None)):
+        if len(bound.output_names) > 1 or entry.signature.outputs[0].is_list:
+            raise Unbound(bound.found.location, "result= serves only an op with one output")
+        bound.rule = Applied("_api.retyped", (bound.rule, result))
     bound.decisive.update(names_in(params))
 
 
@@ -52,6 +75,35 @@ def use_own_rule(bound: Bound, found: Found, params: tuple[Param, ...]) -> None:
     bound.called.append(found)
     bound.rule = Applied(f"_specs.package.rule({literal(found.source)})", as_source(params))
     bound.decisive.update(names_in(params))
+
+
+def use_formula_rule(bound: Bound, keepdim: bool | Code) -> None:
+    assert bound.formula is not None
+    types = tuple(dtype_rule(bound.formula.result_types.get(name)) for name in bound.output_names)
+    # An update keeps the dtype of what it overwrites, whatever the other tensors widen it to.
+    updates = {alias.output.text for alias in bound.entry.inplace}
+    pairs = zip(bound.output_names, types, strict=True)
+    types = tuple("same" if name in updates and type else type for name, type in pairs)
+    passed = as_source(bound.params(None))
+    op = Code(f"_specs.op_{bound.name}")
+    bound.rule = Applied("_api.infer_from_formula", (op, passed, types, keepdim))
+
+
+def dtype_rule(types: Mapping[tuple[str, ...], str] | None) -> str | None:
+    """What `infer_from_formula` takes for an output with these types, by those of the groups."""
+    if types is None:
+        return None
+    pairs = {(given[0], made) for given, made in types.items() if made not in dtypes.WEAK}
+    if all(given == made for given, made in pairs):
+        return "same"
+    if all(dtypes.REAL_PART.get(given, given) == made for given, made in pairs):
+        return "real"
+    if all(dtypes.COMPLEX_OF.get(given, given) == made for given, made in pairs):
+        return "complex"
+    if all(made == ("int64" if dtypes.kind(given) in "bi" else given) for given, made in pairs):
+        return "total"
+    results = {made for _, made in pairs}
+    return results.pop() if len(results) == 1 else "same"
 
 
 def _fitting_params(

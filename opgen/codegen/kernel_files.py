@@ -3,12 +3,14 @@
 import ast
 import contextlib
 import importlib.util
+import inspect
 import itertools
 import re
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from types import CodeType, ModuleType
 
@@ -29,25 +31,36 @@ class KernelFile:
     # The name of its copy in a generated package.
     copy_name: str
 
+    @cached_property
+    def tree(self) -> ast.Module:
+        return ast.parse(self.text)
+
+    @cached_property
+    def definitions(self) -> dict[int, ast.FunctionDef]:
+        """By the line that Python gives as a function's first, which is that of its decorator."""
+        functions = (node for node in ast.walk(self.tree) if isinstance(node, ast.FunctionDef))
+        return {min(n.lineno for n in (node, *node.decorator_list)): node for node in functions}
+
     def local_imports(self) -> Iterator[Diagnostic]:
         """Its imports of files that lie beside it, which a copy of it would not find."""
-        for node in ast.walk(ast.parse(self.text)):
-            if not isinstance(node, ast.Import | ast.ImportFrom):
-                continue
-            modules = (
-                [node.module or ""]
-                if isinstance(node, ast.ImportFrom)
-                else [a.name for a in node.names]
-            )
-            for name in {module.partition(".")[0] for module in modules} - {"opgen"}:
-                beside = self.path.parent / name
-                if beside.with_suffix(".py").exists() or (beside / "__init__.py").exists():
-                    yield Diagnostic(
-                        Location(str(self.path), node.lineno, node.col_offset + 1),
-                        f"this file is copied into the package, for functions that run at call "
-                        f"time, and the copy cannot import {name}: move those functions to a "
-                        f"kernel file that does not, or what they need of {name} into this one",
-                    )
+        for node, module in _imports(self.tree):
+            name = module.partition(".")[0]
+            beside = (self.path.parent / f"{name}.py", self.path.parent / name / "__init__.py")
+            if name != "opgen" and any(path.exists() for path in beside):
+                yield Diagnostic(
+                    Location(str(self.path), node.lineno, node.col_offset + 1),
+                    "this file is copied into the package, for functions that run at call time, "
+                    f"and the copy cannot import {name}: move those functions to a kernel file "
+                    f"that does not, or what they need of {name} into this one",
+                )
+
+
+def _imports(tree: ast.AST) -> Iterator[tuple[ast.stmt, str]]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from ((node, alias.name) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            yield node, node.module
 
 
 @dataclass(frozen=True)
@@ -63,51 +76,62 @@ class Found:
         return Source(self.name, self.file.copy_name if self.file else None)
 
     @property
+    def _code(self) -> CodeType | None:
+        return getattr(inspect.unwrap(self.declaration.function), "__code__", None)
+
+    @property
+    def definition(self) -> ast.FunctionDef | None:
+        """Its `def`, if that is in the project's file."""
+        if self.file and self._code and self._code.co_filename == str(self.file.path):
+            return self.file.definitions.get(self._code.co_firstlineno)
+        return None
+
+    @property
     def location(self) -> Location:
-        code = getattr(self.declaration.function, "__code__", None)
-        if code is None:
+        if self._code is None:
             return Location(str(self.file.path) if self.file else "library")
-        lines = (
-            self.file.text.splitlines()
-            if self.file and code.co_filename == str(self.file.path)
-            else []
-        )
-        # The code starts at its first decorator, and a reader looks for the `def`.
-        for number, line in enumerate(lines[code.co_firstlineno - 1 :], code.co_firstlineno):
-            if re.match(rf"\s*def\s+{re.escape(code.co_name)}\b", line):
-                return Location(code.co_filename, number, line.index("def") + 1)
-        return Location(code.co_filename, code.co_firstlineno)
+        if node := self.definition:
+            return Location(self._code.co_filename, node.lineno, node.col_offset + 1)
+        return Location(self._code.co_filename, self._code.co_firstlineno)
+
+
+@dataclass(frozen=True)
+class Declarations:
+    """What a project's kernel files define, by the names of the variables that hold it."""
+
+    found: dict[str, Found]
+    # Plain functions, which an entry may name because their decorator was forgotten.
+    undeclared: dict[str, Found]
 
 
 def built_in() -> dict[str, Found]:
     return {name: Found(name, found, None) for name, found in library.declarations().items()}
 
 
-def load(paths: Sequence[Path]) -> dict[str, Found]:
-    """The project's declarations, by the names of the variables that hold them."""
-    found: dict[str, Found] = {}
+def load(paths: Sequence[Path]) -> Declarations:
+    project = Declarations({}, {})
     problems: list[Diagnostic | str] = []
     copy_names = Names({"__init__"})
     for path in {path.resolve(): path for path in paths}.values():
+        copy_name = copy_names.claim(re.sub(r"[^a-z0-9_]|^(?=\d)", "_", path.stem.lower()))
         try:
-            file = _run(
-                path, copy_names.claim(re.sub(r"[^a-z0-9_]|^(?=\d)", "_", path.stem.lower()))
-            )
+            problems += _collect(_run(path, copy_name), project)
         except InputError as error:
             problems += error.problems
-            continue
-        for name, value in vars(file.module).items():
-            if not isinstance(value, Declaration):
-                continue
-            new = Found(name, value, file)
-            old = found.setdefault(name, new)
-            if old.location != new.location:
-                problems.append(
-                    Diagnostic(new.location, f"{name} is also declared at {old.location}")
-                )
     if problems:
         raise InputError(*problems)
-    return found
+    return project
+
+
+def _collect(file: KernelFile, project: Declarations) -> Iterator[Diagnostic]:
+    for name, value in vars(file.module).items():
+        if isinstance(value, Declaration):
+            new = Found(name, value, file)
+            old = project.found.setdefault(name, new)
+            if old is not new and old.location != new.location:
+                yield Diagnostic(new.location, f"{name} is also declared at {old.location}")
+        elif inspect.isfunction(value) and value.__module__ == file.module.__name__:
+            project.undeclared[name] = Found(name, Declaration(value), file)
 
 
 def _run(path: Path, copy_name: str) -> KernelFile:
@@ -117,6 +141,8 @@ def _run(path: Path, copy_name: str) -> KernelFile:
         raise InputError(f"{path}: cannot read: {error.strerror}") from None
     except (SyntaxError, ValueError) as error:
         raise InputError(f"{path}: cannot read as Python, which must be UTF-8: {error}") from None
+    if "\0" in text:
+        raise InputError(f"{path}: cannot read as Python, which must be UTF-8: it has null bytes")
     module = ModuleType(f"opgen_kernel_file_{copy_name}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
@@ -144,7 +170,8 @@ def _importing_beside(path: Path) -> Iterator[None]:
         sys.path.remove(str(folder))
         for name in sys.modules.keys() - before:
             file = Path(getattr(sys.modules[name], "__file__", None) or "/")
-            if folder in (file.parent, file.parent.parent):
+            top = name.partition(".")[0]
+            if top != "opgen" and (file == folder / f"{top}.py" or folder / top in file.parents):
                 del sys.modules[name]
 
 
@@ -153,7 +180,7 @@ def locate(code: CodeType, instruction: int) -> Location:
     return Location(code.co_filename, line or code.co_firstlineno, (column or 0) + 1)
 
 
-def diagnose(error: BaseException, fallback: Location, subject: str = "") -> Diagnostic:
+def diagnose(error: BaseException, fallback: Location) -> Diagnostic:
     """An exception from a project's code, at the last line of that code that it came through."""
     location = fallback
     for frame in traceback.extract_tb(error.__traceback__):
@@ -165,4 +192,4 @@ def diagnose(error: BaseException, fallback: Location, subject: str = "") -> Dia
     if isinstance(error, AttributeError) and isinstance(error.obj, ModuleType) and error.name:
         public = (name for name in vars(error.obj) if not name.startswith("_"))
         message += did_you_mean(error.name, public)
-    return Diagnostic(location, f"{subject}: {message}" if subject else message)
+    return Diagnostic(location, message)

@@ -10,11 +10,12 @@ from opgen.formula import passes
 from opgen.formula.printing import Names, Printer
 from opgen.runtime import spec
 
-# The names that the kernel templates use.
-_TEMPLATE_NAMES = (
+# What the kernel templates may import, and the other names that they use.
+_IMPORTED = (
     *("m", "finish", "formula", "load", "operands", "packs", "position", "row_results", "rows"),
-    *("steps", "store", "frame", "row", "pack", "step", "at", "range", "results"),
+    *("steps", "store"),
 )
+_TEMPLATE_NAMES = (*_IMPORTED, "frame", "row", "pack", "step", "at", "range", "results")
 
 
 @dataclass(frozen=True)
@@ -55,14 +56,13 @@ def case_views(bound: Bound) -> dict[Traced, CaseView]:
     assert formula is not None
     names = Names(_TEMPLATE_NAMES)
     is_only = len(formula.traced) == 1
-    kernels = [
-        names.claim("kernel" if is_only else f"kernel_{k + 1}") for k in range(len(formula.traced))
-    ]
-    base = bound.name.strip("_") or "op"
+    numbers = [""] if is_only else [f"_{k}" for k in range(1, len(formula.traced) + 1)]
+    kernels = [names.claim(f"kernel{number}") for number in numbers]
+    stem = bound.name.strip("_")
+    stem = stem if stem.isidentifier() else f"op_{stem}"
     functions = [
-        [names.claim(stem + _suffix(step, case.plan)) for step in case.plan.passes]
-        for k, case in enumerate(formula.traced)
-        for stem in [base if is_only else f"{base}_{k + 1}"]
+        [names.claim(stem + number + _suffix(step, case.plan)) for step in case.plan.passes]
+        for number, case in zip(numbers, formula.traced, strict=True)
     ]
     return {
         case: _case_view(bound, case, kernel, own, Names(names.taken))
@@ -99,7 +99,7 @@ def _case_view(
     identifiers = {key: names.claim(_identifier(key, plan)) for key in described.operands}
     views = []
     for step, listed in zip(plan.passes, described.passes, strict=True):
-        printer = Printer(step, identifiers)
+        printer = Printer(step, identifiers, _IMPORTED)
         summable = (key for key in listed.writes if key in plan.totals or bound.forward)
         views.append(
             PassView(

@@ -29,17 +29,22 @@ def why_unfit(bound: Bound, found: Found, params: tuple[Param, ...]) -> str | No
         params = (Name("ops", bound.entry.location), *params)
     if reason := why_not_callable(function, params):
         return f"{found.name} {reason}"
-    if found.file is None:
-        # A built-in function takes its arguments in Paddle's order, which has changed over time.
-        own = [name.rstrip("_") for name in inspect.signature(function).parameters]
-        is_gradient = bound.entry.is_backward
-        for position, name in enumerate(getattr(param, "text", "") for param in params):
-            is_checked = is_gradient or name not in bound.tensor_names
-            if is_checked and name in own and own.index(name) != position and position < len(own):
-                return (
-                    f"the built-in {found.name} takes ({', '.join(own)}), and {name} is elsewhere"
-                )
+    own = [name.rstrip("_") for name in inspect.signature(function).parameters]
+    passed = [getattr(param, "text", "") for param in params]
+    for wanted, name in zip(own, passed, strict=False):
+        if name != wanted and _is_misplaced(bound, name, wanted, own):
+            return f"{found.name} takes ({', '.join(own)}), and would get {name} as {wanted}"
     return None
+
+
+def _is_misplaced(bound: Bound, name: str, wanted: str, own: list[str]) -> bool:
+    """Arguments go by position, so names count only where they show that a position is wrong."""
+    root = bound.chain[0]
+    inputs, outputs = {*root.tensor_names}, {*root.output_names, "out"} - {*root.tensor_names}
+    if bound.forward and {name, wanted} & inputs and {name, wanted} & outputs:
+        return True
+    # Paddle's entries pass tensors under each other's names, and its order has changed over time.
+    return name in own and (bound.entry.is_backward or name not in bound.tensor_names)
 
 
 def bind_function(bound: Bound, name: str, params: tuple[Param, ...]) -> None:
@@ -51,13 +56,12 @@ def bind_function(bound: Bound, name: str, params: tuple[Param, ...]) -> None:
         aliases = parameter_names(declaration.function, passed)
     _bind_choices(bound, declaration, aliases)
     selector = bound.entry.kernel.data_type if bound.entry.kernel else None
+    picks = selector.names if selector and not selector.to_complex else ()
     common: dict[str, Any] = {
         "name": name,
         "groups": groups_of(bound, aliases),
         "promotes_to_float": promotes_to_float(bound),
-        "data_type": tuple(n.text for n in selector.names)
-        if selector and not selector.to_complex
-        else (),
+        "data_type": tuple(pick.text for pick in picks),
         "params": _unless_all(bound, as_spec(params)),
     }
     if bound.found and isinstance(declaration, Composite):
@@ -77,9 +81,8 @@ def _bind_choices(bound: Bound, declaration: Any, aliases: Mapping[str, str]) ->
             (bound.renamed.get(old), values) for old, values in bound.forward.choices.items()
         )
         bound.choices |= {own: values for own, values in inherited if own in attributes and own}
-    known = {name: name for name in attributes} | {
-        k: v for k, v in aliases.items() if v in attributes
-    }
+    known = {name: name for name in attributes}
+    known |= {own: name for own, name in aliases.items() if name in attributes}
     for given, values in declaration.choices.items() if isinstance(declaration, Kernel) else ():
         # A parameter with a default may have no attribute in this entry.
         if given not in known and given in inspect.signature(declaration.function).parameters:
@@ -105,9 +108,8 @@ def _bind_formula(
     bound: Bound, params: tuple[Param, ...], aliases: Mapping[str, str], common: dict[str, Any]
 ) -> None:
     signature = bound.entry.signature
-    lists = [a.name for a in signature.inputs if a.type.is_list] + [
-        o.name for o in signature.outputs if o.is_list
-    ]
+    lists = [arg.name for arg in signature.inputs if arg.type.is_list]
+    lists += (output.name for output in signature.outputs if output.is_list)
     if lists:
         reason = f"{lists[0]} is a Tensor[], which only an @opgen.composite kernel can take or give"
         raise Unbound(bound.entry.location, reason)
@@ -144,8 +146,10 @@ def bind_impl(bound: Bound, call: Call, found: Found) -> None:
         raise Unbound(found.location, f"{found.name} must be declared with @opgen.composite", True)
     params: list[Param] = []
     for text, constant in zip(call.args, call.literals, strict=True):
-        if text.text in bound.arg_names or constant:
-            params.append(text if text.text in bound.arg_names or not constant else constant)
+        if text.text in bound.arg_names:
+            params.append(text)
+        elif constant:
+            params.append(constant)
         elif text.text not in bound.output_names:
             raise Unbound(text.location, f"{text.text} is neither an argument nor a constant")
     if reason := why_unfit(bound, found, tuple(params)):
@@ -179,6 +183,10 @@ def bind_invoke(bound: Bound, call: Call, target: Bound) -> None:
                 text.location, f"{text.text} is not an argument, its dtype() or a constant"
             )
     wanted = target.entry.signature.args
+    for arg, given in zip(wanted, passed, strict=False):
+        if arg.is_tensor != (given in bound.tensor_names) and not isinstance(given, spec.Constant):
+            reason = f"{target.name} takes {arg.type.spelling} {arg.name} where this passes {given}"
+            raise Unbound(call.func.location, reason)
     passed += [spec.Constant(arg.default.value) for arg in wanted[len(passed) :] if arg.default]
     if len(passed) != len(wanted):
         reason = (

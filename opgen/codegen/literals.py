@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -30,9 +31,26 @@ def string(text: str) -> str:
 
 
 def prose(text: str) -> str:
-    """Text that is safe on one line of a comment or of a docstring."""
-    plain = "".join(char if char.isprintable() else " " for char in text)
-    return plain.replace("\\", "/").replace('"', "'")
+    """Text that is safe on one line of a comment."""
+    return "".join(char if char.isprintable() else " " for char in text)
+
+
+def docstring(line: str) -> str:
+    """A line of prose as it is written between triple quotes."""
+    return line.replace("\\", "\\\\").replace('""', '"\\"').replace('""', '"\\"')
+
+
+def _long_string(text: str, indent: int, beside: int) -> str:
+    """A literal, in several pieces if it does not fit its line."""
+    margin = _INDENT * indent
+    if len(margin) + beside + len(string(text)) <= WIDTH:
+        return string(text)
+    pieces = [""]
+    for word in re.findall(r"[^ ]{1,64} ?| ", text):
+        if pieces[-1] and len(margin + _INDENT + string(pieces[-1] + word)) > WIDTH:
+            pieces.append("")
+        pieces[-1] += word
+    return "(\n" + "".join(f"{margin}{_INDENT}{string(piece)}\n" for piece in pieces) + f"{margin})"
 
 
 def literal(value: Any, indent: int = 0, before: int = 0, after: int = 0) -> str:
@@ -40,13 +58,12 @@ def literal(value: Any, indent: int = 0, before: int = 0, after: int = 0) -> str
     if isinstance(value, Code):
         return value
     if isinstance(value, str):
-        return string(value)
+        return _long_string(value, indent, before + after)
     if isinstance(value, float):
         return repr(value).replace("e+", "e") if math.isfinite(value) else f'float("{value}")'
     if isinstance(value, tuple):
-        return enclose(
-            "(", [("", item) for item in value], ")", indent, before + after, is_tuple=True
-        )
+        items = [("", item) for item in value]
+        return enclose("(", items, ")", indent, before + after, is_tuple=True)
     if isinstance(value, Mapping):
         items = [(f"{literal(key)}: ", item) for key, item in value.items()]
         return enclose("{", items, "}", indent, before + after)

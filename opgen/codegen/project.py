@@ -57,11 +57,7 @@ def load(settings: Settings) -> Project:
     """Raises InputError with every mistake in the YAML and in the kernel files."""
     entries = schema.load([*settings.ops, *settings.backward])
     try:
-        declarations = kernel_files.load(settings.kernels)
-    except InputError as error:
-        raise InputError(*entries.errors, *error.problems) from None
-    try:
-        binding = bind(entries, declarations, settings.skip_missing or bool(entries.errors))
+        binding = bind(entries, kernel_files.load(settings.kernels), settings.skip_missing)
     except InputError as error:
         raise InputError(*entries.errors, *error.problems) from None
     if entries.errors:

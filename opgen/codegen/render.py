@@ -10,8 +10,9 @@ from typing import Any
 import jinja2
 
 from opgen.codegen import literals
-from opgen.codegen.bind import RESERVED, Binding
+from opgen.codegen.bind import Binding
 from opgen.codegen.kernel_views import unpack
+from opgen.codegen.names import PACKAGE_NAMES
 from opgen.codegen.tree import MARKER
 from opgen.codegen.views import OpView
 from opgen.diagnostics import Diagnostic, InputError, Location, did_you_mean
@@ -23,16 +24,18 @@ _PACKAGE = Path(__file__).parents[1]
 TEMPLATES = next(
     path for path in (_PACKAGE / "templates", _PACKAGE.parent / "templates") if path.is_dir()
 )
-_PROSE = re.compile(r'""".*?"""|"(?:[^"\\\n]|\\.)*"|\'(?:[^\'\\\n]|\\.)*\'|#[^\n]*', re.DOTALL)
+_PROSE = re.compile(
+    r'"""(?:\\.|.)*?"""|"(?:[^"\\\n]|\\.)*"|\'(?:[^\'\\\n]|\\.)*\'|#[^\n]*', re.DOTALL
+)
 
 
 def render(binding: Binding, overrides: Path | None) -> dict[str, str]:
     """The text of each file, by its path in the package."""
-    taken = {*RESERVED, *(python_name(bound.name) for bound in binding.bound)}
-    ops = [OpView(bound, taken) for bound in binding.bound]
+    package = {python_name(bound.name): bound for bound in binding.bound}
+    ops = [OpView(bound, package) for bound in binding.bound]
     sources = ", ".join(dict.fromkeys(op.file for op in ops if op.is_listed)) or "no entries"
     exported = [function.name for op in ops if op.is_listed for function in op.functions]
-    exported += ["get_num_threads", "infer_meta", "set_num_threads", "vjp"]
+    exported += PACKAGE_NAMES
     renderer = _Renderer(overrides)
     shared = {"ops": ops, "format": spec.FORMAT, "exported": sorted(exported, key=_natural)}
     files = {
@@ -49,9 +52,7 @@ def render(binding: Binding, overrides: Path | None) -> dict[str, str]:
         for device in ("cpu", "cuda"):
             path, template = f"{device}/{op.name}.py", f"{device}_kernel.py.j2"
             files[path] = renderer.file(path, template, f"{op.file} ({op.name})", op=op)
-    for file in {
-        found.file: None for bound in binding.bound for found in bound.called if found.file
-    }:
+    for file in {found.file for bound in binding.bound for found in bound.called if found.file}:
         origin = f"{MARKER} from {literals.prose(file.path.name)}, of which it is a copy."
         files[f"_kernels/{file.copy_name}.py"] = _comment(origin, ".py") + file.text
     for folder in {path.partition("/")[0] for path in files if "/" in path}:
@@ -91,12 +92,9 @@ def import_from(module: str, names: list[str]) -> str:
 
 class _Renderer:
     def __init__(self, overrides: Path | None) -> None:
-        known = [path.name for path in TEMPLATES.glob("*.j2")]
-        for path in sorted(overrides.glob("*.j2")) if overrides else ():
-            if path.name not in known and not path.name.startswith("_"):
-                raise InputError(
-                    f"{path}: no template has this name{did_you_mean(path.name, known)}"
-                )
+        self.is_overridden = overrides is not None
+        if overrides:
+            _check_overrides(overrides)
         own = jinja2.FileSystemLoader([*filter(None, [overrides]), TEMPLATES], encoding="utf-8-sig")
         # An override reaches the template that it replaces as "opgen/NAME".
         built_in = jinja2.PrefixLoader({"opgen": jinja2.FileSystemLoader(TEMPLATES)})
@@ -124,26 +122,33 @@ class _Renderer:
     def file(self, path: str, template: str, sources: str, **context: Any) -> str:
         try:
             text = self.environment.get_template(template).render(context)
-            if path.endswith(".py") and self.environment.get_template(template).filename != str(
-                TEMPLATES / template
-            ):
+        except Exception as error:
+            raise InputError(_diagnose(error, template)) from None
+        if self.is_overridden and path.endswith(".py"):
+            try:
                 compile(text, path, "exec")
-        except jinja2.TemplateSyntaxError as error:
-            raise InputError(
-                Diagnostic(Location(error.filename or template, error.lineno), error.message or "")
-            ) from None
-        except SyntaxError as error:
-            raise InputError(
-                f"{template}: line {error.lineno} of {path} is not Python: {error.msg}"
-            ) from None
-        except (jinja2.TemplateError, TypeError, ValueError) as error:
-            frames = [
-                f for f in traceback.extract_tb(error.__traceback__) if f.filename.endswith(".j2")
-            ]
-            location = (
-                Location(frames[-1].filename, frames[-1].lineno or 1)
-                if frames
-                else Location(template)
-            )
-            raise InputError(Diagnostic(location, f"{type(error).__name__}: {error}")) from None
+            except SyntaxError as error:
+                reason = f"what it gives for {path} is not Python: {error.msg}"
+                raise InputError(f"{template}: {reason}, in {error.text!r}") from None
         return _comment(f"{MARKER} from {sources} and {template}.", Path(path).suffix) + text
+
+
+def _check_overrides(folder: Path) -> None:
+    known = [path.name for path in TEMPLATES.glob("*.j2")]
+    for path in sorted(folder.glob("*.j2")):
+        if path.name not in known and not path.name.startswith("_"):
+            raise InputError(f"{path}: no template has this name{did_you_mean(path.name, known)}")
+        try:
+            path.read_text(encoding="utf-8")
+        except (OSError, ValueError) as error:
+            raise InputError(f"{path}: cannot read as UTF-8: {error}") from None
+
+
+def _diagnose(error: Exception, template: str) -> Diagnostic:
+    if isinstance(error, jinja2.TemplateSyntaxError):
+        return Diagnostic(Location(error.filename or template, error.lineno), error.message or "")
+    location = Location(template)
+    for frame in traceback.extract_tb(error.__traceback__):
+        if frame.filename.endswith(".j2"):
+            location = Location(frame.filename, frame.lineno or 1)
+    return Diagnostic(location, f"{type(error).__name__}: {error}")

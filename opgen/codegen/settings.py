@@ -1,6 +1,7 @@
 """Which files a project has: from the command line, else `[tool.opgen]`, else their usual names."""
 
 import shlex
+import sys
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from opgen.runtime.package import python_name
 
 _CONFIG = Path("pyproject.toml")
 _LISTS, _PATHS = ("ops", "backward", "kernels"), ("out", "templates")
+_NEEDED = ("llvmlite", "ml_dtypes", "numba", "numpy", "opgen")
 
 
 @dataclass(frozen=True)
@@ -65,10 +67,11 @@ def _or_usual(chosen: tuple[Path, ...] | None, usual: str | None) -> tuple[Path,
 
 def _check(settings: Settings) -> None:
     name = settings.out.resolve().name
-    if not name.isidentifier() or name != python_name(name) or name == "opgen":
-        raise InputError(
-            f"{settings.out}: the package is imported by its folder's name, and {name!r} cannot be"
-        )
+    if not name.isidentifier() or name != python_name(name):
+        reason = f"the package is imported by its folder's name, and {name!r} cannot be"
+        raise InputError(f"{settings.out}: {reason}")
+    if name in sys.stdlib_module_names or name in _NEEDED:
+        raise InputError(f"{settings.out}: a package called {name} would hide one that it needs")
     if settings.templates and not settings.templates.is_dir():
         raise InputError(f"{settings.templates}: no such folder of templates")
 
@@ -77,10 +80,11 @@ def _read_table() -> dict[str, Any]:
     if not _CONFIG.exists():
         return {}
     try:
-        table = (
-            tomllib.loads(_CONFIG.read_text(encoding="utf-8-sig")).get("tool", {}).get("opgen", {})
-        )
+        document = tomllib.loads(_CONFIG.read_text(encoding="utf-8-sig"))
+        table = document.get("tool", {}).get("opgen", {})
         items = [(key.replace("_", "-"), value) for key, value in table.items()]
+    except UnicodeError:
+        raise InputError(f"{_CONFIG}: cannot read: a TOML file must be UTF-8") from None
     except (OSError, ValueError, AttributeError) as error:
         raise InputError(f"{_CONFIG}: cannot read [tool.opgen]: {error}") from None
     return {key: _value(key, value) for key, value in items}

@@ -1,94 +1,111 @@
-"""Formulas that composites call on whole arrays. Each gets an entry, read off its parameters."""
+"""Formulas that have no entry. Each gets one, read off its parameters and what it returns."""
 
+import ast
 import inspect
-from collections.abc import Iterator
+import re
 from dataclasses import replace
-from types import CodeType
 from typing import Any
 
 from opgen.codegen.bound import Bound, Unbound
+from opgen.codegen.infer import use_formula_rule
 from opgen.codegen.kernel_files import Found, diagnose
 from opgen.codegen.kernels import bind_function
-from opgen.codegen.literals import Applied, Code
-from opgen.declarations import Composite, Formula
+from opgen.declarations import Formula
 from opgen.formula.graph import Graph, Level, level_of
-from opgen.runtime import dtypes
-from opgen.runtime.package import python_name
 from opgen.runtime.symbols import POSITIONS
 from opgen.schema import Arg, Default, Entry, Kind, Name, Output, Signature, Type
 
-_KINDS = {bool: Kind.BOOL, int: Kind.INT, float: Kind.FLOAT, str: Kind.STR}
-
-
-def called_by(found: Found) -> Iterator[Found]:
-    """The formulas that a composite names, itself or in the functions that it names."""
-    seen, pending = set(), [found.declaration.function]
-    while pending:
-        function = pending.pop()
-        for name in _names(function.__code__) if hasattr(function, "__code__") else ():
-            value = function.__globals__.get(name)
-            if id(value) in seen:
-                continue
-            seen.add(id(value))
-            if isinstance(value, Formula):
-                yield Found(name, value, found.file)
-            elif isinstance(value, Composite):
-                pending.append(value.function)
-            elif inspect.isfunction(value) and value.__globals__ is function.__globals__:
-                pending.append(value)
-
-
-def _names(code: CodeType) -> list[str]:
-    nested = (_names(inner) for inner in code.co_consts if isinstance(inner, CodeType))
-    return [*code.co_names, *(name for names in nested for name in names)]
+_AXES = Type("IntArray", Kind.INT, is_list=True)
+# By the name of a Python type.
+_TYPES = {
+    "bool": Type("bool", Kind.BOOL),
+    "int": Type("int", Kind.INT),
+    "float": Type("float", Kind.FLOAT),
+    "str": Type("str", Kind.STR),
+    **dict.fromkeys(("tuple", "list", "Sequence"), _AXES),
+}
+_TENSOR = Type("Tensor", Kind.TENSOR)
 
 
 def bind_unlisted(found: Found) -> Bound:
+    """A formula that composites call on whole arrays."""
     declaration, location = found.declaration, found.location
     assert isinstance(declaration, Formula)
-    parameters = inspect.signature(declaration.function).parameters.values()
-    args = tuple(_arg(declaration, parameter, found) for parameter in parameters)
-    is_per_row = _probe(found, args)
-    names = ["out"] if len(is_per_row) == 1 else [f"out_{k}" for k in range(len(is_per_row))]
+    args = arguments_of(found)
+    outputs = outputs_of(found, args)
     entry = Entry(
         f"_{declaration.name}",
         location,
-        Signature(args, tuple(Output(name, False, None, location) for name in names)),
-        optional=tuple(Name(p.name, location) for p in parameters if p.default is None),
+        Signature(args, tuple(Output(name, False, None, location) for name in outputs)),
+        optional=tuple(Name(name, location) for name in optional_of(found)),
     )
-    inputs = (name for name in declaration.per_row if name in {arg.name for arg in args})
-    per_row = (*inputs, *(name for name, once in zip(names, is_per_row, strict=True) if once))
+    inputs = (arg.name for arg in args if arg.name in declaration.per_row)
+    per_row = (*inputs, *(name for name, is_per_row in outputs.items() if is_per_row))
     own = replace(found, declaration=replace(declaration, per_row=per_row))
     bound = Bound(entry, found=own, is_unlisted=True)
-    bind_function(bound, declaration.name, bound.params(None))
-    assert bound.formula is not None
-    types = tuple(_dtype(bound.formula.result_types[name]) for name in names)
-    passed = tuple(Code(python_name(name)) for name in bound.arg_names)
-    bound.rule = Applied("_api.infer_unlisted", (Code(f"_specs.op_{entry.name}"), passed, types))
+    try:
+        bind_function(bound, declaration.name, bound.params(None))
+    except Unbound as error:
+        raise Unbound(error.location, error.reason, is_mistake=True) from None
+    # With its axes kept, a row's result broadcasts against the row in the composite's next call.
+    use_formula_rule(bound, keepdim=True)
     return bound
 
 
-def _arg(declaration: Formula, parameter: inspect.Parameter, found: Found) -> Arg:
+def arguments_of(found: Found) -> tuple[Arg, ...]:
+    parameters = inspect.signature(found.declaration.function).parameters.values()
+    for parameter in parameters:
+        if parameter.kind > parameter.POSITIONAL_OR_KEYWORD:
+            reason = f"{found.name} must take its arguments by position, one each: not {parameter}"
+            raise Unbound(found.location, reason, is_mistake=True)
+    return tuple(_arg(found, parameter) for parameter in parameters)
+
+
+def optional_of(found: Found) -> list[str]:
+    """The tensors that default to None, or that the formula tests with `is None`."""
+    parameters = inspect.signature(found.declaration.function).parameters
+    tested = {
+        node.left.id
+        for node in (ast.walk(found.definition) if found.definition else ())
+        if isinstance(node, ast.Compare)
+        and isinstance(node.left, ast.Name)
+        and isinstance(node.ops[0], ast.Is | ast.IsNot)
+    }
+    return [
+        arg.name
+        for arg in arguments_of(found)
+        if arg.is_tensor and (parameters[arg.name].default is None or arg.name in tested)
+    ]
+
+
+def _arg(found: Found, parameter: inspect.Parameter) -> Arg:
     """An attribute if its annotation, default or choices make it one, and a tensor otherwise."""
-    examples = (*declaration.choices.get(parameter.name, ()), parameter.default)
-    written = next((t for t in _KINDS if parameter.annotation in (t, t.__name__)), None)
-    kind = _KINDS.get(written or type(examples[0]), Kind.TENSOR)
-    if kind is Kind.TENSOR and parameter.name == declaration.axes:
-        kind = Kind.INT
-    has_default = kind is not Kind.TENSOR and parameter.default is not parameter.empty
-    default = Default(repr(parameter.default), parameter.default) if has_default else None
-    return Arg(parameter.name, Type(kind.value, kind), default, found.location)
+    declaration, default = found.declaration, parameter.default
+    assert isinstance(declaration, Formula)
+    annotation = getattr(parameter.annotation, "__name__", str(parameter.annotation))
+    example = (*declaration.choices.get(parameter.name, ()), default)[0]
+    kind = _TYPES.get(re.split(r"\W", annotation)[0]) or _TYPES.get(type(example).__name__)
+    if kind is None and parameter.name == declaration.axes:
+        kind = _AXES
+    elif kind is None and declaration.family != "elementwise":
+        kind = {"axis": _TYPES["int"], "keepdim": _TYPES["bool"]}.get(parameter.name)
+    if kind is None or default is None or default is parameter.empty:
+        return Arg(parameter.name, kind or _TENSOR, None, found.location)
+    value = tuple(default) if isinstance(default, list) else default
+    return Arg(parameter.name, kind, Default(repr(value), value), found.location)
 
 
-def _probe(found: Found, args: tuple[Arg, ...]) -> list[bool]:
-    """For each value that the formula returns, whether it is one per row."""
+def outputs_of(found: Found, args: tuple[Arg, ...]) -> dict[str, bool]:
+    """A name for each value that the formula returns, and whether that is one per row."""
     declaration = found.declaration
     assert isinstance(declaration, Formula)
     graph = Graph(has_rows=declaration.family != "elementwise")
 
     def example(arg: Arg) -> Any:
-        if arg.name in declaration.choices or arg.type.kind in (Kind.BOOL, Kind.STR):
-            return declaration.choices.get(arg.name, (arg.default and arg.default.value,))[0]
+        if arg.name in declaration.choices:
+            return declaration.choices[arg.name][0]
+        if arg.type.kind in (Kind.BOOL, Kind.STR) or arg.type.is_list:
+            return arg.default and arg.default.value
         is_element = arg.is_tensor and arg.name not in declaration.per_row + declaration.scalars
         return graph.input(arg.name, Level.ELEMENT if is_element else Level.ROW)
 
@@ -97,19 +114,25 @@ def _probe(found: Found, args: tuple[Arg, ...]) -> list[bool]:
         result = declaration.function(*map(example, args))
     except Exception as error:
         problem = diagnose(error, found.location)
-        raise Unbound(problem.location, problem.message, is_mistake=True) from None
+        tensors = ", ".join(arg.name for arg in args if arg.is_tensor)
+        note = f"{found.name} has no entry, so its tensors are {tensors}: annotate any attribute"
+        raise Unbound(problem.location, f"{problem.message} ({note})", is_mistake=True) from None
     finally:
         POSITIONS.reset(token)
     results = result if isinstance(result, tuple | list) else [result]
-    return [graph.has_rows and level_of(value) < Level.ELEMENT for value in results]
+    names = _output_names(found, len(results), {arg.name for arg in args})
+    return {
+        name: graph.has_rows and level_of(value) < Level.ELEMENT
+        for name, value in zip(names, results, strict=True)
+    }
 
 
-def _dtype(types: dict[tuple[str, ...], str]) -> str:
-    """What `infer_unlisted` takes for an output with these types, by those of the groups."""
-    pairs = [(given[0], made) for given, made in types.items() if made not in dtypes.WEAK]
-    if all(given == made for given, made in pairs):
-        return "same"
-    if all(dtypes.REAL_PART.get(given, given) == made for given, made in pairs):
-        return "real"
-    made = {made for _, made in pairs}
-    return made.pop() if len(made) == 1 else "same"
+def _output_names(found: Found, count: int, taken: set[str]) -> list[str]:
+    """Several outputs are named after the variables of the last `return`, where it has them."""
+    names = ["out"] if count == 1 else [f"out_{number}" for number in range(count)]
+    last = found.definition and getattr(found.definition.body[-1], "value", None)
+    returned = last.elts if isinstance(last, ast.Tuple) else [last] * found.name.endswith("_")
+    for position, item in enumerate(returned if len(returned) == count else ()):
+        if isinstance(item, ast.Name) and item.id.isascii() and item.id not in names:
+            names[position] = item.id
+    return [f"{name}_out" if name in taken else name for name in names]

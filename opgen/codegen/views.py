@@ -2,7 +2,7 @@
 
 import inspect
 import textwrap
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePath
@@ -10,10 +10,10 @@ from typing import Any
 
 from opgen.codegen.bound import Bound
 from opgen.codegen.kernel_views import CaseView, case_views
-from opgen.codegen.literals import Applied, Code, enclose, literal, prose
+from opgen.codegen.literals import Applied, Code, docstring, enclose, literal, prose
 from opgen.runtime import dtypes, spec
 from opgen.runtime.package import python_name
-from opgen.schema import Arg, Kind
+from opgen.schema import Arg, Kind, Output
 
 _SETS = {"ALL": dtypes.ALL, "INTS": dtypes.INTS, "FLOATS": dtypes.FLOATS, "COMPLEX": dtypes.COMPLEX}
 _ANNOTATIONS = {Kind.SCALAR: "float", Kind.DATA_TYPE: "DType"}
@@ -31,9 +31,9 @@ class Function:
 
 
 class OpView:
-    def __init__(self, bound: Bound, taken: Collection[str]) -> None:
-        """`taken` has the names of the package's other functions."""
-        self.bound, self.entry, self.taken = bound, bound.entry, taken
+    def __init__(self, bound: Bound, package: Mapping[str, Bound]) -> None:
+        """`package` has every op, by the name of its function."""
+        self.bound, self.entry, self._package = bound, bound.entry, package
         self.name = bound.name
         self.variable = f"op_{bound.name}"
         self.file = prose(PurePath(bound.entry.location.path).name)
@@ -48,17 +48,24 @@ class OpView:
     def function_name(self) -> str:
         return python_name(self.name)
 
+    @property
+    def gradients(self) -> list[str]:
+        """The names of its backward entries, from the first order up."""
+        names, bound = [], self.bound
+        while bound.backward:
+            names.append(bound.backward)
+            bound = self._package[python_name(bound.backward)]
+        return names
+
     @cached_property
     def functions(self) -> list[Function]:
         """An op's function and its in-place variant. A name that ends in _ has only the second."""
         if not self.is_listed:
-            # `ops.name(...)` in a composite reaches a formula as well as its bare name does.
-            is_free = self.name[1:] not in self.taken and self.bound.found and self.bound.found.file
-            return [self._function(self.name[1:], in_place=False)] if is_free else []
+            return [self._function(name, in_place=False) for name in sorted(self.bound.exported_as)]
         if self.name.endswith("_") and self.entry.inplace:
             return [self._function(self.name, in_place=True)]
         functions = [self._function(self.function_name, in_place=False)]
-        if self.entry.inplace and f"{self.function_name}_" not in self.taken:
+        if self.entry.inplace and f"{self.function_name}_" not in self._package:
             functions.append(self._function(f"{self.function_name}_", in_place=True))
         return functions
 
@@ -82,34 +89,33 @@ class OpView:
         for arg in reversed(self.entry.signature.args):
             is_optional = arg.is_tensor and arg.name in self.bound.optional
             may_default = may_default and (is_optional or arg.default is not None)
-            default = f" = {literal(arg.default and arg.default.value, after=-1000)}" * may_default
-            annotation = _annotation(arg, tensor) + " | None" * is_optional
-            written.append(f"{python_name(arg.name)}: {annotation}{default}")
+            text = f"{python_name(arg.name)}: {_annotation(arg, tensor)}{' | None' * is_optional}"
+            if may_default:
+                text += f" = {literal(arg.default and arg.default.value, 1, len(text) + 3, 1)}"
+            written.append(text)
         return written[::-1]
 
-    def returns(self, array: str, for_out: bool = False) -> str:
+    @property
+    def _results(self) -> list[Output]:
         hidden = {name.text for name in self.entry.intermediate}
-        types = [
-            f"list[{array}]" if output.is_list else array
-            for output in self.entry.signature.outputs
-            if output.name not in hidden
-        ]
+        return [output for output in self.entry.signature.outputs if output.name not in hidden]
+
+    def returns(self, array: str, for_out: bool = False) -> str:
+        types = [f"list[{array}]" if output.is_list else array for output in self._results]
         if len(types) > 3 or (len(types) > 1 and for_out):
             return f"tuple[{array if len({*types}) == 1 else 'Any'}, ...]"
-        return types[0] if len(types) == 1 else f"tuple[{', '.join(types) or '()'}]"
+        return types[0] if len(types) == 1 else f"tuple[{', '.join(types)}]"
 
     @property
     def summary(self) -> str:
-        declared = (
-            inspect.getdoc(self.bound.found.declaration.function) if self.bound.found else None
-        )
-        if declared:
+        found, forward = self.bound.found, self.bound.forward
+        if declared := found and inspect.getdoc(found.declaration.function):
             return prose(" ".join(declared.partition("\n\n")[0].split()))
-        if self.bound.forward:
-            origin = (
-                "" if self.bound.found or not self.bound.formula else ", derived from its formula"
+        if forward:
+            is_derived = self.bound.formula and not found
+            return (
+                f"The gradient of {forward.name}{', derived from its formula' * bool(is_derived)}."
             )
-            return f"The gradient of {self.bound.forward.name}{origin}."
         if isinstance(self.bound.kernel, spec.Invoke):
             return f"Calls {self.bound.kernel.name}."
         return f"The {self.name.strip('_')} op."
@@ -124,9 +130,8 @@ class OpView:
         ]
 
     def _doc(self, in_place: bool) -> list[str]:
-        hidden = {name.text for name in self.entry.intermediate}
         paragraphs = [self.summary]
-        notes = [f"Returns {', '.join(n for n in self.bound.output_names if n not in hidden)}."]
+        notes = [f"Returns {', '.join(output.name for output in self._results)}."]
         if in_place:
             pairs = (f"{alias.output.text} to {alias.input.text}" for alias in self.entry.inplace)
             notes.append(f"Writes {', '.join(pairs)}, in place.")
@@ -138,7 +143,7 @@ class OpView:
         )
         paragraphs += [" ".join(notes), *(f"Dtypes of {line}." for line in self.dtypes)]
         wrapped = (textwrap.wrap(text, 92, break_long_words=False) for text in paragraphs)
-        return [line for lines in wrapped for line in (*lines, "")][:-1]
+        return [docstring(line) for lines in wrapped for line in (*lines, "")][:-1]
 
     @property
     def rule(self) -> str:

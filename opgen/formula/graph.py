@@ -20,6 +20,7 @@ from opgen.runtime.symbols import PRIMITIVES, FormulaError, Primitive, Symbol
 MOST_NODES = 20_000
 # Frames of these modules stand between a formula's line and the node that it makes.
 _PLUMBING = ("opgen.formula.", "opgen.runtime.", "opgen.math", "opgen.declarations")
+_ONLY_CAST = "one formula serves every dtype, so only m.cast can take x.dtype"
 _OPERATORS = {
     *("add", "subtract", "multiply", "divide", "floor_divide", "remainder", "power"),
     *("equal", "not_equal", "less", "less_equal", "greater", "greater_equal"),
@@ -79,10 +80,10 @@ class Node(Symbol):
         if ufunc.__name__ in _OPERATORS and isinstance(args[0], np.generic | np.ndarray):
             first = args[0].item() if args[0].ndim == 0 else args[0]
             return PRIMITIVES[ufunc.__name__](first, *args[1:])
-        raise _not_for_formulas("np", ufunc.__name__)
+        raise _not_for_formulas(ufunc.__name__)
 
     def __array_function__(self, function: Callable[..., Any], *_: Any) -> Any:
-        raise _not_for_formulas("np", function.__name__)
+        raise _not_for_formulas(function.__name__)
 
     def __float__(self) -> Any:
         raise FormulaError(
@@ -96,6 +97,10 @@ class Node(Symbol):
     def __round__(self, digits: int | None = None) -> Any:
         raise FormulaError("round() cannot take a formula's value: write m.rint(x)")
 
+    def __getattr__(self, name: str) -> Any:
+        mend = f"write m.{name}(x)" if hasattr(m, name) else "only a composite sees whole arrays"
+        raise AttributeError(f"a formula's value is one element, which has no .{name}: {mend}")
+
     def __getitem__(self, _: Any) -> Any:
         raise FormulaError(
             "a formula sees one element, which has no items: read another with m.take(x, i) "
@@ -103,10 +108,10 @@ class Node(Symbol):
         )
 
 
-def _not_for_formulas(module: str, name: str) -> FormulaError:
+def _not_for_formulas(name: str) -> FormulaError:
     mend = f"write m.{name}" if hasattr(m, name) else "build it from opgen.math's functions"
     return FormulaError(
-        f"{module}.{name} cannot go into a kernel: {mend}, with `from opgen import math as m`"
+        f"NumPy's {name} cannot go into a kernel: {mend}, with `from opgen import math as m`"
     )
 
 
@@ -118,7 +123,7 @@ class DTypeOf(Symbol):
 
     def apply(self, primitive: Primitive, args: tuple[Any, ...]) -> Any:
         if primitive is not m.cast or args[0] is self:
-            raise FormulaError("one formula serves every dtype, so only m.cast can take x.dtype")
+            raise FormulaError(_ONLY_CAST)
         return self.node.graph.apply(primitive, args)
 
 
@@ -160,7 +165,7 @@ class Graph:
             self._require_rows(repr(primitive))
         if self.rewrite and (simpler := self.rewrite(primitive, args)) is not None:
             return simpler
-        identity = (primitive, *map(_identity, args))
+        identity = (primitive, *map(identity_of, args))
         if identity not in self.nodes:
             self.nodes[identity] = node = Node(self, primitive, args, _level(primitive, args))
             node.origin = self._origin()
@@ -189,7 +194,7 @@ def _check_args(primitive: Primitive, args: tuple[Any, ...]) -> tuple[Any, ...]:
         args = (args[0], dtypes.name_of(args[1]))
     for arg in args[:1] if primitive is m.cast else args:
         if isinstance(arg, DTypeOf):
-            arg.apply(m.add, args)
+            raise FormulaError(_ONLY_CAST)
         if arg is None:
             raise FormulaError(
                 f"{primitive} was given None: test an optional tensor with `is None`"
@@ -199,7 +204,8 @@ def _check_args(primitive: Primitive, args: tuple[Any, ...]) -> tuple[Any, ...]:
     return args
 
 
-def _identity(arg: Any) -> Any:
+def identity_of(arg: Any) -> Any:
+    """A key that is equal for equal expressions, which `==` on nodes cannot tell."""
     if isinstance(arg, DTypeOf):
         return "dtype", arg.node.number
     # As text, so that 1 is not 1.0, and 0.0 is not -0.0.

@@ -1,9 +1,10 @@
 """A pass as the body of a Python function, the way that a person would have written it."""
 
+import itertools
 import keyword
 import math
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from opgen import math as m
@@ -49,15 +50,20 @@ class Names:
     def __init__(self, taken: Collection[str] = ()) -> None:
         # Linters take the last three for digits.
         self.taken = {*taken, *keyword.kwlist, "__debug__", "_", "l", "I", "O"}
+        self._counters: dict[str, Iterator[int]] = {}
 
     def claim(self, wanted: str) -> str:
-        candidates = (f"{wanted}_{number}" for number in range(2, len(self.taken) + 3))
-        first = wanted if wanted not in self.taken else f"{wanted}_"
-        name = (
-            first if first not in self.taken else next(c for c in candidates if c not in self.taken)
-        )
+        candidates = itertools.chain((wanted, f"{wanted}_"), self._numbered(f"{wanted}_", 2))
+        name = next(name for name in candidates if name not in self.taken)
         self.taken.add(name)
         return name
+
+    def temporary(self) -> str:
+        return self.claim(next(name for name in self._numbered("t", 1) if name not in self.taken))
+
+    def _numbered(self, stem: str, start: int) -> Iterator[str]:
+        """Goes on from the last number tried, so that many names of one stem take linear time."""
+        return (f"{stem}{n}" for n in self._counters.setdefault(stem, itertools.count(start)))
 
 
 def constant(number: Any) -> _Text:
@@ -71,63 +77,52 @@ def constant(number: Any) -> _Text:
 
 
 class Printer:
-    """`names` has the identifier of every operand that the pass reads or writes, by key."""
+    """`names` has the identifier of every operand that the pass reads or writes, by key.
 
-    def __init__(self, step: Pass, names: Mapping[str, str]) -> None:
+    The function's variables keep clear of `reserved`, the names that its module imports.
+    """
+
+    def __init__(self, step: Pass, names: Mapping[str, str], reserved: Collection[str]) -> None:
         self.lines: list[str] = []
         self._operands = names
-        self._names = Names({"m", *(names[key] for key in step.reads)})
+        self._names = Names({*reserved, *(names[key] for key in step.reads)})
         self._texts = {
             node: _Text(names[key]) for key, node in step.reads.items() if "[" not in key
         }
         nodes = [node for node in body(step.writes) if node.op and not node.is_total]
         uses = Counter(source for node in nodes for source in node.inputs)
         uses.update(value for value in step.writes.values() if isinstance(value, Node))
-        outputs = {}
-        if len(step.writes) > 1:
-            outputs = {
-                v: names[key]
-                for key, v in step.writes.items()
-                if isinstance(v, Node) and "(" not in key
-            }
+        values = list(step.writes.values())
+        results = [value for value in values if isinstance(value, Node)]
+        # Of several outputs, each is kept in a variable of its own name. A total's key has a "(".
+        outputs = {
+            value: names[key]
+            for key, value in step.writes.items()
+            if len(values) > 1 and isinstance(value, Node) and "(" not in key
+        }
         for node in nodes:
             self._texts[node] = self._fit(node)
-            is_result = uses[node] == 1 and any(node is value for value in step.writes.values())
-            if node in outputs or uses[node] > 1 or (node.name and not is_result):
+            if node in outputs or uses[node] > 1 or (node.name and node not in {*results}):
                 self._assign(node, outputs.get(node) or node.name)
-        results = list(step.writes.values())
-        for value in (
-            results if len(", ".join(self._text(v).text for v in results)) > _WIDTH else ()
-        ):
-            if (
-                len(results) > 1
-                and isinstance(value, Node)
-                and not self._texts[value].text.isidentifier()
-            ):
-                self._assign(value, None)
-        self.results = [self._text(value).text for value in results]
+        if len(values) > 1 and len(", ".join(self._text(v).text for v in values)) > _WIDTH:
+            for node in filter(self._is_inline, results):
+                self._assign(node)
+        self.results = [self._text(value).text for value in values]
 
-    def _assign(self, node: Node, wanted: str | None) -> None:
-        if wanted is None or not wanted.isascii():
-            wanted = next(
-                n
-                for k in range(1, len(self._names.taken) + 2)
-                if (n := f"t{k}") not in self._names.taken
-            )
-        name = self._names.claim(wanted)
+    def _is_inline(self, node: Node) -> bool:
+        return node in self._texts and not self._texts[node].text.isidentifier()
+
+    def _assign(self, node: Node, wanted: str | None = None) -> None:
+        name = self._names.claim(wanted) if wanted and wanted.isascii() else self._names.temporary()
         self.lines.append(f"{name} = {self._texts[node].text}")
         self._texts[node] = _Text(name)
 
     def _fit(self, node: Node) -> _Text:
+        """The node's expression, with its longest parts named until it fits a line."""
         while len((text := self._expression(node)).text) > _WIDTH:
-            parts = [
-                s
-                for s in node.inputs
-                if s in self._texts and not self._texts[s].text.isidentifier()
-            ]
-            if not parts:
+            if not (parts := list(filter(self._is_inline, node.inputs))):
                 break
-            self._assign(max(parts, key=lambda part: len(self._texts[part].text)), None)
+            self._assign(max(parts, key=lambda part: len(self._texts[part].text)))
         return text
 
     def _text(self, arg: Any) -> _Text:

@@ -6,8 +6,8 @@ from typing import Any, Protocol, TypeAlias
 from opgen.runtime import dtypes
 from opgen.runtime.autodiff import Pullback, vjp
 from opgen.runtime.cpu.threads import get_num_threads, set_num_threads
-from opgen.runtime.geometry import row_axes
-from opgen.runtime.meta import Meta, broadcast
+from opgen.runtime.inference import infer_from_formula, retyped
+from opgen.runtime.meta import Meta
 from opgen.runtime.op import Op
 from opgen.runtime.package import Package
 from opgen.runtime.spec import (
@@ -46,30 +46,6 @@ ALL, FLOATS, INTS, COMPLEX = (
 )
 
 
-def infer_unlisted(op: Op, args: Sequence[Any], types: Sequence[str]) -> tuple[Meta, ...]:
-    """The outputs of a formula that has no entry, and so no infer-meta function.
-
-    Each of `types` is a dtype, "same" for the one that the first tensors promote to, or "real" for
-    that one's real part. An output that is the same along a row keeps the row's axes, at size 1.
-    """
-    assert isinstance(op.kernel, Formula)
-    kernel = op.kernel
-    named_args = {arg.name: value for arg, value in zip(op.args, args, strict=True)}
-    metas = {name: meta for name, meta in named_args.items() if isinstance(meta, Meta)}
-    apart = {*kernel.per_row, *kernel.per_column, *kernel.scalars}
-    shape = broadcast(*(meta.shape for name, meta in metas.items() if name not in apart))
-    axes = row_axes(op, kernel, named_args, len(shape))
-    rows = tuple(1 if axis in axes else size for axis, size in enumerate(shape))
-    same = dtypes.promote(
-        *(metas[name].dtype_name for name in kernel.groups[0].tensors if name in metas)
-    )
-    named = {"same": same, "real": dtypes.REAL_PART.get(same, same)}
-    return tuple(
-        Meta(rows if f"->{output.name}" in kernel.per_row else shape, named.get(type, type))
-        for output, type in zip(op.outputs, types, strict=True)
-    )
-
-
 __all__ = [
     "ALL",
     "COMPLEX",
@@ -100,7 +76,8 @@ __all__ = [
     "Source",
     "Tensor",
     "get_num_threads",
-    "infer_unlisted",
+    "infer_from_formula",
+    "retyped",
     "set_num_threads",
     "vjp",
 ]

@@ -58,11 +58,11 @@ def check_attribute(op: str, arg: Arg, value: Any) -> Any:
     try:
         if not arg.is_list:
             plain = _plain(arg.kind, value)
-        elif isinstance(value, Iterable) and getattr(value, "shape", None) != ():
+        elif _has_items(value):
             plain = tuple(_plain(arg.kind, item) for item in value)
         else:
             plain = () if value is None else (_plain(arg.kind, value),)
-    except TypeError:
+    except (TypeError, OverflowError):
         expected = (
             f"a list, each item {_EXPECTED[arg.kind]}" if arg.is_list else _EXPECTED[arg.kind]
         )
@@ -71,6 +71,11 @@ def check_attribute(op: str, arg: Arg, value: Any) -> Any:
         allowed = " or ".join(map(repr, arg.choices))
         raise ValueError(f"{op}: {arg.name} must be {allowed}, not {plain!r}")
     return plain
+
+
+def _has_items(value: Any) -> bool:
+    is_scalar = isinstance(value, str) or getattr(value, "shape", None) == ()
+    return isinstance(value, Iterable) and not is_scalar
 
 
 def _plain(kind: str, value: Any) -> Any:

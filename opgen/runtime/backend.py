@@ -4,6 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from opgen.runtime import composites, dtypes
 from opgen.runtime.arguments import each, is_number, map_tensors, number_converter
 from opgen.runtime.call import Call, resolve
 from opgen.runtime.meta import Meta
-from opgen.runtime.spec import Composite, Invoke
+from opgen.runtime.spec import Arg, Composite, Invoke
 
 if TYPE_CHECKING:
     from opgen.runtime.op import Op
@@ -54,9 +55,11 @@ class Backend(ABC):
         """Writes `source` to `target`, which has its shape and maybe another dtype."""
 
     def meta(self, array: Any) -> Meta:
+        """Raises TypeError for an array that the back end owns and cannot take."""
         return Meta(array.shape, array.dtype)
 
     def may_overlap(self, first: Any, second: Any) -> bool:
+        """Whether two arrays may share memory. A back end whose arrays have views says more."""
         return first is second
 
     def why_read_only(self, array: Any) -> str | None:
@@ -69,12 +72,18 @@ class Backend(ABC):
 
     def dtypes_of(self, op: "Op") -> tuple[str, ...]:
         """The dtypes that the op runs in here."""
-        declared = op.declared_dtypes
-        if op.kernel.name in self.kernels and not isinstance(op.kernel, Invoke):
-            return tuple(name for name in declared if name in self.kernels[op.kernel.name])
-        if isinstance(op.kernel, Invoke):
-            return self.dtypes_of(op.package.ops[op.kernel.name])
-        return declared if isinstance(op.kernel, Composite) or self._falls_back() else ()
+        return tuple(name for name in op.declared_dtypes if self._runs(op, name, set()))
+
+    def _runs(self, op: "Op", dtype: str, seen: set[str]) -> bool:
+        kernel = op.kernel
+        if op.name in seen or dtype in self.kernels.get(kernel.name, {}) or self._falls_back():
+            return True
+        if not isinstance(kernel, Invoke | Composite):
+            return False
+        seen.add(op.name)
+        names = kernel.calls if isinstance(kernel, Composite) else [kernel.name]
+        called = (op.package.ops.get(name) for name in names)
+        return all(other and self._runs(other, dtype, seen) for other in called)
 
     def as_array(self, array: Any) -> Any:
         """An array of this back end in its plain form, for one that `owns` takes in several."""
@@ -128,7 +137,7 @@ class Backend(ABC):
         needs = tuple(meta is not None for meta in call.outputs.values())
 
         def run_on_cpu(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
-            like = self.first_array(args)
+            like = self.first_array(args + (outs or ()))
             hosted = (self.to_numpy(value) if self.owns(value) else value for value in args)
             results = op.run(tuple(hosted), None, needs)
             moved = [map_tensors(lambda array: self.from_numpy(array, like), r) for r in results]
@@ -140,25 +149,50 @@ class Backend(ABC):
         return self.fallback_to_cpu or self.name in os.getenv("OPGEN_CPU_FALLBACK", "").split(",")
 
     def _plan_own_kernel(self, call: Call, kernel: Callable[..., None]) -> Run:
+        """The kernel sees no mix of dtypes in a group, and never writes to the caller's arrays."""
+        op = call.op
+        promoted = [
+            map_tensors(partial(Meta.with_dtype, dtype=call.promoted[name]), value)
+            if name in call.promoted
+            else value
+            for name, value in call.args.items()
+        ]
+        outputs = [
+            meta if call.outputs[name] is not None else None
+            for name, meta in op.infer(promoted).outputs.items()
+        ]
+
         def run(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
             like = self.first_array(args + (outs or ()))
-            results = [
-                map_tensors(lambda meta: self.empty(meta, like), metas)
-                for metas in call.outputs.values()
+            inputs = [
+                map_tensors(partial(self._convert, arg, call.promoted[arg.name]), value)
+                if arg.name in call.promoted
+                else value
+                for arg, value in zip(op.args, self.materialize(call, args, like), strict=True)
             ]
-            if any(result is not None for result in results):
-                kernel(*call.op.kernel_args(self.materialize(call, args)), *results)
-            # The kernel never writes to the caller's arrays, so it need not mind how they overlap.
-            return composites.deliver(self, call, args, results, outs) if outs else results
+            results = [map_tensors(lambda meta: self.empty(meta, like), item) for item in outputs]
+            if any(meta.size for item in outputs for meta in each(item)):
+                kernel(*op.kernel_args(inputs), *results)
+            return composites.deliver(self, call, args, results, outs)
 
         return run
+
+    def _convert(self, arg: Arg, dtype: str, array: Any) -> Any:
+        meta = array if isinstance(array, Meta) else self.meta(array)
+        if arg.shape_only:
+            return meta.with_dtype(dtype)
+        if meta.dtype_name == dtype:
+            return array
+        converted = self.empty(meta.with_dtype(dtype), array)
+        self.copy(converted, array)
+        return converted
 
     def first_array(self, values: Sequence[Any]) -> Any:
         return next((item for value in values for item in each(value) if self.owns(item)), None)
 
-    def materialize(self, call: Call, args: Sequence[Any]) -> tuple[Any, ...]:
+    def materialize(self, call: Call, args: Sequence[Any], like: Any) -> tuple[Any, ...]:
         """The arguments with attributes checked, and 0-d arrays in place of Python numbers."""
-        op, like = call.op, self.first_array(args)
+        op = call.op
 
         def to_array(name: str, item: Any) -> Any:
             if not is_number(item):
@@ -167,9 +201,7 @@ class Backend(ABC):
             return self.from_numpy(number_converter(op.name, name, dtype)(item), like)
 
         return tuple(
-            map_tensors(lambda item, name=arg.name: to_array(name, item), value)  # type: ignore[misc]
-            if arg.is_tensor
-            else value
+            map_tensors(partial(to_array, arg.name), value) if arg.is_tensor else value
             for arg, value in zip(op.args, op.check(args), strict=True)
         )
 
@@ -186,27 +218,26 @@ class Backend(ABC):
             if out is None or expected is None:
                 continue
             where = f"{op.name}: {target_name(op, output.name, args, out)}"
-            if not all(map(self.owns, each(out))) or output.is_list != isinstance(
-                out, list | tuple
-            ):
+            is_list = isinstance(out, list | tuple)
+            if is_list != output.is_list or not all(map(self.owns, each(out))):
                 kind = "a list of arrays" if output.is_list else "an array"
-                raise TypeError(
-                    f"{where} must be {kind} to take {output.name}, not {type(out).__name__}"
-                )
+                given = type(out).__name__
+                raise TypeError(f"{where} must be {kind} to take {output.name}, not {given}")
             if len(each(out)) != len(each(expected)):
                 raise ValueError(f"{where} must hold {len(each(expected))} arrays")
             for array, meta in zip(each(out), each(expected), strict=True):
-                try:
-                    actual = self.meta(array)
-                except TypeError as error:
-                    raise TypeError(f"{where}: {error}") from None
-                if actual != meta:
-                    kind_of_error = ValueError if actual.shape != meta.shape else TypeError
-                    raise kind_of_error(
-                        f"{where} is {actual}, and must be {meta} to take the result"
-                    )
-                if reason := self.why_read_only(array):
-                    raise ValueError(f"{where} {reason}")
+                self._check_out(where, array, meta)
+
+    def _check_out(self, where: str, array: Any, meta: Meta) -> None:
+        try:
+            actual = self.meta(array)
+        except TypeError as error:
+            raise TypeError(f"{where}: {error}") from None
+        if actual != meta:
+            failure = ValueError if actual.shape != meta.shape else TypeError
+            raise failure(f"{where} is {actual}, and must be {meta} to take the result")
+        if reason := self.why_read_only(array):
+            raise ValueError(f"{where} {reason}")
 
 
 def target_name(op: "Op", output: str, args: Sequence[Any], out: Any) -> str:

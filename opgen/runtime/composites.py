@@ -22,9 +22,10 @@ def plan_composite(backend: "Backend", call: Call, kernel: Composite) -> "Run":
     function = op.package.find(kernel.source).function
 
     def run(args: tuple[Any, ...], outs: "Outs") -> Sequence[Any]:
+        arrays = backend.materialize(call, args, backend.first_array(args + (outs or ())))
         token = RUNNING.set(op.package)
         try:
-            result = function(op.package.module, *op.kernel_args(backend.materialize(call, args)))
+            result = function(op.package.module, *op.kernel_args(arrays))
         finally:
             RUNNING.reset(token)
         results = [result] if len(op.outputs) == 1 else each(result)
@@ -53,7 +54,7 @@ def deliver(
 ) -> list[Any]:
     """Holds results to infer-meta, makes each a new array, and only then writes any to `outs`."""
     op = call.op
-    like = backend.first_array(args)
+    like = backend.first_array((*args, *results, *(outs or ())))
     taken = [item for value in args for item in each(value) if backend.owns(item)]
 
     def settle(name: str, result: Any, meta: Meta) -> Any:
@@ -75,6 +76,9 @@ def deliver(
     settled: list[Any] = []
     for output, result in zip(op.outputs, results, strict=True):
         metas = each(call.outputs[output.name])
+        if result is None and op.forward:
+            # As in a formula, a gradient of None is zero.
+            result = [backend.full(meta, 0, like) for meta in metas]
         if metas and len(each(result)) != len(metas):
             raise ValueError(
                 f"{op.name}: the kernel gave {len(each(result))} arrays for {output.name}; "

@@ -161,6 +161,8 @@ class Formula(Kernel):
 @dataclass(frozen=True, kw_only=True)
 class Composite(Kernel):
     source: Source
+    # The ops that its code names. A back end runs it only if it runs those.
+    calls: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

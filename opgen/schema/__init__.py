@@ -1,6 +1,6 @@
 """Reads Paddle's operator YAML into a checked, frozen model."""
 
-from opgen.schema.loader import load
+from opgen.schema.loader import load, parse
 from opgen.schema.model import (
     Alias,
     Arg,
@@ -42,4 +42,5 @@ __all__ = [
     "Signature",
     "Type",
     "load",
+    "parse",
 ]

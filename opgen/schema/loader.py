@@ -1,6 +1,6 @@
 """Loads a set of YAML files as one namespace."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from opgen.schema.checks import check_entry
@@ -18,7 +18,11 @@ def load(paths: Sequence[Path]) -> Schema:
 
     A file that cannot be read raises `InputError`. Every other problem is a diagnostic.
     """
-    files = {str(path): read_bytes(path) for path in paths}
+    return parse({str(path): read_bytes(path) for path in paths})
+
+
+def parse(files: Mapping[str, bytes]) -> Schema:
+    """`load` for the contents of files, by the names that diagnostics give them."""
     namespace = _Namespace()
     for path, data in files.items():
         namespace.add_file(path, data)

@@ -1,0 +1,209 @@
+"""The YAML entries that `opgen new` writes for a formula.
+
+Each draft is parsed and bound like a project's own, so what is printed is known to generate.
+"""
+
+import inspect
+import json
+import math
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from opgen import schema
+from opgen.codegen import unlisted
+from opgen.codegen.bind import bind
+from opgen.codegen.bound import Bound, Unbound, names_in
+from opgen.codegen.infer import dtype_rule
+from opgen.codegen.kernel_files import Declarations, Found, built_in
+from opgen.declarations import Formula
+from opgen.diagnostics import InputError, did_you_mean
+from opgen.runtime import dtypes
+from opgen.schema import Arg, Default, Kind
+
+_GRADIENT_RULES = {
+    1: "UnchangedInferMeta",
+    2: "GeneralBinaryGradInferMeta",
+    3: "GeneralTernaryGradInferMeta",
+}
+
+
+@dataclass(frozen=True)
+class Draft:
+    forward: str
+    backward: str = ""
+    no_gradient: str = ""
+
+
+def draft(name: str, project: Declarations) -> Draft:
+    found = _find(name, project)
+    try:
+        op = _Op(found, project)
+    except Unbound as error:
+        raise InputError(error.diagnostic(name)) from None
+    if op.in_place:
+        return Draft(op.forward(), no_gradient="it updates its arguments in place")
+    if not op.differentiable:
+        return Draft(op.forward(), no_gradient="it has no float result that a float input moves")
+    try:
+        return Draft(op.forward(has_gradient=True), op.backward())
+    except InputError as error:
+        return Draft(op.forward(), no_gradient=str(error))
+
+
+def _find(name: str, project: Declarations) -> Found:
+    known = built_in() | project.undeclared | project.found
+    if name not in known:
+        raise InputError(f"no formula is called {name!r}{did_you_mean(name, known)}")
+    if not isinstance(known[name].declaration, Formula):
+        raise InputError(
+            f"{known[name].location}: {name} is not declared with @opgen.elementwise, "
+            "@opgen.reduction or @opgen.rowwise, so its entry cannot be read off it"
+        )
+    return known[name]
+
+
+class _Op:
+    def __init__(self, found: Found, project: Declarations) -> None:
+        self.name, self.project = found.name, project
+        self.params = [_in_cpp(arg) for arg in unlisted.arguments_of(found)]
+        self.args = sorted(self.params, key=lambda arg: (not arg.is_tensor, bool(arg.default)))
+        self.tensors = [arg.name for arg in self.args if arg.is_tensor]
+        self.optional = unlisted.optional_of(found)
+        self.outputs = list(unlisted.outputs_of(found, unlisted.arguments_of(found)))
+        self.rule: dict[str, Any] = {"func": "FormulaInferMeta"}
+        self.bound = self._bind(self.forward())
+        if self._is_plain():
+            self.rule = {"func": "ElementwiseInferMeta", "param": self.tensors}
+
+    def _bind(self, forward: str, backward: str = "") -> Bound:
+        """The last of the entries, bound."""
+        parsed = schema.parse({"ops.yaml": forward.encode(), "backward.yaml": backward.encode()})
+        if parsed.errors:
+            raise InputError(*parsed.errors)
+        return bind(parsed, self.project, skip_missing=False).bound[-1]
+
+    def _is_plain(self) -> bool:
+        """Whether its one output is what all of its tensors broadcast and promote to."""
+        formula, (_, *apart) = self.bound.formula, self.bound.kernel.groups
+        assert formula is not None
+        return (
+            formula.rows.axes is None
+            and all(group.dtypes == ("bool",) for group in apart)
+            and [dtype_rule(formula.result_types.get(name)) for name in self.outputs] == ["same"]
+        )
+
+    @property
+    def in_place(self) -> list[str]:
+        """A formula whose name ends in _ writes back the parameters that it returns."""
+        updated = (name for name in self.tensors if f"{name}_out" in self.outputs)
+        return [f"({name} -> {name}_out)" for name in updated if self.name.endswith("_")]
+
+    @property
+    def _seeded(self) -> list[str]:
+        """The outputs that have a gradient."""
+        assert self.bound.formula is not None
+        return [name for name in self.outputs if name not in self.bound.formula.whole_outputs]
+
+    @property
+    def differentiable(self) -> list[str]:
+        groups = self.bound.kernel.groups if self._seeded else ()
+        inexact = (g for g in groups if (dtypes.FLOATS | dtypes.COMPLEX) & {*g.dtypes})
+        names = {name for group in inexact for name in group.tensors}
+        return [name for name in self.tensors if name in names]
+
+    def forward(self, has_gradient: bool = False) -> str:
+        order = [arg.name for arg in self.params] if self.params != self.args else []
+        return _entry(
+            op=self.name,
+            args=f"({_joined(self.args)})",
+            output=_outputs(self.outputs),
+            infer_meta=self.rule,
+            kernel={"func": self.name, "param": order},
+            optional=_joined(self.optional),
+            inplace=_joined(self.in_place),
+            backward=f"{self.name}_grad" * has_gradient,
+        )
+
+    def backward(self) -> str:
+        """Binds an entry that saves every input, to learn which of them the gradient reads."""
+        forward = self.forward(has_gradient=True)
+        gradient = self._bind(forward, self._backward(unread=()))
+        reads = gradient.formula.reads if gradient.formula else self.tensors
+        unread = {*self.tensors} - {key.removesuffix("[]") for key in reads}
+        backward = self._backward(unread)
+        self._bind(forward, backward)
+        return backward
+
+    def _backward(self, unread: Collection[str]) -> str:
+        written = self._written_params()
+        results = [name for name in self.outputs if name in written]
+        # An input that is not read may still give a gradient its shape, or pick the kernel.
+        shaped = {*self.differentiable, *self.optional, *written, *self._axes_params()}
+        inputs = [name for name in self.tensors if name not in unread or name in shaped]
+        saved = [*inputs, *results, *(f"{name}_grad" for name in self._seeded)]
+        attributes = [arg for arg in self.args if not arg.is_tensor]
+        signature = _joined(replace(arg, default=None) for arg in self.args)
+        return _entry(
+            backward_op=f"{self.name}_grad",
+            forward=f"{self.name} ({signature}) -> {_outputs(self.outputs)}",
+            args=f"({_joined([*(f'Tensor {name}' for name in saved), *attributes])})",
+            output=_outputs(f"{name}_grad" for name in self.differentiable),
+            infer_meta={
+                "func": _GRADIENT_RULES.get(len(self.differentiable), "GeneralGradInferMeta"),
+                "param": self.differentiable,
+            },
+            kernel={"func": f"{self.name}_grad", "param": written},
+            optional=_joined(self.optional),
+            no_need_buffer=_joined(name for name in inputs if name in unread),
+        )
+
+    def _axes_params(self) -> list[str]:
+        axes = self.bound.formula and self.bound.formula.rows.axes
+        return names_in(axes.params) if axes else []
+
+    def _written_params(self) -> list[str]:
+        """The parameters of the project's own gradient, which are taken by name."""
+        written = self.project.found.get(f"{self.name}_grad")
+        if written is None or not isinstance(written.declaration, Formula):
+            return []
+        return list(inspect.signature(written.declaration.function).parameters)
+
+
+def _in_cpp(arg: Arg) -> Arg:
+    """With its default spelt for the schema, or without one that the schema cannot spell."""
+    value = arg.default.value if arg.default else None
+    if value is None or (isinstance(value, float) and not math.isfinite(value)):
+        return replace(arg, default=None)
+    if arg.type.kind is Kind.INT and isinstance(value, int) and abs(value) >= 2**31:
+        arg = replace(arg, type=replace(arg.type, spelling="int64_t"))
+    if arg.type.is_list:
+        text = f"{{{_joined(value if isinstance(value, tuple) else [value])}}}"
+    else:
+        text = json.dumps(value, ensure_ascii=False)
+    return replace(arg, default=Default(text, value))
+
+
+def _joined(items: Iterable[Any]) -> str:
+    return ", ".join(map(str, items))
+
+
+def _outputs(names: Iterable[str]) -> str:
+    return _joined(f"Tensor({name})" for name in names)
+
+
+def _entry(**keys: Any) -> str:
+    """An entry laid out as Paddle's are, without the keys that are empty."""
+    return "- " + "\n  ".join(_lines(keys)) + "\n"
+
+
+def _lines(keys: dict[str, Any]) -> Iterable[str]:
+    for key, value in keys.items():
+        if isinstance(value, dict):
+            yield f"{key} :"
+            yield from (f"  {line}" for line in _lines(value))
+        elif value and isinstance(value, list):
+            yield f"{key} : [{_joined(value)}]"
+        elif value:
+            needs_quotes = ": " in value or " #" in value
+            yield f"{key} : {json.dumps(value, ensure_ascii=False) if needs_quotes else value}"

@@ -1,0 +1,55 @@
+"""What a composite calls, read off its bytecode: formulas by name, and the package's ops."""
+
+import dis
+import inspect
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from types import CodeType
+
+from opgen.codegen.kernel_files import Found, locate
+from opgen.declarations import Composite, Formula
+from opgen.diagnostics import Location
+
+
+@dataclass
+class Mentions:
+    # The formulas that it names as variables.
+    formulas: dict[str, Found] = field(default_factory=dict)
+    # Each NAME of `ops.NAME`, and where it first appears.
+    ops: dict[str, Location] = field(default_factory=dict)
+
+
+def mentions_of(composite: Found) -> Mentions:
+    """Follows the composites that it names, and the functions of its own file."""
+    found = Mentions()
+    functions = [inspect.unwrap(composite.declaration.function)]
+    package = next(iter(inspect.signature(functions[0]).parameters))
+    for function in filter(inspect.isfunction, functions):
+        variables = function.__globals__ | inspect.getclosurevars(function).nonlocals
+        for name, attribute, location in _loads(function.__code__):
+            value = variables.get(name)
+            if name == package and attribute:
+                found.ops.setdefault(attribute, location)
+            if inspect.ismodule(value) and attribute:
+                name, value = attribute, vars(value).get(attribute)
+            if isinstance(value, Formula):
+                found.formulas[name] = Found(name, value, composite.file)
+            is_local = inspect.isfunction(value) and value.__globals__ is function.__globals__
+            called = value.function if isinstance(value, Composite) else value
+            if (is_local or called is not value) and called not in functions:
+                functions.append(called)
+    return found
+
+
+def _loads(code: CodeType) -> Iterator[tuple[str, str | None, Location]]:
+    """Each variable that the code reads, and the attribute that it takes of it, if any."""
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    for step, following in itertools.pairwise(steps):
+        if isinstance(step.argval, CodeType):
+            yield from _loads(step.argval)
+        elif any(load in step.opname for load in ("LOAD_GLOBAL", "LOAD_FAST", "LOAD_DEREF")):
+            # Python 3.13 fuses two instructions on variables into one.
+            name = step.argval[-1] if isinstance(step.argval, tuple) else step.argval
+            has_attribute = following.opname in ("LOAD_ATTR", "LOAD_METHOD")
+            yield name, following.argval if has_attribute else None, locate(code, step.offset)

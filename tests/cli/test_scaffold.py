@@ -1,0 +1,246 @@
+"""`opgen init` and `opgen new`, and first ops as a new user writes them."""
+
+import math
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from ml_dtypes import bfloat16
+from numpy.testing import assert_allclose, assert_array_equal
+
+from support import make_project, run_cli, write_project
+
+X = np.array([[-1.5, 0.25, 2.0], [0.5, -1.0, 3.0]])
+
+
+@pytest.mark.parametrize(
+    ("name", "package"),
+    [
+        ("My Model", "my_model_ops"),
+        ("a/fast-ops", "fast_ops"),
+        ("3d", "my_ops"),
+        ("opgen", "my_ops"),
+    ],
+)
+def test_init_names_the_package(tmp_path, name, package):
+    assert run_cli(tmp_path, "init", name).exit_code == 0
+    assert run_cli(tmp_path / name, "generate").stdout.startswith(f"{package}: 1 op, 1 gradient")
+
+
+def test_init_gives_a_working_project(tmp_path):
+    run_cli(tmp_path, "init", ".")
+    run_cli(tmp_path, "generate")
+    output = subprocess.check_output([sys.executable, "demo.py"], cwd=tmp_path, text=True)
+    out = np.array(output.partition("[")[2].partition("]")[0].split(), float)
+    assert_allclose(out, [1, 2, 3] / (1 + np.exp([2, 0, -2])), rtol=1e-6)
+
+
+def test_init_overwrites_nothing(tmp_path):
+    (tmp_path / "kernels.py").write_text("mine")
+    result = run_cli(tmp_path, "init", ".")
+    assert result.exit_code == 2 and "kernels.py: already exists" in result.stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+    assert run_cli(tmp_path, "init", "kernels.py").exit_code == 2
+    assert run_cli(tmp_path, "init", "kernels.py/inside").exit_code == 2
+
+
+@pytest.fixture
+def new(tmp_path):
+    """Pastes what `opgen new` prints, and returns it and the package."""
+
+    def paste(name, kernels):
+        write_project(tmp_path, "", kernels=kernels)
+        result = run_cli(tmp_path, "new", name)
+        assert result.exit_code == 0, result.output
+        text = result.stdout
+        forward, _, backward = text.partition("# backward.yaml")
+        ops = make_project(tmp_path, forward, backward, kernels, name="pasted")
+        assert run_cli(tmp_path, "lint", "ops.yaml", "backward.yaml").stdout.endswith(
+            " 0 warnings\n"
+        )
+        return text, ops
+
+    return paste
+
+
+@pytest.fixture
+def verify(tmp_path):
+    def run():
+        result = run_cli(tmp_path, "verify", "--out", "pasted")
+        assert result.exit_code == 0, result.output
+
+    return run
+
+
+def test_attributes_and_optional_tensors(new):
+    kernels = """
+        @opgen.elementwise(choices={"mode": ("a: #\\"", "b")})
+        def f(x, k: float, y=None, on=True, n=2**40, top=m.inf, mode="a: #\\""):
+            return m.minimum(k * x if y is None else x * y, top) + (mode == "b") * on * n
+    """
+    text, ops = new("f", kernels)
+    assert "Tensor x, Tensor y, float k, float top, bool on = true, int64_t n" in text
+    out, pullback = ops.vjp(ops.f, X, None, 2.0, 5.0)
+    assert_array_equal(out, np.minimum(2 * X, 5))
+    assert pullback(1.0)[1] is None
+    assert ops.f(X, X, 0, np.inf, mode="b")[0, 0] == 2.25 + 2**40
+
+
+def test_several_outputs_are_named_after_their_variables(new):
+    kernels = """
+        @opgen.elementwise
+        def f(x):
+            positive = x > 0
+            x = x * x
+            return x, positive, -x
+    """
+    text, ops = new("f", kernels)
+    assert "Tensor(x_out), Tensor(positive), Tensor(out_2)" in text and "positive_grad" not in text
+    (_, positive, _), pullback = ops.vjp(ops.f, X)
+    assert_array_equal(positive, X > 0, strict=True)
+    assert_array_equal(pullback(3.0, None, 1.0)[0], 4 * X)
+
+
+def test_a_reduction(new):
+    kernels = """
+        @opgen.reduction(axes="axis")
+        def f(x, axis=(), keepdim=False): return m.sum(x * x)
+    """
+    _, ops = new("f", kernels)
+    assert ops.f(X).shape == () and ops.f(X, 0, True).shape == (1, 3)
+    out, pullback = ops.vjp(ops.f, X, 1)
+    assert_array_equal(out, (X * X).sum(1), strict=True)
+    assert_array_equal(pullback(np.ones(2))[0], 2 * X)
+
+
+def test_a_norm(new):
+    kernels = """
+        @opgen.rowwise(per_column="weight", per_row="scale")
+        def f(x, weight):
+            scale = m.rsqrt(m.mean(x * x))
+            y = x * scale if weight is None else x * scale * weight
+            return y, scale
+    """
+    _, ops = new("f", kernels)
+    (y, scale), pullback = ops.vjp(ops.f, X, X[0])
+    assert_allclose(scale, (X * X).mean(1) ** -0.5)
+    assert_allclose(y, X * scale[:, None] * X[0])
+    assert_allclose(pullback(1.0, None)[1], ops.f(X)[0].sum(0))
+
+
+def test_a_written_gradient_gets_what_it_names(new):
+    kernels = """
+        @opgen.elementwise
+        def f(x): return m.exp(x)
+        @opgen.elementwise
+        def f_grad(out_grad, out): return out_grad * out
+    """
+    text, ops = new("f", kernels)
+    assert "param : [out_grad, out]" in text and "no_need_buffer : x" in text
+    assert_allclose(ops.vjp(ops.f, X)[1](2.0)[0], 2 * np.exp(X))
+
+
+def test_a_formula_with_no_gradient(new):
+    text, ops = new("f", "@opgen.elementwise\ndef f(x, y): return x > y")
+    assert "backward" not in text
+    assert_array_equal(ops.f(X, 0), X > 0, strict=True)
+
+
+def test_a_built_in_formula(new):
+    text, ops = new("subtract", "")
+    assert "no_need_buffer : x, y" in text
+    assert_array_equal(ops.vjp(ops.subtract, X, X[0])[1](1.0)[1], [-2, -2, -2])
+
+
+@pytest.mark.parametrize(
+    ("kernels", "expected"),
+    [
+        ("@opgen.elementwise\ndef fussed(x): return x", "(did you mean 'fussed'?)"),
+        ("def fused(x): return x", "kernels.py:2:1: fused is not declared with"),
+        ("@opgen.composite\ndef fused(ops, x): return x", "kernels.py:3:1: fused is not declared"),
+        ("@opgen.elementwise\ndef fused(*xs): return xs[0]", "by position, one each: not *xs"),
+        ("@opgen.elementwise\ndef fused(x, on): return x if on else -x", "annotate any attribute"),
+    ],
+)
+def test_new_refuses(tmp_path, kernels, expected):
+    write_project(tmp_path, "", kernels=kernels)
+    result = run_cli(tmp_path, "new", "fused")
+    assert result.exit_code == 2 and expected in result.stderr
+
+
+def test_bias_gelu_dropout_residual(new, verify):
+    kernels = """
+        @opgen.elementwise(dtypes={"x": "float32", "mask": "bool"})
+        def fused(x, bias, residual, mask, p: float = 0.1):
+            h = x + bias
+            gelu = 0.5 * h * (1 + m.erf(h / m.sqrt(2)))
+            return m.where(mask, gelu / (1 - p), 0) + residual
+    """
+    text, ops = new("fused", kernels)
+    assert "no_need_buffer : residual\n" in text
+    x, bias, mask = np.float32(X), np.float32([1, 0, -1]), X != 2
+    out, pullback = ops.vjp(ops.fused, x, bias, x, mask, p=0.5)
+    h = X + bias
+    cdf = 0.5 * (1 + np.vectorize(math.erf)(h / math.sqrt(2)))
+    slope = 2 * mask * (cdf + h * np.exp(-h * h / 2) / math.sqrt(2 * math.pi))
+    assert_allclose(out, np.float32(2 * mask * h * cdf + X), rtol=1e-6, strict=True)
+    x_grad, bias_grad, residual_grad, mask_grad = pullback(np.ones_like(out))
+    assert_allclose([*x_grad, bias_grad], [*slope, slope.sum(0)], atol=1e-6)
+    assert (residual_grad == 1).all() and mask_grad is None
+    with pytest.raises(TypeError, match="mask has dtype float32"):
+        ops.fused(x, bias, x, x)
+    verify()
+
+
+def test_fake_quantisation_with_a_straight_through_gradient(new, verify):
+    kernels = """
+        @opgen.elementwise(dtypes="float64")
+        def fake_quant(x, scale: float = 0.1, bits: int = 8):
+            top = 2 ** (bits - 1)
+            steps = m.clip(x / scale, -top, top - 1)
+            return (steps + m.stop_gradient(m.rint(steps) - steps)) * scale
+    """
+    _, ops = new("fake_quant", kernels)
+    out, pullback = ops.vjp(ops.fake_quant, X, 0.4, 3)
+    assert_allclose(out, np.clip(np.rint(X / 0.4), -4, 3) * 0.4)
+    assert_allclose(pullback(1.0)[0], [[1, 1, 0], [1, 1, 0]])
+    verify()
+
+
+def test_a_lion_step_in_place(new, verify):
+    kernels = """
+        @opgen.elementwise(dtypes={"param": "bfloat16", "moment": "float32"})
+        def lion_(param, grad, moment, lr: float, beta1=0.9, beta2=0.99, decay=0.0):
+            update = m.sign(beta1 * moment + (1 - beta1) * grad)
+            param = param - lr * (update + decay * param)
+            moment = beta2 * moment + (1 - beta2) * grad
+            return param, moment
+    """
+    text, ops = new("lion_", kernels)
+    assert "inplace : (param -> param_out), (moment -> moment_out)" in text
+    param, grad, moment = X.astype(bfloat16), X[::-1].astype(bfloat16), np.float32(X / 4)
+    update = np.sign(0.9 * X / 4 + 0.1 * X[::-1])
+    results = ops.lion_(param, grad, moment, 0.125, decay=0.5)
+    assert results[0] is param and results[1] is moment
+    assert_array_equal(param, (X - 0.125 * (update + 0.5 * X)).astype(bfloat16), strict=True)
+    assert_allclose(moment, 0.99 * X / 4 + 0.01 * X[::-1], rtol=1e-6)
+    verify()
+
+
+def test_lambert_w_by_newton_steps(new, verify):
+    kernels = """
+        @opgen.elementwise(dtypes="float64", choices={"steps": (2, 6)}, sample={"x": (0, 100)})
+        def lambert_w(x, steps=6):
+            w = m.log1p(x)
+            for _ in range(steps):
+                w = w - (w - x * m.exp(-w)) / (1 + w)
+            return w
+    """
+    _, ops = new("lambert_w", kernels)
+    x = np.array([0, 0.1, 1, np.e, 10])
+    w, pullback = ops.vjp(ops.lambert_w, x)
+    assert_allclose(w * np.exp(w), x, rtol=1e-14)
+    assert_allclose(pullback(1.0)[0], np.exp(-w) / (1 + w), rtol=1e-12)
+    assert 1e-6 < abs(ops.lambert_w(x, 2) - w).max() < 0.1
+    verify()
