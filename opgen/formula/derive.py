@@ -17,6 +17,7 @@ from opgen import math as m
 from opgen.formula.derivatives import RULES, Only
 from opgen.formula.evaluate import evaluate
 from opgen.formula.graph import Graph, Level, Node, level_of, moved, reachable
+from opgen.formula.sums import row_sum
 from opgen.runtime import spec
 from opgen.runtime.arguments import is_number
 from opgen.runtime.symbols import FormulaError, Primitive
@@ -62,8 +63,10 @@ class _Sweep:
                 self.active.add(node)
         self.shares: dict[Node, list[_Share]] = defaultdict(list)
         self.conditions: dict[int, Node] = {}
+        self.outputs: set[Node] = set()
 
     def run(self, seeds: Sequence[Seed]) -> list[Any]:
+        self.outputs = {seed.output for seed in seeds if isinstance(seed.output, Node)}
         for output, gradient, per_row in seeds:
             self._give(output, _Share(gradient), Level.ROW if per_row else Level.ELEMENT)
         for node in reversed(self.nodes):
@@ -104,7 +107,7 @@ class _Sweep:
                 test for test in share.guard if self.conditions[test[0]].level < level
             )
             terms = self._settle(_Share(share.value, share.guard - outside))
-            share = _Share(m.sum(terms) if level_of(terms) == level else terms * m.size(), outside)
+            share = _Share(row_sum(terms, self.outputs), outside)
         self.shares[target].append(share)
 
     def _merge(self, shares: list[_Share]) -> _Share:

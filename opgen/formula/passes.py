@@ -31,9 +31,7 @@ class Plan:
 def split(outputs: Mapping[str, Any], per_row: Collection[str]) -> Plan:
     """`outputs` are by key, and those in `per_row` are the same all along a row."""
     nodes = reachable(outputs.values())
-    depths: dict[Node, int] = {}
-    for node in nodes:
-        depths[node] = max((depths[source] for source in node.inputs), default=0) + node.is_total
+    depths = _depths(nodes)
     ordered = sorted((node for node in nodes if node.is_total), key=lambda node: depths[node])
     totals = {f"{node.op.name}({k})": node for k, node in enumerate(ordered, 1) if node.op}
     groups = [
@@ -45,6 +43,18 @@ def split(outputs: Mapping[str, Any], per_row: Collection[str]) -> Plan:
     passes = [Pass(_reads(writes, totals), writes, once) for writes, once in groups if writes]
     cost = sum(_cost(node) for step in passes if not step.per_row for node in body(step.writes))
     return Plan(passes, totals, cost)
+
+
+def depth_of(value: Any) -> int:
+    """How many passes over the row must end before `value` is known."""
+    return max(_depths(reachable([value])).values(), default=0)
+
+
+def _depths(nodes: list[Node]) -> dict[Node, int]:
+    depths: dict[Node, int] = {}
+    for node in nodes:
+        depths[node] = max((depths[source] for source in node.inputs), default=0) + node.is_total
+    return depths
 
 
 def body(writes: Mapping[str, Any]) -> list[Node]:

@@ -72,7 +72,7 @@ def _weights(param: Value, master_param: Value, multi_precision: bool) -> Value:
 def _times(factor: Value, value: Value) -> Value:
     """A float64 learning rate must not widen the arithmetic on every element."""
     # Unlike a tensor's own dtype, that of a computed value is never a 16-bit float.
-    return m.cast(factor, m.stop_gradient(value).dtype) * value
+    return m.cast(factor, (value * 1).dtype) * value
 
 
 def _sgd_reference(param: Array, rate: Array, grad: Array, master: Array, mixed: bool) -> Values:
