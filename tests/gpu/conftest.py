@@ -21,16 +21,18 @@ def imported(name):
         lacking(str(error))
 
 
-@pytest.fixture(scope="session", autouse=True)
-def cuda():
-    backend = backends.get("cuda")
-    if reason := backend.why_unavailable():
+def pytest_runtest_setup():
+    if reason := backends.get("cuda").why_unavailable():
         lacking(reason)
-    return backend
 
 
 @pytest.fixture(scope="session")
-def torch(cuda):
+def cuda():
+    return backends.get("cuda")
+
+
+@pytest.fixture(scope="session")
+def torch():
     module = imported("torch")
     if not module.cuda.is_available():
         lacking("this build of PyTorch has no CUDA")
@@ -38,7 +40,7 @@ def torch(cuda):
 
 
 @pytest.fixture(scope="session")
-def cupy(cuda):
+def cupy():
     return imported("cupy")
 
 
@@ -51,5 +53,5 @@ def put(request, cuda):
 
 
 @pytest.fixture
-def sanitizer(cuda):
+def sanitizer():
     return shutil.which("compute-sanitizer") or lacking("compute-sanitizer is not on the PATH")
