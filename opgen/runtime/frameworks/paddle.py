@@ -80,17 +80,36 @@ class Paddle(Differentiable):
                     )
             args = self.spare(op, args, targets)
         tape = Tape(self, op, _compute, needs)
-        outputs = GeneratedOp.apply(*tape.flatten(args), tape=tape)
+        inputs = tape.flatten(args)
+        outputs = GeneratedOp.apply([_Anchor.apply(*inputs), *inputs], tape=tape)
         results = tape.unflatten(outputs if isinstance(outputs, tuple) else [outputs])
         return results if outs is None else self.write(outs, results)
 
 
+class _Anchor(paddle.autograd.PyLayer):  # type: ignore[misc]
+    """An empty tensor that depends on all of an op's inputs.
+
+    `paddle.grad` refuses a PyLayer's gradient for an argument that it was not asked about, and does
+    not say which those are. A list counts as one argument, judged by its first tensor: this one.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> Any:
+        ctx.count = len(inputs)
+        ctx.set_materialize_grads(False)
+        return paddle.empty([0])
+
+    @staticmethod
+    def backward(ctx: Any, grad: Any) -> tuple[None, ...]:
+        return (None,) * ctx.count
+
+
 class GeneratedOp(paddle.autograd.PyLayer):  # type: ignore[misc]
     @staticmethod
-    def forward(ctx: Any, *inputs: Any, tape: Tape) -> tuple[Any, ...]:
+    def forward(ctx: Any, anchored: list[Any], tape: Tape) -> tuple[Any, ...]:
+        inputs = anchored[1:]
         outputs, saved = tape.forward(inputs)
         ctx.tape, ctx.needed = tape, [not tensor.stop_gradient for tensor in inputs]
-        ctx.metas = list(map(tape.backend.meta, inputs))
         ctx.save_for_backward(*saved)
         # A PyLayer does not notice by itself that a saved tensor has been overwritten.
         ctx.versions = [tensor.inplace_version for tensor in saved]
@@ -105,11 +124,7 @@ class GeneratedOp(paddle.autograd.PyLayer):  # type: ignore[misc]
         tape, saved = ctx.tape, ctx.saved_tensor() or ()
         if [tensor.inplace_version for tensor in saved] != ctx.versions:
             raise RuntimeError(f"{tape.op.name}: a tensor that its gradient needs was overwritten")
-        gradients = tape.backward(saved, grads, ctx.needed)
-        return tuple(
-            tape.backend.full(meta, 0, None) if gradient is None and is_needed else gradient
-            for gradient, is_needed, meta in zip(gradients, ctx.needed, ctx.metas, strict=True)
-        )
+        return ([None, *tape.backward(saved, grads, ctx.needed)],)
 
 
 def _compute(op: Op, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:

@@ -112,7 +112,7 @@ class Tape:
         link = link_of(op) if op.backward else None
         # Gradients of outputs that the entry has no argument for, such as a norm's saved mean.
         others = [None if link and link.accepts(k) else grad for k, grad in enumerate(incoming)]
-        shares = []
+        shares: list[Sequence[Any]] = []
         if link and any(grad is not other for grad, other in zip(incoming, others, strict=True)):
             complete = self._complete(link, args, results, incoming)
             shares.append(link.gradients(link.values(args, results), complete, wanted))

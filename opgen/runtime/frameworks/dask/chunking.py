@@ -27,7 +27,7 @@ from opgen.runtime.op import Op
 from opgen.runtime.symbols import Typed, type_of, type_of_total
 
 Chunks = tuple[tuple[int, ...], ...]
-_UFUNCS = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
+_UFUNCS: dict[str, Any] = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
 # A kernel would count positions within its own chunk, so those in the whole row are passed in.
 _POSITIONS = {spec.INDEX: f"whole {spec.INDEX}", spec.SIZE: f"whole {spec.SIZE}"}
 

@@ -25,12 +25,18 @@ from opgen.runtime.op import Op
 
 def _layout(tensor: Any) -> Any:
     """On the CPU, strides and shapes matter only to the plan for the tensors' NumPy views."""
-    if tensor.is_cuda and tensor.layout is torch.strided and not _is_intercepted():
-        return libraries.Torch.key(tensor)
-    return tensor.dtype, tensor.device, tensor.layout, tensor.is_nested
+    if tensor.is_cuda:
+        # A sparse tensor has no address, and nor has one that `torch.vmap` has wrapped.
+        try:
+            return libraries.Torch.key(tensor)
+        except RuntimeError:
+            return []
+    place = tensor.device, tensor.layout, tensor.is_nested
+    return tensor.dtype, place, tensor.is_conj(), tensor.is_neg()
 
 
 LAYOUTS[Tensor] = LAYOUTS[torch.nn.Parameter] = _layout
+LAYOUTS[torch.dtype] = str
 
 
 def _is_intercepted() -> bool:
@@ -103,20 +109,17 @@ class Torch(Differentiable):
         library.infer(op, args)
         has_memory = all(_has_memory(array) for _, array in backends.named_arrays(op, args, outs))
         direct = _direct(device) if has_memory else None
+        is_lazy = any(out.is_conj() or out.is_neg() for out in self.tensors_in(outs or ()))
 
         def run(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
-            tensors = self.tensors_in(args if outs is None else args + outs)
             if direct is None or _is_intercepted():
                 return self._functionally(op, args, outs, wanted, None)
-            if is_recorded(tensors):
-                return self._functionally(op, args, outs, wanted, direct)
-            if outs is None:
-                return direct(op, args, None, wanted)
-            targets = self.tensors_in(outs)
-            if any(target.is_conj() or target.is_neg() for target in targets):
+            targets = [] if outs is None else self.tensors_in(outs)
+            if is_lazy or is_recorded(self.tensors_in(args) + targets):
                 return self._functionally(op, args, outs, wanted, direct)
             results = direct(op, args, outs, wanted)
-            torch.autograd.graph.increment_version(targets)
+            if targets:
+                torch.autograd.graph.increment_version(targets)
             return results
 
         return run

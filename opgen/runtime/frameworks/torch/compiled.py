@@ -13,7 +13,7 @@ from opgen.runtime.package import PACKAGES
 
 
 def emit(package: str, name: str, args: Any, out: Any, needs: Any, in_place: bool) -> Any:
-    if not _holds(np.ndarray, args):
+    if _holds(torch.Tensor, args) or not _holds(np.ndarray, args):
         return call_op(package, name, args, out, needs, in_place)
     # Dynamo keeps NumPy arrays as tensors too.
     result = call_op(package, name, _as_tensors(args), _as_tensors(out), needs, in_place)
@@ -24,7 +24,10 @@ def emit(package: str, name: str, args: Any, out: Any, needs: Any, in_place: boo
 def call_op(package: str, name: str, args: Any, out: Any, needs: Any, in_place: bool) -> Any:
     op = PACKAGES[package].ops[name]
     # An attribute is a constant of the graph, which is compiled again for another value.
-    args = tuple(float(value) if isinstance(value, torch.SymFloat) else value for value in args)
+    args = tuple(
+        float(value) if isinstance(value, torch.SymFloat) and not arg.is_tensor else value
+        for arg, value in zip(op.args, args, strict=True)
+    )
     return op.call_in_place(args, needs) if in_place else op.call(args, out, needs)
 
 

@@ -22,7 +22,7 @@ from opgen.runtime.frameworks.formulas import apply_pass
 from opgen.runtime.frameworks.torch.primitives import Input, evaluate
 from opgen.runtime.meta import Meta
 from opgen.runtime.op import Op
-from opgen.runtime.symbols import PRIMITIVES, POSITIONS, FormulaError, Primitive
+from opgen.runtime.symbols import POSITIONS, PRIMITIVES, FormulaError, Primitive
 
 
 def derive_gradients(
@@ -119,7 +119,7 @@ def _input(call: Call, name: str, value: Any) -> Input:
     if isinstance(value, Meta):
         raise FormulaError(f"it depends on {name}, which {call.op.backward} does not save")
     if name not in call.promoted:
-        return Input(value, dtypes.type_of_number(value))
+        return Input(call.args[name], dtypes.type_of_number(call.args[name]))
     aligned = value if is_number(value) else value.reshape(call.space.shapes[name])
     return Input(aligned, dtypes.computed_as(call.promoted[name]), call.args[name].dtype_name)
 

@@ -62,6 +62,9 @@ def dispatch(op: Op, args: Sequence[Any], needs: Needs) -> Sequence[Any]:
             if not arg.shape_only:
                 raise TypeError(f"{op.name}: {arg.name} must be an array, not a Meta")
             return torch.zeros((), **options).expand(item.shape)
+        if isinstance(item, torch.SymFloat):
+            # A product keeps the number an input of the graph, where `full` would fix its value.
+            return (torch.ones((), dtype=torch.float64, device=device) * item).to(options["dtype"])
         if is_number(item):
             item = number_converter(op.name, arg.name, meta.dtype_name)(item).item()
         return torch.full((), item, **options)
@@ -82,7 +85,7 @@ def _backend() -> Differentiable:
 
 def _call(op: Op, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
     pairs = zip(op.args, args, strict=True)
-    passed = [[] if arg.is_list and value is None else value for arg, value in pairs]
+    passed: list[Any] = [[] if arg.is_list and value is None else value for arg, value in pairs]
     result = _operator(op)(*passed, *([] if needs is None else [list(needs)]))
     results = [result] if len(op.outputs) == 1 else result
     return [(value or None) if isinstance(value, list) else value for value in results]
@@ -128,8 +131,8 @@ def _kernel(op: Op, body: Callable[[Op, tuple[Any, ...], Needs], Sequence[Any]])
         args, rest = op.check(passed[: len(op.args)]), passed[len(op.args) :]
         results = body(op, args, tuple(rest[0]) if rest and rest[0] else None)
         pairs = zip(op.outputs, results, strict=True)
-        returned = tuple([] if o.is_list and value is None else value for o, value in pairs)
-        return returned[0] if len(returned) == 1 else returned
+        returned: list[Any] = [[] if o.is_list and value is None else value for o, value in pairs]
+        return returned[0] if len(returned) == 1 else tuple(returned)
 
     return kernel
 
