@@ -41,7 +41,7 @@ def verify_command(
     if quick and full:
         raise click.UsageError("--quick and --full exclude each other")
     usable_backend(backend)
-    options = Options(chosen or None, "quick" if quick else "full" if full else "normal", seed)
+    options = Options(chosen, "quick" if quick else "full" if full else "normal", seed)
     loaded = project.load(settings)
     total = len(loaded.select(names))
     counts: Counter[str] = Counter()

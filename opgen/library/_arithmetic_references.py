@@ -41,6 +41,11 @@ def power(x: Array, y: Array) -> Array:
     return np.power(x, y) if x.dtype.kind in "fc" else _by_python(_power, x, y)
 
 
+def complex_power_ulp(x: Array, y: Array) -> Array:
+    """exp(y log x) magnifies the rounding of its argument, in the kernel and in NumPy alike."""
+    return 8 * (1 + abs(y) + abs(y * np.log(np.where(x == 0, 1, x))))
+
+
 def heaviside(x: Array, y: Array) -> Array:
     return np.heaviside(x, y) if x.dtype.kind == "f" else np.select([x < 0, x > 0], [0, 1], y)
 

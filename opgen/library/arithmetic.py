@@ -54,7 +54,7 @@ def trunc_divide(x: Value, y: Value) -> Value:
     return m.trunc_divide(x, y)
 
 
-# Complex remainders and powers have no fixed bound: they are held to their own conditioning.
+# A complex remainder jumps where x / y rounds the other way, which the default bound allows for.
 @elementwise(dtypes=WIDE | COMPLEX, reference=references.remainder, tolerance={REAL: 0})
 def remainder(x: Value, y: Value) -> Value:
     """What floor_divide leaves, with the sign of y. For complex numbers, x - y * round(x / y)."""
@@ -67,7 +67,11 @@ def remainder_grad(x: Value, y: Value, out_grad: Value) -> tuple[Value, Value]:
     return out_grad, -out_grad * (x // y)
 
 
-@elementwise(dtypes=WIDE | COMPLEX, reference=references.power, tolerance={REAL: 1})
+@elementwise(
+    dtypes=WIDE | COMPLEX,
+    reference=references.power,
+    tolerance={REAL: 1, COMPLEX: references.complex_power_ulp},
+)
 def elementwise_pow(x: Value, y: Value) -> Value:
     """x to the power y. An integer to a negative power gives 0, unless it is 1 or -1."""
     return x**y

@@ -14,5 +14,5 @@ __all__ = ["Failure", "Options", "Report", "Subject", "subjects", "verify"]
 
 def subjects(project: Project, package: ModuleType, names: Iterable[str] = ()) -> list[Subject]:
     """The entries with these names and their gradients, or all. `package` is the project's."""
-    entries = {bound.name: bound for bound in project.select()}
+    entries = {bound.name: bound for bound in project.binding.bound}
     return [Subject(bound, package, entries) for bound in project.select(tuple(names))]

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from opgen.runtime.arguments import each, is_number, map_tensors
+from opgen.runtime.arguments import each, map_tensors
 from opgen.runtime.backend import Backend
 from opgen.runtime.meta import Meta
 from opgen.testing.verify import oracle
@@ -16,7 +16,7 @@ from opgen.testing.verify.compare import compare, same_bits
 from opgen.testing.verify.layouts import CONTIGUOUS, place
 from opgen.testing.verify.numbers import Array, convert
 from opgen.testing.verify.oracle import Expected
-from opgen.testing.verify.subject import Args, Failed, Subject, flatten, map_arrays
+from opgen.testing.verify.subject import Args, Failed, Subject, arrays_in, flatten, map_arrays
 
 # Fewer elements than any vector holds.
 _TAIL = 3
@@ -82,14 +82,14 @@ def plain(trial: Trial, layout: str = CONTIGUOUS) -> None:
 def tails(trial: Trial, most: int) -> None:
     """Pieces of the arrays that are too short for a vector, so that a loop's tail sees them."""
     shapes = {want.value.shape for want in trial.expected.values()}
-    shapes |= {array.shape for _, array in flatten(trial.args) if isinstance(array, np.ndarray)}
+    shapes |= {array.shape for _, array in arrays_in(trial.args)}
     if len(shapes) > 1 or math.prod(shape := shapes.pop()) < _TAIL:
         return
     short = (1,) * (len(shape) - 1) + (_TAIL,)
     starts = range(0, math.prod(shape) // 2, _TAIL)
     for start in starts[:: -(-len(starts) // most)]:
         where = np.arange(start, start + _TAIL).reshape(short)
-        piece = map_arrays(lambda array, where=where: array.flat[where], trial.args)  # type: ignore[misc]
+        piece = map_arrays(partial(np.take, indices=where), trial.args)
         try:
             trial.subject.infer(piece)
         except ValueError:
@@ -104,8 +104,7 @@ def tails(trial: Trial, most: int) -> None:
 
 def with_number(trial: Trial, name: str) -> None:
     """A Python number in place of a tensor."""
-    trial.args[name] = trial.args[name] if is_number(trial.args[name]) else trial.args[name].item()
-    plain(trial)
+    plain(replace(trial, chain=[trial.args | {name: trial.args[name].item()}]))
 
 
 def in_place(trial: Trial) -> None:

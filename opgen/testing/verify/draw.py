@@ -1,9 +1,10 @@
 """The arguments of one call, drawn from a recipe. A gradient's come from a call of its op."""
 
+import contextlib
 import itertools
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -15,7 +16,10 @@ from opgen.testing.verify import numbers, oracle
 from opgen.testing.verify.numbers import Array
 from opgen.testing.verify.subject import Args, Subject
 
+OutputsOf = Callable[[Subject, Args], Args]
+
 _LIST_LENGTH = 3
+_MOST_REFUSALS = 8
 # How a tensor with one element per row or per column may be shaped.
 _FORMS = ("squeezed", "kept", "flat")
 
@@ -41,25 +45,60 @@ class Recipe:
     without: frozenset[str] = frozenset()
 
 
-def draw(subject: Subject, recipe: Recipe, rng: np.random.Generator) -> list[Args]:
+def zeros(subject: Subject, args: Args) -> Args:
+    """Stand-ins for a call's outputs, where only their shapes and dtypes matter."""
+    outputs = subject.infer(args).outputs.items()
+    return {name: map_tensors(lambda m: np.zeros(m.shape, m.dtype), v) for name, v in outputs}
+
+
+def draw(
+    subject: Subject,
+    recipe: Recipe,
+    rng: np.random.Generator,
+    outputs_of: OutputsOf = oracle.rounded,
+) -> list[Args]:
     """The arguments of the forward op, then of each order of gradient down to `subject`."""
+    # A function that draws everything may come upon a mode that is refused, and then another.
+    for _ in range(_MOST_REFUSALS if callable(subject.root.sample) else 0):
+        with contextlib.suppress(Refused):
+            return _draw_chain(subject, recipe, rng, outputs_of)
+    return _draw_chain(subject, recipe, rng, outputs_of)
+
+
+def _draw_chain(
+    subject: Subject, recipe: Recipe, rng: np.random.Generator, outputs_of: OutputsOf
+) -> list[Args]:
     if subject.lower is None:
         return [_draw_forward(subject, recipe, rng)]
-    chain = draw(subject.lower, Recipe(**vars(recipe) | {"without": frozenset()}), rng)
-    return [*chain, _draw_gradient(subject, chain[-1], recipe, rng)]
+    chain = _draw_chain(subject.lower, replace(recipe, without=frozenset()), rng, outputs_of)
+    args = _draw_gradient(subject, chain[-1], outputs_of(subject.lower, chain[-1]), rng)
+    args |= dict.fromkeys(recipe.without)
+    _check_implemented(subject, args)
+    return [*chain, args]
 
 
-def _draw_gradient(subject: Subject, lower: Args, recipe: Recipe, rng: np.random.Generator) -> Args:
-    assert subject.lower is not None
+def _check_implemented(subject: Subject, args: Args) -> None:
+    """A gradient may refuse a mode by name. Any other error is a fault, for a check to find."""
+    op = subject.op
+    try:
+        subject.infer(args)
+    except (TypeError, ValueError) as error:
+        cases = op.kernel.cases.values() if isinstance(op.kernel, spec.Formula) else ()
+        is_listed = all(arg.choices is None or args[arg.name] in arg.choices for arg in op.args)
+        if not is_listed or str(error.__cause__) in cases:
+            raise Refused(str(error)) from None
+
+
+def _draw_gradient(subject: Subject, lower: Args, outputs: Args, rng: np.random.Generator) -> Args:
     bound = subject.bound
     known = subject.defaults | {own: lower[old] for old, own in bound.renamed.items()}
-    for old, result in oracle.rounded(subject.lower, lower).items():
+    for old, result in outputs.items():
         own = bound.renamed_outputs[old]
         known[own] = result
         known[f"{own}_grad"] = map_tensors(
             lambda array: numbers.ordinary(rng, array.shape, numbers.name_of(array)), result
         )
-    return {name: None if name in recipe.without else known.get(name) for name in bound.arg_names}
+    return {name: known.get(name) for name in bound.arg_names}
 
 
 def _draw_forward(subject: Subject, recipe: Recipe, rng: np.random.Generator) -> Args:

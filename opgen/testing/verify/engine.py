@@ -7,15 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from opgen.runtime import spec
 from opgen.runtime.backend import Backend
 from opgen.runtime.device import Device
+from opgen.runtime.meta import Shape
 from opgen.testing.verify.calls import Trial
 from opgen.testing.verify.draw import Recipe, Refused, draw
-from opgen.testing.verify.numbers import widen
+from opgen.testing.verify.numbers import Array, widen
 from opgen.testing.verify.plan import Check, Options, Plan
 from opgen.testing.verify.report import Failure, Report
-from opgen.testing.verify.subject import Failed, Subject, flatten, map_arrays
+from opgen.testing.verify.subject import Args, Failed, Subject, arrays_in, map_arrays
 
 _MOST_DRAWS = 16
 _MOST_FAILURES = 3
@@ -92,23 +92,10 @@ class _Runner:
             # A NaN among the special values spoils a whole reduction.
             tamer = replace(recipe, values="ordinary") if attempt > _MOST_DRAWS // 2 else recipe
             trial = Trial(self.subject, self.plan.backend, draw(self.subject, tamer, rng))
-            self._check_implemented(trial)
             if not _is_all_nan(trial):
                 break
         self.last = recipe, trial
         return trial
-
-    def _check_implemented(self, trial: Trial) -> None:
-        """A gradient must take whatever its op does, but for modes that it refuses by name."""
-        op = self.subject.op
-        try:
-            self.subject.infer(trial.args)
-        except ValueError as error:
-            cases = op.kernel.cases.values() if isinstance(op.kernel, spec.Formula) else ()
-            is_listed = all(a.choices is None or trial.args[a.name] in a.choices for a in op.args)
-            if not is_listed or str(error.__cause__) in cases:
-                raise Refused(str(error)) from None
-            raise
 
     def _fail(self, check: Check, trial: Trial | None, error: Exception) -> None:
         for smaller in self._smaller(check, trial, error) if trial else ():
@@ -128,24 +115,26 @@ class _Runner:
         if index and self.subject.is_pointwise and not check.recipe.shapes:
             for width in (1, 3):
                 yield replace(trial, chain=[_around(args, index, width) for args in trial.chain])
-        recipe = check.recipe
         for most in (1, 2, 4, 8):
-
-            def cut(shape: tuple[int, ...], most: int = most) -> tuple[int, ...]:
-                return tuple(min(size, most) for size in shape)
-
-            shapes = {name: cut(shape) for name, shape in recipe.shapes.items()}
             try:
-                small = replace(recipe, shape=cut(recipe.shape), shapes=shapes)
-                smaller = self._trial(small)
+                smaller = self._trial(_cut(check.recipe, most))
             except Exception:
+                # The op or its reference may need more than this. The failure stands as it is.
                 continue
             if not _is_all_nan(smaller):
                 yield smaller
 
 
-def _around(args: dict[str, object], index: tuple[int, ...], width: int) -> dict[str, object]:
-    def pick(array: np.ndarray) -> np.ndarray:  # type: ignore[type-arg]
+def _cut(recipe: Recipe, most: int) -> Recipe:
+    def cut(shape: Shape) -> Shape:
+        return tuple(min(size, most) for size in shape)
+
+    shapes = {name: cut(shape) for name, shape in recipe.shapes.items()}
+    return replace(recipe, shape=cut(recipe.shape), shapes=shapes)
+
+
+def _around(args: Args, index: tuple[int, ...], width: int) -> Args:
+    def pick(array: Array) -> Array:
         if array.ndim != len(index) or array.size == 1:
             return array
         return np.full((1,) * (array.ndim - 1) + (width,), array[index], array.dtype)
@@ -156,5 +145,5 @@ def _around(args: dict[str, object], index: tuple[int, ...], width: int) -> dict
 def _is_all_nan(trial: Trial) -> bool:
     """The mean of nothing is rightly NaN, so a call with an empty input does not count."""
     values = [widen(want.value) for want in trial.expected.values()]
-    is_empty = any(isinstance(v, np.ndarray) and not v.size for _, v in flatten(trial.args))
+    is_empty = any(not array.size for _, array in arrays_in(trial.args))
     return bool(values) and not is_empty and all(np.isnan(value).all() for value in values)

@@ -1,15 +1,18 @@
 """Infer-meta against what the op computes. Shapes are compared wherever values are."""
 
+from functools import partial
+
 import numpy as np
 
 from opgen import math as m
 from opgen.formula.graph import reachable
 from opgen.runtime import dtypes
+from opgen.runtime.call import Call
 from opgen.runtime.meta import UNKNOWN, Meta, broadcast, may_be_equal
 from opgen.testing.verify.calls import Trial
-from opgen.testing.verify.compare import same_bits
-from opgen.testing.verify.numbers import convert, is_inexact, limits, name_of, widen
-from opgen.testing.verify.subject import Failed, flatten, map_arrays
+from opgen.testing.verify.numbers import Array, convert, is_inexact, limits, name_of, widen
+from opgen.testing.verify.rounding import distance
+from opgen.testing.verify.subject import Failed, Subject, arrays_in, flatten, map_arrays
 
 
 def check_metas(trial: Trial) -> None:
@@ -51,49 +54,44 @@ def _check_broadcast_shape(trial: Trial) -> None:
 def _check_dtypes(trial: Trial) -> None:
     """A dtype that nothing asks for must neither lose the result nor promise more than it has."""
     subject, call = trial.subject, trial.subject.infer(trial.args)
-    floats = [dtype for dtype in call.promoted.values() if is_inexact(dtype)]
-    floats += [
-        n for _, v in flatten(trial.args) if hasattr(v, "shape") and is_inexact(n := name_of(v))
-    ]
+    given = (*call.promoted.values(), *(name_of(array) for _, array in arrays_in(trial.args)))
+    floats = [dtype for dtype in given if is_inexact(dtype)]
     if not floats or any(arg.kind == "DataType" for arg in subject.op.args):
         return
-    outputs = subject.traced(call).outputs.values() if subject.bound.formula else None
-    may_widen = outputs is None or any(node.op is m.cast for node in reachable(outputs))
     narrowest = min(limits(dtype).bits for dtype in floats)
     widest = max(limits(dtypes.computed_as(dtype)).bits for dtype in floats)
     for name, want in trial.expected.items():
-        value = widen(want.value)
+        value, bits = widen(want.value), limits(want.dtype).bits if is_inexact(want.dtype) else 0
         if value.dtype.kind not in "fc":
             continue
-        stored = convert(value, want.dtype).astype(value.dtype)
-        is_kept = np.all(same_bits(stored, value) | (stored == value) | np.isnan(value))
-        bits = limits(want.dtype).bits if is_inexact(want.dtype) else 0
         drops_part = dtypes.kind(want.dtype) != "c" and np.any(np.nan_to_num(value.imag))
+        is_rounded = np.any(distance(widen(convert(value, want.dtype)), value)[~np.isnan(value)])
         where = f"infer-meta gives {name} the dtype {want.dtype}"
-        if drops_part or (bits < narrowest and not is_kept):
+        if drops_part or (bits < narrowest and is_rounded):
             raise Failed(f"{where}, which cannot hold it: use m.cast if it is to be rounded")
-        if (
-            bits > widest
-            and not may_widen
-            and len(call.promoted) == len(subject.op.kernel.groups[0].tensors)
-        ):
+        if bits > widest and not _may_widen(subject, call):
             raise Failed(f"{where}, and the formula computes it in float{widest}")
+
+
+def _may_widen(subject: Subject, call: Call) -> bool:
+    """A cast can, and so can an integer tensor that is set apart from the floats."""
+    if subject.bound.formula is None or not all(map(is_inexact, call.promoted.values())):
+        return True
+    return any(node.op is m.cast for node in reachable(subject.traced(call).outputs.values()))
 
 
 def check_unknown_sizes(trial: Trial) -> None:
     """With sizes hidden, infer-meta must still answer, and say nothing that is false."""
-    known = dict(flatten(trial.metas))
-    shapes = (array.shape for _, array in flatten(trial.args) if isinstance(array, np.ndarray))
-    sizes = sorted({size for shape in shapes for size in shape} - {1})
+    sizes = sorted({size for _, array in arrays_in(trial.args) for size in array.shape} - {1})
     for hidden in [*([size] for size in sizes), sizes]:
-
-        def hide(array: np.ndarray, hidden: list[int] = hidden) -> Meta:  # type: ignore[type-arg]
-            return Meta((UNKNOWN if size in hidden else size for size in array.shape), array.dtype)
-
-        args = map_arrays(hide, trial.args)
+        args = map_arrays(partial(_hide, hidden), trial.args)
         shown = ", ".join(f"{name}: {v}" for name, v in flatten(args) if isinstance(v, Meta))
         inferred = dict(flatten(trial.subject.infer(args).outputs))
-        for name, meta in known.items():
+        for name, meta in flatten(trial.metas):
             other = inferred.get(name)
             if not other or other.dtype != meta.dtype or not may_be_equal(other.shape, meta.shape):
                 raise Failed(f"for {shown}, infer-meta gives {name} as {other}; it can be {meta}")
+
+
+def _hide(sizes: list[int], array: Array) -> Meta:
+    return Meta((UNKNOWN if size in sizes else size for size in array.shape), array.dtype)

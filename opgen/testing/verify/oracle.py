@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -36,15 +37,17 @@ def expect(subject: Subject, args: Args) -> dict[str, Expected]:
     """By the name of each output that is present."""
     call = subject.infer(args)
     if subject.invoked:
-        return _renamed(subject, expect(subject.invoked, _passed_on(subject, call, args)))
+        return _renamed(subject, expect(subject.invoked, _passed_on(subject, args)))
     metas = dict(flatten(call.outputs))
     tolerance = _tolerance(subject, call, args)
     is_exact = isinstance(tolerance, int | float) and tolerance == 0
-    errors: Mapping[str, Any] = {}
-    if subject.bound.formula and tolerance is None:
-        values, errors = _bounded(subject, call, args)
-    if not (errors and subject.is_self_checked):
+    is_bounded = subject.bound.formula is not None and tolerance is None
+    values, errors = _bounded(subject, call, args) if is_bounded else ({}, {})
+    if not (is_bounded and subject.is_self_checked):
         values = dict(flatten(true_values(subject, call, args, is_exact)))
+    if not subject.is_self_checked and not any(map(is_inexact, call.promoted.values())):
+        # From integers to integers, passing through a float is no excuse.
+        errors = {k: v for k, v in errors.items() if is_inexact(metas[k].dtype_name)}
     _check_shapes(values, metas)
     expected = {}
     for name, meta in metas.items():
@@ -57,7 +60,7 @@ def expect(subject: Subject, args: Args) -> dict[str, Expected]:
 def true_values(subject: Subject, call: Call, args: Args, is_exact: bool = False) -> Args:
     """Each output, unrounded. `args` may be wider than the dtypes that `call` was resolved for."""
     if subject.invoked:
-        target, passed = subject.invoked, _passed_on(subject, call, args)
+        target, passed = subject.invoked, _passed_on(subject, args)
         inner = target.op.infer(subject.op.kernel_args(tuple(call.args.values())))
         results = target.op.visible(tuple(true_values(target, inner, passed).values()))
         return dict(zip(call.outputs, results, strict=True))
@@ -71,7 +74,7 @@ def true_values(subject: Subject, call: Call, args: Args, is_exact: bool = False
     return dict(zip(call.outputs, subject.op.run(tuple(own.values())), strict=True))
 
 
-def _passed_on(subject: Subject, call: Call, args: Args) -> Args:
+def _passed_on(subject: Subject, args: Args) -> Args:
     assert subject.invoked is not None
     passed = subject.op.kernel_args(subject.op.check(tuple(args.values())))
     return dict(zip(subject.invoked.bound.arg_names, passed, strict=True))
@@ -82,8 +85,9 @@ def _renamed(subject: Subject, expected: dict[str, Expected]) -> dict[str, Expec
     target = subject.invoked.op
     pairs = zip(target.visible(target.outputs), subject.op.outputs, strict=True)
     names = {theirs.name: ours.name for theirs, ours in pairs}
-    split = ((*name.partition("["), value) for name, value in expected.items())
-    return {names[stem] + "".join(rest): value for stem, *rest, value in split if stem in names}  # type: ignore[arg-type]
+    stems = {name: name.partition("[")[0] for name in expected}
+    kept = {name: stem for name, stem in stems.items() if stem in names}
+    return {names[stem] + name.removeprefix(stem): expected[name] for name, stem in kept.items()}
 
 
 def _promoted(subject: Subject, call: Call, args: Args, is_exact: bool = False) -> Args:
@@ -97,7 +101,7 @@ def _promoted(subject: Subject, call: Call, args: Args, is_exact: bool = False) 
         return convert(item, dtype if is_exact else wide(dtype))
 
     return {
-        arg.name: map_tensors(lambda item, name=arg.name: promote(name, item), args[arg.name])  # type: ignore[misc]
+        arg.name: map_tensors(partial(promote, arg.name), args[arg.name])
         if arg.is_tensor
         else call.args[arg.name]
         for arg in subject.op.args
@@ -228,4 +232,5 @@ def sliced(expected: Expected, where: Any) -> Expected:
 
 
 def widened(args: Args) -> Args:
-    return map_arrays(widen, args)
+    """A wide copy of each array, even of one that is given twice."""
+    return map_arrays(lambda array: widen(array).copy(), args)

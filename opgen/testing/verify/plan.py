@@ -1,36 +1,29 @@
 """Which checks an entry gets. Each new dtype or access pattern is a kernel to compile."""
 
-import itertools
-import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Literal
-
-import numpy as np
 
 from opgen.runtime import dtypes
 from opgen.runtime.backend import Backend
 from opgen.runtime.meta import Shape
 from opgen.testing.verify import calls, metas
 from opgen.testing.verify.calls import Trial
-from opgen.testing.verify.choices import choices, count_near
 from opgen.testing.verify.differences import check_gradient
-from opgen.testing.verify.draw import Recipe, Refused, draw
+from opgen.testing.verify.draw import Recipe
 from opgen.testing.verify.layouts import layouts_of
-from opgen.testing.verify.numbers import is_inexact, name_of, wide
-from opgen.testing.verify.subject import Subject, flatten
+from opgen.testing.verify.numbers import is_inexact, wide
+from opgen.testing.verify.recipes import Recipes
+from opgen.testing.verify.subject import Subject
 
 Effort = Literal["quick", "normal", "full"]
-# The first that the op takes is used. No length is a multiple of a vector's.
-_POINTWISE_SHAPES: list[Shape] = [(7, 149), (1043,), (1043, 1), (2, 3, 174)]
-_OTHER_SHAPES: list[Shape] = [(3, 5, 38), (9, 38), (6, 6), (38,), (38, 1), (2, 3, 4, 6)]
 
 
 @dataclass(frozen=True)
 class Options:
-    # None for all that the op has on the back end.
-    dtypes: tuple[str, ...] | None = None
+    # Empty for all that the op has on the back end.
+    dtypes: tuple[str, ...] = ()
     effort: Effort = "normal"
     seed: int = 0
 
@@ -46,74 +39,31 @@ class Check:
     is_required: bool = False
 
 
-class Plan:
+class Plan(Recipes):
     def __init__(self, subject: Subject, backend: Backend, options: Options) -> None:
-        self.subject, self.root, self.backend, self.options = (
-            subject,
-            subject.root,
-            backend,
-            options,
-        )
-
-    def rng(self, *salt: Any) -> np.random.Generator:
-        """Seeded by what it is for, so that a check draws the same whatever else is run."""
-        text = repr((self.root.name, *salt)).encode()
-        return np.random.default_rng([self.options.seed, zlib.crc32(text)])
+        super().__init__(subject, options.seed)
+        self.backend, self.options = backend, options
+        self.recipes = self.by_dtype(backend.dtypes_of(subject.op), options.dtypes)
 
     def _by_effort(self, quick: Any, normal: Any, full: Any) -> Any:
         return {"quick": quick, "normal": normal, "full": full}[self.options.effort]
 
     @cached_property
-    def usual(self) -> dict[str, Recipe]:
-        """For each dtype of the forward op in which this entry runs, a call that it takes."""
-        wanted = self.options.dtypes or dtypes.NAMES
-        recipes = {d: self._usual(d) for d in self.root.op.declared_dtypes if d in wanted}
-        return {dtype: recipe for dtype, recipe in recipes.items() if self.runs(recipe)}
-
-    def _usual(self, dtype: str) -> Recipe:
-        shapes = _POINTWISE_SHAPES if self.root.is_pointwise else _OTHER_SHAPES
-        options = list(itertools.islice(choices(self.root, self.rng("choices")), 64))
-        recipes = [Recipe(dtype, shape, choice) for choice in options for shape in shapes]
-        return next(filter(self._is_taken, recipes), recipes[0])
-
-    def _is_taken(self, recipe: Recipe) -> bool:
-        try:
-            draw(self.root, recipe, self.rng())
-        except Refused:
-            return False
-        return True
-
-    def runs(self, recipe: Recipe) -> bool:
-        """Whether the back end has the kernel. A gradient may have fewer dtypes than its op."""
-        op = self.subject.op
-        available = self.backend.dtypes_of(op)
-        if self.subject.lower is None or not op.kernel.groups:
-            return recipe.dtype in available
-        try:
-            args = draw(self.subject, recipe, self.rng())[-1]
-        except Exception:
-            # The first check meets this again, and reports it.
-            return recipe.dtype in available
-        tensors = flatten({name: args[name] for name in op.kernel.groups[0].tensors})
-        found = [name_of(array) for _, array in tensors]
-        return dtypes.promote(*found or [recipe.dtype]) in available
-
-    @cached_property
     def dtypes(self) -> list[str]:
         """The dtypes to try, with the one that gets every check first."""
-        ranked = sorted(self.usual, key=lambda name: (name != "float32", name != "float64"))
+        ranked = sorted(self.recipes, key=lambda name: (name != "float32", name != "float64"))
         if self.options.effort != "quick" or self.options.dtypes or len(ranked) < 3:
             return ranked
         return [ranked[0], str(self.rng("dtype", self.subject.name).choice(ranked[1:]))]
 
     def checks(self) -> Iterator[Check]:
         for dtype in self.dtypes:
-            yield from self._values(self.usual[dtype])
+            yield from self._values(self.recipes[dtype])
         halves = [dtype for dtype in self.dtypes[1:] if dtype in dtypes.HALVES]
         for dtype in self._by_effort(self.dtypes[:1], self.dtypes[:1] + halves[:1], self.dtypes):
-            recipe = self.usual[dtype]
+            recipe = self.recipes[dtype]
             is_thorough = dtype == self.dtypes[0] or self.options.effort == "full"
-            yield from self._broadcasts(recipe, is_thorough)
+            yield from self._broadcasting(recipe, is_thorough)
             yield from self._layouts(recipe, is_thorough)
             if is_thorough:
                 yield from self._attributes(recipe)
@@ -132,21 +82,8 @@ class Plan:
             most = self._by_effort(8, 32, 1000)
             yield Check("special values", special, partial(calls.tails, most=most))
 
-    def _variations(self, recipe: Recipe, more: int) -> Iterator[Recipe]:
-        """Other attributes and optional tensors: each value once, and `more` combinations."""
-        every = (replace(recipe, choice=c) for c in choices(self.root, self.rng("choices")))
-        taken = (other for other in every if other != recipe and self._is_taken(other))
-        yield from itertools.islice(taken, count_near(self.root) - 1 + more)
-        if callable(self.root.sample):
-            # The function chooses, and a choice that it ignores gives it another seed.
-            yield from (replace(recipe, choice={"draw": k}) for k in range(4 + more))
-        if self.subject.lower:
-            own = self.subject.bound
-            optional = (own.optional & {*own.tensor_names}) - {*own.renamed.values()}
-            yield from (replace(recipe, without=frozenset([name])) for name in sorted(optional))
-
     def _attributes(self, recipe: Recipe) -> Iterator[Check]:
-        for other in self._variations(recipe, self._by_effort(0, 6, 48)):
+        for other in self.variations(recipe, self._by_effort(0, 6, 48)):
             yield Check("attributes", replace(other, values="special"), calls.plain)
             yield Check("infer-meta", other, metas.check_metas)
             yield Check("infer-meta", other, metas.check_unknown_sizes)
@@ -162,27 +99,8 @@ class Plan:
         for other in others:
             yield Check("shapes", replace(recipe, shape=other), calls.plain)
 
-    def _broadcast_recipes(self, recipe: Recipe) -> list[Recipe]:
-        kernel = (self.root.invoked or self.root).op.kernel
-        apart = [
-            n for role in ("per_row", "per_column", "scalars") for n in getattr(kernel, role, ())
-        ]
-        names = [
-            arg.name
-            for arg in self.root.op.tensors
-            if arg.name not in apart and recipe.choice.get(arg.name, True) and not arg.is_list
-        ]
-        if len(names) < 2 or callable(self.root.sample):
-            return []
-        shape = (5, 38) if self.root.is_pointwise else recipe.shape
-        first, last, row, column = names[0], names[-1], shape[-1:], (*shape[:-1], 1)
-        patterns = [{last: row}, {first: column}, {last: ()}, {first: row, last: column}]
-        patterns += [{name: row} for name in names[1:-1]]
-        recipes = [replace(recipe, shape=shape, shapes=shapes) for shapes in patterns]
-        return [*recipes, replace(recipe, shape=(0, *shape[1:]), shapes={last: row})]
-
-    def _broadcasts(self, recipe: Recipe, is_thorough: bool) -> Iterator[Check]:
-        recipes = self._broadcast_recipes(recipe)
+    def _broadcasting(self, recipe: Recipe, is_thorough: bool) -> Iterator[Check]:
+        recipes = self.broadcasts(recipe)
         for position, other in enumerate(recipes if is_thorough else recipes[:1]):
             yield Check("infer-meta", other, metas.check_metas)
             if position < self._by_effort(2, len(recipes), len(recipes)):
@@ -197,7 +115,7 @@ class Plan:
         op, layouts = self.subject.op, layouts_of(self.backend)
         is_quick = self.options.effort == "quick"
         if any(output.overwrites for output in op.outputs):
-            for other in [recipe, *self._broadcast_recipes(recipe)[: 0 if is_quick else 2]]:
+            for other in [recipe, *self.broadcasts(recipe)[: 0 if is_quick else 2]]:
                 yield Check("in place", other, calls.in_place)
         if op.forward:
             for output in op.outputs[: 1 if is_quick else None] if op.outputs[1:] else ():
@@ -235,14 +153,15 @@ class Plan:
     def _gradients(self) -> Iterator[Check]:
         """These compile nothing: the other checks tie each kernel to its float64 result."""
         declared = [dtype for dtype in self.root.op.declared_dtypes if is_inexact(dtype)]
-        for kind in dict.fromkeys(dtypes.kind(dtype) for dtype in self.usual if is_inexact(dtype)):
+        for kind in dict.fromkeys(
+            dtypes.kind(dtype) for dtype in self.recipes if is_inexact(dtype)
+        ):
             dtype = [dtype for dtype in declared if dtypes.kind(dtype) == kind][-1]
-            recipe = self._usual(dtype)
+            recipe = self.usual(dtype)
             shape = tuple(min(size, 24 if self.root.is_pointwise else 4) for size in recipe.shape)
-            if self._is_taken(small := replace(recipe, shape=shape)):
-                recipe = small
-            recipes = [recipe, *self._variations(recipe, self._by_effort(0, 6, 48))]
-            recipes += self._broadcast_recipes(recipe)[: self._by_effort(2, 4, 8)]
+            recipe = self.resized(recipe, shape)
+            recipes = [recipe, *self.variations(recipe, self._by_effort(0, 6, 48))]
+            recipes += self.broadcasts(recipe)[: self._by_effort(2, 4, 8)]
             if self.subject.lower is self.root and dtype == wide(dtype):
                 recipes.append(replace(recipe, values="round"))
             for other in recipes:

@@ -104,8 +104,11 @@ class Bounded(Evaluation):
         error = ulps * (self._eps * size + float(info.smallest_subnormal))
         if node.op in _CANCELLING:
             error = 8 * error + 128 * self._eps
-        if node.op in _QUOTIENTS or (node.op is m.remainder and kind == "c"):
+        if node.op in _QUOTIENTS:
             error = error + self._jump(node, args)
+        if node.op is m.remainder and kind == "c":
+            error = error + self._jump(node, args) + ulps * self._eps * _size(args[0])
+            size = np.abs(np.divide(*args))
         # C leaves the parts of a complex infinity open, and what follows from them.
         is_lost = (size > float(info.max)) | (kind == "c" and ~np.isfinite(value))
         return np.where(is_lost, np.inf, np.where(np.isfinite(value), error, 0))
@@ -134,8 +137,10 @@ def _neighbours(value: Any, error: Any) -> Iterator[Any]:
     for direction in (1, -1, 1j, -1j) if value.dtype.kind == "c" else (1, -1):
         step = direction * (error if value.dtype.kind in "fc" else np.minimum(error, 100))
         yield np.where(error == 0, value, value + np.asarray(step).astype(value.dtype))
-    # Zero is where poles and kinks are, and the ends of an interval can both miss it.
-    yield np.where((error > 0) & (error >= np.abs(value)), 0, value).astype(value.dtype)
+    # Poles and kinks are at whole numbers, and the ends of an interval can both miss one.
+    for whole in (0, np.round(value)):
+        is_within = (error > 0) & ~(error < np.abs(value - whole))
+        yield np.where(is_within, whole, value).astype(value.dtype)
 
 
 def distance(first: Any, second: Any) -> Array:

@@ -6,6 +6,9 @@ from functools import cached_property
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from opgen.codegen.bound import Bound, parameter_names
 from opgen.codegen.formulas import Traced
 from opgen.declarations import Composite, Kernel
@@ -125,6 +128,10 @@ def flatten(named: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
             yield from ((f"{name}[{position}]", item) for position, item in enumerate(value))
         elif value is not None:
             yield name, value
+
+
+def arrays_in(named: Mapping[str, Any]) -> Iterator[tuple[str, NDArray[Any]]]:
+    return ((name, value) for name, value in flatten(named) if isinstance(value, np.ndarray))
 
 
 def map_arrays(function: Callable[[Any], Any], args: Args) -> Args:

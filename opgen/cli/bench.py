@@ -1,0 +1,94 @@
+"""`opgen bench`."""
+
+import json
+from dataclasses import asdict
+from functools import cache
+
+import click
+
+from opgen.cli.options import counted, current, dtype_option, project_options, usable_backend
+from opgen.codegen import project
+from opgen.codegen.settings import Settings
+from opgen.diagnostics import InputError
+from opgen.runtime.cpu.threads import get_num_threads
+from opgen.testing.bench import Bench, Timing
+from opgen.testing.verify import subjects
+from opgen.testing.verify.draw import Refused
+
+_COLUMNS = ("dtype", "shape", "time", "GB/s", "of copy", "reference", "speed-up")
+
+
+@click.command("bench")
+@click.argument("names", metavar="[OP]...", nargs=-1)
+@click.option("--backend", default="cpu", help="cpu (default), cuda or a plug-in.")
+@dtype_option
+@click.option("--size", type=click.IntRange(1), default=1 << 22, help="Elements. Default: 2^22.")
+@click.option(
+    "--seconds",
+    type=click.FloatRange(0, 3600, min_open=True),
+    default=0.2,
+    help="Time for each measurement. Default: 0.2.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@project_options
+def bench_command(
+    settings: Settings,
+    names: tuple[str, ...],
+    backend: str,
+    chosen: tuple[str, ...],
+    size: int,
+    seconds: float,
+    as_json: bool,
+) -> None:
+    """Time ops and their gradients beside their references and a plain copy."""
+    bench = Bench(usable_backend(backend), size, seconds)
+    bandwidth = cache(bench.copy_bandwidth)
+    timings: list[Timing] = []
+    with current(project.load(settings)) as loaded:
+        selected = subjects(loaded, loaded.import_package(), names)
+        width = max((len(subject.name) for subject in selected), default=0)
+        for subject in selected:
+            try:
+                measured = bench.measure(subject, chosen)
+            except (Refused, NotImplementedError) as error:
+                click.echo(f"{subject.name} is left out: {error}", err=True)
+                continue
+            for timing in measured:
+                if not as_json:
+                    header = "" if timings else _line("op", width, _COLUMNS) + "\n"
+                    cells = _cells(timing, bandwidth(timing.dtype))
+                    click.echo(header + _line(timing.name, width, cells))
+                timings.append(timing)
+    if not timings:
+        raise InputError(f"nothing was timed: no op asked for runs on {backend} in these dtypes")
+    _summarize(backend, timings, {t.dtype: bandwidth(t.dtype) for t in timings}, as_json)
+
+
+def _summarize(
+    backend: str, timings: list[Timing], copies: dict[str, float], as_json: bool
+) -> None:
+    threads = get_num_threads()
+    if as_json:
+        found = {"backend": backend, "threads": threads, "copy_bytes_per_second": copies}
+        click.echo(json.dumps(found | {"ops": list(map(asdict, timings))}, indent=2))
+        return
+    rates = ", ".join(f"{rate / 1e9:.1f} GB/s in {dtype}" for dtype, rate in copies.items())
+    where = f"cpu, {counted(threads, 'thread')}" if backend == "cpu" else backend
+    click.echo(f"{where}; a copy of as many elements moves {rates}")
+
+
+def _line(name: str, width: int, cells: tuple[str, ...]) -> str:
+    return name.ljust(width) + "".join(cell.rjust(11) for cell in cells)
+
+
+def _cells(timing: Timing, bandwidth: float) -> tuple[str, ...]:
+    rate, theirs = timing.bytes / timing.seconds, timing.reference_seconds
+    return (
+        *(timing.dtype, "x".join(map(str, timing.shape)), _duration(timing.seconds)),
+        *(f"{rate / 1e9:.1f}", f"{rate / bandwidth:.0%}"),
+        *((_duration(theirs), f"{theirs / timing.seconds:.1f}x") if theirs else ("-", "-")),
+    )
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds * 1e6:.1f} us" if seconds < 1e-3 else f"{seconds * 1e3:.2f} ms"

@@ -1,0 +1,82 @@
+"""`opgen compile`."""
+
+import hashlib
+from pathlib import Path
+
+import click
+
+from opgen.cli.options import counted, current, dtype_option, project_options
+from opgen.codegen import project
+from opgen.codegen.settings import Settings
+from opgen.diagnostics import InputError
+from opgen.runtime import backends
+from opgen.runtime.cuda import toolchain
+from opgen.testing.precompile import CubinBuilder, compile_pool, formulas_behind, precompile
+from opgen.testing.verify import Subject, subjects
+
+
+@click.command("compile")
+@click.argument("names", metavar="[OP]...", nargs=-1)
+@click.option("--backend", type=click.Choice(["cpu", "cuda"]), default="cpu", help="Default: cpu.")
+@click.option("--arch", help="The GPU to build for, which need not be here. Default: sm_90.")
+@click.option("--output", type=click.Path(file_okay=False, path_type=Path), help="For the cubins.")
+@dtype_option
+@project_options
+def compile_command(
+    settings: Settings,
+    names: tuple[str, ...],
+    backend: str,
+    arch: str | None,
+    output: Path | None,
+    chosen: tuple[str, ...],
+) -> None:
+    """Compile ops and their gradients into the cache, ahead of their first calls."""
+    if backend == "cpu" and (arch or output):
+        raise click.UsageError("--arch and --output go with --backend cuda")
+    arch = arch or "sm_90"
+    if backend == "cuda" and (reason := toolchain.why_unsupported(arch) or toolchain.why_missing()):
+        raise InputError(reason)
+    with current(project.load(settings)) as loaded:
+        formulas = formulas_behind(subjects(loaded, loaded.import_package(), names))
+        if backend == "cpu":
+            _compile_for_cpu(formulas, chosen)
+        else:
+            _compile_for_cuda(formulas, chosen, arch, output)
+
+
+def _compile_for_cpu(formulas: list[Subject], chosen: tuple[str, ...]) -> None:
+    compile_pool()
+    count = 0
+    for subject in formulas:
+        done = precompile(subject, backends.get("cpu"), chosen)
+        click.echo(f"{subject.name}: {counted(len(done), 'dtype')}")
+        count += bool(done)
+    click.echo(f"cpu: {counted(count, 'op')} and the thread pool are in the cache")
+
+
+def _compile_for_cuda(
+    formulas: list[Subject], chosen: tuple[str, ...], arch: str, output: Path | None
+) -> None:
+    count = 0
+    for subject in formulas:
+        builder = CubinBuilder(arch)
+        done = precompile(subject, builder, chosen)
+        cubins = set(builder.cubins.values())
+        if output:
+            for cubin in cubins:
+                digest = hashlib.sha256(cubin).hexdigest()[:12]
+                _write(output / f"{subject.name}.{digest}.{arch}.cubin", cubin)
+        click.echo(
+            f"{subject.name}: {counted(len(done), 'dtype')}, {counted(len(cubins), 'cubin')}"
+        )
+        count += len(cubins)
+    places = f"the cache and {output}" if output else "the cache"
+    click.echo(f"{arch}: {counted(count, 'cubin')} in {places}")
+
+
+def _write(path: Path, cubin: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(cubin)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write: {error.strerror}") from None

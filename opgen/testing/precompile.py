@@ -1,0 +1,104 @@
+"""Compiles an entry's kernels ahead of time. Planning a call compiles it, and runs nothing."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from opgen.runtime.backend import Backend
+from opgen.runtime.cpu import threads
+from opgen.runtime.cuda.launch import Launch
+from opgen.runtime.cuda.toolchain import Kernel
+from opgen.runtime.spec import Composite
+from opgen.testing.emulated import EmulatedCuda
+from opgen.testing.verify.draw import Recipe, Refused, draw, zeros
+from opgen.testing.verify.recipes import Recipes
+from opgen.testing.verify.subject import Args, Subject, flatten, map_arrays
+
+# Rows that fill whole vectors, as most do, and how many of them make an array that outgrows caches.
+_SHAPE, _MANY_ROWS = (7, 256), 1 << 18
+
+
+class CubinBuilder(EmulatedCuda):
+    """Plans launches for NumPy arrays as a GPU would, and builds their kernels."""
+
+    name = "cuda"
+
+    def __init__(self, arch: str) -> None:
+        self.arch = arch
+        self.cubins: dict[Kernel, bytes] = {}
+
+    def owns(self, array: Any) -> bool:
+        return isinstance(array, np.ndarray)
+
+    def executor(
+        self, launches: Sequence[Launch], temporaries: Sequence[int], arrays: Sequence[Any]
+    ) -> Callable[..., None]:
+        for kernel in (launch.kernel for launch in launches):
+            if kernel not in self.cubins:
+                self.cubins[kernel] = kernel.cubin(self.arch)
+        return lambda *values: None
+
+
+def compile_pool() -> None:
+    """The thread pool's code, which a machine with more cores than this one needs too."""
+    count = threads.get_num_threads()
+    threads.set_num_threads(2)
+    try:
+        threads.prepare()
+    finally:
+        threads.set_num_threads(count)
+
+
+def formulas_behind(subjects: Iterable[Subject]) -> list[Subject]:
+    """The entries that have kernels: these, or what they invoke, or what their composites name."""
+    found: dict[str, Subject] = {}
+    pending = list(subjects)
+    while pending:
+        subject = pending.pop(0)
+        if found.setdefault(subject.name, subject) is subject and not subject.bound.formula:
+            pending += (replace(subject, bound=subject.entries[n]) for n in _callees(subject))
+    return [subject for subject in found.values() if subject.bound.formula]
+
+
+def _callees(subject: Subject) -> tuple[str, ...]:
+    kernel = subject.op.kernel
+    return kernel.calls if isinstance(kernel, Composite) else (kernel.name,)
+
+
+def precompile(subject: Subject, backend: Backend, wanted: Iterable[str] = ()) -> list[str]:
+    """Compiles a formula for its common calls, and returns the dtypes."""
+    recipes, op = Recipes(subject), subject.op
+    usual = recipes.by_dtype(op.declared_dtypes, wanted)
+    for recipe in usual.values():
+        for args in _common_calls(recipes, recipes.resized(recipe, _SHAPE)):
+            backend.plan(op, op.check(tuple(args.values())), None, None)
+    return list(usual)
+
+
+def _common_calls(recipes: Recipes, recipe: Recipe) -> Iterator[Args]:
+    """Dense arrays, small and large; each mode; and a row, a column or a number as one tensor."""
+    for other in (recipe, *recipes.variations(recipe), *recipes.broadcasts(recipe)[:3]):
+        # An op need not take every broadcast, and a gradient need not have every mode.
+        with contextlib.suppress(Refused, ValueError):
+            args = draw(recipes.subject, other, recipes.rng(), zeros)[-1]
+            for variant in (args, _enlarged(args) if other is recipe else _with_numbers(args)):
+                recipes.subject.infer(variant)
+                yield variant
+
+
+def _enlarged(args: Args) -> Args:
+    """Memory that is never touched costs nothing."""
+
+    def enlarge(array: Any) -> Any:
+        has_rows = array.shape[:1] == _SHAPE[:1]
+        return np.empty((_MANY_ROWS, *array.shape[1:]), array.dtype) if has_rows else array
+
+    return map_arrays(enlarge, args)
+
+
+def _with_numbers(args: Args) -> Args:
+    single = (name for name, v in flatten(args) if isinstance(v, np.ndarray) and not v.ndim)
+    return args | {name: args[name].item() for name in single if name in args}

@@ -1,0 +1,103 @@
+"""The calls that an entry takes, as recipes: its usual one in each dtype, and their variations."""
+
+import itertools
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from opgen.runtime import dtypes
+from opgen.runtime.meta import Shape
+from opgen.testing.verify.choices import choices, count_near
+from opgen.testing.verify.draw import Recipe, Refused, draw, zeros
+from opgen.testing.verify.numbers import name_of
+from opgen.testing.verify.subject import Subject, flatten
+
+# The first that the op takes is used. No length is a multiple of a vector's.
+_POINTWISE_SHAPES: list[Shape] = [(7, 149), (1043,), (1043, 1), (2, 3, 174)]
+_OTHER_SHAPES: list[Shape] = [(3, 5, 38), (9, 38), (6, 6), (38,), (38, 1), (2, 3, 4, 6)]
+_MOST_CHOICES = 64
+
+
+class Recipes:
+    def __init__(self, subject: Subject, seed: int = 0) -> None:
+        self.subject, self.root, self.seed = subject, subject.root, seed
+
+    def rng(self, *salt: Any) -> np.random.Generator:
+        """Seeded by what it is for, so that a check draws the same whatever else is run."""
+        text = repr((self.root.name, *salt)).encode()
+        return np.random.default_rng([self.seed, zlib.crc32(text)])
+
+    def by_dtype(self, available: Iterable[str], wanted: Iterable[str] = ()) -> dict[str, Recipe]:
+        """For each wanted dtype of the forward op in which the entry's own dtype is available."""
+        wanted, available = {*wanted} or dtypes.ALL, {*available}
+        recipes = (self.usual(name) for name in self.root.op.declared_dtypes if name in wanted)
+        return {recipe.dtype: recipe for recipe in recipes if self._own_dtype(recipe) in available}
+
+    def usual(self, dtype: str) -> Recipe:
+        shapes = _POINTWISE_SHAPES if self.root.is_pointwise else _OTHER_SHAPES
+        options = itertools.islice(choices(self.root, self.rng("choices")), _MOST_CHOICES)
+        recipes = (Recipe(dtype, shape, choice) for choice in options for shape in shapes)
+        first = next(recipes)
+        return next(filter(self.is_taken, itertools.chain([first], recipes)), first)
+
+    def resized(self, recipe: Recipe, shape: Shape) -> Recipe:
+        """The recipe with another shape, if the op takes that."""
+        other = replace(recipe, shape=shape)
+        return other if self.is_taken(other) else recipe
+
+    def is_taken(self, recipe: Recipe) -> bool:
+        try:
+            draw(self.subject, recipe, self.rng(), zeros)
+        except Refused:
+            return False
+        except (TypeError, ValueError):
+            # A lower gradient is at fault. Whoever uses the recipe meets this, and reports it.
+            pass
+        return True
+
+    def _own_dtype(self, recipe: Recipe) -> str:
+        """The gradient of `real` takes floats where its op takes complex numbers."""
+        groups = self.subject.op.kernel.groups
+        if self.subject.lower is None or not groups:
+            return recipe.dtype
+        try:
+            args = draw(self.subject, recipe, self.rng(), zeros)[-1]
+        except (Refused, TypeError, ValueError):
+            return recipe.dtype
+        tensors = flatten({name: args[name] for name in groups[0].tensors})
+        return dtypes.promote(*[name_of(array) for _, array in tensors] or [recipe.dtype])
+
+    def variations(self, recipe: Recipe, more: int = 0) -> Iterator[Recipe]:
+        """Other attributes and optional tensors: each value once, and `more` combinations."""
+        every = (replace(recipe, choice=c) for c in choices(self.root, self.rng("choices")))
+        taken = (other for other in every if other != recipe and self.is_taken(other))
+        yield from itertools.islice(taken, count_near(self.root) - 1 + more)
+        if callable(self.root.sample):
+            # The function chooses, and a choice that it ignores gives it another seed.
+            yield from (replace(recipe, choice={"draw": k}) for k in range(4 + more))
+        if self.subject.lower:
+            own = self.subject.bound
+            optional = (own.optional & {*own.tensor_names}) - {*own.renamed.values()}
+            yield from (replace(recipe, without=frozenset([name])) for name in sorted(optional))
+
+    def broadcasts(self, recipe: Recipe) -> list[Recipe]:
+        """One tensor as a row, a column or one element, two at once, and an empty result."""
+        kernel = (self.root.invoked or self.root).op.kernel
+        roles = ("per_row", "per_column", "scalars")
+        apart = {name for role in roles for name in getattr(kernel, role, ())}
+        names = [
+            arg.name
+            for arg in self.root.op.tensors
+            if arg.name not in apart and recipe.choice.get(arg.name, True) and not arg.is_list
+        ]
+        if len(names) < 2 or callable(self.root.sample):
+            return []
+        shape = (5, 38) if self.root.is_pointwise else recipe.shape
+        first, last, row, column = names[0], names[-1], shape[-1:], (*shape[:-1], 1)
+        patterns = [{last: row}, {first: column}, {last: ()}, {first: row, last: column}]
+        patterns += [{name: row} for name in names[1:-1]]
+        recipes = [replace(recipe, shape=shape, shapes=shapes) for shapes in patterns]
+        return [*recipes, replace(recipe, shape=(0, *shape[1:]), shapes={last: row})]
