@@ -9,8 +9,10 @@ from opgen.runtime.api import (
     Any,
     Array,
     Callable,
+    DType,
     Iterable,
     Pullback,
+    Sequence,
     Tensor,
     get_num_threads,
     set_num_threads,
@@ -23,16 +25,107 @@ __all__ = [
     "abs_",
     "abs_double_grad",
     "abs_grad",
+    "acos",
+    "acos_",
+    "acos_grad",
+    "acos_grad_",
+    "acosh",
+    "acosh_",
+    "acosh_grad",
+    "acosh_grad_",
+    "adagrad_",
+    "adam_",
+    "adamax_",
+    "adamw_",
     "add",
     "add_",
     "add_double_grad",
     "add_double_grad_",
     "add_grad",
     "add_grad_",
+    "add_n",
+    "add_n_grad",
+    "all",
+    "amax",
+    "amax_grad",
+    "amin",
+    "amin_grad",
+    "angle",
+    "angle_grad",
+    "any",
+    "argmax",
+    "argmin",
+    "asin",
+    "asin_",
+    "asin_grad",
+    "asin_grad_",
+    "asinh",
+    "asinh_",
+    "asinh_grad",
+    "asinh_grad_",
+    "atan",
+    "atan2",
+    "atan2_grad",
+    "atan_",
+    "atan_grad",
+    "atan_grad_",
+    "atanh",
+    "atanh_",
+    "atanh_grad",
+    "atanh_grad_",
+    "bce_loss",
+    "bce_loss_",
+    "bce_loss_grad",
+    "bce_loss_grad_",
+    "bitwise_and",
+    "bitwise_and_",
+    "bitwise_left_shift",
+    "bitwise_left_shift_",
+    "bitwise_not",
+    "bitwise_not_",
+    "bitwise_or",
+    "bitwise_or_",
+    "bitwise_right_shift",
+    "bitwise_right_shift_",
+    "bitwise_xor",
+    "bitwise_xor_",
+    "cast",
+    "cast_",
+    "cast_grad",
+    "ceil",
+    "ceil_",
+    "ceil_grad",
+    "ceil_grad_",
+    "celu",
+    "celu_grad",
+    "celu_grad_",
+    "clip",
+    "clip_",
+    "clip_grad",
+    "clip_grad_",
+    "complex",
+    "complex_grad",
+    "conj",
+    "conj_grad",
     "copysign",
     "copysign_",
     "copysign_grad",
     "copysign_grad_",
+    "cos",
+    "cos_",
+    "cos_grad",
+    "cos_grad_",
+    "cosh",
+    "cosh_",
+    "cosh_grad",
+    "cosh_grad_",
+    "cross_entropy_with_softmax",
+    "cross_entropy_with_softmax_",
+    "cross_entropy_with_softmax_grad",
+    "cross_entropy_with_softmax_grad_",
+    "digamma",
+    "digamma_",
+    "digamma_grad",
     "divide",
     "divide_",
     "divide_double_grad",
@@ -40,43 +133,293 @@ __all__ = [
     "divide_grad",
     "elementwise_pow",
     "elementwise_pow_grad",
+    "elu",
+    "elu_",
+    "elu_grad",
+    "elu_grad_",
+    "equal",
+    "equal_",
+    "erf",
+    "erf_",
+    "erf_grad",
+    "erfinv",
+    "erfinv_",
+    "erfinv_grad",
+    "exp",
+    "exp_",
+    "exp_grad",
+    "exp_grad_",
+    "expm1",
+    "expm1_",
+    "expm1_grad",
+    "expm1_grad_",
+    "floor",
+    "floor_",
     "floor_divide",
     "floor_divide_",
+    "floor_grad",
+    "floor_grad_",
     "fmax",
     "fmax_grad",
     "fmin",
     "fmin_grad",
+    "frobenius_norm",
+    "frobenius_norm_grad",
+    "gammaln",
+    "gammaln_",
+    "gammaln_grad",
+    "gelu",
+    "gelu_grad",
     "get_num_threads",
     "grad_add",
+    "greater_equal",
+    "greater_equal_",
+    "greater_than",
+    "greater_than_",
+    "hardshrink",
+    "hardshrink_grad",
+    "hardshrink_grad_",
+    "hardsigmoid",
+    "hardsigmoid_grad",
+    "hardsigmoid_grad_",
+    "hardswish",
+    "hardswish_grad",
+    "hardswish_grad_",
+    "hardtanh",
+    "hardtanh_",
+    "hardtanh_grad",
+    "hardtanh_grad_",
     "heaviside",
     "heaviside_grad",
+    "hinge_loss",
+    "hinge_loss_grad",
+    "huber_loss",
+    "huber_loss_grad",
+    "i0",
+    "i0_",
+    "i0_grad",
+    "i0e",
+    "i0e_grad",
+    "i1",
+    "i1_grad",
+    "i1e",
+    "i1e_grad",
+    "imag",
+    "imag_grad",
+    "increment",
+    "increment_",
     "infer_meta",
+    "isclose",
+    "isfinite",
+    "isinf",
+    "isnan",
+    "l1_norm",
+    "l1_norm_",
+    "l1_norm_grad",
+    "layer_norm",
+    "layer_norm_grad",
+    "leaky_relu",
+    "leaky_relu_",
+    "leaky_relu_grad",
+    "leaky_relu_grad_",
+    "lerp",
+    "lerp_",
+    "lerp_grad",
+    "less_equal",
+    "less_equal_",
+    "less_than",
+    "less_than_",
+    "lgamma",
+    "lgamma_",
+    "lgamma_grad",
+    "log",
+    "log1p",
+    "log1p_",
+    "log1p_grad",
+    "log1p_grad_",
+    "log2",
+    "log2_",
+    "log2_grad",
+    "log2_grad_",
+    "log10",
+    "log10_",
+    "log10_grad",
+    "log10_grad_",
+    "log_",
+    "log_grad",
+    "log_grad_",
+    "log_loss",
+    "log_loss_grad",
+    "log_softmax",
+    "log_softmax_grad",
+    "logical_and",
+    "logical_and_",
+    "logical_not",
+    "logical_not_",
+    "logical_or",
+    "logical_or_",
+    "logical_xor",
+    "logical_xor_",
+    "logit",
+    "logit_",
+    "logit_grad",
+    "logsigmoid",
+    "logsigmoid_grad",
+    "logsigmoid_grad_",
+    "logsumexp",
+    "logsumexp_grad",
+    "max",
+    "max_grad",
     "maximum",
     "maximum_double_grad",
     "maximum_grad",
+    "mean",
+    "mean_all",
+    "mean_all_grad",
+    "mean_double_grad",
+    "mean_grad",
+    "min",
+    "min_grad",
     "minimum",
     "minimum_double_grad",
     "minimum_grad",
+    "mish",
+    "mish_grad",
+    "mish_grad_",
+    "momentum_",
     "multiply",
     "multiply_",
     "multiply_double_grad",
     "multiply_double_grad_",
     "multiply_grad",
     "nextafter",
+    "not_equal",
+    "not_equal_",
+    "polygamma",
+    "polygamma_",
+    "polygamma_grad",
+    "pow",
+    "pow_",
+    "pow_grad",
+    "pow_grad_",
+    "prod",
+    "prod_grad",
+    "real",
+    "real_grad",
+    "reciprocal",
+    "reciprocal_",
+    "reciprocal_grad",
+    "reciprocal_grad_",
+    "relu",
+    "relu6",
+    "relu6_grad",
+    "relu6_grad_",
+    "relu_",
+    "relu_grad",
+    "relu_grad_",
     "remainder",
     "remainder_",
     "remainder_grad",
+    "rms_norm",
+    "rms_norm_grad",
+    "rmsprop_",
+    "round",
+    "round_",
+    "round_grad",
+    "round_grad_",
+    "rsqrt",
+    "rsqrt_",
+    "rsqrt_grad",
+    "rsqrt_grad_",
+    "scale",
+    "scale_",
+    "scale_grad",
+    "selu",
+    "selu_grad",
     "set_num_threads",
+    "sgd_",
+    "sigmoid",
+    "sigmoid_",
+    "sigmoid_cross_entropy_with_logits",
+    "sigmoid_cross_entropy_with_logits_",
+    "sigmoid_cross_entropy_with_logits_grad",
+    "sigmoid_cross_entropy_with_logits_grad_",
+    "sigmoid_grad",
+    "sigmoid_grad_",
     "sign",
     "sign_grad",
+    "silu",
+    "silu_grad",
+    "silu_grad_",
+    "sin",
+    "sin_",
+    "sin_grad",
+    "sin_grad_",
+    "sinh",
+    "sinh_",
+    "sinh_grad",
+    "sinh_grad_",
+    "softmax",
+    "softmax_",
+    "softmax_grad",
+    "softplus",
+    "softplus_grad",
+    "softplus_grad_",
+    "softshrink",
+    "softshrink_grad",
+    "softshrink_grad_",
+    "softsign",
+    "softsign_grad",
+    "softsign_grad_",
+    "sqrt",
+    "sqrt_",
+    "sqrt_grad",
+    "sqrt_grad_",
+    "square",
+    "square_",
+    "square_grad",
+    "square_grad_",
+    "squared_l2_norm",
+    "squared_l2_norm_grad",
+    "stanh",
+    "stanh_grad",
     "subtract",
     "subtract_",
     "subtract_double_grad",
     "subtract_double_grad_",
     "subtract_grad",
     "subtract_grad_",
+    "sum",
+    "sum_double_grad",
+    "sum_grad",
+    "swiglu",
+    "swiglu_grad",
+    "swish",
+    "swish_grad",
+    "swish_grad_",
+    "tan",
+    "tan_",
+    "tan_grad",
+    "tan_grad_",
+    "tanh",
+    "tanh_",
+    "tanh_grad",
+    "tanh_grad_",
+    "tanh_shrink",
+    "tanh_shrink_grad",
+    "tanh_shrink_grad_",
+    "thresholded_relu",
+    "thresholded_relu_",
+    "thresholded_relu_grad",
+    "thresholded_relu_grad_",
+    "trunc",
+    "trunc_",
     "trunc_divide",
+    "trunc_grad",
     "vjp",
+    "where",
+    "where_",
+    "where_grad",
 ]
 
 
@@ -102,6 +445,240 @@ def abs_(x: Tensor) -> Array:
     return _specs.op_abs.call_in_place((x,))
 
 
+def acos(x: Tensor, *, out: Array | None = None) -> Array:
+    """The inverse cosine of x, in radians.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_acos.call((x,), out)
+
+
+def acos_(x: Tensor) -> Array:
+    """The inverse cosine of x, in radians.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_acos.call_in_place((x,))
+
+
+def acosh(x: Tensor, *, out: Array | None = None) -> Array:
+    """The inverse hyperbolic cosine of x.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_acosh.call((x,), out)
+
+
+def acosh_(x: Tensor) -> Array:
+    """The inverse hyperbolic cosine of x.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_acosh.call_in_place((x,))
+
+
+def adagrad_(
+    param: Tensor,
+    grad: Tensor,
+    moment: Tensor,
+    learning_rate: Tensor,
+    master_param: Tensor | None = None,
+    epsilon: float = 1e-06,
+    multi_precision: bool = False,
+) -> tuple[Array, Array, Array]:
+    """A step of Adagrad, which divides by the root of the sum of all squared gradients.
+
+    Returns param_out, moment_out, master_param_out. Writes param_out to param, moment_out to
+    moment, master_param_out to master_param, in place.
+
+    Dtypes of param, grad, moment, master_param: float16, bfloat16, float32, float64.
+
+    Dtypes of learning_rate: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_adagrad_.call_in_place(
+        (param, grad, moment, learning_rate, master_param, epsilon, multi_precision),
+    )
+
+
+def adam_(
+    param: Tensor,
+    grad: Tensor,
+    learning_rate: Tensor,
+    moment1: Tensor,
+    moment2: Tensor,
+    moment2_max: Tensor | None,
+    beta1_pow: Tensor,
+    beta2_pow: Tensor,
+    master_param: Tensor | None = None,
+    skip_update: Tensor | None = None,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-08,
+    lazy_mode: bool = False,
+    min_row_size_to_use_multithread: int = 1000,
+    multi_precision: bool = False,
+    use_global_beta_pow: bool = False,
+    amsgrad: bool = False,
+) -> tuple[Array, ...]:
+    """A step of Adam or AMSGrad, which also advances the two powers of beta.
+
+    Returns param_out, moment1_out, moment2_out, moment2_max_out, beta1_pow_out, beta2_pow_out,
+    master_param_out. Writes param_out to param, moment1_out to moment1, moment2_out to moment2,
+    moment2_max_out to moment2_max, beta1_pow_out to beta1_pow, beta2_pow_out to beta2_pow,
+    master_param_out to master_param, in place. lazy_mode must be False.
+
+    Dtypes of param, grad, moment1, moment2, moment2_max, master_param: float16, bfloat16,
+    float32, float64.
+
+    Dtypes of learning_rate: float16, bfloat16, float32, float64.
+
+    Dtypes of beta1_pow: float16, bfloat16, float32, float64.
+
+    Dtypes of beta2_pow: float16, bfloat16, float32, float64.
+
+    Dtypes of skip_update: bool.
+    """
+    return _specs.op_adam_.call_in_place(
+        (
+            param,
+            grad,
+            learning_rate,
+            moment1,
+            moment2,
+            moment2_max,
+            beta1_pow,
+            beta2_pow,
+            master_param,
+            skip_update,
+            beta1,
+            beta2,
+            epsilon,
+            lazy_mode,
+            min_row_size_to_use_multithread,
+            multi_precision,
+            use_global_beta_pow,
+            amsgrad,
+        ),
+    )
+
+
+def adamax_(
+    param: Tensor,
+    grad: Tensor,
+    learning_rate: Tensor,
+    moment: Tensor,
+    inf_norm: Tensor,
+    beta1_pow: Tensor,
+    master_param: Tensor | None = None,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-08,
+    multi_precision: bool = False,
+) -> tuple[Array, ...]:
+    """A step of Adamax, which divides by a decaying maximum. The caller advances beta1_pow.
+
+    Returns param_out, moment_out, inf_norm_out, master_param_out. Writes param_out to param,
+    moment_out to moment, inf_norm_out to inf_norm, master_param_out to master_param, in place.
+
+    Dtypes of param, grad, moment, inf_norm, master_param: float16, bfloat16, float32, float64.
+
+    Dtypes of learning_rate: float16, bfloat16, float32, float64.
+
+    Dtypes of beta1_pow: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_adamax_.call_in_place(
+        (
+            param,
+            grad,
+            learning_rate,
+            moment,
+            inf_norm,
+            beta1_pow,
+            master_param,
+            beta1,
+            beta2,
+            epsilon,
+            multi_precision,
+        ),
+    )
+
+
+def adamw_(
+    param: Tensor,
+    grad: Tensor,
+    learning_rate: Tensor,
+    moment1: Tensor,
+    moment2: Tensor,
+    moment2_max: Tensor | None,
+    beta1_pow: Tensor,
+    beta2_pow: Tensor,
+    master_param: Tensor | None = None,
+    skip_update: Tensor | None = None,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-08,
+    lr_ratio: float = 1.0,
+    coeff: float = 0.01,
+    with_decay: bool = False,
+    lazy_mode: bool = False,
+    min_row_size_to_use_multithread: int = 1000,
+    multi_precision: bool = False,
+    use_global_beta_pow: bool = False,
+    amsgrad: bool = False,
+) -> tuple[Array, ...]:
+    """A step of Adam, after the parameter has shrunk by the learning rate times coeff.
+
+    Returns param_out, moment1_out, moment2_out, moment2_max_out, beta1_pow_out, beta2_pow_out,
+    master_param_out. Writes param_out to param, moment1_out to moment1, moment2_out to moment2,
+    moment2_max_out to moment2_max, beta1_pow_out to beta1_pow, beta2_pow_out to beta2_pow,
+    master_param_out to master_param, in place. lazy_mode must be False.
+
+    Dtypes of param, grad, moment1, moment2, moment2_max, master_param: float16, bfloat16,
+    float32, float64.
+
+    Dtypes of learning_rate: float16, bfloat16, float32, float64.
+
+    Dtypes of beta1_pow: float16, bfloat16, float32, float64.
+
+    Dtypes of beta2_pow: float16, bfloat16, float32, float64.
+
+    Dtypes of skip_update: bool.
+    """
+    return _specs.op_adamw_.call_in_place(
+        (
+            param,
+            grad,
+            learning_rate,
+            moment1,
+            moment2,
+            moment2_max,
+            beta1_pow,
+            beta2_pow,
+            master_param,
+            skip_update,
+            beta1,
+            beta2,
+            epsilon,
+            lr_ratio,
+            coeff,
+            with_decay,
+            lazy_mode,
+            min_row_size_to_use_multithread,
+            multi_precision,
+            use_global_beta_pow,
+            amsgrad,
+        ),
+    )
+
+
 def add(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     """x + y. For bools, x or y.
 
@@ -124,6 +701,460 @@ def add_(x: Tensor, y: Tensor) -> Array:
     return _specs.op_add.call_in_place((x, y))
 
 
+def add_n(inputs: Sequence[Tensor], *, out: Array | None = None) -> Array:
+    """The sum of a list of tensors of one shape.
+
+    Returns out.
+
+    Dtypes of inputs: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_add_n.call((inputs,), out)
+
+
+def all(
+    x: Tensor,
+    axis: Sequence[int] | int = (),
+    keepdim: bool = False,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Whether no element is zero over these axes.
+
+    Returns out.
+
+    Dtypes of x: bool, int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_all.call((x, axis, keepdim), out)
+
+
+def amax(
+    x: Tensor,
+    axis: Sequence[int] | int = (),
+    keepdim: bool = False,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """The largest value over these axes, or NaN if there is one.
+
+    Returns out.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_amax.call((x, axis, keepdim), out)
+
+
+def amin(
+    x: Tensor,
+    axis: Sequence[int] | int = (),
+    keepdim: bool = False,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """The smallest value over these axes, or NaN if there is one.
+
+    Returns out.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_amin.call((x, axis, keepdim), out)
+
+
+def angle(x: Tensor, *, out: Array | None = None) -> Array:
+    """The argument of x, from -pi to pi.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_angle.call((x,), out)
+
+
+def any(
+    x: Tensor,
+    axis: Sequence[int] | int = (),
+    keepdim: bool = False,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Whether some element is not zero over these axes.
+
+    Returns out.
+
+    Dtypes of x: bool, int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_any.call((x, axis, keepdim), out)
+
+
+def argmax(
+    x: Tensor,
+    axis: float,
+    keepdims: bool = False,
+    flatten: bool = False,
+    dtype: DType = "int64",
+    *,
+    out: Array | None = None,
+) -> Array:
+    """The position of the first largest value along an axis, or of the first NaN.
+
+    Returns out.
+
+    Dtypes of x: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_argmax.call((x, axis, keepdims, flatten, dtype), out)
+
+
+def argmin(
+    x: Tensor,
+    axis: float,
+    keepdims: bool = False,
+    flatten: bool = False,
+    dtype: DType = "int64",
+    *,
+    out: Array | None = None,
+) -> Array:
+    """The position of the first smallest value along an axis, or of the first NaN.
+
+    Returns out.
+
+    Dtypes of x: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_argmin.call((x, axis, keepdims, flatten, dtype), out)
+
+
+def asin(x: Tensor, *, out: Array | None = None) -> Array:
+    """The inverse sine of x, in radians.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_asin.call((x,), out)
+
+
+def asin_(x: Tensor) -> Array:
+    """The inverse sine of x, in radians.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_asin.call_in_place((x,))
+
+
+def asinh(x: Tensor, *, out: Array | None = None) -> Array:
+    """The inverse hyperbolic sine of x.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_asinh.call((x,), out)
+
+
+def asinh_(x: Tensor) -> Array:
+    """The inverse hyperbolic sine of x.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_asinh.call_in_place((x,))
+
+
+def atan(x: Tensor, *, out: Array | None = None) -> Array:
+    """The inverse tangent of x, in radians.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_atan.call((x,), out)
+
+
+def atan_(x: Tensor) -> Array:
+    """The inverse tangent of x, in radians.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_atan.call_in_place((x,))
+
+
+def atan2(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
+    """The angle whose tangent is x / y, from -pi to pi.
+
+    Returns out.
+
+    Dtypes of x, y: int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_atan2.call((x, y), out)
+
+
+def atanh(x: Tensor, *, out: Array | None = None) -> Array:
+    """The inverse hyperbolic tangent of x.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_atanh.call((x,), out)
+
+
+def atanh_(x: Tensor) -> Array:
+    """The inverse hyperbolic tangent of x.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_atanh.call_in_place((x,))
+
+
+def bce_loss(input: Tensor, label: Tensor, *, out: Array | None = None) -> Array:
+    """The cross-entropy of a probability and a label. Each logarithm is at least -100.
+
+    Returns out.
+
+    Dtypes of input, label: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_bce_loss.call((input, label), out)
+
+
+def bce_loss_(input: Tensor, label: Tensor) -> Array:
+    """The cross-entropy of a probability and a label. Each logarithm is at least -100.
+
+    Returns out. Writes out to input, in place.
+
+    Dtypes of input, label: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_bce_loss.call_in_place((input, label))
+
+
+def bitwise_and(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
+    """The bits that are set in both x and y.
+
+    Returns out.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64.
+    """
+    return _specs.op_bitwise_and.call((x, y), out)
+
+
+def bitwise_and_(x: Tensor, y: Tensor) -> Array:
+    """The bits that are set in both x and y.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64.
+    """
+    return _specs.op_bitwise_and.call_in_place((x, y))
+
+
+def bitwise_left_shift(
+    x: Tensor,
+    y: Tensor,
+    is_arithmetic: bool = True,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """x moved y bits up, the same for either kind of shift. A negative y shifts every bit out.
+
+    Returns out.
+
+    Dtypes of x, y: uint8, int8, int16, int32, int64.
+    """
+    return _specs.op_bitwise_left_shift.call((x, y, is_arithmetic), out)
+
+
+def bitwise_left_shift_(x: Tensor, y: Tensor, is_arithmetic: bool = True) -> Array:
+    """x moved y bits up, the same for either kind of shift. A negative y shifts every bit out.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x, y: uint8, int8, int16, int32, int64.
+    """
+    return _specs.op_bitwise_left_shift.call_in_place((x, y, is_arithmetic))
+
+
+def bitwise_not(x: Tensor, *, out: Array | None = None) -> Array:
+    """x with every bit flipped.
+
+    Returns out.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64.
+    """
+    return _specs.op_bitwise_not.call((x,), out)
+
+
+def bitwise_not_(x: Tensor) -> Array:
+    """x with every bit flipped.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64.
+    """
+    return _specs.op_bitwise_not.call_in_place((x,))
+
+
+def bitwise_or(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
+    """The bits that are set in x or in y.
+
+    Returns out.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64.
+    """
+    return _specs.op_bitwise_or.call((x, y), out)
+
+
+def bitwise_or_(x: Tensor, y: Tensor) -> Array:
+    """The bits that are set in x or in y.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64.
+    """
+    return _specs.op_bitwise_or.call_in_place((x, y))
+
+
+def bitwise_right_shift(
+    x: Tensor,
+    y: Tensor,
+    is_arithmetic: bool = True,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """x moved y bits down, filled with its sign if is_arithmetic, and with zeros if not.
+
+    Returns out.
+
+    Dtypes of x, y: uint8, int8, int16, int32, int64.
+    """
+    return _specs.op_bitwise_right_shift.call((x, y, is_arithmetic), out)
+
+
+def bitwise_right_shift_(x: Tensor, y: Tensor, is_arithmetic: bool = True) -> Array:
+    """x moved y bits down, filled with its sign if is_arithmetic, and with zeros if not.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x, y: uint8, int8, int16, int32, int64.
+    """
+    return _specs.op_bitwise_right_shift.call_in_place((x, y, is_arithmetic))
+
+
+def bitwise_xor(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
+    """The bits that are set in just one of x and y.
+
+    Returns out.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64.
+    """
+    return _specs.op_bitwise_xor.call((x, y), out)
+
+
+def bitwise_xor_(x: Tensor, y: Tensor) -> Array:
+    """The bits that are set in just one of x and y.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64.
+    """
+    return _specs.op_bitwise_xor.call_in_place((x, y))
+
+
+def cast(x: Tensor, dtype: DType, *, out: Array | None = None) -> Array:
+    """x in another dtype. A float is cut toward zero to give an integer.
+
+    Returns out.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_cast.call((x, dtype), out)
+
+
+def cast_(x: Tensor, dtype: DType) -> Array:
+    """x in another dtype. A float is cut toward zero to give an integer.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_cast.call_in_place((x, dtype))
+
+
+def ceil(x: Tensor, *, out: Array | None = None) -> Array:
+    """x rounded up.
+
+    Returns out.
+
+    Dtypes of x: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_ceil.call((x,), out)
+
+
+def ceil_(x: Tensor) -> Array:
+    """x rounded up.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_ceil.call_in_place((x,))
+
+
+def celu(x: Tensor, alpha: float = 1.0, *, out: Array | None = None) -> Array:
+    """x where it is positive, and alpha * (exp(x / alpha) - 1) elsewhere.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_celu.call((x, alpha), out)
+
+
+def clip(x: Tensor, min: float, max: float, *, out: Array | None = None) -> Array:
+    """x held between min and max. If they cross, max.
+
+    Returns out.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_clip.call((x, min, max), out)
+
+
+def clip_(x: Tensor, min: float, max: float) -> Array:
+    """x held between min and max. If they cross, max.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_clip.call_in_place((x, min, max))
+
+
+def complex(real: Tensor, imag: Tensor, *, out: Array | None = None) -> Array:
+    """The complex number with these parts. 16-bit floats give complex64.
+
+    Returns out.
+
+    Dtypes of real, imag: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_complex.call((real, imag), out)
+
+
+def conj(x: Tensor, *, out: Array | None = None) -> Array:
+    """The complex conjugate of x.
+
+    Returns out.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_conj.call((x,), out)
+
+
 def copysign(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     """The size of x with the sign of y.
 
@@ -142,6 +1173,113 @@ def copysign_(x: Tensor, y: Tensor) -> Array:
     Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
     """
     return _specs.op_copysign.call_in_place((x, y))
+
+
+def cos(x: Tensor, *, out: Array | None = None) -> Array:
+    """The cosine of x radians.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_cos.call((x,), out)
+
+
+def cos_(x: Tensor) -> Array:
+    """The cosine of x radians.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_cos.call_in_place((x,))
+
+
+def cosh(x: Tensor, *, out: Array | None = None) -> Array:
+    """The hyperbolic cosine of x.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_cosh.call((x,), out)
+
+
+def cosh_(x: Tensor) -> Array:
+    """The hyperbolic cosine of x.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_cosh.call_in_place((x,))
+
+
+def cross_entropy_with_softmax(
+    input: Tensor,
+    label: Tensor,
+    soft_label: bool = False,
+    use_softmax: bool = True,
+    numeric_stable_mode: bool = True,
+    ignore_index: int = -100,
+    axis: int = -1,
+    *,
+    out: tuple[Array, ...] | None = None,
+) -> tuple[Array, Array]:
+    """The softmax along an axis, and its cross-entropy with a class or with a weight per class.
+
+    Returns softmax, loss.
+
+    Dtypes of input: float16, bfloat16, float32, float64.
+
+    Dtypes of label: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_cross_entropy_with_softmax.call(
+        (input, label, soft_label, use_softmax, numeric_stable_mode, ignore_index, axis),
+        out,
+    )
+
+
+def cross_entropy_with_softmax_(
+    input: Tensor,
+    label: Tensor,
+    soft_label: bool = False,
+    use_softmax: bool = True,
+    numeric_stable_mode: bool = True,
+    ignore_index: int = -100,
+    axis: int = -1,
+) -> tuple[Array, Array]:
+    """The softmax along an axis, and its cross-entropy with a class or with a weight per class.
+
+    Returns softmax, loss. Writes softmax to input, in place.
+
+    Dtypes of input: float16, bfloat16, float32, float64.
+
+    Dtypes of label: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_cross_entropy_with_softmax.call_in_place(
+        (input, label, soft_label, use_softmax, numeric_stable_mode, ignore_index, axis),
+    )
+
+
+def digamma(x: Tensor, *, out: Array | None = None) -> Array:
+    """The derivative of lgamma.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_digamma.call((x,), out)
+
+
+def digamma_(x: Tensor) -> Array:
+    """The derivative of lgamma.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_digamma.call_in_place((x,))
 
 
 def divide(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
@@ -174,6 +1312,148 @@ def elementwise_pow(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     Dtypes of x, y: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_elementwise_pow.call((x, y), out)
+
+
+def elu(x: Tensor, alpha: float = 1.0, *, out: Array | None = None) -> Array:
+    """x where it is positive, and alpha * (exp(x) - 1) elsewhere.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_elu.call((x, alpha), out)
+
+
+def elu_(x: Tensor, alpha: float = 1.0) -> Array:
+    """x where it is positive, and alpha * (exp(x) - 1) elsewhere.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_elu.call_in_place((x, alpha))
+
+
+def equal(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
+    """x == y.
+
+    Returns out.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_equal.call((x, y), out)
+
+
+def equal_(x: Tensor, y: Tensor) -> Array:
+    """x == y.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_equal.call_in_place((x, y))
+
+
+def erf(x: Tensor, *, out: Array | None = None) -> Array:
+    """The error function.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_erf.call((x,), out)
+
+
+def erf_(x: Tensor) -> Array:
+    """The error function.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_erf.call_in_place((x,))
+
+
+def erfinv(x: Tensor, *, out: Array | None = None) -> Array:
+    """The inverse of the error function.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_erfinv.call((x,), out)
+
+
+def erfinv_(x: Tensor) -> Array:
+    """The inverse of the error function.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_erfinv.call_in_place((x,))
+
+
+def exp(x: Tensor, *, out: Array | None = None) -> Array:
+    """e to the power x.
+
+    Returns out.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_exp.call((x,), out)
+
+
+def exp_(x: Tensor) -> Array:
+    """e to the power x.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_exp.call_in_place((x,))
+
+
+def expm1(x: Tensor, *, out: Array | None = None) -> Array:
+    """exp(x) - 1, accurate near 0.
+
+    Returns out.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_expm1.call((x,), out)
+
+
+def expm1_(x: Tensor) -> Array:
+    """exp(x) - 1, accurate near 0.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_expm1.call_in_place((x,))
+
+
+def floor(x: Tensor, *, out: Array | None = None) -> Array:
+    """x rounded down.
+
+    Returns out.
+
+    Dtypes of x: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_floor.call((x,), out)
+
+
+def floor_(x: Tensor) -> Array:
+    """x rounded down.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_floor.call_in_place((x,))
 
 
 def floor_divide(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
@@ -216,6 +1496,53 @@ def fmin(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     return _specs.op_fmin.call((x, y), out)
 
 
+def frobenius_norm(
+    x: Tensor,
+    axis: Sequence[int] | int,
+    keep_dim: bool,
+    reduce_all: bool,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """The square root of the sum of abs(x) squared, over these axes.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_frobenius_norm.call((x, axis, keep_dim, reduce_all), out)
+
+
+def gammaln(x: Tensor, *, out: Array | None = None) -> Array:
+    """The logarithm of the size of the gamma function.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_gammaln.call((x,), out)
+
+
+def gammaln_(x: Tensor) -> Array:
+    """The logarithm of the size of the gamma function.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_gammaln.call_in_place((x,))
+
+
+def gelu(x: Tensor, approximate: bool = False, *, out: Array | None = None) -> Array:
+    """x times the normal distribution function of x, or the usual tanh approximation of that.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_gelu.call((x, approximate), out)
+
+
 def grad_add(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     """x + y. For bools, x or y.
 
@@ -225,6 +1552,112 @@ def grad_add(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     complex64, complex128.
     """
     return _specs.op_grad_add.call((x, y), out)
+
+
+def greater_equal(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
+    """x >= y.
+
+    Returns out.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_greater_equal.call((x, y), out)
+
+
+def greater_equal_(x: Tensor, y: Tensor) -> Array:
+    """x >= y.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_greater_equal.call_in_place((x, y))
+
+
+def greater_than(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
+    """x > y.
+
+    Returns out.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_greater_than.call((x, y), out)
+
+
+def greater_than_(x: Tensor, y: Tensor) -> Array:
+    """x > y.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_greater_than.call_in_place((x, y))
+
+
+def hardshrink(x: Tensor, threshold: float = 0.5, *, out: Array | None = None) -> Array:
+    """0 where abs(x) is below the threshold, and x elsewhere.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_hardshrink.call((x, threshold), out)
+
+
+def hardsigmoid(
+    x: Tensor,
+    slope: float = 0.2,
+    offset: float = 0.5,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """slope * x + offset, held between 0 and 1.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_hardsigmoid.call((x, slope, offset), out)
+
+
+def hardswish(x: Tensor, *, out: Array | None = None) -> Array:
+    """x * relu6(x + 3) / 6. The real part of a complex x picks the piece.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_hardswish.call((x,), out)
+
+
+def hardtanh(
+    x: Tensor,
+    t_min: float = 0.0,
+    t_max: float = 24.0,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """x held between t_min and t_max. Unlike clip, it has no gradient at a bound.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_hardtanh.call((x, t_min, t_max), out)
+
+
+def hardtanh_(x: Tensor, t_min: float = 0.0, t_max: float = 24.0) -> Array:
+    """x held between t_min and t_max. Unlike clip, it has no gradient at a bound.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_hardtanh.call_in_place((x, t_min, t_max))
 
 
 def heaviside(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
@@ -237,6 +1670,550 @@ def heaviside(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     return _specs.op_heaviside.call((x, y), out)
 
 
+def hinge_loss(logits: Tensor, labels: Tensor, *, out: Array | None = None) -> Array:
+    """max(1 - logits * (2 * labels - 1), 0), for labels of 0 and 1.
+
+    Returns loss.
+
+    Dtypes of logits, labels: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_hinge_loss.call((logits, labels), out)
+
+
+def huber_loss(input: Tensor, label: Tensor, delta: float, *, out: Array | None = None) -> Array:
+    """Half the square of label - input up to a distance of delta, and a straight line beyond.
+
+    Returns out.
+
+    Dtypes of input, label: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_huber_loss.call((input, label, delta), out)
+
+
+def i0(x: Tensor, *, out: Array | None = None) -> Array:
+    """The modified Bessel function of the first kind, of order 0.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_i0.call((x,), out)
+
+
+def i0_(x: Tensor) -> Array:
+    """The modified Bessel function of the first kind, of order 0.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_i0.call_in_place((x,))
+
+
+def i0e(x: Tensor, *, out: Array | None = None) -> Array:
+    """i0(x) * exp(-abs(x)).
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_i0e.call((x,), out)
+
+
+def i1(x: Tensor, *, out: Array | None = None) -> Array:
+    """The modified Bessel function of the first kind, of order 1.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_i1.call((x,), out)
+
+
+def i1e(x: Tensor, *, out: Array | None = None) -> Array:
+    """i1(x) * exp(-abs(x)).
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_i1e.call((x,), out)
+
+
+def imag(x: Tensor, *, out: Array | None = None) -> Array:
+    """The imaginary part of x.
+
+    Returns out.
+
+    Dtypes of x: complex64, complex128.
+    """
+    return _specs.op_imag.call((x,), out)
+
+
+def increment(x: Tensor, value: float = 1.0, *, out: Array | None = None) -> Array:
+    """x + value, for an x of one element.
+
+    Returns out.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_increment.call((x, value), out)
+
+
+def increment_(x: Tensor, value: float = 1.0) -> Array:
+    """x + value, for an x of one element.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_increment.call_in_place((x, value))
+
+
+def isclose(
+    x: Tensor,
+    y: Tensor,
+    rtol: float = 1e-05,
+    atol: float = 1e-08,
+    equal_nan: bool = False,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Whether abs(x - y) <= atol + rtol * abs(y). An infinity is close only to itself.
+
+    Returns out.
+
+    Dtypes of x, y: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_isclose.call((x, y, rtol, atol, equal_nan), out)
+
+
+def isfinite(x: Tensor, *, out: Array | None = None) -> Array:
+    """Whether x is neither infinite nor NaN.
+
+    Returns out.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_isfinite.call((x,), out)
+
+
+def isinf(x: Tensor, *, out: Array | None = None) -> Array:
+    """Whether x, or either part of it, is infinite.
+
+    Returns out.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_isinf.call((x,), out)
+
+
+def isnan(x: Tensor, *, out: Array | None = None) -> Array:
+    """Whether x, or either part of it, is NaN.
+
+    Returns out.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_isnan.call((x,), out)
+
+
+def l1_norm(x: Tensor, *, out: Array | None = None) -> Array:
+    """The sum of abs(x) over all elements.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_l1_norm.call((x,), out)
+
+
+def l1_norm_(x: Tensor) -> Array:
+    """The sum of abs(x) over all elements.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_l1_norm.call_in_place((x,))
+
+
+def layer_norm(
+    x: Tensor,
+    scale: Tensor | None = None,
+    bias: Tensor | None = None,
+    epsilon: float = 1e-05,
+    begin_norm_axis: int = 1,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """x at mean 0 and variance 1 over the axes from begin_norm_axis on, times scale, plus bias.
+
+    Returns out.
+
+    Dtypes of x, scale, bias: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_layer_norm.call((x, scale, bias, epsilon, begin_norm_axis), out)
+
+
+def leaky_relu(x: Tensor, negative_slope: float = 0.02, *, out: Array | None = None) -> Array:
+    """x where it is positive, and negative_slope * x elsewhere.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_leaky_relu.call((x, negative_slope), out)
+
+
+def leaky_relu_(x: Tensor, negative_slope: float = 0.02) -> Array:
+    """x where it is positive, and negative_slope * x elsewhere.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_leaky_relu.call_in_place((x, negative_slope))
+
+
+def lerp(x: Tensor, y: Tensor, weight: Tensor, *, out: Array | None = None) -> Array:
+    """x + weight * (y - x), which is exactly y at a weight of 1.
+
+    Returns out.
+
+    Dtypes of x, y, weight: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_lerp.call((x, y, weight), out)
+
+
+def lerp_(x: Tensor, y: Tensor, weight: Tensor) -> Array:
+    """x + weight * (y - x), which is exactly y at a weight of 1.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x, y, weight: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_lerp.call_in_place((x, y, weight))
+
+
+def less_equal(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
+    """x <= y.
+
+    Returns out.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_less_equal.call((x, y), out)
+
+
+def less_equal_(x: Tensor, y: Tensor) -> Array:
+    """x <= y.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_less_equal.call_in_place((x, y))
+
+
+def less_than(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
+    """x < y.
+
+    Returns out.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_less_than.call((x, y), out)
+
+
+def less_than_(x: Tensor, y: Tensor) -> Array:
+    """x < y.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_less_than.call_in_place((x, y))
+
+
+def lgamma(x: Tensor, *, out: Array | None = None) -> Array:
+    """The logarithm of the size of the gamma function.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_lgamma.call((x,), out)
+
+
+def lgamma_(x: Tensor) -> Array:
+    """The logarithm of the size of the gamma function.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_lgamma.call_in_place((x,))
+
+
+def log(x: Tensor, *, out: Array | None = None) -> Array:
+    """The natural logarithm of x.
+
+    Returns out.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_log.call((x,), out)
+
+
+def log_(x: Tensor) -> Array:
+    """The natural logarithm of x.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_log.call_in_place((x,))
+
+
+def log10(x: Tensor, *, out: Array | None = None) -> Array:
+    """The logarithm of x to base 10.
+
+    Returns out.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_log10.call((x,), out)
+
+
+def log10_(x: Tensor) -> Array:
+    """The logarithm of x to base 10.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_log10.call_in_place((x,))
+
+
+def log1p(x: Tensor, *, out: Array | None = None) -> Array:
+    """log(1 + x), accurate near 0.
+
+    Returns out.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_log1p.call((x,), out)
+
+
+def log1p_(x: Tensor) -> Array:
+    """log(1 + x), accurate near 0.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_log1p.call_in_place((x,))
+
+
+def log2(x: Tensor, *, out: Array | None = None) -> Array:
+    """The logarithm of x to base 2.
+
+    Returns out.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_log2.call((x,), out)
+
+
+def log2_(x: Tensor) -> Array:
+    """The logarithm of x to base 2.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_log2.call_in_place((x,))
+
+
+def log_loss(input: Tensor, label: Tensor, epsilon: float, *, out: Array | None = None) -> Array:
+    """The cross-entropy of a probability and a label, with epsilon added inside each logarithm.
+
+    Returns out.
+
+    Dtypes of input, label: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_log_loss.call((input, label, epsilon), out)
+
+
+def log_softmax(x: Tensor, axis: int = -1, *, out: Array | None = None) -> Array:
+    """x - log(sum(exp(x))) along an axis, which does not overflow on the way.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_log_softmax.call((x, axis), out)
+
+
+def logical_and(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
+    """Whether x and y are both nonzero.
+
+    Returns out.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_logical_and.call((x, y), out)
+
+
+def logical_and_(x: Tensor, y: Tensor) -> Array:
+    """Whether x and y are both nonzero.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_logical_and.call_in_place((x, y))
+
+
+def logical_not(x: Tensor, *, out: Array | None = None) -> Array:
+    """Whether x is 0.
+
+    Returns out.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_logical_not.call((x,), out)
+
+
+def logical_not_(x: Tensor) -> Array:
+    """Whether x is 0.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_logical_not.call_in_place((x,))
+
+
+def logical_or(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
+    """Whether x or y is nonzero.
+
+    Returns out.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_logical_or.call((x, y), out)
+
+
+def logical_or_(x: Tensor, y: Tensor) -> Array:
+    """Whether x or y is nonzero.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_logical_or.call_in_place((x, y))
+
+
+def logical_xor(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
+    """Whether just one of x and y is nonzero.
+
+    Returns out.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_logical_xor.call((x, y), out)
+
+
+def logical_xor_(x: Tensor, y: Tensor) -> Array:
+    """Whether just one of x and y is nonzero.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_logical_xor.call_in_place((x, y))
+
+
+def logit(x: Tensor, eps: float = 1e-06, *, out: Array | None = None) -> Array:
+    """log(x / (1 - x)), with x first held between eps and 1 - eps if eps is positive.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_logit.call((x, eps), out)
+
+
+def logit_(x: Tensor, eps: float = 1e-06) -> Array:
+    """log(x / (1 - x)), with x first held between eps and 1 - eps if eps is positive.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_logit.call_in_place((x, eps))
+
+
+def logsigmoid(x: Tensor, *, out: Array | None = None) -> Array:
+    """log(sigmoid(x)).
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_logsigmoid.call((x,), out)
+
+
+def logsumexp(
+    x: Tensor,
+    axis: Sequence[int] | int = (0,),
+    keepdim: bool = False,
+    reduce_all: bool = False,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """log(sum(exp(x))) over these axes, which does not overflow on the way.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_logsumexp.call((x, axis, keepdim, reduce_all), out)
+
+
+def max(
+    x: Tensor,
+    axis: Sequence[int] | int = (),
+    keepdim: bool = False,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """The largest value over these axes, or NaN if there is one.
+
+    Returns out.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_max.call((x, axis, keepdim), out)
+
+
 def maximum(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     """The larger of x and y, or NaN if either is.
 
@@ -247,6 +2224,48 @@ def maximum(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     return _specs.op_maximum.call((x, y), out)
 
 
+def mean(
+    x: Tensor,
+    axis: Sequence[int] | int = (),
+    keepdim: bool = False,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """The mean over these axes, or NaN if they are empty. Bools and integers give float64.
+
+    Returns out.
+
+    Dtypes of x: bool, int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_mean.call((x, axis, keepdim), out)
+
+
+def mean_all(x: Tensor, *, out: Array | None = None) -> Array:
+    """The mean of all elements, or NaN if there are none.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_mean_all.call((x,), out)
+
+
+def min(
+    x: Tensor,
+    axis: Sequence[int] | int = (),
+    keepdim: bool = False,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """The smallest value over these axes, or NaN if there is one.
+
+    Returns out.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_min.call((x, axis, keepdim), out)
+
+
 def minimum(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     """The smaller of x and y, or NaN if either is.
 
@@ -255,6 +2274,56 @@ def minimum(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     Dtypes of x, y: int32, int64, float16, bfloat16, float32, float64.
     """
     return _specs.op_minimum.call((x, y), out)
+
+
+def mish(x: Tensor, lambda_: float, *, out: Array | None = None) -> Array:
+    """x * tanh(softplus(x)), where lambda is the threshold of softplus.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_mish.call((x, lambda_), out)
+
+
+def momentum_(
+    param: Tensor,
+    grad: Tensor,
+    velocity: Tensor,
+    learning_rate: Tensor,
+    master_param: Tensor | None,
+    mu: float,
+    use_nesterov: bool = False,
+    regularization_method: str = "",
+    regularization_coeff: float = 0.0,
+    multi_precision: bool = False,
+    rescale_grad: float = 1.0,
+) -> tuple[Array, Array, Array]:
+    """A step of gradient descent with momentum, classical or Nesterov's.
+
+    Returns param_out, velocity_out, master_param_out. Writes param_out to param, velocity_out
+    to velocity, master_param_out to master_param, in place. regularization_method must be '' or
+    'l2_decay'.
+
+    Dtypes of param, grad, velocity, master_param: float16, bfloat16, float32, float64.
+
+    Dtypes of learning_rate: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_momentum_.call_in_place(
+        (
+            param,
+            grad,
+            velocity,
+            learning_rate,
+            master_param,
+            mu,
+            use_nesterov,
+            regularization_method,
+            regularization_coeff,
+            multi_precision,
+            rescale_grad,
+        ),
+    )
 
 
 def multiply(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
@@ -289,6 +2358,145 @@ def nextafter(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     return _specs.op_nextafter.call((x, y), out)
 
 
+def not_equal(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
+    """x != y.
+
+    Returns out.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_not_equal.call((x, y), out)
+
+
+def not_equal_(x: Tensor, y: Tensor) -> Array:
+    """x != y.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_not_equal.call_in_place((x, y))
+
+
+def polygamma(x: Tensor, n: int, *, out: Array | None = None) -> Array:
+    """The nth derivative of digamma, or NaN for a negative n.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_polygamma.call((x, n), out)
+
+
+def polygamma_(x: Tensor, n: int) -> Array:
+    """The nth derivative of digamma, or NaN for a negative n.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_polygamma.call_in_place((x, n))
+
+
+def pow(x: Tensor, y: float = 1.0, *, out: Array | None = None) -> Array:
+    """x to the power of a number. For an integer x, that number is cut to an integer.
+
+    Returns out.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_pow.call((x, y), out)
+
+
+def pow_(x: Tensor, y: float = 1.0) -> Array:
+    """x to the power of a number. For an integer x, that number is cut to an integer.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_pow.call_in_place((x, y))
+
+
+def prod(
+    x: Tensor,
+    axis: Sequence[int] | int,
+    keepdim: bool,
+    reduce_all: bool,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """The product over these axes. Integers give int64, and wrap.
+
+    Returns out.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_prod.call((x, axis, keepdim, reduce_all), out)
+
+
+def real(x: Tensor, *, out: Array | None = None) -> Array:
+    """The real part of x.
+
+    Returns out.
+
+    Dtypes of x: complex64, complex128.
+    """
+    return _specs.op_real.call((x,), out)
+
+
+def reciprocal(x: Tensor, *, out: Array | None = None) -> Array:
+    """1 / x. Integers give float64.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_reciprocal.call((x,), out)
+
+
+def reciprocal_(x: Tensor) -> Array:
+    """1 / x. Integers give float64.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_reciprocal.call_in_place((x,))
+
+
+def relu(x: Tensor, *, out: Array | None = None) -> Array:
+    """max(x, 0).
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_relu.call((x,), out)
+
+
+def relu_(x: Tensor) -> Array:
+    """max(x, 0).
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_relu.call_in_place((x,))
+
+
+def relu6(x: Tensor, *, out: Array | None = None) -> Array:
+    """x held between 0 and 6.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_relu6.call((x,), out)
+
+
 def remainder(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     """What floor_divide leaves, with the sign of y. For complex numbers, x - y * round(x / y).
 
@@ -309,6 +2517,256 @@ def remainder_(x: Tensor, y: Tensor) -> Array:
     return _specs.op_remainder.call_in_place((x, y))
 
 
+def rms_norm(
+    x: Tensor,
+    bias: Tensor | None,
+    residual: Tensor | None,
+    norm_weight: Tensor,
+    norm_bias: Tensor | None,
+    epsilon: float,
+    begin_norm_axis: int,
+    quant_scale: float,
+    quant_round_type: int,
+    quant_max_bound: float,
+    quant_min_bound: float,
+    *,
+    out: tuple[Array, ...] | None = None,
+) -> tuple[Array, Array]:
+    """x + residual + bias over its root mean square, times norm_weight, plus norm_bias.
+
+    Returns out, residual_out.
+
+    Dtypes of x, bias, residual, norm_weight, norm_bias: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_rms_norm.call(
+        (
+            x,
+            bias,
+            residual,
+            norm_weight,
+            norm_bias,
+            epsilon,
+            begin_norm_axis,
+            quant_scale,
+            quant_round_type,
+            quant_max_bound,
+            quant_min_bound,
+        ),
+        out,
+    )
+
+
+def rmsprop_(
+    param: Tensor,
+    mean_square: Tensor,
+    grad: Tensor,
+    moment: Tensor,
+    learning_rate: Tensor,
+    mean_grad: Tensor | None = None,
+    master_param: Tensor | None = None,
+    epsilon: float = 1e-10,
+    decay: float = 0.9,
+    momentum: float = 0.0,
+    centered: bool = False,
+    multi_precision: bool = False,
+) -> tuple[Array, ...]:
+    """A step of RMSProp, which divides by the root of a running mean square or variance.
+
+    Returns param_out, moment_out, mean_square_out, mean_grad_out, master_param_outs. Writes
+    param_out to param, moment_out to moment, mean_square_out to mean_square, mean_grad_out to
+    mean_grad, master_param_outs to master_param, in place.
+
+    Dtypes of param, mean_square, grad, moment, mean_grad, master_param: float16, bfloat16,
+    float32, float64.
+
+    Dtypes of learning_rate: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_rmsprop_.call_in_place(
+        (
+            param,
+            mean_square,
+            grad,
+            moment,
+            learning_rate,
+            mean_grad,
+            master_param,
+            epsilon,
+            decay,
+            momentum,
+            centered,
+            multi_precision,
+        ),
+    )
+
+
+def round(x: Tensor, decimals: int = 0, *, out: Array | None = None) -> Array:
+    """x rounded to a number of decimal places, with ties to even.
+
+    Returns out.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_round.call((x, decimals), out)
+
+
+def round_(x: Tensor, decimals: int = 0) -> Array:
+    """x rounded to a number of decimal places, with ties to even.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_round.call_in_place((x, decimals))
+
+
+def rsqrt(x: Tensor, *, out: Array | None = None) -> Array:
+    """1 / sqrt(x).
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_rsqrt.call((x,), out)
+
+
+def rsqrt_(x: Tensor) -> Array:
+    """1 / sqrt(x).
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_rsqrt.call_in_place((x,))
+
+
+def scale(
+    x: Tensor,
+    scale: float = 1.0,
+    bias: float = 0.0,
+    bias_after_scale: bool = True,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """x * scale + bias, or (x + bias) * scale. For an integer x, both are cut to integers.
+
+    Returns out.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_scale.call((x, scale, bias, bias_after_scale), out)
+
+
+def scale_(
+    x: Tensor,
+    scale: float = 1.0,
+    bias: float = 0.0,
+    bias_after_scale: bool = True,
+) -> Array:
+    """x * scale + bias, or (x + bias) * scale. For an integer x, both are cut to integers.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_scale.call_in_place((x, scale, bias, bias_after_scale))
+
+
+def selu(
+    x: Tensor,
+    scale: float = 1.0507009873554805,
+    alpha: float = 1.6732632423543772,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """scale * elu(x, alpha), for a positive scale and alpha.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_selu.call((x, scale, alpha), out)
+
+
+def sgd_(
+    param: Tensor,
+    learning_rate: Tensor,
+    grad: Tensor,
+    master_param: Tensor | None = None,
+    multi_precision: bool = False,
+) -> tuple[Array, Array]:
+    """A step of plain gradient descent.
+
+    Returns param_out, master_param_out. Writes param_out to param, master_param_out to
+    master_param, in place.
+
+    Dtypes of param, grad, master_param: float16, bfloat16, float32, float64.
+
+    Dtypes of learning_rate: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_sgd_.call_in_place((param, learning_rate, grad, master_param, multi_precision))
+
+
+def sigmoid(x: Tensor, *, out: Array | None = None) -> Array:
+    """1 / (1 + exp(-x)).
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_sigmoid.call((x,), out)
+
+
+def sigmoid_(x: Tensor) -> Array:
+    """1 / (1 + exp(-x)).
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_sigmoid.call_in_place((x,))
+
+
+def sigmoid_cross_entropy_with_logits(
+    x: Tensor,
+    label: Tensor,
+    pos_weight: Tensor | None = None,
+    normalize: bool = False,
+    ignore_index: int = -100,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """(1 - label) * x - pos_weight * logsigmoid(x), over the count of labels kept if normalize.
+
+    Returns out.
+
+    Dtypes of x, label, pos_weight: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_sigmoid_cross_entropy_with_logits.call(
+        (x, label, pos_weight, normalize, ignore_index),
+        out,
+    )
+
+
+def sigmoid_cross_entropy_with_logits_(
+    x: Tensor,
+    label: Tensor,
+    pos_weight: Tensor | None = None,
+    normalize: bool = False,
+    ignore_index: int = -100,
+) -> Array:
+    """(1 - label) * x - pos_weight * logsigmoid(x), over the count of labels kept if normalize.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x, label, pos_weight: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_sigmoid_cross_entropy_with_logits.call_in_place(
+        (x, label, pos_weight, normalize, ignore_index),
+    )
+
+
 def sign(x: Tensor, *, out: Array | None = None) -> Array:
     """x / abs(x), and 0 at 0.
 
@@ -318,6 +2776,178 @@ def sign(x: Tensor, *, out: Array | None = None) -> Array:
     complex64, complex128.
     """
     return _specs.op_sign.call((x,), out)
+
+
+def silu(x: Tensor, *, out: Array | None = None) -> Array:
+    """x * sigmoid(x).
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_silu.call((x,), out)
+
+
+def sin(x: Tensor, *, out: Array | None = None) -> Array:
+    """The sine of x radians.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_sin.call((x,), out)
+
+
+def sin_(x: Tensor) -> Array:
+    """The sine of x radians.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_sin.call_in_place((x,))
+
+
+def sinh(x: Tensor, *, out: Array | None = None) -> Array:
+    """The hyperbolic sine of x.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_sinh.call((x,), out)
+
+
+def sinh_(x: Tensor) -> Array:
+    """The hyperbolic sine of x.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_sinh.call_in_place((x,))
+
+
+def softmax(x: Tensor, axis: int, *, out: Array | None = None) -> Array:
+    """exp(x) / sum(exp(x)) along an axis, which does not overflow on the way.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_softmax.call((x, axis), out)
+
+
+def softmax_(x: Tensor, axis: int) -> Array:
+    """exp(x) / sum(exp(x)) along an axis, which does not overflow on the way.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_softmax.call_in_place((x, axis))
+
+
+def softplus(
+    x: Tensor,
+    beta: float = 1.0,
+    threshold: float = 20.0,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """log(1 + exp(beta * x)) / beta, or x where beta * x is above the threshold.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_softplus.call((x, beta, threshold), out)
+
+
+def softshrink(x: Tensor, threshold: float = 0.5, *, out: Array | None = None) -> Array:
+    """x moved toward 0 by the threshold, and no further than 0.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_softshrink.call((x, threshold), out)
+
+
+def softsign(x: Tensor, *, out: Array | None = None) -> Array:
+    """x / (1 + abs(x)).
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_softsign.call((x,), out)
+
+
+def sqrt(x: Tensor, *, out: Array | None = None) -> Array:
+    """The square root of x.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_sqrt.call((x,), out)
+
+
+def sqrt_(x: Tensor) -> Array:
+    """The square root of x.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_sqrt.call_in_place((x,))
+
+
+def square(x: Tensor, *, out: Array | None = None) -> Array:
+    """x * x.
+
+    Returns out.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_square.call((x,), out)
+
+
+def square_(x: Tensor) -> Array:
+    """x * x.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_square.call_in_place((x,))
+
+
+def squared_l2_norm(x: Tensor, *, out: Array | None = None) -> Array:
+    """The sum of x squared over all elements, with shape (1,).
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_squared_l2_norm.call((x,), out)
+
+
+def stanh(
+    x: Tensor,
+    scale_a: float = 0.67,
+    scale_b: float = 1.7159,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """scale_b * tanh(scale_a * x).
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_stanh.call((x, scale_a, scale_b), out)
 
 
 def subtract(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
@@ -342,6 +2972,140 @@ def subtract_(x: Tensor, y: Tensor) -> Array:
     return _specs.op_subtract.call_in_place((x, y))
 
 
+def sum(
+    x: Tensor,
+    axis: Sequence[int] | int = (),
+    dtype: DType = None,
+    keepdim: bool = False,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """The sum over these axes, of x as `dtype` if there is one. Bools and integers give int64.
+
+    Returns out.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_sum.call((x, axis, dtype, keepdim), out)
+
+
+def swiglu(x: Tensor, y: Tensor | None = None, *, out: Array | None = None) -> Array:
+    """silu(x) * y. Without y, the two are the halves of the last axis of x.
+
+    Returns out.
+
+    Dtypes of x, y: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_swiglu.call((x, y), out)
+
+
+def swish(x: Tensor, *, out: Array | None = None) -> Array:
+    """x * sigmoid(x).
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_swish.call((x,), out)
+
+
+def tan(x: Tensor, *, out: Array | None = None) -> Array:
+    """The tangent of x radians.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_tan.call((x,), out)
+
+
+def tan_(x: Tensor) -> Array:
+    """The tangent of x radians.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_tan.call_in_place((x,))
+
+
+def tanh(x: Tensor, *, out: Array | None = None) -> Array:
+    """The hyperbolic tangent of x.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_tanh.call((x,), out)
+
+
+def tanh_(x: Tensor) -> Array:
+    """The hyperbolic tangent of x.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_tanh.call_in_place((x,))
+
+
+def tanh_shrink(x: Tensor, *, out: Array | None = None) -> Array:
+    """x - tanh(x), accurate near 0.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_tanh_shrink.call((x,), out)
+
+
+def thresholded_relu(
+    x: Tensor,
+    threshold: float = 1.0,
+    value: float = 0.0,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """x where it is above the threshold, and value elsewhere.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_thresholded_relu.call((x, threshold, value), out)
+
+
+def thresholded_relu_(x: Tensor, threshold: float = 1.0, value: float = 0.0) -> Array:
+    """x where it is above the threshold, and value elsewhere.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_thresholded_relu.call_in_place((x, threshold, value))
+
+
+def trunc(input: Tensor, *, out: Array | None = None) -> Array:
+    """The input rounded toward zero.
+
+    Returns out.
+
+    Dtypes of input: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_trunc.call((input,), out)
+
+
+def trunc_(input: Tensor) -> Array:
+    """The input rounded toward zero.
+
+    Returns out. Writes out to input, in place.
+
+    Dtypes of input: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_trunc.call_in_place((input,))
+
+
 def trunc_divide(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     """x / y rounded toward zero. An integer divided by 0 gives 0.
 
@@ -350,6 +3114,32 @@ def trunc_divide(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     Dtypes of x, y: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
     """
     return _specs.op_trunc_divide.call((x, y), out)
+
+
+def where(condition: Tensor, x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
+    """x where condition holds, and y elsewhere.
+
+    Returns out.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+
+    Dtypes of condition: bool.
+    """
+    return _specs.op_where.call((condition, x, y), out)
+
+
+def where_(condition: Tensor, x: Tensor, y: Tensor) -> Array:
+    """x where condition holds, and y elsewhere.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+
+    Dtypes of condition: bool.
+    """
+    return _specs.op_where.call_in_place((condition, x, y))
 
 
 def abs_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
@@ -372,6 +3162,48 @@ def abs_double_grad(x: Tensor, grad_x_grad: Tensor, *, needs: Iterable[str] | No
     float64, complex64, complex128.
     """
     return _specs.op_abs_double_grad.call((x, grad_x_grad), needs=needs)
+
+
+def acos_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of acos, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_acos_grad.call((x, out_grad), needs=needs)
+
+
+def acos_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of acos, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_acos_grad.call_in_place((x, out_grad), needs=needs)
+
+
+def acosh_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of acosh, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_acosh_grad.call((x, out_grad), needs=needs)
+
+
+def acosh_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of acosh, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_acosh_grad.call_in_place((x, out_grad), needs=needs)
 
 
 def add_grad(
@@ -458,6 +3290,329 @@ def add_double_grad_(
     )
 
 
+def add_n_grad(
+    inputs: Sequence[Tensor],
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> list[Array]:
+    """The gradient of add_n: a copy of out_grad for each input.
+
+    Returns inputs_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of inputs, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_add_n_grad.call((inputs, out_grad), needs=needs)
+
+
+def amax_grad(
+    x: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    axis: Sequence[int] | int = (),
+    keepdim: bool = False,
+    reduce_all: bool = False,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """out_grad, shared equally among the elements that equal the result.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    reduce_all must be False.
+
+    Dtypes of x, out, out_grad: int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_amax_grad.call((x, out, out_grad, axis, keepdim, reduce_all), needs=needs)
+
+
+def amin_grad(
+    x: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    axis: Sequence[int] | int = (),
+    keepdim: bool = False,
+    reduce_all: bool = False,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """out_grad, shared equally among the elements that equal the result.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    reduce_all must be False.
+
+    Dtypes of x, out, out_grad: int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_amin_grad.call((x, out, out_grad, axis, keepdim, reduce_all), needs=needs)
+
+
+def angle_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of angle, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_angle_grad.call((x, out_grad), needs=needs)
+
+
+def asin_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of asin, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_asin_grad.call((x, out_grad), needs=needs)
+
+
+def asin_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of asin, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_asin_grad.call_in_place((x, out_grad), needs=needs)
+
+
+def asinh_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of asinh, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_asinh_grad.call((x, out_grad), needs=needs)
+
+
+def asinh_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of asinh, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_asinh_grad.call_in_place((x, out_grad), needs=needs)
+
+
+def atan_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of atan, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_atan_grad.call((x, out_grad), needs=needs)
+
+
+def atan_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of atan, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_atan_grad.call_in_place((x, out_grad), needs=needs)
+
+
+def atan2_grad(
+    x: Tensor,
+    y: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array]:
+    """The gradient of atan2, derived from its formula.
+
+    Returns x_grad, y_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, y, out_grad: int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_atan2_grad.call((x, y, out_grad), needs=needs)
+
+
+def atanh_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of atanh, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_atanh_grad.call((x, out_grad), needs=needs)
+
+
+def atanh_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of atanh, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_atanh_grad.call_in_place((x, out_grad), needs=needs)
+
+
+def bce_loss_grad(
+    input: Tensor,
+    label: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of bce_loss, kept finite at 0 and 1.
+
+    Returns input_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of input, label, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_bce_loss_grad.call((input, label, out_grad), needs=needs)
+
+
+def bce_loss_grad_(
+    input: Tensor,
+    label: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of bce_loss, kept finite at 0 and 1.
+
+    Returns input_grad. Writes input_grad to out_grad, in place. An output that `needs` does not
+    name is None, and is not computed.
+
+    Dtypes of input, label, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_bce_loss_grad.call_in_place((input, label, out_grad), needs=needs)
+
+
+def cast_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of cast.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    """
+    return _specs.op_cast_grad.call((x, out_grad), needs=needs)
+
+
+def ceil_grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of ceil, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out_grad: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_ceil_grad.call((out_grad,), needs=needs)
+
+
+def ceil_grad_(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of ceil, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of out_grad: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_ceil_grad.call_in_place((out_grad,), needs=needs)
+
+
+def celu_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    alpha: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of celu.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_celu_grad.call((x, out_grad, alpha), needs=needs)
+
+
+def celu_grad_(
+    x: Tensor,
+    out_grad: Tensor,
+    alpha: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of celu.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_celu_grad.call_in_place((x, out_grad, alpha), needs=needs)
+
+
+def clip_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    min: float = 0.0,
+    max: float = 0.0,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of clip, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_clip_grad.call((x, out_grad, min, max), needs=needs)
+
+
+def clip_grad_(
+    x: Tensor,
+    out_grad: Tensor,
+    min: float = 0.0,
+    max: float = 0.0,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of clip, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_clip_grad.call_in_place((x, out_grad, min, max), needs=needs)
+
+
+def complex_grad(
+    real: Tensor,
+    imag: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array]:
+    """The gradient of complex.
+
+    Returns real_grad, imag_grad. An output that `needs` does not name is None, and is not
+    computed.
+
+    Dtypes of real, imag: float16, bfloat16, float32, float64.
+
+    Dtypes of out_grad: complex64, complex128.
+    """
+    return _specs.op_complex_grad.call((real, imag, out_grad), needs=needs)
+
+
+def conj_grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of conj.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    """
+    return _specs.op_conj_grad.call((out_grad,), needs=needs)
+
+
 def copysign_grad(
     x: Tensor,
     y: Tensor,
@@ -491,6 +3646,129 @@ def copysign_grad_(
     float32, float64.
     """
     return _specs.op_copysign_grad.call_in_place((x, y, out_grad), needs=needs)
+
+
+def cos_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of cos, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_cos_grad.call((x, out_grad), needs=needs)
+
+
+def cos_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of cos, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_cos_grad.call_in_place((x, out_grad), needs=needs)
+
+
+def cosh_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of cosh, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_cosh_grad.call((x, out_grad), needs=needs)
+
+
+def cosh_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of cosh, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_cosh_grad.call_in_place((x, out_grad), needs=needs)
+
+
+def cross_entropy_with_softmax_grad(
+    label: Tensor,
+    softmax: Tensor,
+    loss_grad: Tensor,
+    soft_label: bool,
+    use_softmax: bool,
+    numeric_stable_mode: bool,
+    ignore_index: int,
+    axis: int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of the loss, from the saved softmax.
+
+    Returns input_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of softmax, loss_grad: float16, bfloat16, float32, float64.
+
+    Dtypes of label: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_cross_entropy_with_softmax_grad.call(
+        (
+            label,
+            softmax,
+            loss_grad,
+            soft_label,
+            use_softmax,
+            numeric_stable_mode,
+            ignore_index,
+            axis,
+        ),
+        needs=needs,
+    )
+
+
+def cross_entropy_with_softmax_grad_(
+    label: Tensor,
+    softmax: Tensor,
+    loss_grad: Tensor,
+    soft_label: bool,
+    use_softmax: bool,
+    numeric_stable_mode: bool,
+    ignore_index: int,
+    axis: int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of the loss, from the saved softmax.
+
+    Returns input_grad. Writes input_grad to softmax, in place. An output that `needs` does not
+    name is None, and is not computed.
+
+    Dtypes of softmax, loss_grad: float16, bfloat16, float32, float64.
+
+    Dtypes of label: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_cross_entropy_with_softmax_grad.call_in_place(
+        (
+            label,
+            softmax,
+            loss_grad,
+            soft_label,
+            use_softmax,
+            numeric_stable_mode,
+            ignore_index,
+            axis,
+        ),
+        needs=needs,
+    )
+
+
+def digamma_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of digamma, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_digamma_grad.call((x, out_grad), needs=needs)
 
 
 def divide_grad(
@@ -580,6 +3858,128 @@ def elementwise_pow_grad(
     return _specs.op_elementwise_pow_grad.call((x, y, out_grad), needs=needs)
 
 
+def elu_grad(
+    x: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    alpha: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of elu. out + alpha would cancel for a very negative x.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_elu_grad.call((x, out, out_grad, alpha), needs=needs)
+
+
+def elu_grad_(
+    x: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    alpha: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of elu. out + alpha would cancel for a very negative x.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_elu_grad.call_in_place((x, out, out_grad, alpha), needs=needs)
+
+
+def erf_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of erf, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_erf_grad.call((x, out_grad), needs=needs)
+
+
+def erfinv_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of erfinv, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_erfinv_grad.call((out, out_grad), needs=needs)
+
+
+def exp_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of exp, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_exp_grad.call((out, out_grad), needs=needs)
+
+
+def exp_grad_(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of exp, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of out, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_exp_grad.call_in_place((out, out_grad), needs=needs)
+
+
+def expm1_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of expm1, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_expm1_grad.call((out, out_grad), needs=needs)
+
+
+def expm1_grad_(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of expm1, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of out, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_expm1_grad.call_in_place((out, out_grad), needs=needs)
+
+
+def floor_grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of floor, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out_grad: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_floor_grad.call((out_grad,), needs=needs)
+
+
+def floor_grad_(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of floor, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of out_grad: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_floor_grad.call_in_place((out_grad,), needs=needs)
+
+
 def fmax_grad(
     x: Tensor,
     y: Tensor,
@@ -612,6 +4012,178 @@ def fmin_grad(
     return _specs.op_fmin_grad.call((x, y, out_grad), needs=needs)
 
 
+def frobenius_norm_grad(
+    x: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    axis: Sequence[int] | int,
+    keep_dim: bool,
+    reduce_all: bool,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """out_grad * x / out, and 0 where the norm is 0.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_frobenius_norm_grad.call(
+        (x, out, out_grad, axis, keep_dim, reduce_all),
+        needs=needs,
+    )
+
+
+def gammaln_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of gammaln, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_gammaln_grad.call((x, out_grad), needs=needs)
+
+
+def gelu_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    approximate: bool,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of gelu.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_gelu_grad.call((x, out_grad, approximate), needs=needs)
+
+
+def hardshrink_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    threshold: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of hardshrink, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_hardshrink_grad.call((x, out_grad, threshold), needs=needs)
+
+
+def hardshrink_grad_(
+    x: Tensor,
+    out_grad: Tensor,
+    threshold: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of hardshrink, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_hardshrink_grad.call_in_place((x, out_grad, threshold), needs=needs)
+
+
+def hardsigmoid_grad(
+    out: Tensor,
+    out_grad: Tensor,
+    slope: float,
+    offset: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of hardsigmoid, from its result.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_hardsigmoid_grad.call((out, out_grad, slope, offset), needs=needs)
+
+
+def hardsigmoid_grad_(
+    out: Tensor,
+    out_grad: Tensor,
+    slope: float,
+    offset: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of hardsigmoid, from its result.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of out, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_hardsigmoid_grad.call_in_place((out, out_grad, slope, offset), needs=needs)
+
+
+def hardswish_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of hardswish, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_hardswish_grad.call((x, out_grad), needs=needs)
+
+
+def hardswish_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of hardswish, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_hardswish_grad.call_in_place((x, out_grad), needs=needs)
+
+
+def hardtanh_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    t_min: float,
+    t_max: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of hardtanh, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_hardtanh_grad.call((x, out_grad, t_min, t_max), needs=needs)
+
+
+def hardtanh_grad_(
+    x: Tensor,
+    out_grad: Tensor,
+    t_min: float,
+    t_max: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of hardtanh, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_hardtanh_grad.call_in_place((x, out_grad, t_min, t_max), needs=needs)
+
+
 def heaviside_grad(
     x: Tensor,
     y: Tensor,
@@ -626,6 +4198,404 @@ def heaviside_grad(
     Dtypes of x, y, out_grad: int32, int64, float16, bfloat16, float32, float64.
     """
     return _specs.op_heaviside_grad.call((x, y, out_grad), needs=needs)
+
+
+def hinge_loss_grad(
+    logits: Tensor,
+    labels: Tensor,
+    loss_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of hinge_loss, derived from its formula.
+
+    Returns logits_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of logits, labels, loss_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_hinge_loss_grad.call((logits, labels, loss_grad), needs=needs)
+
+
+def huber_loss_grad(
+    residual: Tensor,
+    out_grad: Tensor,
+    delta: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array]:
+    """The gradient of huber_loss, from its residual.
+
+    Returns input_grad, label_grad. An output that `needs` does not name is None, and is not
+    computed.
+
+    Dtypes of residual, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_huber_loss_grad.call((residual, out_grad, delta), needs=needs)
+
+
+def i0_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of i0, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_i0_grad.call((x, out_grad), needs=needs)
+
+
+def i0e_grad(
+    x: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of i0e, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_i0e_grad.call((x, out, out_grad), needs=needs)
+
+
+def i1_grad(
+    x: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of i1, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_i1_grad.call((x, out, out_grad), needs=needs)
+
+
+def i1e_grad(
+    x: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of i1e, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_i1e_grad.call((x, out, out_grad), needs=needs)
+
+
+def imag_grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of imag.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out_grad: float32, float64.
+    """
+    return _specs.op_imag_grad.call((out_grad,), needs=needs)
+
+
+def l1_norm_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of l1_norm, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_l1_norm_grad.call((x, out_grad), needs=needs)
+
+
+def layer_norm_grad(
+    x: Tensor,
+    scale: Tensor | None,
+    bias: Tensor | None,
+    mean: Tensor,
+    variance: Tensor,
+    out_grad: Tensor,
+    epsilon: float = 1e-05,
+    begin_norm_axis: int = 1,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array, Array]:
+    """The gradients of layer_norm, from the saved mean and variance.
+
+    Returns x_grad, scale_grad, bias_grad. An output that `needs` does not name is None, and is
+    not computed.
+
+    Dtypes of x, scale, bias, mean, variance, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_layer_norm_grad.call(
+        (x, scale, bias, mean, variance, out_grad, epsilon, begin_norm_axis),
+        needs=needs,
+    )
+
+
+def leaky_relu_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    negative_slope: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of leaky_relu, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_leaky_relu_grad.call((x, out_grad, negative_slope), needs=needs)
+
+
+def leaky_relu_grad_(
+    x: Tensor,
+    out_grad: Tensor,
+    negative_slope: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of leaky_relu, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_leaky_relu_grad.call_in_place((x, out_grad, negative_slope), needs=needs)
+
+
+def lerp_grad(
+    x: Tensor,
+    y: Tensor,
+    weight: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array]:
+    """The gradient of lerp. The weight is a constant.
+
+    Returns x_grad, y_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, y, weight, out, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_lerp_grad.call((x, y, weight, out, out_grad), needs=needs)
+
+
+def lgamma_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of lgamma, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_lgamma_grad.call((x, out_grad), needs=needs)
+
+
+def log_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of log, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_log_grad.call((x, out_grad), needs=needs)
+
+
+def log_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of log, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_log_grad.call_in_place((x, out_grad), needs=needs)
+
+
+def log10_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of log10, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_log10_grad.call((x, out_grad), needs=needs)
+
+
+def log10_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of log10, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_log10_grad.call_in_place((x, out_grad), needs=needs)
+
+
+def log1p_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of log1p, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_log1p_grad.call((x, out_grad), needs=needs)
+
+
+def log1p_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of log1p, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_log1p_grad.call_in_place((x, out_grad), needs=needs)
+
+
+def log2_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of log2, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_log2_grad.call((x, out_grad), needs=needs)
+
+
+def log2_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of log2, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_log2_grad.call_in_place((x, out_grad), needs=needs)
+
+
+def log_loss_grad(
+    input: Tensor,
+    label: Tensor,
+    out_grad: Tensor,
+    epsilon: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of log_loss, derived from its formula.
+
+    Returns input_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of input, label, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_log_loss_grad.call((input, label, out_grad, epsilon), needs=needs)
+
+
+def log_softmax_grad(
+    out: Tensor,
+    out_grad: Tensor,
+    axis: int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of log_softmax, from its result.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_log_softmax_grad.call((out, out_grad, axis), needs=needs)
+
+
+def logit_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    eps: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of logit: 0 where x was held, and NaN where logit is.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_logit_grad.call((x, out_grad, eps), needs=needs)
+
+
+def logsigmoid_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of logsigmoid, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_logsigmoid_grad.call((x, out_grad), needs=needs)
+
+
+def logsigmoid_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of logsigmoid, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_logsigmoid_grad.call_in_place((x, out_grad), needs=needs)
+
+
+def logsumexp_grad(
+    x: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    axis: Sequence[int] | int,
+    keepdim: bool,
+    reduce_all: bool,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """out_grad times the softmax of x, in one pass.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_logsumexp_grad.call((x, out, out_grad, axis, keepdim, reduce_all), needs=needs)
+
+
+def max_grad(
+    x: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    axis: Sequence[int] | int = (),
+    keepdim: bool = False,
+    reduce_all: bool = False,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """out_grad, shared equally among the elements that equal the result.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    reduce_all must be False.
+
+    Dtypes of x, out, out_grad: int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_max_grad.call((x, out, out_grad, axis, keepdim, reduce_all), needs=needs)
 
 
 def maximum_grad(
@@ -661,6 +4631,70 @@ def maximum_double_grad(
     return _specs.op_maximum_double_grad.call((x, y, grad_x_grad, grad_y_grad), needs=needs)
 
 
+def mean_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    axis: Sequence[int] | int = (),
+    keepdim: bool = False,
+    reduce_all: bool = False,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of mean, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    reduce_all must be False.
+
+    Dtypes of x, out_grad: bool, int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_mean_grad.call((x, out_grad, axis, keepdim, reduce_all), needs=needs)
+
+
+def mean_double_grad(
+    grad_x_grad: Tensor,
+    axis: Sequence[int] | int = (),
+    keepdim: bool = False,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of mean_grad.
+
+    Returns grad_out_grad. An output that `needs` does not name is None, and is not computed.
+    """
+    return _specs.op_mean_double_grad.call((grad_x_grad, axis, keepdim), needs=needs)
+
+
+def mean_all_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of mean_all, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_mean_all_grad.call((x, out_grad), needs=needs)
+
+
+def min_grad(
+    x: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    axis: Sequence[int] | int = (),
+    keepdim: bool = False,
+    reduce_all: bool = False,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """out_grad, shared equally among the elements that equal the result.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    reduce_all must be False.
+
+    Dtypes of x, out, out_grad: int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_min_grad.call((x, out, out_grad, axis, keepdim, reduce_all), needs=needs)
+
+
 def minimum_grad(
     x: Tensor,
     y: Tensor,
@@ -692,6 +4726,39 @@ def minimum_double_grad(
     Dtypes of x, y, grad_x_grad, grad_y_grad: int32, int64, float16, bfloat16, float32, float64.
     """
     return _specs.op_minimum_double_grad.call((x, y, grad_x_grad, grad_y_grad), needs=needs)
+
+
+def mish_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    lambda_: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of mish.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_mish_grad.call((x, out_grad, lambda_), needs=needs)
+
+
+def mish_grad_(
+    x: Tensor,
+    out_grad: Tensor,
+    lambda_: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of mish.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_mish_grad.call_in_place((x, out_grad, lambda_), needs=needs)
 
 
 def multiply_grad(
@@ -761,6 +4828,150 @@ def multiply_double_grad_(
     )
 
 
+def polygamma_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    n: int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of polygamma, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_polygamma_grad.call((x, out_grad, n), needs=needs)
+
+
+def pow_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    y: float = -1,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of pow, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_pow_grad.call((x, out_grad, y), needs=needs)
+
+
+def pow_grad_(
+    x: Tensor,
+    out_grad: Tensor,
+    y: float = -1,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of pow, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_pow_grad.call_in_place((x, out_grad, y), needs=needs)
+
+
+def prod_grad(
+    x: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    axis: Sequence[int] | int,
+    keepdim: bool,
+    reduce_all: bool,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of prod, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_prod_grad.call((x, out, out_grad, axis, keepdim, reduce_all), needs=needs)
+
+
+def real_grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of real.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out_grad: float32, float64.
+    """
+    return _specs.op_real_grad.call((out_grad,), needs=needs)
+
+
+def reciprocal_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of reciprocal, from its result.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_reciprocal_grad.call((out, out_grad), needs=needs)
+
+
+def reciprocal_grad_(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of reciprocal, from its result.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of out, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_reciprocal_grad.call_in_place((out, out_grad), needs=needs)
+
+
+def relu_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of relu, from its result.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_relu_grad.call((out, out_grad), needs=needs)
+
+
+def relu_grad_(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of relu, from its result.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of out, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_relu_grad.call_in_place((out, out_grad), needs=needs)
+
+
+def relu6_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of relu6, from its result.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_relu6_grad.call((out, out_grad), needs=needs)
+
+
+def relu6_grad_(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of relu6, from its result.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of out, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_relu6_grad.call_in_place((out, out_grad), needs=needs)
+
+
 def remainder_grad(
     x: Tensor,
     y: Tensor,
@@ -777,6 +4988,185 @@ def remainder_grad(
     return _specs.op_remainder_grad.call((x, y, out_grad), needs=needs)
 
 
+def rms_norm_grad(
+    x: Tensor,
+    bias: Tensor | None,
+    residual: Tensor | None,
+    norm_weight: Tensor,
+    norm_bias: Tensor | None,
+    inv_var: Tensor,
+    out_grad: Tensor,
+    epsilon: float,
+    begin_norm_axis: int,
+    quant_scale: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array, Array]:
+    """The gradients of rms_norm without a residual, from the saved inv_var.
+
+    Returns x_grad, norm_weight_grad, norm_bias_grad. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, bias, residual, norm_weight, norm_bias, inv_var, out_grad: float16, bfloat16,
+    float32, float64.
+    """
+    return _specs.op_rms_norm_grad.call(
+        (
+            x,
+            bias,
+            residual,
+            norm_weight,
+            norm_bias,
+            inv_var,
+            out_grad,
+            epsilon,
+            begin_norm_axis,
+            quant_scale,
+        ),
+        needs=needs,
+    )
+
+
+def round_grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of round, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_round_grad.call((out_grad,), needs=needs)
+
+
+def round_grad_(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of round, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_round_grad.call_in_place((out_grad,), needs=needs)
+
+
+def rsqrt_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of rsqrt, from its result.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_rsqrt_grad.call((out, out_grad), needs=needs)
+
+
+def rsqrt_grad_(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of rsqrt, from its result.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of out, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_rsqrt_grad.call_in_place((out, out_grad), needs=needs)
+
+
+def scale_grad(
+    out_grad: Tensor,
+    scale: float = 1.0,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of scale.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    """
+    return _specs.op_scale_grad.call((out_grad, scale), needs=needs)
+
+
+def selu_grad(
+    out: Tensor,
+    out_grad: Tensor,
+    scale: float,
+    alpha: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of selu, from its result.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_selu_grad.call((out, out_grad, scale, alpha), needs=needs)
+
+
+def sigmoid_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of sigmoid, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_sigmoid_grad.call((out, out_grad), needs=needs)
+
+
+def sigmoid_grad_(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of sigmoid, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of out, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_sigmoid_grad.call_in_place((out, out_grad), needs=needs)
+
+
+def sigmoid_cross_entropy_with_logits_grad(
+    x: Tensor,
+    label: Tensor,
+    pos_weight: Tensor | None,
+    out_grad: Tensor,
+    normalize: bool,
+    ignore_index: int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of sigmoid_cross_entropy_with_logits, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, label, pos_weight, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_sigmoid_cross_entropy_with_logits_grad.call(
+        (x, label, pos_weight, out_grad, normalize, ignore_index),
+        needs=needs,
+    )
+
+
+def sigmoid_cross_entropy_with_logits_grad_(
+    x: Tensor,
+    label: Tensor,
+    pos_weight: Tensor | None,
+    out_grad: Tensor,
+    normalize: bool,
+    ignore_index: int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of sigmoid_cross_entropy_with_logits, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, label, pos_weight, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_sigmoid_cross_entropy_with_logits_grad.call_in_place(
+        (x, label, pos_weight, out_grad, normalize, ignore_index),
+        needs=needs,
+    )
+
+
 def sign_grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
     """The gradient of sign, derived from its formula.
 
@@ -786,6 +5176,262 @@ def sign_grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
     complex64, complex128.
     """
     return _specs.op_sign_grad.call((out_grad,), needs=needs)
+
+
+def silu_grad(
+    x: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of silu.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_silu_grad.call((x, out, out_grad), needs=needs)
+
+
+def silu_grad_(
+    x: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of silu.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_silu_grad.call_in_place((x, out, out_grad), needs=needs)
+
+
+def sin_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of sin, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_sin_grad.call((x, out_grad), needs=needs)
+
+
+def sin_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of sin, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_sin_grad.call_in_place((x, out_grad), needs=needs)
+
+
+def sinh_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of sinh, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_sinh_grad.call((x, out_grad), needs=needs)
+
+
+def sinh_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of sinh, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_sinh_grad.call_in_place((x, out_grad), needs=needs)
+
+
+def softmax_grad(
+    out: Tensor,
+    out_grad: Tensor,
+    axis: int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of softmax, from its result.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_softmax_grad.call((out, out_grad, axis), needs=needs)
+
+
+def softplus_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    beta: float,
+    threshold: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of softplus, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_softplus_grad.call((x, out_grad, beta, threshold), needs=needs)
+
+
+def softplus_grad_(
+    x: Tensor,
+    out_grad: Tensor,
+    beta: float,
+    threshold: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of softplus, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_softplus_grad.call_in_place((x, out_grad, beta, threshold), needs=needs)
+
+
+def softshrink_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    threshold: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of softshrink, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_softshrink_grad.call((x, out_grad, threshold), needs=needs)
+
+
+def softshrink_grad_(
+    x: Tensor,
+    out_grad: Tensor,
+    threshold: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of softshrink, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_softshrink_grad.call_in_place((x, out_grad, threshold), needs=needs)
+
+
+def softsign_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of softsign. The quotient rule would cancel for a large x.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_softsign_grad.call((x, out_grad), needs=needs)
+
+
+def softsign_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of softsign. The quotient rule would cancel for a large x.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_softsign_grad.call_in_place((x, out_grad), needs=needs)
+
+
+def sqrt_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of sqrt, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_sqrt_grad.call((out, out_grad), needs=needs)
+
+
+def sqrt_grad_(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of sqrt, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of out, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_sqrt_grad.call_in_place((out, out_grad), needs=needs)
+
+
+def square_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of square, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_square_grad.call((x, out_grad), needs=needs)
+
+
+def square_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of square, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_square_grad.call_in_place((x, out_grad), needs=needs)
+
+
+def squared_l2_norm_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of squared_l2_norm, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_squared_l2_norm_grad.call((x, out_grad), needs=needs)
+
+
+def stanh_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    scale_a: float,
+    scale_b: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of stanh, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_stanh_grad.call((x, out_grad, scale_a, scale_b), needs=needs)
 
 
 def subtract_grad(
@@ -870,6 +5516,208 @@ def subtract_double_grad_(
         (y, grad_out, grad_x_grad, grad_y_grad, axis),
         needs=needs,
     )
+
+
+def sum_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    axis: Sequence[int] | int,
+    keepdim: bool,
+    reduce_all: bool = False,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """out_grad, repeated along the summed axes.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    reduce_all must be False.
+
+    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32,
+    float64, complex64, complex128.
+    """
+    return _specs.op_sum_grad.call((x, out_grad, axis, keepdim, reduce_all), needs=needs)
+
+
+def sum_double_grad(
+    grad_x_grad: Tensor,
+    axis: Sequence[int] | int = (),
+    keepdim: bool = False,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of sum_grad.
+
+    Returns grad_out_grad. An output that `needs` does not name is None, and is not computed.
+    """
+    return _specs.op_sum_double_grad.call((grad_x_grad, axis, keepdim), needs=needs)
+
+
+def swiglu_grad(
+    x: Tensor,
+    y: Tensor | None,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array]:
+    """The gradient of swiglu.
+
+    Returns x_grad, y_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, y, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_swiglu_grad.call((x, y, out_grad), needs=needs)
+
+
+def swish_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of swish. The slope comes first, as out_grad * x could overflow.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_swish_grad.call((x, out_grad), needs=needs)
+
+
+def swish_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of swish. The slope comes first, as out_grad * x could overflow.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_swish_grad.call_in_place((x, out_grad), needs=needs)
+
+
+def tan_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of tan, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_tan_grad.call((x, out_grad), needs=needs)
+
+
+def tan_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of tan, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_tan_grad.call_in_place((x, out_grad), needs=needs)
+
+
+def tanh_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of tanh, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_tanh_grad.call((out, out_grad), needs=needs)
+
+
+def tanh_grad_(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of tanh, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of out, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_tanh_grad.call_in_place((out, out_grad), needs=needs)
+
+
+def tanh_shrink_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of tanh_shrink.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_tanh_shrink_grad.call((x, out_grad), needs=needs)
+
+
+def tanh_shrink_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of tanh_shrink.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_tanh_shrink_grad.call_in_place((x, out_grad), needs=needs)
+
+
+def thresholded_relu_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    threshold: float,
+    value: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of thresholded_relu, derived from its formula.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_thresholded_relu_grad.call((x, out_grad, threshold, value), needs=needs)
+
+
+def thresholded_relu_grad_(
+    x: Tensor,
+    out_grad: Tensor,
+    threshold: float,
+    value: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of thresholded_relu, derived from its formula.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_thresholded_relu_grad.call_in_place(
+        (x, out_grad, threshold, value),
+        needs=needs,
+    )
+
+
+def trunc_grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of trunc, derived from its formula.
+
+    Returns input_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out_grad: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_trunc_grad.call((out_grad,), needs=needs)
+
+
+def where_grad(
+    condition: Tensor,
+    x: Tensor,
+    y: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array]:
+    """The gradient of where, derived from its formula.
+
+    Returns x_grad, y_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, y, out_grad: bool, uint8, int8, int16, int32, int64, float16, bfloat16,
+    float32, float64, complex64, complex128.
+
+    Dtypes of condition: bool.
+    """
+    return _specs.op_where_grad.call((condition, x, y, out_grad), needs=needs)
 
 
 def vjp(op: Callable[..., Any], /, *args: Any, **kwargs: Any) -> tuple[Any, Pullback]:

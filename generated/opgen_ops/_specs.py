@@ -8,14 +8,20 @@ from opgen.runtime.api import (
     FLOATS,
     INTS,
     Arg,
+    Axes,
     Case,
+    Composite,
+    Constant,
+    DTypeOf,
     Formula,
     Forward,
     Group,
+    Invoke,
     Op,
     Output,
     Package,
     Pass,
+    Source,
 )
 
 package = Package(__package__, __file__, format=1)
@@ -33,6 +39,1224 @@ op_abs = Op(
     backward="abs_grad",
 )
 
+op_acos = Op(
+    package,
+    "acos",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="acos",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case("kernel", passes=(Pass("acos", reads=("x",), writes=("->out",)),), cost=16),
+        },
+    ),
+    backward="acos_grad",
+)
+
+op_acosh = Op(
+    package,
+    "acosh",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="acosh",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case("kernel", passes=(Pass("acosh", reads=("x",), writes=("->out",)),), cost=16),
+        },
+    ),
+    backward="acosh_grad",
+)
+
+_adagrad__cases = (
+    Case(
+        "kernel_1",
+        passes=(
+            Pass(
+                "adagrad_1",
+                reads=("param", "grad", "moment", "learning_rate", "epsilon"),
+                writes=("->param_out", "->moment_out"),
+            ),
+        ),
+        cost=14,
+    ),
+    Case(
+        "kernel_2",
+        passes=(
+            Pass(
+                "adagrad_2",
+                reads=("grad", "moment", "learning_rate", "master_param", "epsilon"),
+                writes=("->param_out", "->moment_out", "->master_param_out"),
+            ),
+        ),
+        cost=14,
+    ),
+)
+op_adagrad_ = Op(
+    package,
+    "adagrad_",
+    args=(
+        Arg("param"),
+        Arg("grad"),
+        Arg("moment"),
+        Arg("learning_rate"),
+        Arg("master_param", optional=True),
+        Arg("epsilon", kind="float"),
+        Arg("multi_precision", kind="bool"),
+    ),
+    outputs=(
+        Output("param_out", overwrites="param"),
+        Output("moment_out", overwrites="moment"),
+        Output("master_param_out", overwrites="master_param"),
+    ),
+    kernel=Formula(
+        name="adagrad",
+        groups=(
+            Group(("param", "grad", "moment", "master_param"), dtypes=FLOATS),
+            Group(("learning_rate",), dtypes=FLOATS),
+        ),
+        cases={
+            (True, False): _adagrad__cases[0],
+            (True, True): _adagrad__cases[1],
+            (None, False): _adagrad__cases[0],
+            (None, True): "a tensor that the attributes call for is missing",
+        },
+        selectors=("master_param", "multi_precision"),
+        scalars=("learning_rate",),
+    ),
+)
+
+_adam__cases = (
+    Case(
+        "kernel_1",
+        passes=(
+            Pass(
+                "adam_1",
+                reads=(
+                    "param",
+                    "grad",
+                    "learning_rate",
+                    "moment1",
+                    "moment2",
+                    "beta1_pow",
+                    "beta2_pow",
+                    "skip_update",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                ),
+                writes=("->param_out", "->moment1_out", "->moment2_out"),
+            ),
+            Pass(
+                "adam_1_per_row",
+                reads=("beta1_pow", "beta2_pow", "skip_update", "beta1", "beta2"),
+                writes=("->beta1_pow_out", "->beta2_pow_out"),
+                per_row=True,
+            ),
+        ),
+        cost=36,
+    ),
+    Case(
+        "kernel_2",
+        passes=(
+            Pass(
+                "adam_2",
+                reads=(
+                    "param",
+                    "grad",
+                    "learning_rate",
+                    "moment1",
+                    "moment2",
+                    "moment2_max",
+                    "beta1_pow",
+                    "beta2_pow",
+                    "skip_update",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                ),
+                writes=("->param_out", "->moment1_out", "->moment2_out", "->moment2_max_out"),
+            ),
+            Pass(
+                "adam_2_per_row",
+                reads=("beta1_pow", "beta2_pow", "skip_update", "beta1", "beta2"),
+                writes=("->beta1_pow_out", "->beta2_pow_out"),
+                per_row=True,
+            ),
+        ),
+        cost=38,
+    ),
+    Case(
+        "kernel_3",
+        passes=(
+            Pass(
+                "adam_3",
+                reads=(
+                    "param",
+                    "grad",
+                    "learning_rate",
+                    "moment1",
+                    "moment2",
+                    "beta1_pow",
+                    "beta2_pow",
+                    "master_param",
+                    "skip_update",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                ),
+                writes=("->param_out", "->moment1_out", "->moment2_out", "->master_param_out"),
+            ),
+            Pass(
+                "adam_3_per_row",
+                reads=("beta1_pow", "beta2_pow", "skip_update", "beta1", "beta2"),
+                writes=("->beta1_pow_out", "->beta2_pow_out"),
+                per_row=True,
+            ),
+        ),
+        cost=37,
+    ),
+    Case(
+        "kernel_4",
+        passes=(
+            Pass(
+                "adam_4",
+                reads=(
+                    "param",
+                    "grad",
+                    "learning_rate",
+                    "moment1",
+                    "moment2",
+                    "moment2_max",
+                    "beta1_pow",
+                    "beta2_pow",
+                    "master_param",
+                    "skip_update",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                ),
+                writes=(
+                    "->param_out",
+                    "->moment1_out",
+                    "->moment2_out",
+                    "->moment2_max_out",
+                    "->master_param_out",
+                ),
+            ),
+            Pass(
+                "adam_4_per_row",
+                reads=("beta1_pow", "beta2_pow", "skip_update", "beta1", "beta2"),
+                writes=("->beta1_pow_out", "->beta2_pow_out"),
+                per_row=True,
+            ),
+        ),
+        cost=39,
+    ),
+    Case(
+        "kernel_5",
+        passes=(
+            Pass(
+                "adam_5",
+                reads=(
+                    "param",
+                    "grad",
+                    "learning_rate",
+                    "moment1",
+                    "moment2",
+                    "beta1_pow",
+                    "beta2_pow",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                ),
+                writes=("->param_out", "->moment1_out", "->moment2_out"),
+            ),
+            Pass(
+                "adam_5_per_row",
+                reads=("beta1_pow", "beta2_pow", "beta1", "beta2"),
+                writes=("->beta1_pow_out", "->beta2_pow_out"),
+                per_row=True,
+            ),
+        ),
+        cost=33,
+    ),
+    Case(
+        "kernel_6",
+        passes=(
+            Pass(
+                "adam_6",
+                reads=(
+                    "param",
+                    "grad",
+                    "learning_rate",
+                    "moment1",
+                    "moment2",
+                    "moment2_max",
+                    "beta1_pow",
+                    "beta2_pow",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                ),
+                writes=("->param_out", "->moment1_out", "->moment2_out", "->moment2_max_out"),
+            ),
+            Pass(
+                "adam_6_per_row",
+                reads=("beta1_pow", "beta2_pow", "beta1", "beta2"),
+                writes=("->beta1_pow_out", "->beta2_pow_out"),
+                per_row=True,
+            ),
+        ),
+        cost=34,
+    ),
+    Case(
+        "kernel_7",
+        passes=(
+            Pass(
+                "adam_7",
+                reads=(
+                    "grad",
+                    "learning_rate",
+                    "moment1",
+                    "moment2",
+                    "beta1_pow",
+                    "beta2_pow",
+                    "master_param",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                ),
+                writes=("->param_out", "->moment1_out", "->moment2_out", "->master_param_out"),
+            ),
+            Pass(
+                "adam_7_per_row",
+                reads=("beta1_pow", "beta2_pow", "beta1", "beta2"),
+                writes=("->beta1_pow_out", "->beta2_pow_out"),
+                per_row=True,
+            ),
+        ),
+        cost=33,
+    ),
+    Case(
+        "kernel_8",
+        passes=(
+            Pass(
+                "adam_8",
+                reads=(
+                    "grad",
+                    "learning_rate",
+                    "moment1",
+                    "moment2",
+                    "moment2_max",
+                    "beta1_pow",
+                    "beta2_pow",
+                    "master_param",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                ),
+                writes=(
+                    "->param_out",
+                    "->moment1_out",
+                    "->moment2_out",
+                    "->moment2_max_out",
+                    "->master_param_out",
+                ),
+            ),
+            Pass(
+                "adam_8_per_row",
+                reads=("beta1_pow", "beta2_pow", "beta1", "beta2"),
+                writes=("->beta1_pow_out", "->beta2_pow_out"),
+                per_row=True,
+            ),
+        ),
+        cost=34,
+    ),
+)
+op_adam_ = Op(
+    package,
+    "adam_",
+    args=(
+        Arg("param"),
+        Arg("grad"),
+        Arg("learning_rate"),
+        Arg("moment1"),
+        Arg("moment2"),
+        Arg("moment2_max", optional=True),
+        Arg("beta1_pow"),
+        Arg("beta2_pow"),
+        Arg("master_param", optional=True),
+        Arg("skip_update", optional=True),
+        Arg("beta1", kind="Scalar"),
+        Arg("beta2", kind="Scalar"),
+        Arg("epsilon", kind="Scalar"),
+        Arg("lazy_mode", kind="bool", choices=(False,)),
+        Arg("min_row_size_to_use_multithread", kind="int"),
+        Arg("multi_precision", kind="bool"),
+        Arg("use_global_beta_pow", kind="bool"),
+        Arg("amsgrad", kind="bool"),
+    ),
+    outputs=(
+        Output("param_out", overwrites="param"),
+        Output("moment1_out", overwrites="moment1"),
+        Output("moment2_out", overwrites="moment2"),
+        Output("moment2_max_out", overwrites="moment2_max"),
+        Output("beta1_pow_out", overwrites="beta1_pow"),
+        Output("beta2_pow_out", overwrites="beta2_pow"),
+        Output("master_param_out", overwrites="master_param"),
+    ),
+    kernel=Formula(
+        name="adam",
+        groups=(
+            Group(
+                ("param", "grad", "moment1", "moment2", "moment2_max", "master_param"),
+                dtypes=FLOATS,
+            ),
+            Group(("learning_rate",), dtypes=FLOATS),
+            Group(("beta1_pow",), dtypes=FLOATS),
+            Group(("beta2_pow",), dtypes=FLOATS),
+            Group(("skip_update",), dtypes=("bool",)),
+        ),
+        cases={
+            (True, True, True, False, False): _adam__cases[0],
+            (True, True, True, False, True): _adam__cases[1],
+            (True, True, True, True, False): _adam__cases[2],
+            (True, True, True, True, True): _adam__cases[3],
+            (True, True, None, False, False): _adam__cases[4],
+            (True, True, None, False, True): _adam__cases[5],
+            (True, True, None, True, False): _adam__cases[6],
+            (True, True, None, True, True): _adam__cases[7],
+            (True, None, True, False, False): _adam__cases[0],
+            (True, None, True, False, True): _adam__cases[1],
+            (True, None, True, True, False): "a tensor that the attributes call for is missing",
+            (True, None, True, True, True): "a tensor that the attributes call for is missing",
+            (True, None, None, False, False): _adam__cases[4],
+            (True, None, None, False, True): _adam__cases[5],
+            (True, None, None, True, False): "a tensor that the attributes call for is missing",
+            (True, None, None, True, True): "a tensor that the attributes call for is missing",
+            (None, True, True, False, False): _adam__cases[0],
+            (None, True, True, False, True): "a tensor that the attributes call for is missing",
+            (None, True, True, True, False): _adam__cases[2],
+            (None, True, True, True, True): "a tensor that the attributes call for is missing",
+            (None, True, None, False, False): _adam__cases[4],
+            (None, True, None, False, True): "a tensor that the attributes call for is missing",
+            (None, True, None, True, False): _adam__cases[6],
+            (None, True, None, True, True): "a tensor that the attributes call for is missing",
+            (None, None, True, False, False): _adam__cases[0],
+            (None, None, True, False, True): "a tensor that the attributes call for is missing",
+            (None, None, True, True, False): "a tensor that the attributes call for is missing",
+            (None, None, True, True, True): "a tensor that the attributes call for is missing",
+            (None, None, None, False, False): _adam__cases[4],
+            (None, None, None, False, True): "a tensor that the attributes call for is missing",
+            (None, None, None, True, False): "a tensor that the attributes call for is missing",
+            (None, None, None, True, True): "a tensor that the attributes call for is missing",
+        },
+        selectors=("moment2_max", "master_param", "skip_update", "multi_precision", "amsgrad"),
+        scalars=(
+            "learning_rate",
+            "beta1_pow",
+            "beta2_pow",
+            "skip_update",
+            "->beta1_pow_out",
+            "->beta2_pow_out",
+        ),
+    ),
+)
+
+_adamax__cases = (
+    Case(
+        "kernel_1",
+        passes=(
+            Pass(
+                "adamax_1",
+                reads=(
+                    "param",
+                    "grad",
+                    "learning_rate",
+                    "moment",
+                    "inf_norm",
+                    "beta1_pow",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                ),
+                writes=("->param_out", "->moment_out", "->inf_norm_out"),
+            ),
+        ),
+        cost=19,
+    ),
+    Case(
+        "kernel_2",
+        passes=(
+            Pass(
+                "adamax_2",
+                reads=(
+                    "grad",
+                    "learning_rate",
+                    "moment",
+                    "inf_norm",
+                    "beta1_pow",
+                    "master_param",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                ),
+                writes=("->param_out", "->moment_out", "->inf_norm_out", "->master_param_out"),
+            ),
+        ),
+        cost=19,
+    ),
+)
+op_adamax_ = Op(
+    package,
+    "adamax_",
+    args=(
+        Arg("param"),
+        Arg("grad"),
+        Arg("learning_rate"),
+        Arg("moment"),
+        Arg("inf_norm"),
+        Arg("beta1_pow"),
+        Arg("master_param", optional=True),
+        Arg("beta1", kind="float"),
+        Arg("beta2", kind="float"),
+        Arg("epsilon", kind="float"),
+        Arg("multi_precision", kind="bool"),
+    ),
+    outputs=(
+        Output("param_out", overwrites="param"),
+        Output("moment_out", overwrites="moment"),
+        Output("inf_norm_out", overwrites="inf_norm"),
+        Output("master_param_out", overwrites="master_param"),
+    ),
+    kernel=Formula(
+        name="adamax",
+        groups=(
+            Group(("param", "grad", "moment", "inf_norm", "master_param"), dtypes=FLOATS),
+            Group(("learning_rate",), dtypes=FLOATS),
+            Group(("beta1_pow",), dtypes=FLOATS),
+        ),
+        cases={
+            (True, False): _adamax__cases[0],
+            (True, True): _adamax__cases[1],
+            (None, False): _adamax__cases[0],
+            (None, True): "a tensor that the attributes call for is missing",
+        },
+        selectors=("master_param", "multi_precision"),
+        scalars=("learning_rate", "beta1_pow"),
+    ),
+)
+
+_adamw__cases = (
+    Case(
+        "kernel_1",
+        passes=(
+            Pass(
+                "adamw_1",
+                reads=(
+                    "param",
+                    "grad",
+                    "learning_rate",
+                    "moment1",
+                    "moment2",
+                    "beta1_pow",
+                    "beta2_pow",
+                    "skip_update",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                    "lr_ratio",
+                ),
+                writes=("->param_out", "->moment1_out", "->moment2_out"),
+            ),
+            Pass(
+                "adamw_1_per_row",
+                reads=("beta1_pow", "beta2_pow", "skip_update", "beta1", "beta2"),
+                writes=("->beta1_pow_out", "->beta2_pow_out"),
+                per_row=True,
+            ),
+        ),
+        cost=37,
+    ),
+    Case(
+        "kernel_2",
+        passes=(
+            Pass(
+                "adamw_2",
+                reads=(
+                    "param",
+                    "grad",
+                    "learning_rate",
+                    "moment1",
+                    "moment2",
+                    "moment2_max",
+                    "beta1_pow",
+                    "beta2_pow",
+                    "skip_update",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                    "lr_ratio",
+                ),
+                writes=("->param_out", "->moment1_out", "->moment2_out", "->moment2_max_out"),
+            ),
+            Pass(
+                "adamw_2_per_row",
+                reads=("beta1_pow", "beta2_pow", "skip_update", "beta1", "beta2"),
+                writes=("->beta1_pow_out", "->beta2_pow_out"),
+                per_row=True,
+            ),
+        ),
+        cost=39,
+    ),
+    Case(
+        "kernel_3",
+        passes=(
+            Pass(
+                "adamw_3",
+                reads=(
+                    "param",
+                    "grad",
+                    "learning_rate",
+                    "moment1",
+                    "moment2",
+                    "beta1_pow",
+                    "beta2_pow",
+                    "master_param",
+                    "skip_update",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                    "lr_ratio",
+                ),
+                writes=("->param_out", "->moment1_out", "->moment2_out", "->master_param_out"),
+            ),
+            Pass(
+                "adamw_3_per_row",
+                reads=("beta1_pow", "beta2_pow", "skip_update", "beta1", "beta2"),
+                writes=("->beta1_pow_out", "->beta2_pow_out"),
+                per_row=True,
+            ),
+        ),
+        cost=38,
+    ),
+    Case(
+        "kernel_4",
+        passes=(
+            Pass(
+                "adamw_4",
+                reads=(
+                    "param",
+                    "grad",
+                    "learning_rate",
+                    "moment1",
+                    "moment2",
+                    "moment2_max",
+                    "beta1_pow",
+                    "beta2_pow",
+                    "master_param",
+                    "skip_update",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                    "lr_ratio",
+                ),
+                writes=(
+                    "->param_out",
+                    "->moment1_out",
+                    "->moment2_out",
+                    "->moment2_max_out",
+                    "->master_param_out",
+                ),
+            ),
+            Pass(
+                "adamw_4_per_row",
+                reads=("beta1_pow", "beta2_pow", "skip_update", "beta1", "beta2"),
+                writes=("->beta1_pow_out", "->beta2_pow_out"),
+                per_row=True,
+            ),
+        ),
+        cost=40,
+    ),
+    Case(
+        "kernel_5",
+        passes=(
+            Pass(
+                "adamw_5",
+                reads=(
+                    "param",
+                    "grad",
+                    "learning_rate",
+                    "moment1",
+                    "moment2",
+                    "beta1_pow",
+                    "beta2_pow",
+                    "skip_update",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                    "lr_ratio",
+                    "coeff",
+                ),
+                writes=("->param_out", "->moment1_out", "->moment2_out"),
+            ),
+            Pass(
+                "adamw_5_per_row",
+                reads=("beta1_pow", "beta2_pow", "skip_update", "beta1", "beta2"),
+                writes=("->beta1_pow_out", "->beta2_pow_out"),
+                per_row=True,
+            ),
+        ),
+        cost=42,
+    ),
+    Case(
+        "kernel_6",
+        passes=(
+            Pass(
+                "adamw_6",
+                reads=(
+                    "param",
+                    "grad",
+                    "learning_rate",
+                    "moment1",
+                    "moment2",
+                    "moment2_max",
+                    "beta1_pow",
+                    "beta2_pow",
+                    "skip_update",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                    "lr_ratio",
+                    "coeff",
+                ),
+                writes=("->param_out", "->moment1_out", "->moment2_out", "->moment2_max_out"),
+            ),
+            Pass(
+                "adamw_6_per_row",
+                reads=("beta1_pow", "beta2_pow", "skip_update", "beta1", "beta2"),
+                writes=("->beta1_pow_out", "->beta2_pow_out"),
+                per_row=True,
+            ),
+        ),
+        cost=44,
+    ),
+    Case(
+        "kernel_7",
+        passes=(
+            Pass(
+                "adamw_7",
+                reads=(
+                    "param",
+                    "grad",
+                    "learning_rate",
+                    "moment1",
+                    "moment2",
+                    "beta1_pow",
+                    "beta2_pow",
+                    "master_param",
+                    "skip_update",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                    "lr_ratio",
+                    "coeff",
+                ),
+                writes=("->param_out", "->moment1_out", "->moment2_out", "->master_param_out"),
+            ),
+            Pass(
+                "adamw_7_per_row",
+                reads=("beta1_pow", "beta2_pow", "skip_update", "beta1", "beta2"),
+                writes=("->beta1_pow_out", "->beta2_pow_out"),
+                per_row=True,
+            ),
+        ),
+        cost=43,
+    ),
+    Case(
+        "kernel_8",
+        passes=(
+            Pass(
+                "adamw_8",
+                reads=(
+                    "param",
+                    "grad",
+                    "learning_rate",
+                    "moment1",
+                    "moment2",
+                    "moment2_max",
+                    "beta1_pow",
+                    "beta2_pow",
+                    "master_param",
+                    "skip_update",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                    "lr_ratio",
+                    "coeff",
+                ),
+                writes=(
+                    "->param_out",
+                    "->moment1_out",
+                    "->moment2_out",
+                    "->moment2_max_out",
+                    "->master_param_out",
+                ),
+            ),
+            Pass(
+                "adamw_8_per_row",
+                reads=("beta1_pow", "beta2_pow", "skip_update", "beta1", "beta2"),
+                writes=("->beta1_pow_out", "->beta2_pow_out"),
+                per_row=True,
+            ),
+        ),
+        cost=45,
+    ),
+    Case(
+        "kernel_9",
+        passes=(
+            Pass(
+                "adamw_9",
+                reads=(
+                    "param",
+                    "grad",
+                    "learning_rate",
+                    "moment1",
+                    "moment2",
+                    "beta1_pow",
+                    "beta2_pow",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                    "lr_ratio",
+                ),
+                writes=("->param_out", "->moment1_out", "->moment2_out"),
+            ),
+            Pass(
+                "adamw_9_per_row",
+                reads=("beta1_pow", "beta2_pow", "beta1", "beta2"),
+                writes=("->beta1_pow_out", "->beta2_pow_out"),
+                per_row=True,
+            ),
+        ),
+        cost=34,
+    ),
+    Case(
+        "kernel_10",
+        passes=(
+            Pass(
+                "adamw_10",
+                reads=(
+                    "param",
+                    "grad",
+                    "learning_rate",
+                    "moment1",
+                    "moment2",
+                    "moment2_max",
+                    "beta1_pow",
+                    "beta2_pow",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                    "lr_ratio",
+                ),
+                writes=("->param_out", "->moment1_out", "->moment2_out", "->moment2_max_out"),
+            ),
+            Pass(
+                "adamw_10_per_row",
+                reads=("beta1_pow", "beta2_pow", "beta1", "beta2"),
+                writes=("->beta1_pow_out", "->beta2_pow_out"),
+                per_row=True,
+            ),
+        ),
+        cost=35,
+    ),
+    Case(
+        "kernel_11",
+        passes=(
+            Pass(
+                "adamw_11",
+                reads=(
+                    "grad",
+                    "learning_rate",
+                    "moment1",
+                    "moment2",
+                    "beta1_pow",
+                    "beta2_pow",
+                    "master_param",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                    "lr_ratio",
+                ),
+                writes=("->param_out", "->moment1_out", "->moment2_out", "->master_param_out"),
+            ),
+            Pass(
+                "adamw_11_per_row",
+                reads=("beta1_pow", "beta2_pow", "beta1", "beta2"),
+                writes=("->beta1_pow_out", "->beta2_pow_out"),
+                per_row=True,
+            ),
+        ),
+        cost=34,
+    ),
+    Case(
+        "kernel_12",
+        passes=(
+            Pass(
+                "adamw_12",
+                reads=(
+                    "grad",
+                    "learning_rate",
+                    "moment1",
+                    "moment2",
+                    "moment2_max",
+                    "beta1_pow",
+                    "beta2_pow",
+                    "master_param",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                    "lr_ratio",
+                ),
+                writes=(
+                    "->param_out",
+                    "->moment1_out",
+                    "->moment2_out",
+                    "->moment2_max_out",
+                    "->master_param_out",
+                ),
+            ),
+            Pass(
+                "adamw_12_per_row",
+                reads=("beta1_pow", "beta2_pow", "beta1", "beta2"),
+                writes=("->beta1_pow_out", "->beta2_pow_out"),
+                per_row=True,
+            ),
+        ),
+        cost=35,
+    ),
+    Case(
+        "kernel_13",
+        passes=(
+            Pass(
+                "adamw_13",
+                reads=(
+                    "param",
+                    "grad",
+                    "learning_rate",
+                    "moment1",
+                    "moment2",
+                    "beta1_pow",
+                    "beta2_pow",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                    "lr_ratio",
+                    "coeff",
+                ),
+                writes=("->param_out", "->moment1_out", "->moment2_out"),
+            ),
+            Pass(
+                "adamw_13_per_row",
+                reads=("beta1_pow", "beta2_pow", "beta1", "beta2"),
+                writes=("->beta1_pow_out", "->beta2_pow_out"),
+                per_row=True,
+            ),
+        ),
+        cost=39,
+    ),
+    Case(
+        "kernel_14",
+        passes=(
+            Pass(
+                "adamw_14",
+                reads=(
+                    "param",
+                    "grad",
+                    "learning_rate",
+                    "moment1",
+                    "moment2",
+                    "moment2_max",
+                    "beta1_pow",
+                    "beta2_pow",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                    "lr_ratio",
+                    "coeff",
+                ),
+                writes=("->param_out", "->moment1_out", "->moment2_out", "->moment2_max_out"),
+            ),
+            Pass(
+                "adamw_14_per_row",
+                reads=("beta1_pow", "beta2_pow", "beta1", "beta2"),
+                writes=("->beta1_pow_out", "->beta2_pow_out"),
+                per_row=True,
+            ),
+        ),
+        cost=40,
+    ),
+    Case(
+        "kernel_15",
+        passes=(
+            Pass(
+                "adamw_15",
+                reads=(
+                    "grad",
+                    "learning_rate",
+                    "moment1",
+                    "moment2",
+                    "beta1_pow",
+                    "beta2_pow",
+                    "master_param",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                    "lr_ratio",
+                    "coeff",
+                ),
+                writes=("->param_out", "->moment1_out", "->moment2_out", "->master_param_out"),
+            ),
+            Pass(
+                "adamw_15_per_row",
+                reads=("beta1_pow", "beta2_pow", "beta1", "beta2"),
+                writes=("->beta1_pow_out", "->beta2_pow_out"),
+                per_row=True,
+            ),
+        ),
+        cost=39,
+    ),
+    Case(
+        "kernel_16",
+        passes=(
+            Pass(
+                "adamw_16",
+                reads=(
+                    "grad",
+                    "learning_rate",
+                    "moment1",
+                    "moment2",
+                    "moment2_max",
+                    "beta1_pow",
+                    "beta2_pow",
+                    "master_param",
+                    "beta1",
+                    "beta2",
+                    "epsilon",
+                    "lr_ratio",
+                    "coeff",
+                ),
+                writes=(
+                    "->param_out",
+                    "->moment1_out",
+                    "->moment2_out",
+                    "->moment2_max_out",
+                    "->master_param_out",
+                ),
+            ),
+            Pass(
+                "adamw_16_per_row",
+                reads=("beta1_pow", "beta2_pow", "beta1", "beta2"),
+                writes=("->beta1_pow_out", "->beta2_pow_out"),
+                per_row=True,
+            ),
+        ),
+        cost=40,
+    ),
+)
+op_adamw_ = Op(
+    package,
+    "adamw_",
+    args=(
+        Arg("param"),
+        Arg("grad"),
+        Arg("learning_rate"),
+        Arg("moment1"),
+        Arg("moment2"),
+        Arg("moment2_max", optional=True),
+        Arg("beta1_pow"),
+        Arg("beta2_pow"),
+        Arg("master_param", optional=True),
+        Arg("skip_update", optional=True),
+        Arg("beta1", kind="Scalar"),
+        Arg("beta2", kind="Scalar"),
+        Arg("epsilon", kind="Scalar"),
+        Arg("lr_ratio", kind="float"),
+        Arg("coeff", kind="float"),
+        Arg("with_decay", kind="bool"),
+        Arg("lazy_mode", kind="bool", choices=(False,)),
+        Arg("min_row_size_to_use_multithread", kind="int"),
+        Arg("multi_precision", kind="bool"),
+        Arg("use_global_beta_pow", kind="bool"),
+        Arg("amsgrad", kind="bool"),
+    ),
+    outputs=(
+        Output("param_out", overwrites="param"),
+        Output("moment1_out", overwrites="moment1"),
+        Output("moment2_out", overwrites="moment2"),
+        Output("moment2_max_out", overwrites="moment2_max"),
+        Output("beta1_pow_out", overwrites="beta1_pow"),
+        Output("beta2_pow_out", overwrites="beta2_pow"),
+        Output("master_param_out", overwrites="master_param"),
+    ),
+    kernel=Formula(
+        name="adamw",
+        groups=(
+            Group(
+                ("param", "grad", "moment1", "moment2", "moment2_max", "master_param"),
+                dtypes=FLOATS,
+            ),
+            Group(("learning_rate",), dtypes=FLOATS),
+            Group(("beta1_pow",), dtypes=FLOATS),
+            Group(("beta2_pow",), dtypes=FLOATS),
+            Group(("skip_update",), dtypes=("bool",)),
+        ),
+        cases={
+            (True, True, True, False, False, False): _adamw__cases[0],
+            (True, True, True, False, False, True): _adamw__cases[1],
+            (True, True, True, False, True, False): _adamw__cases[2],
+            (True, True, True, False, True, True): _adamw__cases[3],
+            (True, True, True, True, False, False): _adamw__cases[4],
+            (True, True, True, True, False, True): _adamw__cases[5],
+            (True, True, True, True, True, False): _adamw__cases[6],
+            (True, True, True, True, True, True): _adamw__cases[7],
+            (True, True, None, False, False, False): _adamw__cases[8],
+            (True, True, None, False, False, True): _adamw__cases[9],
+            (True, True, None, False, True, False): _adamw__cases[10],
+            (True, True, None, False, True, True): _adamw__cases[11],
+            (True, True, None, True, False, False): _adamw__cases[12],
+            (True, True, None, True, False, True): _adamw__cases[13],
+            (True, True, None, True, True, False): _adamw__cases[14],
+            (True, True, None, True, True, True): _adamw__cases[15],
+            (True, None, True, False, False, False): _adamw__cases[0],
+            (True, None, True, False, False, True): _adamw__cases[1],
+            (True, None, True, False, True, False): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (True, None, True, False, True, True): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (True, None, True, True, False, False): _adamw__cases[4],
+            (True, None, True, True, False, True): _adamw__cases[5],
+            (True, None, True, True, True, False): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (True, None, True, True, True, True): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (True, None, None, False, False, False): _adamw__cases[8],
+            (True, None, None, False, False, True): _adamw__cases[9],
+            (True, None, None, False, True, False): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (True, None, None, False, True, True): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (True, None, None, True, False, False): _adamw__cases[12],
+            (True, None, None, True, False, True): _adamw__cases[13],
+            (True, None, None, True, True, False): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (True, None, None, True, True, True): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (None, True, True, False, False, False): _adamw__cases[0],
+            (None, True, True, False, False, True): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (None, True, True, False, True, False): _adamw__cases[2],
+            (None, True, True, False, True, True): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (None, True, True, True, False, False): _adamw__cases[4],
+            (None, True, True, True, False, True): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (None, True, True, True, True, False): _adamw__cases[6],
+            (None, True, True, True, True, True): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (None, True, None, False, False, False): _adamw__cases[8],
+            (None, True, None, False, False, True): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (None, True, None, False, True, False): _adamw__cases[10],
+            (None, True, None, False, True, True): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (None, True, None, True, False, False): _adamw__cases[12],
+            (None, True, None, True, False, True): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (None, True, None, True, True, False): _adamw__cases[14],
+            (None, True, None, True, True, True): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (None, None, True, False, False, False): _adamw__cases[0],
+            (None, None, True, False, False, True): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (None, None, True, False, True, False): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (None, None, True, False, True, True): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (None, None, True, True, False, False): _adamw__cases[4],
+            (None, None, True, True, False, True): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (None, None, True, True, True, False): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (None, None, True, True, True, True): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (None, None, None, False, False, False): _adamw__cases[8],
+            (None, None, None, False, False, True): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (None, None, None, False, True, False): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (None, None, None, False, True, True): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (None, None, None, True, False, False): _adamw__cases[12],
+            (None, None, None, True, False, True): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (None, None, None, True, True, False): (
+                "a tensor that the attributes call for is missing"
+            ),
+            (None, None, None, True, True, True): (
+                "a tensor that the attributes call for is missing"
+            ),
+        },
+        selectors=(
+            "moment2_max",
+            "master_param",
+            "skip_update",
+            "with_decay",
+            "multi_precision",
+            "amsgrad",
+        ),
+        scalars=(
+            "learning_rate",
+            "beta1_pow",
+            "beta2_pow",
+            "skip_update",
+            "->beta1_pow_out",
+            "->beta2_pow_out",
+        ),
+    ),
+)
+
 op_add = Op(
     package,
     "add",
@@ -46,6 +1270,519 @@ op_add = Op(
         },
     ),
     backward="add_grad",
+)
+
+op_add_n = Op(
+    package,
+    "add_n",
+    args=(Arg("inputs", is_list=True),),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="add_n_impl",
+        groups=(Group(("inputs",), dtypes=("int32", "int64", *FLOATS, *COMPLEX)),),
+        source=Source("add_n_impl"),
+        calls=("_add_terms",),
+    ),
+    backward="add_n_grad",
+)
+
+op_all = Op(
+    package,
+    "all",
+    args=(Arg("x"), Arg("axis", kind="int", is_list=True), Arg("keepdim", kind="bool")),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="all",
+        groups=(Group(("x",), dtypes=("bool", "int32", "int64", *FLOATS, *COMPLEX)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("all_terms_1", reads=("x",), writes=("min(1)",)),
+                    Pass("all", reads=("min(1)",), writes=("->out",), per_row=True),
+                ),
+                cost=1,
+                totals={"min(1)": "min"},
+            ),
+        },
+        axes=Axes(("axis",)),
+        per_row=("->out",),
+    ),
+)
+
+op_amax = Op(
+    package,
+    "amax",
+    args=(Arg("x"), Arg("axis", kind="int", is_list=True), Arg("keepdim", kind="bool")),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="amax",
+        groups=(Group(("x",), dtypes=("int32", "int64", *FLOATS)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("amax_terms_1", reads=("x",), writes=("max(1)",)),
+                    Pass("amax", reads=("max(1)",), writes=("->out",), per_row=True),
+                ),
+                cost=0,
+                totals={"max(1)": "max"},
+            ),
+        },
+        axes=Axes(("x", "axis"), function=Source("amax")),
+        per_row=("->out",),
+    ),
+    backward="amax_grad",
+)
+
+op_amin = Op(
+    package,
+    "amin",
+    args=(Arg("x"), Arg("axis", kind="int", is_list=True), Arg("keepdim", kind="bool")),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="amin",
+        groups=(Group(("x",), dtypes=("int32", "int64", *FLOATS)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("amin_terms_1", reads=("x",), writes=("min(1)",)),
+                    Pass("amin", reads=("min(1)",), writes=("->out",), per_row=True),
+                ),
+                cost=0,
+                totals={"min(1)": "min"},
+            ),
+        },
+        axes=Axes(("x", "axis"), function=Source("amin")),
+        per_row=("->out",),
+    ),
+    backward="amin_grad",
+)
+
+op_angle = Op(
+    package,
+    "angle",
+    args=(Arg("x"),),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="angle",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        cases={
+            (): Case("kernel", passes=(Pass("angle", reads=("x",), writes=("->out",)),), cost=3),
+        },
+    ),
+    backward="angle_grad",
+)
+
+op_any = Op(
+    package,
+    "any",
+    args=(Arg("x"), Arg("axis", kind="int", is_list=True), Arg("keepdim", kind="bool")),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="any",
+        groups=(Group(("x",), dtypes=("bool", "int32", "int64", *FLOATS, *COMPLEX)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("any_terms_1", reads=("x",), writes=("max(1)",)),
+                    Pass("any", reads=("max(1)",), writes=("->out",), per_row=True),
+                ),
+                cost=1,
+                totals={"max(1)": "max"},
+            ),
+        },
+        axes=Axes(("axis",)),
+        per_row=("->out",),
+    ),
+)
+
+op_argmax = Op(
+    package,
+    "argmax",
+    args=(
+        Arg("x"),
+        Arg("axis", kind="Scalar"),
+        Arg("keepdims", kind="bool"),
+        Arg("flatten", kind="bool"),
+        Arg("dtype", kind="DataType"),
+    ),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="argmax",
+        groups=(Group(("x",), dtypes=(*INTS, *FLOATS)),),
+        data_type=("x",),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("argmax_terms_1", reads=("x",), writes=("max(1)",)),
+                    Pass(
+                        "argmax_terms_2",
+                        reads=("x", "index()", "max(1)", "size()"),
+                        writes=("min(2)",),
+                    ),
+                    Pass("argmax", reads=("min(2)",), writes=("->out",), per_row=True),
+                ),
+                cost=4,
+                totals={"max(1)": "max", "min(2)": "min"},
+            ),
+        },
+        axes=Axes(("x", "axis", "flatten"), function=Source("argmax")),
+        per_row=("->out",),
+    ),
+)
+
+op_argmin = Op(
+    package,
+    "argmin",
+    args=(
+        Arg("x"),
+        Arg("axis", kind="Scalar"),
+        Arg("keepdims", kind="bool"),
+        Arg("flatten", kind="bool"),
+        Arg("dtype", kind="DataType"),
+    ),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="argmin",
+        groups=(Group(("x",), dtypes=(*INTS, *FLOATS)),),
+        data_type=("x",),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("argmin_terms_1", reads=("x",), writes=("min(1)",)),
+                    Pass(
+                        "argmin_terms_2",
+                        reads=("x", "index()", "min(1)", "size()"),
+                        writes=("min(2)",),
+                    ),
+                    Pass("argmin", reads=("min(2)",), writes=("->out",), per_row=True),
+                ),
+                cost=4,
+                totals={"min(1)": "min", "min(2)": "min"},
+            ),
+        },
+        axes=Axes(("x", "axis", "flatten"), function=Source("argmin")),
+        per_row=("->out",),
+    ),
+)
+
+op_asin = Op(
+    package,
+    "asin",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="asin",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case("kernel", passes=(Pass("asin", reads=("x",), writes=("->out",)),), cost=16),
+        },
+    ),
+    backward="asin_grad",
+)
+
+op_asinh = Op(
+    package,
+    "asinh",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="asinh",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case("kernel", passes=(Pass("asinh", reads=("x",), writes=("->out",)),), cost=16),
+        },
+    ),
+    backward="asinh_grad",
+)
+
+op_atan = Op(
+    package,
+    "atan",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="atan",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case("kernel", passes=(Pass("atan", reads=("x",), writes=("->out",)),), cost=16),
+        },
+    ),
+    backward="atan_grad",
+)
+
+op_atan2 = Op(
+    package,
+    "atan2",
+    args=(Arg("x"), Arg("y")),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="atan2",
+        groups=(Group(("x", "y"), dtypes=("int32", "int64", *FLOATS)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("atan2", reads=("x", "y"), writes=("->out",)),),
+                cost=1,
+            ),
+        },
+    ),
+    backward="atan2_grad",
+)
+
+op_atanh = Op(
+    package,
+    "atanh",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="atanh",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case("kernel", passes=(Pass("atanh", reads=("x",), writes=("->out",)),), cost=16),
+        },
+    ),
+    backward="atanh_grad",
+)
+
+op_bce_loss = Op(
+    package,
+    "bce_loss",
+    args=(Arg("input"), Arg("label")),
+    outputs=(Output("out", overwrites="input"),),
+    kernel=Formula(
+        name="bce_loss",
+        groups=(Group(("input", "label"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("bce_loss", reads=("input", "label"), writes=("->out",)),),
+                cost=39,
+            ),
+        },
+    ),
+    backward="bce_loss_grad",
+)
+
+op_bitwise_and = Op(
+    package,
+    "bitwise_and",
+    args=(Arg("x"), Arg("y")),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="bitwise_and",
+        groups=(Group(("x", "y"), dtypes=("bool", *INTS)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("bitwise_and", reads=("x", "y"), writes=("->out",)),),
+                cost=1,
+            ),
+        },
+    ),
+)
+
+op_bitwise_left_shift = Op(
+    package,
+    "bitwise_left_shift",
+    args=(Arg("x"), Arg("y"), Arg("is_arithmetic", kind="bool")),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="bitwise_left_shift",
+        groups=(Group(("x", "y"), dtypes=INTS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("bitwise_left_shift", reads=("x", "y"), writes=("->out",)),),
+                cost=1,
+            ),
+        },
+    ),
+)
+
+op_bitwise_not = Op(
+    package,
+    "bitwise_not",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="bitwise_not",
+        groups=(Group(("x",), dtypes=("bool", *INTS)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("bitwise_not", reads=("x",), writes=("->out",)),),
+                cost=1,
+            ),
+        },
+    ),
+)
+
+op_bitwise_or = Op(
+    package,
+    "bitwise_or",
+    args=(Arg("x"), Arg("y")),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="bitwise_or",
+        groups=(Group(("x", "y"), dtypes=("bool", *INTS)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("bitwise_or", reads=("x", "y"), writes=("->out",)),),
+                cost=1,
+            ),
+        },
+    ),
+)
+
+op_bitwise_right_shift = Op(
+    package,
+    "bitwise_right_shift",
+    args=(Arg("x"), Arg("y"), Arg("is_arithmetic", kind="bool")),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="bitwise_right_shift",
+        groups=(Group(("x", "y"), dtypes=INTS),),
+        cases={
+            (False,): Case(
+                "kernel_1",
+                passes=(Pass("bitwise_right_shift_1", reads=("x", "y"), writes=("->out",)),),
+                cost=1,
+            ),
+            (True,): Case(
+                "kernel_2",
+                passes=(Pass("bitwise_right_shift_2", reads=("x", "y"), writes=("->out",)),),
+                cost=1,
+            ),
+        },
+        selectors=("is_arithmetic",),
+    ),
+)
+
+op_bitwise_xor = Op(
+    package,
+    "bitwise_xor",
+    args=(Arg("x"), Arg("y")),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="bitwise_xor",
+        groups=(Group(("x", "y"), dtypes=("bool", *INTS)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("bitwise_xor", reads=("x", "y"), writes=("->out",)),),
+                cost=1,
+            ),
+        },
+    ),
+)
+
+op_cast = Op(
+    package,
+    "cast",
+    args=(Arg("x"), Arg("dtype", kind="DataType")),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="cast",
+        groups=(Group(("x",), dtypes=ALL),),
+        data_type=("x",),
+        cases={(): Case("kernel", passes=(Pass("cast", reads=("x",), writes=("->out",)),), cost=0)},
+    ),
+    backward="cast_grad",
+)
+
+op_ceil = Op(
+    package,
+    "ceil",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="ceil",
+        groups=(Group(("x",), dtypes=(*INTS, *FLOATS)),),
+        cases={(): Case("kernel", passes=(Pass("ceil", reads=("x",), writes=("->out",)),), cost=1)},
+    ),
+    backward="ceil_grad",
+)
+
+op_celu = Op(
+    package,
+    "celu",
+    args=(Arg("x"), Arg("alpha", kind="float", varies=True)),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="celu",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("celu", reads=("x", "alpha"), writes=("->out",)),),
+                cost=22,
+            ),
+        },
+    ),
+    backward="celu_grad",
+)
+
+op_clip = Op(
+    package,
+    "clip",
+    args=(Arg("x"), Arg("min", kind="Scalar", varies=True), Arg("max", kind="Scalar", varies=True)),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="clip",
+        groups=(Group(("x",), dtypes=("int32", "int64", *FLOATS)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("clip", reads=("x", "min", "max"), writes=("->out",)),),
+                cost=12,
+            ),
+        },
+    ),
+    backward="clip_grad",
+)
+
+op_complex = Op(
+    package,
+    "complex",
+    args=(Arg("real"), Arg("imag")),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="complex",
+        groups=(Group(("real", "imag"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("complex", reads=("real", "imag"), writes=("->out",)),),
+                cost=1,
+            ),
+        },
+    ),
+    backward="complex_grad",
+)
+
+op_conj = Op(
+    package,
+    "conj",
+    args=(Arg("x"),),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="conj",
+        groups=(Group(("x",), dtypes=("int32", "int64", *FLOATS, *COMPLEX)),),
+        cases={(): Case("kernel", passes=(Pass("conj", reads=("x",), writes=("->out",)),), cost=1)},
+    ),
+    backward="conj_grad",
 )
 
 op_copysign = Op(
@@ -65,6 +1802,171 @@ op_copysign = Op(
         },
     ),
     backward="copysign_grad",
+)
+
+op_cos = Op(
+    package,
+    "cos",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="cos",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={(): Case("kernel", passes=(Pass("cos", reads=("x",), writes=("->out",)),), cost=16)},
+    ),
+    backward="cos_grad",
+)
+
+op_cosh = Op(
+    package,
+    "cosh",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="cosh",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case("kernel", passes=(Pass("cosh", reads=("x",), writes=("->out",)),), cost=16),
+        },
+    ),
+    backward="cosh_grad",
+)
+
+op_cross_entropy_with_softmax = Op(
+    package,
+    "cross_entropy_with_softmax",
+    args=(
+        Arg("input"),
+        Arg("label"),
+        Arg("soft_label", kind="bool"),
+        Arg("use_softmax", kind="bool"),
+        Arg("numeric_stable_mode", kind="bool"),
+        Arg("ignore_index", kind="int"),
+        Arg("axis", kind="int"),
+    ),
+    outputs=(Output("softmax", overwrites="input"), Output("loss")),
+    kernel=Formula(
+        name="cross_entropy_with_softmax",
+        groups=(Group(("input",), dtypes=FLOATS), Group(("label",), dtypes=(*INTS, *FLOATS))),
+        cases={
+            (False, False): Case(
+                "kernel_1",
+                passes=(
+                    Pass(
+                        "cross_entropy_with_softmax_1_terms_1",
+                        reads=("label",),
+                        writes=("max(1)",),
+                    ),
+                    Pass("cross_entropy_with_softmax_1", reads=("input",), writes=("->softmax",)),
+                    Pass(
+                        "cross_entropy_with_softmax_1_per_row",
+                        reads=("input[]", "ignore_index", "max(1)", "size()"),
+                        writes=("->loss",),
+                        per_row=True,
+                    ),
+                ),
+                cost=1,
+                totals={"max(1)": "max"},
+            ),
+            (False, True): Case(
+                "kernel_2",
+                passes=(
+                    Pass(
+                        "cross_entropy_with_softmax_2_terms_1",
+                        reads=("input", "label"),
+                        writes=("max(1)", "max(2)"),
+                    ),
+                    Pass(
+                        "cross_entropy_with_softmax_2_terms_3",
+                        reads=("input", "max(2)"),
+                        writes=("sum(3)",),
+                    ),
+                    Pass(
+                        "cross_entropy_with_softmax_2",
+                        reads=("input", "max(2)", "sum(3)"),
+                        writes=("->softmax",),
+                    ),
+                    Pass(
+                        "cross_entropy_with_softmax_2_per_row",
+                        reads=("input[]", "ignore_index", "max(1)", "max(2)", "size()", "sum(3)"),
+                        writes=("->loss",),
+                        per_row=True,
+                    ),
+                ),
+                cost=41,
+                totals={"max(1)": "max", "max(2)": "max", "sum(3)": "sum"},
+            ),
+            (True, False): Case(
+                "kernel_3",
+                passes=(
+                    Pass(
+                        "cross_entropy_with_softmax_3_terms_1",
+                        reads=("input", "label"),
+                        writes=("sum(1)",),
+                    ),
+                    Pass("cross_entropy_with_softmax_3", reads=("input",), writes=("->softmax",)),
+                    Pass(
+                        "cross_entropy_with_softmax_3_per_row",
+                        reads=("sum(1)",),
+                        writes=("->loss",),
+                        per_row=True,
+                    ),
+                ),
+                cost=19,
+                totals={"sum(1)": "sum"},
+            ),
+            (True, True): Case(
+                "kernel_4",
+                passes=(
+                    Pass(
+                        "cross_entropy_with_softmax_4_terms_1",
+                        reads=("input", "label"),
+                        writes=("max(1)", "sum(2)"),
+                    ),
+                    Pass(
+                        "cross_entropy_with_softmax_4_terms_3",
+                        reads=("input", "label", "max(1)"),
+                        writes=("sum(3)", "sum(4)"),
+                    ),
+                    Pass(
+                        "cross_entropy_with_softmax_4",
+                        reads=("input", "max(1)", "sum(3)"),
+                        writes=("->softmax",),
+                    ),
+                    Pass(
+                        "cross_entropy_with_softmax_4_per_row",
+                        reads=("sum(2)", "sum(3)", "sum(4)"),
+                        writes=("->loss",),
+                        per_row=True,
+                    ),
+                ),
+                cost=43,
+                totals={"max(1)": "max", "sum(2)": "sum", "sum(3)": "sum", "sum(4)": "sum"},
+            ),
+        },
+        selectors=("soft_label", "use_softmax"),
+        axes=Axes(("axis",)),
+        per_row=("->loss",),
+    ),
+    backward="cross_entropy_with_softmax_grad",
+)
+
+op_digamma = Op(
+    package,
+    "digamma",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="digamma",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        promotes_to_float=True,
+        cases={
+            (): Case("kernel", passes=(Pass("digamma", reads=("x",), writes=("->out",)),), cost=16),
+        },
+    ),
+    backward="digamma_grad",
 )
 
 op_divide = Op(
@@ -104,6 +2006,118 @@ op_elementwise_pow = Op(
         },
     ),
     backward="elementwise_pow_grad",
+)
+
+op_elu = Op(
+    package,
+    "elu",
+    args=(Arg("x"), Arg("alpha", kind="float", varies=True)),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="elu",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("elu", reads=("x", "alpha"), writes=("->out",)),),
+                cost=19,
+            ),
+        },
+    ),
+    backward="elu_grad",
+)
+
+op_equal = Op(
+    package,
+    "equal",
+    args=(Arg("x"), Arg("y")),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="equal",
+        groups=(Group(("x", "y"), dtypes=ALL),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("equal", reads=("x", "y"), writes=("->out",)),),
+                cost=1,
+            ),
+        },
+    ),
+)
+
+op_erf = Op(
+    package,
+    "erf",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="erf",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        promotes_to_float=True,
+        cases={(): Case("kernel", passes=(Pass("erf", reads=("x",), writes=("->out",)),), cost=16)},
+    ),
+    backward="erf_grad",
+)
+
+op_erfinv = Op(
+    package,
+    "erfinv",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="erfinv",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        promotes_to_float=True,
+        cases={
+            (): Case("kernel", passes=(Pass("erfinv", reads=("x",), writes=("->out",)),), cost=16),
+        },
+    ),
+    backward="erfinv_grad",
+)
+
+op_exp = Op(
+    package,
+    "exp",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="exp",
+        groups=(Group(("x",), dtypes=("int32", "int64", *FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={(): Case("kernel", passes=(Pass("exp", reads=("x",), writes=("->out",)),), cost=16)},
+    ),
+    backward="exp_grad",
+)
+
+op_expm1 = Op(
+    package,
+    "expm1",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="expm1",
+        groups=(Group(("x",), dtypes=("int32", "int64", *FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case("kernel", passes=(Pass("expm1", reads=("x",), writes=("->out",)),), cost=16),
+        },
+    ),
+    backward="expm1_grad",
+)
+
+op_floor = Op(
+    package,
+    "floor",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="floor",
+        groups=(Group(("x",), dtypes=(*INTS, *FLOATS)),),
+        cases={
+            (): Case("kernel", passes=(Pass("floor", reads=("x",), writes=("->out",)),), cost=1),
+        },
+    ),
+    backward="floor_grad",
 )
 
 op_floor_divide = Op(
@@ -154,6 +2168,77 @@ op_fmin = Op(
     backward="fmin_grad",
 )
 
+op_frobenius_norm = Op(
+    package,
+    "frobenius_norm",
+    args=(
+        Arg("x"),
+        Arg("axis", kind="int", is_list=True),
+        Arg("keep_dim", kind="bool"),
+        Arg("reduce_all", kind="bool"),
+    ),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="frobenius_norm",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("frobenius_norm_terms_1", reads=("x",), writes=("sum(1)",)),
+                    Pass("frobenius_norm", reads=("sum(1)",), writes=("->out",), per_row=True),
+                ),
+                cost=3,
+                totals={"sum(1)": "sum"},
+            ),
+        },
+        axes=Axes(("axis", "reduce_all"), function=Source("frobenius_norm")),
+        per_row=("->out",),
+    ),
+    backward="frobenius_norm_grad",
+)
+
+op_gammaln = Op(
+    package,
+    "gammaln",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="gammaln",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        promotes_to_float=True,
+        cases={
+            (): Case("kernel", passes=(Pass("gammaln", reads=("x",), writes=("->out",)),), cost=16),
+        },
+    ),
+    backward="gammaln_grad",
+)
+
+op_gelu = Op(
+    package,
+    "gelu",
+    args=(Arg("x"), Arg("approximate", kind="bool")),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="gelu",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        cases={
+            (False,): Case(
+                "kernel_1",
+                passes=(Pass("gelu_1", reads=("x",), writes=("->out",)),),
+                cost=19,
+            ),
+            (True,): Case(
+                "kernel_2",
+                passes=(Pass("gelu_2", reads=("x",), writes=("->out",)),),
+                cost=21,
+            ),
+        },
+        selectors=("approximate",),
+    ),
+    backward="gelu_grad",
+)
+
 op_grad_add = Op(
     package,
     "grad_add",
@@ -170,6 +2255,126 @@ op_grad_add = Op(
             ),
         },
     ),
+)
+
+op_greater_equal = Op(
+    package,
+    "greater_equal",
+    args=(Arg("x"), Arg("y")),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="greater_equal",
+        groups=(Group(("x", "y"), dtypes=ALL),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("greater_equal", reads=("x", "y"), writes=("->out",)),),
+                cost=14,
+            ),
+        },
+    ),
+)
+
+op_greater_than = Op(
+    package,
+    "greater_than",
+    args=(Arg("x"), Arg("y")),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="greater_than",
+        groups=(Group(("x", "y"), dtypes=ALL),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("greater_than", reads=("x", "y"), writes=("->out",)),),
+                cost=14,
+            ),
+        },
+    ),
+)
+
+op_hardshrink = Op(
+    package,
+    "hardshrink",
+    args=(Arg("x"), Arg("threshold", kind="float", varies=True)),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="hard_shrink",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("hardshrink", reads=("x", "threshold"), writes=("->out",)),),
+                cost=3,
+            ),
+        },
+    ),
+    backward="hardshrink_grad",
+)
+
+op_hardsigmoid = Op(
+    package,
+    "hardsigmoid",
+    args=(
+        Arg("x"),
+        Arg("slope", kind="float", varies=True),
+        Arg("offset", kind="float", varies=True),
+    ),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="hardsigmoid",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("hardsigmoid", reads=("x", "slope", "offset"), writes=("->out",)),),
+                cost=6,
+            ),
+        },
+    ),
+    backward="hardsigmoid_grad",
+)
+
+op_hardswish = Op(
+    package,
+    "hardswish",
+    args=(Arg("x"),),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="hardswish",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("hardswish", reads=("x",), writes=("->out",)),),
+                cost=8,
+            ),
+        },
+    ),
+    backward="hardswish_grad",
+)
+
+op_hardtanh = Op(
+    package,
+    "hardtanh",
+    args=(
+        Arg("x"),
+        Arg("t_min", kind="float", varies=True),
+        Arg("t_max", kind="float", varies=True),
+    ),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="hardtanh",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("hardtanh", reads=("x", "t_min", "t_max"), writes=("->out",)),),
+                cost=4,
+            ),
+        },
+    ),
+    backward="hardtanh_grad",
 )
 
 op_heaviside = Op(
@@ -191,6 +2396,720 @@ op_heaviside = Op(
     backward="heaviside_grad",
 )
 
+op_hinge_loss = Op(
+    package,
+    "hinge_loss",
+    args=(Arg("logits"), Arg("labels")),
+    outputs=(Output("loss"),),
+    kernel=Formula(
+        name="hinge_loss",
+        groups=(Group(("logits", "labels"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("hinge_loss", reads=("logits", "labels"), writes=("->loss",)),),
+                cost=6,
+            ),
+        },
+    ),
+    backward="hinge_loss_grad",
+)
+
+op_huber_loss = Op(
+    package,
+    "huber_loss",
+    args=(Arg("input"), Arg("label"), Arg("delta", kind="float")),
+    outputs=(Output("out"), Output("residual", intermediate=True)),
+    kernel=Formula(
+        name="huber_loss",
+        groups=(Group(("input", "label"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "huber_loss",
+                        reads=("input", "label", "delta"),
+                        writes=("->out", "->residual"),
+                    ),
+                ),
+                cost=9,
+            ),
+        },
+    ),
+    backward="huber_loss_grad",
+)
+
+op_i0 = Op(
+    package,
+    "i0",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="i0",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        promotes_to_float=True,
+        cases={(): Case("kernel", passes=(Pass("i0", reads=("x",), writes=("->out",)),), cost=16)},
+    ),
+    backward="i0_grad",
+)
+
+op_i0e = Op(
+    package,
+    "i0e",
+    args=(Arg("x"),),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="i0e",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        promotes_to_float=True,
+        cases={(): Case("kernel", passes=(Pass("i0e", reads=("x",), writes=("->out",)),), cost=16)},
+    ),
+    backward="i0e_grad",
+)
+
+op_i1 = Op(
+    package,
+    "i1",
+    args=(Arg("x"),),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="i1",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        promotes_to_float=True,
+        cases={(): Case("kernel", passes=(Pass("i1", reads=("x",), writes=("->out",)),), cost=16)},
+    ),
+    backward="i1_grad",
+)
+
+op_i1e = Op(
+    package,
+    "i1e",
+    args=(Arg("x"),),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="i1e",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        promotes_to_float=True,
+        cases={(): Case("kernel", passes=(Pass("i1e", reads=("x",), writes=("->out",)),), cost=16)},
+    ),
+    backward="i1e_grad",
+)
+
+op_imag = Op(
+    package,
+    "imag",
+    args=(Arg("x"),),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="imag",
+        groups=(Group(("x",), dtypes=COMPLEX),),
+        cases={(): Case("kernel", passes=(Pass("imag", reads=("x",), writes=("->out",)),), cost=1)},
+    ),
+    backward="imag_grad",
+)
+
+op_increment = Op(
+    package,
+    "increment",
+    args=(Arg("x"), Arg("value", kind="float")),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="increment",
+        groups=(Group(("x",), dtypes=("int32", "int64", *FLOATS)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("increment", reads=("x", "value"), writes=("->out",)),),
+                cost=3,
+            ),
+        },
+    ),
+)
+
+op_isclose = Op(
+    package,
+    "isclose",
+    args=(
+        Arg("x"),
+        Arg("y"),
+        Arg("rtol", kind="Scalar", varies=True),
+        Arg("atol", kind="Scalar", varies=True),
+        Arg("equal_nan", kind="bool"),
+    ),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="isclose",
+        groups=(Group(("x", "y"), dtypes=(*FLOATS, *COMPLEX)),),
+        cases={
+            (False,): Case(
+                "kernel_1",
+                passes=(Pass("isclose_1", reads=("x", "y", "rtol", "atol"), writes=("->out",)),),
+                cost=10,
+            ),
+            (True,): Case(
+                "kernel_2",
+                passes=(Pass("isclose_2", reads=("x", "y", "rtol", "atol"), writes=("->out",)),),
+                cost=14,
+            ),
+        },
+        selectors=("equal_nan",),
+    ),
+)
+
+op_isfinite = Op(
+    package,
+    "isfinite",
+    args=(Arg("x"),),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="isfinite",
+        groups=(Group(("x",), dtypes=ALL),),
+        cases={
+            (): Case("kernel", passes=(Pass("isfinite", reads=("x",), writes=("->out",)),), cost=1),
+        },
+    ),
+)
+
+op_isinf = Op(
+    package,
+    "isinf",
+    args=(Arg("x"),),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="isinf",
+        groups=(Group(("x",), dtypes=ALL),),
+        cases={
+            (): Case("kernel", passes=(Pass("isinf", reads=("x",), writes=("->out",)),), cost=1),
+        },
+    ),
+)
+
+op_isnan = Op(
+    package,
+    "isnan",
+    args=(Arg("x"),),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="isnan",
+        groups=(Group(("x",), dtypes=ALL),),
+        cases={
+            (): Case("kernel", passes=(Pass("isnan", reads=("x",), writes=("->out",)),), cost=1),
+        },
+    ),
+)
+
+op_l1_norm = Op(
+    package,
+    "l1_norm",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="l1_norm",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("l1_norm_terms_1", reads=("x",), writes=("sum(1)",)),
+                    Pass("l1_norm", reads=("sum(1)",), writes=("->out",), per_row=True),
+                ),
+                cost=1,
+                totals={"sum(1)": "sum"},
+            ),
+        },
+        axes=Axes((Constant(()),)),
+        per_row=("->out",),
+    ),
+    backward="l1_norm_grad",
+)
+
+op_layer_norm = Op(
+    package,
+    "layer_norm",
+    args=(
+        Arg("x"),
+        Arg("scale", optional=True),
+        Arg("bias", optional=True),
+        Arg("epsilon", kind="float"),
+        Arg("begin_norm_axis", kind="int"),
+    ),
+    outputs=(
+        Output("out"),
+        Output("mean", intermediate=True),
+        Output("variance", intermediate=True),
+    ),
+    kernel=Formula(
+        name="layer_norm",
+        groups=(Group(("x", "scale", "bias"), dtypes=FLOATS),),
+        cases={
+            (True, True): Case(
+                "kernel_1",
+                passes=(
+                    Pass("layer_norm_1_terms_1", reads=("x",), writes=("sum(1)",)),
+                    Pass(
+                        "layer_norm_1_terms_2",
+                        reads=("x", "size()", "sum(1)"),
+                        writes=("sum(2)",),
+                    ),
+                    Pass(
+                        "layer_norm_1",
+                        reads=("x", "scale", "bias", "epsilon", "size()", "sum(1)", "sum(2)"),
+                        writes=("->out",),
+                    ),
+                    Pass(
+                        "layer_norm_1_per_row",
+                        reads=("size()", "sum(1)", "sum(2)"),
+                        writes=("->mean", "->variance"),
+                        per_row=True,
+                    ),
+                ),
+                cost=23,
+                totals={"sum(1)": "sum", "sum(2)": "sum"},
+            ),
+            (True, None): Case(
+                "kernel_2",
+                passes=(
+                    Pass("layer_norm_2_terms_1", reads=("x",), writes=("sum(1)",)),
+                    Pass(
+                        "layer_norm_2_terms_2",
+                        reads=("x", "size()", "sum(1)"),
+                        writes=("sum(2)",),
+                    ),
+                    Pass(
+                        "layer_norm_2",
+                        reads=("x", "scale", "epsilon", "size()", "sum(1)", "sum(2)"),
+                        writes=("->out",),
+                    ),
+                    Pass(
+                        "layer_norm_2_per_row",
+                        reads=("size()", "sum(1)", "sum(2)"),
+                        writes=("->mean", "->variance"),
+                        per_row=True,
+                    ),
+                ),
+                cost=22,
+                totals={"sum(1)": "sum", "sum(2)": "sum"},
+            ),
+            (None, True): Case(
+                "kernel_3",
+                passes=(
+                    Pass("layer_norm_3_terms_1", reads=("x",), writes=("sum(1)",)),
+                    Pass(
+                        "layer_norm_3_terms_2",
+                        reads=("x", "size()", "sum(1)"),
+                        writes=("sum(2)",),
+                    ),
+                    Pass(
+                        "layer_norm_3",
+                        reads=("x", "bias", "epsilon", "size()", "sum(1)", "sum(2)"),
+                        writes=("->out",),
+                    ),
+                    Pass(
+                        "layer_norm_3_per_row",
+                        reads=("size()", "sum(1)", "sum(2)"),
+                        writes=("->mean", "->variance"),
+                        per_row=True,
+                    ),
+                ),
+                cost=22,
+                totals={"sum(1)": "sum", "sum(2)": "sum"},
+            ),
+            (None, None): Case(
+                "kernel_4",
+                passes=(
+                    Pass("layer_norm_4_terms_1", reads=("x",), writes=("sum(1)",)),
+                    Pass(
+                        "layer_norm_4_terms_2",
+                        reads=("x", "size()", "sum(1)"),
+                        writes=("sum(2)",),
+                    ),
+                    Pass(
+                        "layer_norm_4",
+                        reads=("x", "epsilon", "size()", "sum(1)", "sum(2)"),
+                        writes=("->out",),
+                    ),
+                    Pass(
+                        "layer_norm_4_per_row",
+                        reads=("size()", "sum(1)", "sum(2)"),
+                        writes=("->mean", "->variance"),
+                        per_row=True,
+                    ),
+                ),
+                cost=21,
+                totals={"sum(1)": "sum", "sum(2)": "sum"},
+            ),
+        },
+        selectors=("scale", "bias"),
+        axes=Axes(("x", "begin_norm_axis"), function=Source("layer_norm")),
+        per_row=("->mean", "->variance"),
+        per_column=("scale", "bias"),
+    ),
+    backward="layer_norm_grad",
+)
+
+op_leaky_relu = Op(
+    package,
+    "leaky_relu",
+    args=(Arg("x"), Arg("negative_slope", kind="float", varies=True)),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="leaky_relu",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("leaky_relu", reads=("x", "negative_slope"), writes=("->out",)),),
+                cost=3,
+            ),
+        },
+    ),
+    backward="leaky_relu_grad",
+)
+
+op_lerp = Op(
+    package,
+    "lerp",
+    args=(Arg("x"), Arg("y"), Arg("weight")),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="lerp",
+        groups=(Group(("x", "y", "weight"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("lerp", reads=("x", "y", "weight"), writes=("->out",)),),
+                cost=7,
+            ),
+        },
+    ),
+    backward="lerp_grad",
+)
+
+op_less_equal = Op(
+    package,
+    "less_equal",
+    args=(Arg("x"), Arg("y")),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="less_equal",
+        groups=(Group(("x", "y"), dtypes=ALL),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("less_equal", reads=("x", "y"), writes=("->out",)),),
+                cost=14,
+            ),
+        },
+    ),
+)
+
+op_less_than = Op(
+    package,
+    "less_than",
+    args=(Arg("x"), Arg("y")),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="less_than",
+        groups=(Group(("x", "y"), dtypes=ALL),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("less_than", reads=("x", "y"), writes=("->out",)),),
+                cost=14,
+            ),
+        },
+    ),
+)
+
+op_lgamma = Op(
+    package,
+    "lgamma",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="lgamma",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        promotes_to_float=True,
+        cases={
+            (): Case("kernel", passes=(Pass("lgamma", reads=("x",), writes=("->out",)),), cost=16),
+        },
+    ),
+    backward="lgamma_grad",
+)
+
+op_log = Op(
+    package,
+    "log",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="log",
+        groups=(Group(("x",), dtypes=("int32", "int64", *FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={(): Case("kernel", passes=(Pass("log", reads=("x",), writes=("->out",)),), cost=16)},
+    ),
+    backward="log_grad",
+)
+
+op_log10 = Op(
+    package,
+    "log10",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="log10",
+        groups=(Group(("x",), dtypes=("int32", "int64", *FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case("kernel", passes=(Pass("log10", reads=("x",), writes=("->out",)),), cost=16),
+        },
+    ),
+    backward="log10_grad",
+)
+
+op_log1p = Op(
+    package,
+    "log1p",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="log1p",
+        groups=(Group(("x",), dtypes=("int32", "int64", *FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case("kernel", passes=(Pass("log1p", reads=("x",), writes=("->out",)),), cost=16),
+        },
+    ),
+    backward="log1p_grad",
+)
+
+op_log2 = Op(
+    package,
+    "log2",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="log2",
+        groups=(Group(("x",), dtypes=("int32", "int64", *FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case("kernel", passes=(Pass("log2", reads=("x",), writes=("->out",)),), cost=16),
+        },
+    ),
+    backward="log2_grad",
+)
+
+op_log_loss = Op(
+    package,
+    "log_loss",
+    args=(Arg("input"), Arg("label"), Arg("epsilon", kind="float")),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="log_loss",
+        groups=(Group(("input", "label"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("log_loss", reads=("input", "label", "epsilon"), writes=("->out",)),),
+                cost=39,
+            ),
+        },
+    ),
+    backward="log_loss_grad",
+)
+
+op_log_softmax = Op(
+    package,
+    "log_softmax",
+    args=(Arg("x"), Arg("axis", kind="int")),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="log_softmax",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("log_softmax_terms_1", reads=("x",), writes=("max(1)",)),
+                    Pass("log_softmax_terms_2", reads=("x", "max(1)"), writes=("sum(2)",)),
+                    Pass("log_softmax", reads=("x", "max(1)", "sum(2)"), writes=("->out",)),
+                ),
+                cost=37,
+                totals={"max(1)": "max", "sum(2)": "sum"},
+            ),
+        },
+        axes=Axes(("axis",)),
+    ),
+    backward="log_softmax_grad",
+)
+
+op_logical_and = Op(
+    package,
+    "logical_and",
+    args=(Arg("x"), Arg("y")),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="logical_and",
+        groups=(Group(("x", "y"), dtypes=ALL),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("logical_and", reads=("x", "y"), writes=("->out",)),),
+                cost=3,
+            ),
+        },
+    ),
+)
+
+op_logical_not = Op(
+    package,
+    "logical_not",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="logical_not",
+        groups=(Group(("x",), dtypes=ALL),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("logical_not", reads=("x",), writes=("->out",)),),
+                cost=2,
+            ),
+        },
+    ),
+)
+
+op_logical_or = Op(
+    package,
+    "logical_or",
+    args=(Arg("x"), Arg("y")),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="logical_or",
+        groups=(Group(("x", "y"), dtypes=ALL),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("logical_or", reads=("x", "y"), writes=("->out",)),),
+                cost=3,
+            ),
+        },
+    ),
+)
+
+op_logical_xor = Op(
+    package,
+    "logical_xor",
+    args=(Arg("x"), Arg("y")),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="logical_xor",
+        groups=(Group(("x", "y"), dtypes=ALL),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("logical_xor", reads=("x", "y"), writes=("->out",)),),
+                cost=3,
+            ),
+        },
+    ),
+)
+
+op_logit = Op(
+    package,
+    "logit",
+    args=(Arg("x"), Arg("eps", kind="float", varies=True)),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="logit",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("logit", reads=("x", "eps"), writes=("->out",)),),
+                cost=53,
+            ),
+        },
+    ),
+    backward="logit_grad",
+)
+
+op_logsigmoid = Op(
+    package,
+    "logsigmoid",
+    args=(Arg("x"),),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="logsigmoid",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("logsigmoid", reads=("x",), writes=("->out",)),),
+                cost=37,
+            ),
+        },
+    ),
+    backward="logsigmoid_grad",
+)
+
+op_logsumexp = Op(
+    package,
+    "logsumexp",
+    args=(
+        Arg("x"),
+        Arg("axis", kind="int", is_list=True),
+        Arg("keepdim", kind="bool"),
+        Arg("reduce_all", kind="bool"),
+    ),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="logsumexp",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("logsumexp_terms_1", reads=("x",), writes=("max(1)",)),
+                    Pass("logsumexp_terms_2", reads=("x", "max(1)"), writes=("sum(2)",)),
+                    Pass("logsumexp", reads=("max(1)", "sum(2)"), writes=("->out",), per_row=True),
+                ),
+                cost=20,
+                totals={"max(1)": "max", "sum(2)": "sum"},
+            ),
+        },
+        axes=Axes(("axis", "reduce_all"), function=Source("logsumexp")),
+        per_row=("->out",),
+    ),
+    backward="logsumexp_grad",
+)
+
+op_max = Op(
+    package,
+    "max",
+    args=(Arg("x"), Arg("axis", kind="int", is_list=True), Arg("keepdim", kind="bool")),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="max",
+        groups=(Group(("x",), dtypes=("int32", "int64", *FLOATS)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("max_terms_1", reads=("x",), writes=("max(1)",)),
+                    Pass("max", reads=("max(1)",), writes=("->out",), per_row=True),
+                ),
+                cost=0,
+                totals={"max(1)": "max"},
+            ),
+        },
+        axes=Axes(("x", "axis"), function=Source("max")),
+        per_row=("->out",),
+    ),
+    backward="max_grad",
+)
+
 op_maximum = Op(
     package,
     "maximum",
@@ -210,6 +3129,82 @@ op_maximum = Op(
     backward="maximum_grad",
 )
 
+op_mean = Op(
+    package,
+    "mean",
+    args=(Arg("x"), Arg("axis", kind="int", is_list=True), Arg("keepdim", kind="bool")),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="mean",
+        groups=(Group(("x",), dtypes=("bool", "int32", "int64", *FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("mean_terms_1", reads=("x",), writes=("sum(1)",)),
+                    Pass("mean", reads=("size()", "sum(1)"), writes=("->out",), per_row=True),
+                ),
+                cost=0,
+                totals={"sum(1)": "sum"},
+            ),
+        },
+        axes=Axes(("axis",)),
+        per_row=("->out",),
+    ),
+    backward="mean_grad",
+)
+
+op_mean_all = Op(
+    package,
+    "mean_all",
+    args=(Arg("x"),),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="mean_all",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("mean_all_terms_1", reads=("x",), writes=("sum(1)",)),
+                    Pass("mean_all", reads=("size()", "sum(1)"), writes=("->out",), per_row=True),
+                ),
+                cost=0,
+                totals={"sum(1)": "sum"},
+            ),
+        },
+        axes=Axes((Constant(()),)),
+        per_row=("->out",),
+    ),
+    backward="mean_all_grad",
+)
+
+op_min = Op(
+    package,
+    "min",
+    args=(Arg("x"), Arg("axis", kind="int", is_list=True), Arg("keepdim", kind="bool")),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="min",
+        groups=(Group(("x",), dtypes=("int32", "int64", *FLOATS)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("min_terms_1", reads=("x",), writes=("min(1)",)),
+                    Pass("min", reads=("min(1)",), writes=("->out",), per_row=True),
+                ),
+                cost=0,
+                totals={"min(1)": "min"},
+            ),
+        },
+        axes=Axes(("x", "axis"), function=Source("min")),
+        per_row=("->out",),
+    ),
+    backward="min_grad",
+)
+
 op_minimum = Op(
     package,
     "minimum",
@@ -227,6 +3222,197 @@ op_minimum = Op(
         },
     ),
     backward="minimum_grad",
+)
+
+op_mish = Op(
+    package,
+    "mish",
+    args=(Arg("x"), Arg("lambda", kind="float", varies=True)),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="mish",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("mish", reads=("x", "lambda"), writes=("->out",)),),
+                cost=30,
+            ),
+        },
+    ),
+    backward="mish_grad",
+)
+
+_momentum__cases = (
+    Case(
+        "kernel_1",
+        passes=(
+            Pass(
+                "momentum_1",
+                reads=("param", "grad", "velocity", "learning_rate", "mu", "rescale_grad"),
+                writes=("->param_out", "->velocity_out"),
+            ),
+        ),
+        cost=7,
+    ),
+    Case(
+        "kernel_2",
+        passes=(
+            Pass(
+                "momentum_2",
+                reads=("grad", "velocity", "learning_rate", "master_param", "mu", "rescale_grad"),
+                writes=("->param_out", "->velocity_out", "->master_param_out"),
+            ),
+        ),
+        cost=7,
+    ),
+    Case(
+        "kernel_3",
+        passes=(
+            Pass(
+                "momentum_3",
+                reads=(
+                    "param",
+                    "grad",
+                    "velocity",
+                    "learning_rate",
+                    "mu",
+                    "regularization_coeff",
+                    "rescale_grad",
+                ),
+                writes=("->param_out", "->velocity_out"),
+            ),
+        ),
+        cost=9,
+    ),
+    Case(
+        "kernel_4",
+        passes=(
+            Pass(
+                "momentum_4",
+                reads=(
+                    "grad",
+                    "velocity",
+                    "learning_rate",
+                    "master_param",
+                    "mu",
+                    "regularization_coeff",
+                    "rescale_grad",
+                ),
+                writes=("->param_out", "->velocity_out", "->master_param_out"),
+            ),
+        ),
+        cost=9,
+    ),
+    Case(
+        "kernel_5",
+        passes=(
+            Pass(
+                "momentum_5",
+                reads=("param", "grad", "velocity", "learning_rate", "mu", "rescale_grad"),
+                writes=("->param_out", "->velocity_out"),
+            ),
+        ),
+        cost=9,
+    ),
+    Case(
+        "kernel_6",
+        passes=(
+            Pass(
+                "momentum_6",
+                reads=("grad", "velocity", "learning_rate", "master_param", "mu", "rescale_grad"),
+                writes=("->param_out", "->velocity_out", "->master_param_out"),
+            ),
+        ),
+        cost=9,
+    ),
+    Case(
+        "kernel_7",
+        passes=(
+            Pass(
+                "momentum_7",
+                reads=(
+                    "param",
+                    "grad",
+                    "velocity",
+                    "learning_rate",
+                    "mu",
+                    "regularization_coeff",
+                    "rescale_grad",
+                ),
+                writes=("->param_out", "->velocity_out"),
+            ),
+        ),
+        cost=11,
+    ),
+    Case(
+        "kernel_8",
+        passes=(
+            Pass(
+                "momentum_8",
+                reads=(
+                    "grad",
+                    "velocity",
+                    "learning_rate",
+                    "master_param",
+                    "mu",
+                    "regularization_coeff",
+                    "rescale_grad",
+                ),
+                writes=("->param_out", "->velocity_out", "->master_param_out"),
+            ),
+        ),
+        cost=11,
+    ),
+)
+op_momentum_ = Op(
+    package,
+    "momentum_",
+    args=(
+        Arg("param"),
+        Arg("grad"),
+        Arg("velocity"),
+        Arg("learning_rate"),
+        Arg("master_param", optional=True),
+        Arg("mu", kind="float"),
+        Arg("use_nesterov", kind="bool"),
+        Arg("regularization_method", kind="str", choices=("", "l2_decay")),
+        Arg("regularization_coeff", kind="float"),
+        Arg("multi_precision", kind="bool"),
+        Arg("rescale_grad", kind="float"),
+    ),
+    outputs=(
+        Output("param_out", overwrites="param"),
+        Output("velocity_out", overwrites="velocity"),
+        Output("master_param_out", overwrites="master_param"),
+    ),
+    kernel=Formula(
+        name="momentum",
+        groups=(
+            Group(("param", "grad", "velocity", "master_param"), dtypes=FLOATS),
+            Group(("learning_rate",), dtypes=FLOATS),
+        ),
+        cases={
+            (True, False, "", False): _momentum__cases[0],
+            (True, False, "", True): _momentum__cases[1],
+            (True, False, "l2_decay", False): _momentum__cases[2],
+            (True, False, "l2_decay", True): _momentum__cases[3],
+            (True, True, "", False): _momentum__cases[4],
+            (True, True, "", True): _momentum__cases[5],
+            (True, True, "l2_decay", False): _momentum__cases[6],
+            (True, True, "l2_decay", True): _momentum__cases[7],
+            (None, False, "", False): _momentum__cases[0],
+            (None, False, "", True): "a tensor that the attributes call for is missing",
+            (None, False, "l2_decay", False): _momentum__cases[2],
+            (None, False, "l2_decay", True): "a tensor that the attributes call for is missing",
+            (None, True, "", False): _momentum__cases[4],
+            (None, True, "", True): "a tensor that the attributes call for is missing",
+            (None, True, "l2_decay", False): _momentum__cases[6],
+            (None, True, "l2_decay", True): "a tensor that the attributes call for is missing",
+        },
+        selectors=("master_param", "use_nesterov", "regularization_method", "multi_precision"),
+        scalars=("learning_rate",),
+    ),
 )
 
 op_multiply = Op(
@@ -266,6 +3452,150 @@ op_nextafter = Op(
     ),
 )
 
+op_not_equal = Op(
+    package,
+    "not_equal",
+    args=(Arg("x"), Arg("y")),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="not_equal",
+        groups=(Group(("x", "y"), dtypes=ALL),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("not_equal", reads=("x", "y"), writes=("->out",)),),
+                cost=1,
+            ),
+        },
+    ),
+)
+
+op_polygamma = Op(
+    package,
+    "polygamma",
+    args=(Arg("x"), Arg("n", kind="int", varies=True)),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="polygamma",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("polygamma", reads=("x", "n"), writes=("->out",)),),
+                cost=1,
+            ),
+        },
+    ),
+    backward="polygamma_grad",
+)
+
+op_pow = Op(
+    package,
+    "pow",
+    args=(Arg("x"), Arg("y", kind="Scalar", varies=True)),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="pow",
+        groups=(Group(("x",), dtypes=("int32", "int64", *FLOATS, *COMPLEX)),),
+        cases={
+            (): Case("kernel", passes=(Pass("pow", reads=("x", "y"), writes=("->out",)),), cost=42),
+        },
+    ),
+    backward="pow_grad",
+)
+
+op_prod = Op(
+    package,
+    "prod",
+    args=(
+        Arg("x"),
+        Arg("axis", kind="int", is_list=True),
+        Arg("keepdim", kind="bool"),
+        Arg("reduce_all", kind="bool"),
+    ),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="prod",
+        groups=(Group(("x",), dtypes=("int32", "int64", *FLOATS, *COMPLEX)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("prod_terms_1", reads=("x",), writes=("prod(1)",)),
+                    Pass("prod", reads=("prod(1)",), writes=("->out",), per_row=True),
+                ),
+                cost=0,
+                totals={"prod(1)": "prod"},
+            ),
+        },
+        axes=Axes(("axis", "reduce_all"), function=Source("prod")),
+        per_row=("->out",),
+    ),
+    backward="prod_grad",
+)
+
+op_real = Op(
+    package,
+    "real",
+    args=(Arg("x"),),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="real",
+        groups=(Group(("x",), dtypes=COMPLEX),),
+        cases={(): Case("kernel", passes=(Pass("real", reads=("x",), writes=("->out",)),), cost=1)},
+    ),
+    backward="real_grad",
+)
+
+op_reciprocal = Op(
+    package,
+    "reciprocal",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="reciprocal",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("reciprocal", reads=("x",), writes=("->out",)),),
+                cost=3,
+            ),
+        },
+    ),
+    backward="reciprocal_grad",
+)
+
+op_relu = Op(
+    package,
+    "relu",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="relu",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        cases={(): Case("kernel", passes=(Pass("relu", reads=("x",), writes=("->out",)),), cost=2)},
+    ),
+    backward="relu_grad",
+)
+
+op_relu6 = Op(
+    package,
+    "relu6",
+    args=(Arg("x"),),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="relu6",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        cases={
+            (): Case("kernel", passes=(Pass("relu6", reads=("x",), writes=("->out",)),), cost=4),
+        },
+    ),
+    backward="relu6_grad",
+)
+
 op_remainder = Op(
     package,
     "remainder",
@@ -285,6 +3615,598 @@ op_remainder = Op(
     backward="remainder_grad",
 )
 
+op_rms_norm = Op(
+    package,
+    "rms_norm",
+    args=(
+        Arg("x"),
+        Arg("bias", optional=True),
+        Arg("residual", optional=True),
+        Arg("norm_weight"),
+        Arg("norm_bias", optional=True),
+        Arg("epsilon", kind="float"),
+        Arg("begin_norm_axis", kind="int"),
+        Arg("quant_scale", kind="float"),
+        Arg("quant_round_type", kind="int"),
+        Arg("quant_max_bound", kind="float"),
+        Arg("quant_min_bound", kind="float"),
+    ),
+    outputs=(Output("out"), Output("residual_out"), Output("inv_var", intermediate=True)),
+    kernel=Formula(
+        name="rms_norm",
+        groups=(Group(("x", "bias", "residual", "norm_weight", "norm_bias"), dtypes=FLOATS),),
+        cases={
+            (True, True, True): Case(
+                "kernel_1",
+                passes=(
+                    Pass("rms_norm_1_terms_1", reads=("x", "bias", "residual"), writes=("sum(1)",)),
+                    Pass(
+                        "rms_norm_1",
+                        reads=(
+                            "x",
+                            "bias",
+                            "residual",
+                            "norm_weight",
+                            "norm_bias",
+                            "epsilon",
+                            "size()",
+                            "sum(1)",
+                        ),
+                        writes=("->out", "->residual_out"),
+                    ),
+                    Pass(
+                        "rms_norm_1_per_row",
+                        reads=("epsilon", "size()", "sum(1)"),
+                        writes=("->inv_var",),
+                        per_row=True,
+                    ),
+                ),
+                cost=19,
+                totals={"sum(1)": "sum"},
+            ),
+            (True, True, None): Case(
+                "kernel_2",
+                passes=(
+                    Pass("rms_norm_2_terms_1", reads=("x", "bias", "residual"), writes=("sum(1)",)),
+                    Pass(
+                        "rms_norm_2",
+                        reads=(
+                            "x",
+                            "bias",
+                            "residual",
+                            "norm_weight",
+                            "epsilon",
+                            "size()",
+                            "sum(1)",
+                        ),
+                        writes=("->out", "->residual_out"),
+                    ),
+                    Pass(
+                        "rms_norm_2_per_row",
+                        reads=("epsilon", "size()", "sum(1)"),
+                        writes=("->inv_var",),
+                        per_row=True,
+                    ),
+                ),
+                cost=18,
+                totals={"sum(1)": "sum"},
+            ),
+            (True, None, True): Case(
+                "kernel_3",
+                passes=(
+                    Pass("rms_norm_3_terms_1", reads=("x", "bias"), writes=("sum(1)",)),
+                    Pass(
+                        "rms_norm_3",
+                        reads=(
+                            "x",
+                            "bias",
+                            "norm_weight",
+                            "norm_bias",
+                            "epsilon",
+                            "size()",
+                            "sum(1)",
+                        ),
+                        writes=("->out",),
+                    ),
+                    Pass(
+                        "rms_norm_3_per_row",
+                        reads=("epsilon", "size()", "sum(1)"),
+                        writes=("->inv_var",),
+                        per_row=True,
+                    ),
+                ),
+                cost=17,
+                totals={"sum(1)": "sum"},
+            ),
+            (True, None, None): Case(
+                "kernel_4",
+                passes=(
+                    Pass("rms_norm_4_terms_1", reads=("x", "bias"), writes=("sum(1)",)),
+                    Pass(
+                        "rms_norm_4",
+                        reads=("x", "bias", "norm_weight", "epsilon", "size()", "sum(1)"),
+                        writes=("->out",),
+                    ),
+                    Pass(
+                        "rms_norm_4_per_row",
+                        reads=("epsilon", "size()", "sum(1)"),
+                        writes=("->inv_var",),
+                        per_row=True,
+                    ),
+                ),
+                cost=16,
+                totals={"sum(1)": "sum"},
+            ),
+            (None, True, True): Case(
+                "kernel_5",
+                passes=(
+                    Pass("rms_norm_5_terms_1", reads=("x", "residual"), writes=("sum(1)",)),
+                    Pass(
+                        "rms_norm_5",
+                        reads=(
+                            "x",
+                            "residual",
+                            "norm_weight",
+                            "norm_bias",
+                            "epsilon",
+                            "size()",
+                            "sum(1)",
+                        ),
+                        writes=("->out", "->residual_out"),
+                    ),
+                    Pass(
+                        "rms_norm_5_per_row",
+                        reads=("epsilon", "size()", "sum(1)"),
+                        writes=("->inv_var",),
+                        per_row=True,
+                    ),
+                ),
+                cost=17,
+                totals={"sum(1)": "sum"},
+            ),
+            (None, True, None): Case(
+                "kernel_6",
+                passes=(
+                    Pass("rms_norm_6_terms_1", reads=("x", "residual"), writes=("sum(1)",)),
+                    Pass(
+                        "rms_norm_6",
+                        reads=("x", "residual", "norm_weight", "epsilon", "size()", "sum(1)"),
+                        writes=("->out", "->residual_out"),
+                    ),
+                    Pass(
+                        "rms_norm_6_per_row",
+                        reads=("epsilon", "size()", "sum(1)"),
+                        writes=("->inv_var",),
+                        per_row=True,
+                    ),
+                ),
+                cost=16,
+                totals={"sum(1)": "sum"},
+            ),
+            (None, None, True): Case(
+                "kernel_7",
+                passes=(
+                    Pass("rms_norm_7_terms_1", reads=("x",), writes=("sum(1)",)),
+                    Pass(
+                        "rms_norm_7",
+                        reads=("x", "norm_weight", "norm_bias", "epsilon", "size()", "sum(1)"),
+                        writes=("->out",),
+                    ),
+                    Pass(
+                        "rms_norm_7_per_row",
+                        reads=("epsilon", "size()", "sum(1)"),
+                        writes=("->inv_var",),
+                        per_row=True,
+                    ),
+                ),
+                cost=15,
+                totals={"sum(1)": "sum"},
+            ),
+            (None, None, None): Case(
+                "kernel_8",
+                passes=(
+                    Pass("rms_norm_8_terms_1", reads=("x",), writes=("sum(1)",)),
+                    Pass(
+                        "rms_norm_8",
+                        reads=("x", "norm_weight", "epsilon", "size()", "sum(1)"),
+                        writes=("->out",),
+                    ),
+                    Pass(
+                        "rms_norm_8_per_row",
+                        reads=("epsilon", "size()", "sum(1)"),
+                        writes=("->inv_var",),
+                        per_row=True,
+                    ),
+                ),
+                cost=14,
+                totals={"sum(1)": "sum"},
+            ),
+        },
+        selectors=("bias", "residual", "norm_bias"),
+        axes=Axes(("x", "begin_norm_axis", "quant_scale"), function=Source("rms_norm")),
+        per_row=("->inv_var",),
+        per_column=("bias", "norm_weight", "norm_bias"),
+    ),
+    backward="rms_norm_grad",
+)
+
+_rmsprop__cases = (
+    Case(
+        "kernel_1",
+        passes=(
+            Pass(
+                "rmsprop_1",
+                reads=(
+                    "param",
+                    "mean_square",
+                    "grad",
+                    "moment",
+                    "learning_rate",
+                    "epsilon",
+                    "decay",
+                    "momentum",
+                ),
+                writes=("->param_out", "->moment_out", "->mean_square_out"),
+            ),
+        ),
+        cost=19,
+    ),
+    Case(
+        "kernel_2",
+        passes=(
+            Pass(
+                "rmsprop_2",
+                reads=(
+                    "mean_square",
+                    "grad",
+                    "moment",
+                    "learning_rate",
+                    "master_param",
+                    "epsilon",
+                    "decay",
+                    "momentum",
+                ),
+                writes=("->param_out", "->moment_out", "->mean_square_out", "->master_param_outs"),
+            ),
+        ),
+        cost=19,
+    ),
+    Case(
+        "kernel_3",
+        passes=(
+            Pass(
+                "rmsprop_3",
+                reads=(
+                    "param",
+                    "mean_square",
+                    "grad",
+                    "moment",
+                    "learning_rate",
+                    "mean_grad",
+                    "epsilon",
+                    "decay",
+                    "momentum",
+                ),
+                writes=("->param_out", "->moment_out", "->mean_square_out", "->mean_grad_out"),
+            ),
+        ),
+        cost=24,
+    ),
+    Case(
+        "kernel_4",
+        passes=(
+            Pass(
+                "rmsprop_4",
+                reads=(
+                    "mean_square",
+                    "grad",
+                    "moment",
+                    "learning_rate",
+                    "mean_grad",
+                    "master_param",
+                    "epsilon",
+                    "decay",
+                    "momentum",
+                ),
+                writes=(
+                    "->param_out",
+                    "->moment_out",
+                    "->mean_square_out",
+                    "->mean_grad_out",
+                    "->master_param_outs",
+                ),
+            ),
+        ),
+        cost=24,
+    ),
+)
+op_rmsprop_ = Op(
+    package,
+    "rmsprop_",
+    args=(
+        Arg("param"),
+        Arg("mean_square"),
+        Arg("grad"),
+        Arg("moment"),
+        Arg("learning_rate"),
+        Arg("mean_grad", optional=True),
+        Arg("master_param", optional=True),
+        Arg("epsilon", kind="float"),
+        Arg("decay", kind="float"),
+        Arg("momentum", kind="float"),
+        Arg("centered", kind="bool"),
+        Arg("multi_precision", kind="bool"),
+    ),
+    outputs=(
+        Output("param_out", overwrites="param"),
+        Output("moment_out", overwrites="moment"),
+        Output("mean_square_out", overwrites="mean_square"),
+        Output("mean_grad_out", overwrites="mean_grad"),
+        Output("master_param_outs", overwrites="master_param"),
+    ),
+    kernel=Formula(
+        name="rmsprop",
+        groups=(
+            Group(
+                ("param", "mean_square", "grad", "moment", "mean_grad", "master_param"),
+                dtypes=FLOATS,
+            ),
+            Group(("learning_rate",), dtypes=FLOATS),
+        ),
+        cases={
+            (True, True, False, False): _rmsprop__cases[0],
+            (True, True, False, True): _rmsprop__cases[1],
+            (True, True, True, False): _rmsprop__cases[2],
+            (True, True, True, True): _rmsprop__cases[3],
+            (True, None, False, False): _rmsprop__cases[0],
+            (True, None, False, True): "a tensor that the attributes call for is missing",
+            (True, None, True, False): _rmsprop__cases[2],
+            (True, None, True, True): "a tensor that the attributes call for is missing",
+            (None, True, False, False): _rmsprop__cases[0],
+            (None, True, False, True): _rmsprop__cases[1],
+            (None, True, True, False): "a tensor that the attributes call for is missing",
+            (None, True, True, True): "a tensor that the attributes call for is missing",
+            (None, None, False, False): _rmsprop__cases[0],
+            (None, None, False, True): "a tensor that the attributes call for is missing",
+            (None, None, True, False): "a tensor that the attributes call for is missing",
+            (None, None, True, True): "a tensor that the attributes call for is missing",
+        },
+        selectors=("mean_grad", "master_param", "centered", "multi_precision"),
+        scalars=("learning_rate",),
+    ),
+)
+
+op_round = Op(
+    package,
+    "round",
+    args=(Arg("x"), Arg("decimals", kind="int", varies=True)),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="round",
+        groups=(Group(("x",), dtypes=("int32", "int64", *FLOATS, *COMPLEX)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("round", reads=("x", "decimals"), writes=("->out",)),),
+                cost=61,
+            ),
+        },
+    ),
+    backward="round_grad",
+)
+
+op_rsqrt = Op(
+    package,
+    "rsqrt",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="rsqrt",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        promotes_to_float=True,
+        cases={
+            (): Case("kernel", passes=(Pass("rsqrt", reads=("x",), writes=("->out",)),), cost=7),
+        },
+    ),
+    backward="rsqrt_grad",
+)
+
+op_scale = Op(
+    package,
+    "scale",
+    args=(
+        Arg("x"),
+        Arg("scale", kind="Scalar", varies=True),
+        Arg("bias", kind="Scalar", varies=True),
+        Arg("bias_after_scale", kind="bool"),
+    ),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="scale",
+        groups=(Group(("x",), dtypes=ALL),),
+        cases={
+            (False,): Case(
+                "kernel_1",
+                passes=(Pass("scale_1", reads=("x", "scale", "bias"), writes=("->out",)),),
+                cost=5,
+            ),
+            (True,): Case(
+                "kernel_2",
+                passes=(Pass("scale_2", reads=("x", "scale", "bias"), writes=("->out",)),),
+                cost=5,
+            ),
+        },
+        selectors=("bias_after_scale",),
+    ),
+    backward="scale_grad",
+)
+
+op_selu = Op(
+    package,
+    "selu",
+    args=(
+        Arg("x"),
+        Arg("scale", kind="float", varies=True),
+        Arg("alpha", kind="float", varies=True),
+    ),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="selu",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("selu", reads=("x", "scale", "alpha"), writes=("->out",)),),
+                cost=20,
+            ),
+        },
+    ),
+    backward="selu_grad",
+)
+
+_sgd__cases = (
+    Case(
+        "kernel_1",
+        passes=(Pass("sgd_1", reads=("param", "learning_rate", "grad"), writes=("->param_out",)),),
+        cost=5,
+    ),
+    Case(
+        "kernel_2",
+        passes=(
+            Pass(
+                "sgd_2",
+                reads=("learning_rate", "grad", "master_param"),
+                writes=("->param_out", "->master_param_out"),
+            ),
+        ),
+        cost=5,
+    ),
+)
+op_sgd_ = Op(
+    package,
+    "sgd_",
+    args=(
+        Arg("param"),
+        Arg("learning_rate"),
+        Arg("grad"),
+        Arg("master_param", optional=True),
+        Arg("multi_precision", kind="bool"),
+    ),
+    outputs=(
+        Output("param_out", overwrites="param"),
+        Output("master_param_out", overwrites="master_param"),
+    ),
+    kernel=Formula(
+        name="sgd",
+        groups=(
+            Group(("param", "grad", "master_param"), dtypes=FLOATS),
+            Group(("learning_rate",), dtypes=FLOATS),
+        ),
+        cases={
+            (True, False): _sgd__cases[0],
+            (True, True): _sgd__cases[1],
+            (None, False): _sgd__cases[0],
+            (None, True): "a tensor that the attributes call for is missing",
+        },
+        selectors=("master_param", "multi_precision"),
+        scalars=("learning_rate",),
+    ),
+)
+
+op_sigmoid = Op(
+    package,
+    "sigmoid",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="sigmoid",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case("kernel", passes=(Pass("sigmoid", reads=("x",), writes=("->out",)),), cost=16),
+        },
+    ),
+    backward="sigmoid_grad",
+)
+
+op_sigmoid_cross_entropy_with_logits = Op(
+    package,
+    "sigmoid_cross_entropy_with_logits",
+    args=(
+        Arg("x"),
+        Arg("label"),
+        Arg("pos_weight", optional=True),
+        Arg("normalize", kind="bool"),
+        Arg("ignore_index", kind="int"),
+    ),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="sigmoid_cross_entropy_with_logits",
+        groups=(Group(("x", "label", "pos_weight"), dtypes=FLOATS),),
+        cases={
+            (True, False): Case(
+                "kernel_1",
+                passes=(
+                    Pass(
+                        "sigmoid_cross_entropy_with_logits_1",
+                        reads=("x", "label", "pos_weight", "ignore_index"),
+                        writes=("->out",),
+                    ),
+                ),
+                cost=45,
+            ),
+            (True, True): Case(
+                "kernel_2",
+                passes=(
+                    Pass(
+                        "sigmoid_cross_entropy_with_logits_2_terms_1",
+                        reads=("label", "ignore_index"),
+                        writes=("sum(1)",),
+                    ),
+                    Pass(
+                        "sigmoid_cross_entropy_with_logits_2",
+                        reads=("x", "label", "pos_weight", "ignore_index", "sum(1)"),
+                        writes=("->out",),
+                    ),
+                ),
+                cost=54,
+                totals={"sum(1)": "sum"},
+            ),
+            (None, False): Case(
+                "kernel_3",
+                passes=(
+                    Pass(
+                        "sigmoid_cross_entropy_with_logits_3",
+                        reads=("x", "label", "ignore_index"),
+                        writes=("->out",),
+                    ),
+                ),
+                cost=44,
+            ),
+            (None, True): Case(
+                "kernel_4",
+                passes=(
+                    Pass(
+                        "sigmoid_cross_entropy_with_logits_4_terms_1",
+                        reads=("label", "ignore_index"),
+                        writes=("sum(1)",),
+                    ),
+                    Pass(
+                        "sigmoid_cross_entropy_with_logits_4",
+                        reads=("x", "label", "ignore_index", "sum(1)"),
+                        writes=("->out",),
+                    ),
+                ),
+                cost=53,
+                totals={"sum(1)": "sum"},
+            ),
+        },
+        selectors=("pos_weight", "normalize"),
+        axes=Axes((Constant(()),)),
+    ),
+    backward="sigmoid_cross_entropy_with_logits_grad",
+)
+
 op_sign = Op(
     package,
     "sign",
@@ -296,6 +4218,210 @@ op_sign = Op(
         cases={(): Case("kernel", passes=(Pass("sign", reads=("x",), writes=("->out",)),), cost=1)},
     ),
     backward="sign_grad",
+)
+
+op_silu = Op(
+    package,
+    "silu",
+    args=(Arg("x"),),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="silu",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        cases={
+            (): Case("kernel", passes=(Pass("silu", reads=("x",), writes=("->out",)),), cost=17),
+        },
+    ),
+    backward="silu_grad",
+)
+
+op_sin = Op(
+    package,
+    "sin",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="sin",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={(): Case("kernel", passes=(Pass("sin", reads=("x",), writes=("->out",)),), cost=16)},
+    ),
+    backward="sin_grad",
+)
+
+op_sinh = Op(
+    package,
+    "sinh",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="sinh",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case("kernel", passes=(Pass("sinh", reads=("x",), writes=("->out",)),), cost=16),
+        },
+    ),
+    backward="sinh_grad",
+)
+
+op_softmax = Op(
+    package,
+    "softmax",
+    args=(Arg("x"), Arg("axis", kind="int")),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="softmax",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("softmax_terms_1", reads=("x",), writes=("max(1)",)),
+                    Pass("softmax_terms_2", reads=("x", "max(1)"), writes=("sum(2)",)),
+                    Pass("softmax", reads=("x", "max(1)", "sum(2)"), writes=("->out",)),
+                ),
+                cost=40,
+                totals={"max(1)": "max", "sum(2)": "sum"},
+            ),
+        },
+        axes=Axes(("axis",)),
+    ),
+    backward="softmax_grad",
+)
+
+op_softplus = Op(
+    package,
+    "softplus",
+    args=(
+        Arg("x"),
+        Arg("beta", kind="float", varies=True),
+        Arg("threshold", kind="float", varies=True),
+    ),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="softplus",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("softplus", reads=("x", "beta", "threshold"), writes=("->out",)),),
+                cost=40,
+            ),
+        },
+    ),
+    backward="softplus_grad",
+)
+
+op_softshrink = Op(
+    package,
+    "softshrink",
+    args=(Arg("x"), Arg("threshold", kind="float", varies=True)),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="softshrink",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("softshrink", reads=("x", "threshold"), writes=("->out",)),),
+                cost=7,
+            ),
+        },
+    ),
+    backward="softshrink_grad",
+)
+
+op_softsign = Op(
+    package,
+    "softsign",
+    args=(Arg("x"),),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="softsign",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        cases={
+            (): Case("kernel", passes=(Pass("softsign", reads=("x",), writes=("->out",)),), cost=5),
+        },
+    ),
+    backward="softsign_grad",
+)
+
+op_sqrt = Op(
+    package,
+    "sqrt",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="sqrt",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={(): Case("kernel", passes=(Pass("sqrt", reads=("x",), writes=("->out",)),), cost=4)},
+    ),
+    backward="sqrt_grad",
+)
+
+op_square = Op(
+    package,
+    "square",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="square",
+        groups=(Group(("x",), dtypes=("int32", "int64", *FLOATS, *COMPLEX)),),
+        cases={
+            (): Case("kernel", passes=(Pass("square", reads=("x",), writes=("->out",)),), cost=1),
+        },
+    ),
+    backward="square_grad",
+)
+
+op_squared_l2_norm = Op(
+    package,
+    "squared_l2_norm",
+    args=(Arg("x"),),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="squared_l2_norm",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("squared_l2_norm_terms_1", reads=("x",), writes=("sum(1)",)),
+                    Pass("squared_l2_norm", reads=("sum(1)",), writes=("->out",), per_row=True),
+                ),
+                cost=1,
+                totals={"sum(1)": "sum"},
+            ),
+        },
+        axes=Axes((Constant(()),)),
+        per_row=("->out",),
+    ),
+    backward="squared_l2_norm_grad",
+)
+
+op_stanh = Op(
+    package,
+    "stanh",
+    args=(
+        Arg("x"),
+        Arg("scale_a", kind="float", varies=True),
+        Arg("scale_b", kind="float", varies=True),
+    ),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="stanh",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("stanh", reads=("x", "scale_a", "scale_b"), writes=("->out",)),),
+                cost=18,
+            ),
+        },
+    ),
+    backward="stanh_grad",
 )
 
 op_subtract = Op(
@@ -317,6 +4443,268 @@ op_subtract = Op(
     backward="subtract_grad",
 )
 
+op_sum = Op(
+    package,
+    "sum",
+    args=(
+        Arg("x"),
+        Arg("axis", kind="int", is_list=True),
+        Arg("dtype", kind="DataType"),
+        Arg("keepdim", kind="bool"),
+    ),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="sum",
+        groups=(Group(("x",), dtypes=ALL),),
+        data_type=("x",),
+        cases={
+            (None,): Case(
+                "kernel_1",
+                passes=(
+                    Pass("sum_1_terms_1", reads=("x",), writes=("sum(1)",)),
+                    Pass("sum_1", reads=("sum(1)",), writes=("->out",), per_row=True),
+                ),
+                cost=0,
+                totals={"sum(1)": "sum"},
+            ),
+            ("bool",): Case(
+                "kernel_2",
+                passes=(
+                    Pass("sum_2_terms_1", reads=("x",), writes=("sum(1)",)),
+                    Pass("sum_2", reads=("sum(1)",), writes=("->out",), per_row=True),
+                ),
+                cost=1,
+                totals={"sum(1)": "sum"},
+            ),
+            ("uint8",): Case(
+                "kernel_3",
+                passes=(
+                    Pass("sum_3_terms_1", reads=("x",), writes=("sum(1)",)),
+                    Pass("sum_3", reads=("sum(1)",), writes=("->out",), per_row=True),
+                ),
+                cost=1,
+                totals={"sum(1)": "sum"},
+            ),
+            ("int8",): Case(
+                "kernel_4",
+                passes=(
+                    Pass("sum_4_terms_1", reads=("x",), writes=("sum(1)",)),
+                    Pass("sum_4", reads=("sum(1)",), writes=("->out",), per_row=True),
+                ),
+                cost=1,
+                totals={"sum(1)": "sum"},
+            ),
+            ("int16",): Case(
+                "kernel_5",
+                passes=(
+                    Pass("sum_5_terms_1", reads=("x",), writes=("sum(1)",)),
+                    Pass("sum_5", reads=("sum(1)",), writes=("->out",), per_row=True),
+                ),
+                cost=1,
+                totals={"sum(1)": "sum"},
+            ),
+            ("int32",): Case(
+                "kernel_6",
+                passes=(
+                    Pass("sum_6_terms_1", reads=("x",), writes=("sum(1)",)),
+                    Pass("sum_6", reads=("sum(1)",), writes=("->out",), per_row=True),
+                ),
+                cost=1,
+                totals={"sum(1)": "sum"},
+            ),
+            ("int64",): Case(
+                "kernel_7",
+                passes=(
+                    Pass("sum_7_terms_1", reads=("x",), writes=("sum(1)",)),
+                    Pass("sum_7", reads=("sum(1)",), writes=("->out",), per_row=True),
+                ),
+                cost=1,
+                totals={"sum(1)": "sum"},
+            ),
+            ("float16",): Case(
+                "kernel_8",
+                passes=(
+                    Pass("sum_8_terms_1", reads=("x",), writes=("sum(1)",)),
+                    Pass("sum_8", reads=("sum(1)",), writes=("->out",), per_row=True),
+                ),
+                cost=1,
+                totals={"sum(1)": "sum"},
+            ),
+            ("bfloat16",): Case(
+                "kernel_9",
+                passes=(
+                    Pass("sum_9_terms_1", reads=("x",), writes=("sum(1)",)),
+                    Pass("sum_9", reads=("sum(1)",), writes=("->out",), per_row=True),
+                ),
+                cost=1,
+                totals={"sum(1)": "sum"},
+            ),
+            ("float32",): Case(
+                "kernel_10",
+                passes=(
+                    Pass("sum_10_terms_1", reads=("x",), writes=("sum(1)",)),
+                    Pass("sum_10", reads=("sum(1)",), writes=("->out",), per_row=True),
+                ),
+                cost=1,
+                totals={"sum(1)": "sum"},
+            ),
+            ("float64",): Case(
+                "kernel_11",
+                passes=(
+                    Pass("sum_11_terms_1", reads=("x",), writes=("sum(1)",)),
+                    Pass("sum_11", reads=("sum(1)",), writes=("->out",), per_row=True),
+                ),
+                cost=1,
+                totals={"sum(1)": "sum"},
+            ),
+            ("complex64",): Case(
+                "kernel_12",
+                passes=(
+                    Pass("sum_12_terms_1", reads=("x",), writes=("sum(1)",)),
+                    Pass("sum_12", reads=("sum(1)",), writes=("->out",), per_row=True),
+                ),
+                cost=1,
+                totals={"sum(1)": "sum"},
+            ),
+            ("complex128",): Case(
+                "kernel_13",
+                passes=(
+                    Pass("sum_13_terms_1", reads=("x",), writes=("sum(1)",)),
+                    Pass("sum_13", reads=("sum(1)",), writes=("->out",), per_row=True),
+                ),
+                cost=1,
+                totals={"sum(1)": "sum"},
+            ),
+        },
+        selectors=("dtype",),
+        axes=Axes(("axis",)),
+        per_row=("->out",),
+    ),
+    backward="sum_grad",
+)
+
+op_swiglu = Op(
+    package,
+    "swiglu",
+    args=(Arg("x"), Arg("y", optional=True)),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="swiglu",
+        groups=(Group(("x", "y"), dtypes=FLOATS),),
+        source=Source("swiglu"),
+        calls=("_gated",),
+    ),
+    backward="swiglu_grad",
+)
+
+op_swish = Op(
+    package,
+    "swish",
+    args=(Arg("x"),),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="swish",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        cases={
+            (): Case("kernel", passes=(Pass("swish", reads=("x",), writes=("->out",)),), cost=17),
+        },
+    ),
+    backward="swish_grad",
+)
+
+op_tan = Op(
+    package,
+    "tan",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="tan",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={(): Case("kernel", passes=(Pass("tan", reads=("x",), writes=("->out",)),), cost=16)},
+    ),
+    backward="tan_grad",
+)
+
+op_tanh = Op(
+    package,
+    "tanh",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="tanh",
+        groups=(Group(("x",), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case("kernel", passes=(Pass("tanh", reads=("x",), writes=("->out",)),), cost=16),
+        },
+    ),
+    backward="tanh_grad",
+)
+
+op_tanh_shrink = Op(
+    package,
+    "tanh_shrink",
+    args=(Arg("x"),),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="tanh_shrink",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("tanh_shrink", reads=("x",), writes=("->out",)),),
+                cost=49,
+            ),
+        },
+    ),
+    backward="tanh_shrink_grad",
+)
+
+op_thresholded_relu = Op(
+    package,
+    "thresholded_relu",
+    args=(
+        Arg("x"),
+        Arg("threshold", kind="float", varies=True),
+        Arg("value", kind="float", varies=True),
+    ),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="thresholded_relu",
+        groups=(Group(("x",), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("thresholded_relu", reads=("x", "threshold", "value"), writes=("->out",)),
+                ),
+                cost=2,
+            ),
+        },
+    ),
+    backward="thresholded_relu_grad",
+)
+
+op_trunc = Op(
+    package,
+    "trunc",
+    args=(Arg("input"),),
+    outputs=(Output("out", overwrites="input"),),
+    kernel=Formula(
+        name="trunc",
+        groups=(Group(("input",), dtypes=(*INTS, *FLOATS)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("trunc", reads=("input",), writes=("->out",)),),
+                cost=1,
+            ),
+        },
+    ),
+    backward="trunc_grad",
+)
+
 op_trunc_divide = Op(
     package,
     "trunc_divide",
@@ -333,6 +4721,25 @@ op_trunc_divide = Op(
             ),
         },
     ),
+)
+
+op_where = Op(
+    package,
+    "where",
+    args=(Arg("condition"), Arg("x"), Arg("y")),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="where",
+        groups=(Group(("x", "y"), dtypes=ALL), Group(("condition",), dtypes=("bool",))),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("where", reads=("condition", "x", "y"), writes=("->out",)),),
+                cost=1,
+            ),
+        },
+    ),
+    backward="where_grad",
 )
 
 op_abs_grad = Op(
@@ -378,6 +4785,46 @@ op_abs_double_grad = Op(
         },
     ),
     forward=Forward("abs_grad", args=("x", "grad_out"), outputs=("grad_x",)),
+)
+
+op_acos_grad = Op(
+    package,
+    "acos_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="acos_grad",
+        groups=(Group(("x", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("acos_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=17,
+            ),
+        },
+    ),
+    forward=Forward("acos", args=("x",), outputs=("out",)),
+)
+
+op_acosh_grad = Op(
+    package,
+    "acosh_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="acosh_grad",
+        groups=(Group(("x", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("acosh_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=15,
+            ),
+        },
+    ),
+    forward=Forward("acosh", args=("x",), outputs=("out",)),
 )
 
 op_add_grad = Op(
@@ -456,6 +4903,348 @@ op_add_double_grad = Op(
     forward=Forward("add_grad", args=("x", "y", "grad_out", "axis"), outputs=("grad_x", "grad_y")),
 )
 
+op_add_n_grad = Op(
+    package,
+    "add_n_grad",
+    args=(Arg("inputs", is_list=True, shape_only=True), Arg("out_grad")),
+    outputs=(Output("inputs_grad", is_list=True),),
+    kernel=Composite(
+        name="add_n_grad",
+        groups=(Group(("inputs", "out_grad"), dtypes=("int32", "int64", *FLOATS, *COMPLEX)),),
+        source=Source("add_n_grad"),
+    ),
+    forward=Forward("add_n", args=("inputs",), outputs=("out",)),
+)
+
+op_amax_grad = Op(
+    package,
+    "amax_grad",
+    args=(
+        Arg("x"),
+        Arg("out"),
+        Arg("out_grad"),
+        Arg("axis", kind="int", is_list=True),
+        Arg("keepdim", kind="bool"),
+        Arg("reduce_all", kind="bool", choices=(False,)),
+    ),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="amax_grad",
+        groups=(Group(("x", "out", "out_grad"), dtypes=("int32", "int64", *FLOATS)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("amax_grad_terms_1", reads=("x", "out"), writes=("sum(1)",)),
+                    Pass(
+                        "amax_grad",
+                        reads=("x", "out", "out_grad", "sum(1)"),
+                        writes=("->x_grad",),
+                    ),
+                ),
+                cost=13,
+                totals={"sum(1)": "sum"},
+            ),
+        },
+        axes=Axes(("x", "axis"), function=Source("amax")),
+        per_row=("out", "out_grad"),
+    ),
+    forward=Forward("amax", args=("x", "axis", "keepdim"), outputs=("out",)),
+)
+
+op_amin_grad = Op(
+    package,
+    "amin_grad",
+    args=(
+        Arg("x"),
+        Arg("out"),
+        Arg("out_grad"),
+        Arg("axis", kind="int", is_list=True),
+        Arg("keepdim", kind="bool"),
+        Arg("reduce_all", kind="bool", choices=(False,)),
+    ),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="amin_grad",
+        groups=(Group(("x", "out", "out_grad"), dtypes=("int32", "int64", *FLOATS)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("amin_grad_terms_1", reads=("x", "out"), writes=("sum(1)",)),
+                    Pass(
+                        "amin_grad",
+                        reads=("x", "out", "out_grad", "sum(1)"),
+                        writes=("->x_grad",),
+                    ),
+                ),
+                cost=13,
+                totals={"sum(1)": "sum"},
+            ),
+        },
+        axes=Axes(("x", "axis"), function=Source("amin")),
+        per_row=("out", "out_grad"),
+    ),
+    forward=Forward("amin", args=("x", "axis", "keepdim"), outputs=("out",)),
+)
+
+op_angle_grad = Op(
+    package,
+    "angle_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="angle_grad",
+        groups=(Group(("x", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("angle_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=24,
+            ),
+        },
+    ),
+    forward=Forward("angle", args=("x",), outputs=("out",)),
+)
+
+op_asin_grad = Op(
+    package,
+    "asin_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="asin_grad",
+        groups=(Group(("x", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("asin_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=16,
+            ),
+        },
+    ),
+    forward=Forward("asin", args=("x",), outputs=("out",)),
+)
+
+op_asinh_grad = Op(
+    package,
+    "asinh_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="asinh_grad",
+        groups=(Group(("x", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("asinh_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=35,
+            ),
+        },
+    ),
+    forward=Forward("asinh", args=("x",), outputs=("out",)),
+)
+
+op_atan_grad = Op(
+    package,
+    "atan_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="atan_grad",
+        groups=(Group(("x", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("atan_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=23,
+            ),
+        },
+    ),
+    forward=Forward("atan", args=("x",), outputs=("out",)),
+)
+
+op_atan2_grad = Op(
+    package,
+    "atan2_grad",
+    args=(Arg("x"), Arg("y"), Arg("out_grad")),
+    outputs=(Output("x_grad"), Output("y_grad")),
+    kernel=Formula(
+        name="atan2_grad",
+        groups=(Group(("x", "y", "out_grad"), dtypes=("int32", "int64", *FLOATS)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "atan2_grad",
+                        reads=("x", "y", "out_grad"),
+                        writes=("->x_grad", "->y_grad"),
+                    ),
+                ),
+                cost=19,
+            ),
+        },
+    ),
+    forward=Forward("atan2", args=("x", "y"), outputs=("out",)),
+)
+
+op_atanh_grad = Op(
+    package,
+    "atanh_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="atanh_grad",
+        groups=(Group(("x", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("atanh_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=10,
+            ),
+        },
+    ),
+    forward=Forward("atanh", args=("x",), outputs=("out",)),
+)
+
+op_bce_loss_grad = Op(
+    package,
+    "bce_loss_grad",
+    args=(Arg("input"), Arg("label"), Arg("out_grad")),
+    outputs=(Output("input_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="bce_loss_grad",
+        groups=(Group(("input", "label", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "bce_loss_grad",
+                        reads=("input", "label", "out_grad"),
+                        writes=("->input_grad",),
+                    ),
+                ),
+                cost=8,
+            ),
+        },
+    ),
+    forward=Forward("bce_loss", args=("input", "label"), outputs=("out",)),
+)
+
+op_cast_grad = Op(
+    package,
+    "cast_grad",
+    args=(Arg("x", shape_only=True), Arg("out_grad")),
+    outputs=(Output("x_grad"),),
+    kernel=Invoke(name="cast", params=("out_grad", DTypeOf("x"))),
+    forward=Forward("cast", args=("x", "dtype"), outputs=("out",)),
+)
+
+op_ceil_grad = Op(
+    package,
+    "ceil_grad",
+    args=(Arg("out_grad"),),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="ceil_grad",
+        groups=(Group(("out_grad",), dtypes=(*INTS, *FLOATS)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("ceil_grad", reads=("out_grad",), writes=("->x_grad",)),),
+                cost=0,
+            ),
+        },
+    ),
+    forward=Forward("ceil", args=("x",), outputs=("out",)),
+)
+
+op_celu_grad = Op(
+    package,
+    "celu_grad",
+    args=(Arg("x"), Arg("out_grad"), Arg("alpha", kind="float", varies=True)),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="celu_grad",
+        groups=(Group(("x", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("celu_grad", reads=("x", "out_grad", "alpha"), writes=("->x_grad",)),),
+                cost=22,
+            ),
+        },
+    ),
+    forward=Forward("celu", args=("x", "alpha"), outputs=("out",)),
+)
+
+op_clip_grad = Op(
+    package,
+    "clip_grad",
+    args=(
+        Arg("x"),
+        Arg("out_grad"),
+        Arg("min", kind="Scalar", varies=True),
+        Arg("max", kind="Scalar", varies=True),
+    ),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="clip_grad",
+        groups=(Group(("x", "out_grad"), dtypes=("int32", "int64", *FLOATS)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("clip_grad", reads=("x", "out_grad", "min", "max"), writes=("->x_grad",)),
+                ),
+                cost=11,
+            ),
+        },
+    ),
+    forward=Forward("clip", args=("x", "min", "max"), outputs=("out",)),
+)
+
+op_complex_grad = Op(
+    package,
+    "complex_grad",
+    args=(Arg("real"), Arg("imag"), Arg("out_grad")),
+    outputs=(Output("real_grad"), Output("imag_grad")),
+    kernel=Formula(
+        name="complex_grad",
+        groups=(Group(("real", "imag"), dtypes=FLOATS), Group(("out_grad",), dtypes=COMPLEX)),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "complex_grad",
+                        reads=("out_grad",),
+                        writes=("->real_grad", "->imag_grad"),
+                    ),
+                ),
+                cost=2,
+            ),
+        },
+    ),
+    forward=Forward("complex", args=("real", "imag"), outputs=("out",)),
+)
+
+op_conj_grad = Op(
+    package,
+    "conj_grad",
+    args=(Arg("out_grad"),),
+    outputs=(Output("x_grad"),),
+    kernel=Invoke(name="conj"),
+    forward=Forward("conj", args=("x",), outputs=("out",)),
+)
+
 op_copysign_grad = Op(
     package,
     "copysign_grad",
@@ -479,6 +5268,171 @@ op_copysign_grad = Op(
         },
     ),
     forward=Forward("copysign", args=("x", "y"), outputs=("out",)),
+)
+
+op_cos_grad = Op(
+    package,
+    "cos_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="cos_grad",
+        groups=(Group(("x", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("cos_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=19,
+            ),
+        },
+    ),
+    forward=Forward("cos", args=("x",), outputs=("out",)),
+)
+
+op_cosh_grad = Op(
+    package,
+    "cosh_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="cosh_grad",
+        groups=(Group(("x", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("cosh_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=18,
+            ),
+        },
+    ),
+    forward=Forward("cosh", args=("x",), outputs=("out",)),
+)
+
+op_cross_entropy_with_softmax_grad = Op(
+    package,
+    "cross_entropy_with_softmax_grad",
+    args=(
+        Arg("label"),
+        Arg("softmax"),
+        Arg("loss_grad"),
+        Arg("soft_label", kind="bool"),
+        Arg("use_softmax", kind="bool"),
+        Arg("numeric_stable_mode", kind="bool"),
+        Arg("ignore_index", kind="int"),
+        Arg("axis", kind="int"),
+    ),
+    outputs=(Output("input_grad", overwrites="softmax"),),
+    kernel=Formula(
+        name="cross_entropy_with_softmax_grad",
+        groups=(
+            Group(("softmax", "loss_grad"), dtypes=FLOATS),
+            Group(("label",), dtypes=(*INTS, *FLOATS)),
+        ),
+        cases={
+            (False, False): Case(
+                "kernel_1",
+                passes=(
+                    Pass(
+                        "cross_entropy_with_softmax_grad_1",
+                        reads=(
+                            "label",
+                            "softmax",
+                            "loss_grad",
+                            "ignore_index",
+                            "index()",
+                            "size()",
+                        ),
+                        writes=("->input_grad",),
+                    ),
+                ),
+                cost=15,
+            ),
+            (False, True): Case(
+                "kernel_2",
+                passes=(
+                    Pass(
+                        "cross_entropy_with_softmax_grad_2",
+                        reads=(
+                            "label",
+                            "softmax",
+                            "loss_grad",
+                            "ignore_index",
+                            "index()",
+                            "size()",
+                        ),
+                        writes=("->input_grad",),
+                    ),
+                ),
+                cost=10,
+            ),
+            (True, False): Case(
+                "kernel_3",
+                passes=(
+                    Pass(
+                        "cross_entropy_with_softmax_grad_3",
+                        reads=("label", "softmax", "loss_grad"),
+                        writes=("->input_grad",),
+                    ),
+                ),
+                cost=7,
+            ),
+            (True, True): Case(
+                "kernel_4",
+                passes=(
+                    Pass(
+                        "cross_entropy_with_softmax_grad_4_terms_1",
+                        reads=("label",),
+                        writes=("sum(1)",),
+                    ),
+                    Pass(
+                        "cross_entropy_with_softmax_grad_4",
+                        reads=("label", "softmax", "loss_grad", "sum(1)"),
+                        writes=("->input_grad",),
+                    ),
+                ),
+                cost=3,
+                totals={"sum(1)": "sum"},
+            ),
+        },
+        selectors=("soft_label", "use_softmax"),
+        axes=Axes(("axis",)),
+        per_row=("loss_grad",),
+    ),
+    forward=Forward(
+        "cross_entropy_with_softmax",
+        args=(
+            "input",
+            "label",
+            "soft_label",
+            "use_softmax",
+            "numeric_stable_mode",
+            "ignore_index",
+            "axis",
+        ),
+        outputs=("softmax", "loss"),
+    ),
+)
+
+op_digamma_grad = Op(
+    package,
+    "digamma_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="digamma_grad",
+        groups=(Group(("x", "out_grad"), dtypes=FLOATS),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("digamma_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=2,
+            ),
+        },
+    ),
+    forward=Forward("digamma", args=("x",), outputs=("out",)),
 )
 
 op_divide_grad = Op(
@@ -611,6 +5565,124 @@ op_elementwise_pow_grad = Op(
     forward=Forward("elementwise_pow", args=("x", "y"), outputs=("out",)),
 )
 
+op_elu_grad = Op(
+    package,
+    "elu_grad",
+    args=(Arg("x"), Arg("out"), Arg("out_grad"), Arg("alpha", kind="float", varies=True)),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="elu_grad",
+        groups=(Group(("x", "out", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("elu_grad", reads=("x", "out_grad", "alpha"), writes=("->x_grad",)),),
+                cost=20,
+            ),
+        },
+    ),
+    forward=Forward("elu", args=("x", "alpha"), outputs=("out",)),
+)
+
+op_erf_grad = Op(
+    package,
+    "erf_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="erf_grad",
+        groups=(Group(("x", "out_grad"), dtypes=FLOATS),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("erf_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=20,
+            ),
+        },
+    ),
+    forward=Forward("erf", args=("x",), outputs=("out",)),
+)
+
+op_erfinv_grad = Op(
+    package,
+    "erfinv_grad",
+    args=(Arg("out"), Arg("out_grad")),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="erfinv_grad",
+        groups=(Group(("out", "out_grad"), dtypes=FLOATS),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("erfinv_grad", reads=("out", "out_grad"), writes=("->x_grad",)),),
+                cost=21,
+            ),
+        },
+    ),
+    forward=Forward("erfinv", args=("x",), outputs=("out",)),
+)
+
+op_exp_grad = Op(
+    package,
+    "exp_grad",
+    args=(Arg("out"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="exp_grad",
+        groups=(Group(("out", "out_grad"), dtypes=("int32", "int64", *FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("exp_grad", reads=("out", "out_grad"), writes=("->x_grad",)),),
+                cost=2,
+            ),
+        },
+    ),
+    forward=Forward("exp", args=("x",), outputs=("out",)),
+)
+
+op_expm1_grad = Op(
+    package,
+    "expm1_grad",
+    args=(Arg("out"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="expm1_grad",
+        groups=(Group(("out", "out_grad"), dtypes=("int32", "int64", *FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("expm1_grad", reads=("out", "out_grad"), writes=("->x_grad",)),),
+                cost=3,
+            ),
+        },
+    ),
+    forward=Forward("expm1", args=("x",), outputs=("out",)),
+)
+
+op_floor_grad = Op(
+    package,
+    "floor_grad",
+    args=(Arg("out_grad"),),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="floor_grad",
+        groups=(Group(("out_grad",), dtypes=(*INTS, *FLOATS)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("floor_grad", reads=("out_grad",), writes=("->x_grad",)),),
+                cost=0,
+            ),
+        },
+    ),
+    forward=Forward("floor", args=("x",), outputs=("out",)),
+)
+
 op_fmax_grad = Op(
     package,
     "fmax_grad",
@@ -661,6 +5733,193 @@ op_fmin_grad = Op(
     forward=Forward("fmin", args=("x", "y"), outputs=("out",)),
 )
 
+op_frobenius_norm_grad = Op(
+    package,
+    "frobenius_norm_grad",
+    args=(
+        Arg("x"),
+        Arg("out"),
+        Arg("out_grad"),
+        Arg("axis", kind="int", is_list=True),
+        Arg("keep_dim", kind="bool"),
+        Arg("reduce_all", kind="bool"),
+    ),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="frobenius_norm_grad",
+        groups=(Group(("x", "out", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "frobenius_norm_grad",
+                        reads=("x", "out", "out_grad"),
+                        writes=("->x_grad",),
+                    ),
+                ),
+                cost=8,
+            ),
+        },
+        axes=Axes(("axis", "reduce_all"), function=Source("frobenius_norm")),
+        per_row=("out", "out_grad"),
+    ),
+    forward=Forward(
+        "frobenius_norm",
+        args=("x", "axis", "keep_dim", "reduce_all"),
+        outputs=("out",),
+    ),
+)
+
+op_gammaln_grad = Op(
+    package,
+    "gammaln_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="gammaln_grad",
+        groups=(Group(("x", "out_grad"), dtypes=FLOATS),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("gammaln_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=17,
+            ),
+        },
+    ),
+    forward=Forward("gammaln", args=("x",), outputs=("out",)),
+)
+
+op_gelu_grad = Op(
+    package,
+    "gelu_grad",
+    args=(Arg("x"), Arg("out_grad"), Arg("approximate", kind="bool")),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="gelu_grad",
+        groups=(Group(("x", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (False,): Case(
+                "kernel_1",
+                passes=(Pass("gelu_grad_1", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=44,
+            ),
+            (True,): Case(
+                "kernel_2",
+                passes=(Pass("gelu_grad_2", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=32,
+            ),
+        },
+        selectors=("approximate",),
+    ),
+    forward=Forward("gelu", args=("x", "approximate"), outputs=("out",)),
+)
+
+op_hardshrink_grad = Op(
+    package,
+    "hardshrink_grad",
+    args=(Arg("x"), Arg("out_grad"), Arg("threshold", kind="float", varies=True)),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="hard_shrink_grad",
+        groups=(Group(("x", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "hardshrink_grad",
+                        reads=("x", "out_grad", "threshold"),
+                        writes=("->x_grad",),
+                    ),
+                ),
+                cost=3,
+            ),
+        },
+    ),
+    forward=Forward("hardshrink", args=("x", "threshold"), outputs=("out",)),
+)
+
+op_hardsigmoid_grad = Op(
+    package,
+    "hardsigmoid_grad",
+    args=(
+        Arg("out"),
+        Arg("out_grad"),
+        Arg("slope", kind="float", varies=True),
+        Arg("offset", kind="float", varies=True),
+    ),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="hardsigmoid_grad",
+        groups=(Group(("out", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "hardsigmoid_grad",
+                        reads=("out", "out_grad", "slope"),
+                        writes=("->x_grad",),
+                    ),
+                ),
+                cost=5,
+            ),
+        },
+    ),
+    forward=Forward("hardsigmoid", args=("x", "slope", "offset"), outputs=("out",)),
+)
+
+op_hardswish_grad = Op(
+    package,
+    "hardswish_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="hardswish_grad",
+        groups=(Group(("x", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("hardswish_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=13,
+            ),
+        },
+    ),
+    forward=Forward("hardswish", args=("x",), outputs=("out",)),
+)
+
+op_hardtanh_grad = Op(
+    package,
+    "hardtanh_grad",
+    args=(
+        Arg("x"),
+        Arg("out_grad"),
+        Arg("t_min", kind="float", varies=True),
+        Arg("t_max", kind="float", varies=True),
+    ),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="hardtanh_grad",
+        groups=(Group(("x", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "hardtanh_grad",
+                        reads=("x", "out_grad", "t_min", "t_max"),
+                        writes=("->x_grad",),
+                    ),
+                ),
+                cost=5,
+            ),
+        },
+    ),
+    forward=Forward("hardtanh", args=("x", "t_min", "t_max"), outputs=("out",)),
+)
+
 op_heaviside_grad = Op(
     package,
     "heaviside_grad",
@@ -684,6 +5943,620 @@ op_heaviside_grad = Op(
         },
     ),
     forward=Forward("heaviside", args=("x", "y"), outputs=("out",)),
+)
+
+op_hinge_loss_grad = Op(
+    package,
+    "hinge_loss_grad",
+    args=(Arg("logits"), Arg("labels"), Arg("loss_grad")),
+    outputs=(Output("logits_grad"),),
+    kernel=Formula(
+        name="hinge_loss_grad",
+        groups=(Group(("logits", "labels", "loss_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "hinge_loss_grad",
+                        reads=("logits", "labels", "loss_grad"),
+                        writes=("->logits_grad",),
+                    ),
+                ),
+                cost=8,
+            ),
+        },
+    ),
+    forward=Forward("hinge_loss", args=("logits", "labels"), outputs=("loss",)),
+)
+
+op_huber_loss_grad = Op(
+    package,
+    "huber_loss_grad",
+    args=(Arg("residual"), Arg("out_grad"), Arg("delta", kind="float", varies=True)),
+    outputs=(Output("input_grad"), Output("label_grad")),
+    kernel=Formula(
+        name="huber_loss_grad",
+        groups=(Group(("residual", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "huber_loss_grad",
+                        reads=("residual", "out_grad", "delta"),
+                        writes=("->input_grad", "->label_grad"),
+                    ),
+                ),
+                cost=11,
+            ),
+        },
+    ),
+    forward=Forward("huber_loss", args=("input", "label", "delta"), outputs=("out", "residual")),
+)
+
+op_i0_grad = Op(
+    package,
+    "i0_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="i0_grad",
+        groups=(Group(("x", "out_grad"), dtypes=FLOATS),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("i0_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=17,
+            ),
+        },
+    ),
+    forward=Forward("i0", args=("x",), outputs=("out",)),
+)
+
+op_i0e_grad = Op(
+    package,
+    "i0e_grad",
+    args=(Arg("x"), Arg("out"), Arg("out_grad")),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="i0e_grad",
+        groups=(Group(("x", "out", "out_grad"), dtypes=FLOATS),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("i0e_grad", reads=("x", "out", "out_grad"), writes=("->x_grad",)),),
+                cost=20,
+            ),
+        },
+    ),
+    forward=Forward("i0e", args=("x",), outputs=("out",)),
+)
+
+op_i1_grad = Op(
+    package,
+    "i1_grad",
+    args=(Arg("x"), Arg("out"), Arg("out_grad")),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="i1_grad",
+        groups=(Group(("x", "out", "out_grad"), dtypes=FLOATS),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("i1_grad", reads=("x", "out", "out_grad"), writes=("->x_grad",)),),
+                cost=23,
+            ),
+        },
+    ),
+    forward=Forward("i1", args=("x",), outputs=("out",)),
+)
+
+op_i1e_grad = Op(
+    package,
+    "i1e_grad",
+    args=(Arg("x"), Arg("out"), Arg("out_grad")),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="i1e_grad",
+        groups=(Group(("x", "out", "out_grad"), dtypes=FLOATS),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("i1e_grad", reads=("x", "out", "out_grad"), writes=("->x_grad",)),),
+                cost=26,
+            ),
+        },
+    ),
+    forward=Forward("i1e", args=("x",), outputs=("out",)),
+)
+
+op_imag_grad = Op(
+    package,
+    "imag_grad",
+    args=(Arg("out_grad"),),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="imag_grad",
+        groups=(Group(("out_grad",), dtypes=("float32", "float64")),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("imag_grad", reads=("out_grad",), writes=("->x_grad",)),),
+                cost=1,
+            ),
+        },
+    ),
+    forward=Forward("imag", args=("x",), outputs=("out",)),
+)
+
+op_l1_norm_grad = Op(
+    package,
+    "l1_norm_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="l1_norm_grad",
+        groups=(Group(("x", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("l1_norm_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=2,
+            ),
+        },
+        axes=Axes((Constant(()),)),
+        per_row=("out_grad",),
+    ),
+    forward=Forward("l1_norm", args=("x",), outputs=("out",)),
+)
+
+op_layer_norm_grad = Op(
+    package,
+    "layer_norm_grad",
+    args=(
+        Arg("x"),
+        Arg("scale", optional=True),
+        Arg("bias", optional=True, shape_only=True),
+        Arg("mean"),
+        Arg("variance"),
+        Arg("out_grad"),
+        Arg("epsilon", kind="float", varies=True),
+        Arg("begin_norm_axis", kind="int"),
+    ),
+    outputs=(Output("x_grad"), Output("scale_grad"), Output("bias_grad")),
+    kernel=Formula(
+        name="layer_norm_grad",
+        groups=(Group(("x", "scale", "bias", "mean", "variance", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (True, True): Case(
+                "kernel_1",
+                passes=(
+                    Pass(
+                        "layer_norm_grad_1_terms_1",
+                        reads=("x", "scale", "mean", "variance", "out_grad", "epsilon"),
+                        writes=("sum(1)", "sum(2)"),
+                    ),
+                    Pass(
+                        "layer_norm_grad_1",
+                        reads=(
+                            "x",
+                            "scale",
+                            "mean",
+                            "variance",
+                            "out_grad",
+                            "epsilon",
+                            "size()",
+                            "sum(1)",
+                            "sum(2)",
+                        ),
+                        writes=("->x_grad", "->scale_grad", "->bias_grad"),
+                    ),
+                ),
+                cost=34,
+                totals={"sum(1)": "sum", "sum(2)": "sum"},
+            ),
+            (True, None): Case(
+                "kernel_2",
+                passes=(
+                    Pass(
+                        "layer_norm_grad_2_terms_1",
+                        reads=("x", "scale", "mean", "variance", "out_grad", "epsilon"),
+                        writes=("sum(1)", "sum(2)"),
+                    ),
+                    Pass(
+                        "layer_norm_grad_2",
+                        reads=(
+                            "x",
+                            "scale",
+                            "mean",
+                            "variance",
+                            "out_grad",
+                            "epsilon",
+                            "size()",
+                            "sum(1)",
+                            "sum(2)",
+                        ),
+                        writes=("->x_grad", "->scale_grad"),
+                    ),
+                ),
+                cost=34,
+                totals={"sum(1)": "sum", "sum(2)": "sum"},
+            ),
+            (None, True): Case(
+                "kernel_3",
+                passes=(
+                    Pass(
+                        "layer_norm_grad_3_terms_1",
+                        reads=("x", "mean", "variance", "out_grad", "epsilon"),
+                        writes=("sum(1)", "sum(2)"),
+                    ),
+                    Pass(
+                        "layer_norm_grad_3",
+                        reads=(
+                            "x",
+                            "mean",
+                            "variance",
+                            "out_grad",
+                            "epsilon",
+                            "size()",
+                            "sum(1)",
+                            "sum(2)",
+                        ),
+                        writes=("->x_grad", "->bias_grad"),
+                    ),
+                ),
+                cost=31,
+                totals={"sum(1)": "sum", "sum(2)": "sum"},
+            ),
+            (None, None): Case(
+                "kernel_4",
+                passes=(
+                    Pass(
+                        "layer_norm_grad_4_terms_1",
+                        reads=("x", "mean", "variance", "out_grad", "epsilon"),
+                        writes=("sum(1)", "sum(2)"),
+                    ),
+                    Pass(
+                        "layer_norm_grad_4",
+                        reads=(
+                            "x",
+                            "mean",
+                            "variance",
+                            "out_grad",
+                            "epsilon",
+                            "size()",
+                            "sum(1)",
+                            "sum(2)",
+                        ),
+                        writes=("->x_grad",),
+                    ),
+                ),
+                cost=31,
+                totals={"sum(1)": "sum", "sum(2)": "sum"},
+            ),
+        },
+        selectors=("scale", "bias"),
+        axes=Axes(("x", "begin_norm_axis"), function=Source("layer_norm")),
+        per_row=("mean", "variance"),
+        per_column=("scale", "->scale_grad", "bias", "->bias_grad"),
+    ),
+    forward=Forward(
+        "layer_norm",
+        args=("x", "scale", "bias", "epsilon", "begin_norm_axis"),
+        outputs=("out", "mean", "variance"),
+    ),
+)
+
+op_leaky_relu_grad = Op(
+    package,
+    "leaky_relu_grad",
+    args=(Arg("x"), Arg("out_grad"), Arg("negative_slope", kind="float", varies=True)),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="leaky_relu_grad",
+        groups=(Group(("x", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "leaky_relu_grad",
+                        reads=("x", "out_grad", "negative_slope"),
+                        writes=("->x_grad",),
+                    ),
+                ),
+                cost=3,
+            ),
+        },
+    ),
+    forward=Forward("leaky_relu", args=("x", "negative_slope"), outputs=("out",)),
+)
+
+op_lerp_grad = Op(
+    package,
+    "lerp_grad",
+    args=(Arg("x"), Arg("y"), Arg("weight"), Arg("out"), Arg("out_grad")),
+    outputs=(Output("x_grad"), Output("y_grad")),
+    kernel=Formula(
+        name="lerp_grad",
+        groups=(Group(("x", "y", "weight", "out", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "lerp_grad",
+                        reads=("weight", "out_grad"),
+                        writes=("->x_grad", "->y_grad"),
+                    ),
+                ),
+                cost=3,
+            ),
+        },
+    ),
+    forward=Forward("lerp", args=("x", "y", "weight"), outputs=("out",)),
+)
+
+op_lgamma_grad = Op(
+    package,
+    "lgamma_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="lgamma_grad",
+        groups=(Group(("x", "out_grad"), dtypes=FLOATS),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("lgamma_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=17,
+            ),
+        },
+    ),
+    forward=Forward("lgamma", args=("x",), outputs=("out",)),
+)
+
+op_log_grad = Op(
+    package,
+    "log_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="log_grad",
+        groups=(Group(("x", "out_grad"), dtypes=("int32", "int64", *FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("log_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=4,
+            ),
+        },
+    ),
+    forward=Forward("log", args=("x",), outputs=("out",)),
+)
+
+op_log10_grad = Op(
+    package,
+    "log10_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="log10_grad",
+        groups=(Group(("x", "out_grad"), dtypes=("int32", "int64", *FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("log10_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=7,
+            ),
+        },
+    ),
+    forward=Forward("log10", args=("x",), outputs=("out",)),
+)
+
+op_log1p_grad = Op(
+    package,
+    "log1p_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="log1p_grad",
+        groups=(Group(("x", "out_grad"), dtypes=("int32", "int64", *FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("log1p_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=5,
+            ),
+        },
+    ),
+    forward=Forward("log1p", args=("x",), outputs=("out",)),
+)
+
+op_log2_grad = Op(
+    package,
+    "log2_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="log2_grad",
+        groups=(Group(("x", "out_grad"), dtypes=("int32", "int64", *FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("log2_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=7,
+            ),
+        },
+    ),
+    forward=Forward("log2", args=("x",), outputs=("out",)),
+)
+
+op_log_loss_grad = Op(
+    package,
+    "log_loss_grad",
+    args=(Arg("input"), Arg("label"), Arg("out_grad"), Arg("epsilon", kind="float", varies=True)),
+    outputs=(Output("input_grad"),),
+    kernel=Formula(
+        name="log_loss_grad",
+        groups=(Group(("input", "label", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "log_loss_grad",
+                        reads=("input", "label", "out_grad", "epsilon"),
+                        writes=("->input_grad",),
+                    ),
+                ),
+                cost=14,
+            ),
+        },
+    ),
+    forward=Forward("log_loss", args=("input", "label", "epsilon"), outputs=("out",)),
+)
+
+op_log_softmax_grad = Op(
+    package,
+    "log_softmax_grad",
+    args=(Arg("out"), Arg("out_grad"), Arg("axis", kind="int")),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="log_softmax_grad",
+        groups=(Group(("out", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("log_softmax_grad_terms_1", reads=("out_grad",), writes=("sum(1)",)),
+                    Pass(
+                        "log_softmax_grad",
+                        reads=("out", "out_grad", "sum(1)"),
+                        writes=("->x_grad",),
+                    ),
+                ),
+                cost=18,
+                totals={"sum(1)": "sum"},
+            ),
+        },
+        axes=Axes(("axis",)),
+    ),
+    forward=Forward("log_softmax", args=("x", "axis"), outputs=("out",)),
+)
+
+op_logit_grad = Op(
+    package,
+    "logit_grad",
+    args=(Arg("x"), Arg("out_grad"), Arg("eps", kind="float", varies=True)),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="logit_grad",
+        groups=(Group(("x", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("logit_grad", reads=("x", "out_grad", "eps"), writes=("->x_grad",)),),
+                cost=12,
+            ),
+        },
+    ),
+    forward=Forward("logit", args=("x", "eps"), outputs=("out",)),
+)
+
+op_logsigmoid_grad = Op(
+    package,
+    "logsigmoid_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="logsigmoid_grad",
+        groups=(Group(("x", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("logsigmoid_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=27,
+            ),
+        },
+    ),
+    forward=Forward("logsigmoid", args=("x",), outputs=("out",)),
+)
+
+op_logsumexp_grad = Op(
+    package,
+    "logsumexp_grad",
+    args=(
+        Arg("x"),
+        Arg("out"),
+        Arg("out_grad"),
+        Arg("axis", kind="int", is_list=True),
+        Arg("keepdim", kind="bool"),
+        Arg("reduce_all", kind="bool"),
+    ),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="logsumexp_grad",
+        groups=(Group(("x", "out", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("logsumexp_grad", reads=("x", "out", "out_grad"), writes=("->x_grad",)),
+                ),
+                cost=18,
+            ),
+        },
+        axes=Axes(("axis", "reduce_all"), function=Source("logsumexp")),
+        per_row=("out", "out_grad"),
+    ),
+    forward=Forward("logsumexp", args=("x", "axis", "keepdim", "reduce_all"), outputs=("out",)),
+)
+
+op_max_grad = Op(
+    package,
+    "max_grad",
+    args=(
+        Arg("x"),
+        Arg("out"),
+        Arg("out_grad"),
+        Arg("axis", kind="int", is_list=True),
+        Arg("keepdim", kind="bool"),
+        Arg("reduce_all", kind="bool", choices=(False,)),
+    ),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="max_grad",
+        groups=(Group(("x", "out", "out_grad"), dtypes=("int32", "int64", *FLOATS)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("max_grad_terms_1", reads=("x", "out"), writes=("sum(1)",)),
+                    Pass(
+                        "max_grad",
+                        reads=("x", "out", "out_grad", "sum(1)"),
+                        writes=("->x_grad",),
+                    ),
+                ),
+                cost=13,
+                totals={"sum(1)": "sum"},
+            ),
+        },
+        axes=Axes(("x", "axis"), function=Source("max")),
+        per_row=("out", "out_grad"),
+    ),
+    forward=Forward("max", args=("x", "axis", "keepdim"), outputs=("out",)),
 )
 
 op_maximum_grad = Op(
@@ -767,6 +6640,105 @@ op_maximum_double_grad = Op(
     forward=Forward("maximum_grad", args=("x", "y", "grad_out"), outputs=("grad_x", "grad_y")),
 )
 
+op_mean_grad = Op(
+    package,
+    "mean_grad",
+    args=(
+        Arg("x", shape_only=True),
+        Arg("out_grad"),
+        Arg("axis", kind="int", is_list=True),
+        Arg("keepdim", kind="bool"),
+        Arg("reduce_all", kind="bool", choices=(False,)),
+    ),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="mean_grad",
+        groups=(Group(("x", "out_grad"), dtypes=("bool", "int32", "int64", *FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("mean_grad", reads=("out_grad", "size()"), writes=("->x_grad",)),),
+                cost=4,
+            ),
+        },
+        axes=Axes(("axis",)),
+        per_row=("out_grad",),
+    ),
+    forward=Forward("mean", args=("x", "axis", "keepdim"), outputs=("out",)),
+    backward="mean_double_grad",
+)
+
+op_mean_double_grad = Op(
+    package,
+    "mean_double_grad",
+    args=(Arg("grad_x_grad"), Arg("axis", kind="int", is_list=True), Arg("keepdim", kind="bool")),
+    outputs=(Output("grad_out_grad"),),
+    kernel=Invoke(name="mean"),
+    forward=Forward(
+        "mean_grad",
+        args=("x", "grad_out", "axis", "keepdim", "reduce_all"),
+        outputs=("grad_x",),
+    ),
+)
+
+op_mean_all_grad = Op(
+    package,
+    "mean_all_grad",
+    args=(Arg("x", shape_only=True), Arg("out_grad")),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="mean_all_grad",
+        groups=(Group(("x", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("mean_all_grad", reads=("out_grad", "size()"), writes=("->x_grad",)),),
+                cost=4,
+            ),
+        },
+        axes=Axes((Constant(()),)),
+        per_row=("out_grad",),
+    ),
+    forward=Forward("mean_all", args=("x",), outputs=("out",)),
+)
+
+op_min_grad = Op(
+    package,
+    "min_grad",
+    args=(
+        Arg("x"),
+        Arg("out"),
+        Arg("out_grad"),
+        Arg("axis", kind="int", is_list=True),
+        Arg("keepdim", kind="bool"),
+        Arg("reduce_all", kind="bool", choices=(False,)),
+    ),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="min_grad",
+        groups=(Group(("x", "out", "out_grad"), dtypes=("int32", "int64", *FLOATS)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("min_grad_terms_1", reads=("x", "out"), writes=("sum(1)",)),
+                    Pass(
+                        "min_grad",
+                        reads=("x", "out", "out_grad", "sum(1)"),
+                        writes=("->x_grad",),
+                    ),
+                ),
+                cost=13,
+                totals={"sum(1)": "sum"},
+            ),
+        },
+        axes=Axes(("x", "axis"), function=Source("min")),
+        per_row=("out", "out_grad"),
+    ),
+    forward=Forward("min", args=("x", "axis", "keepdim"), outputs=("out",)),
+)
+
 op_minimum_grad = Op(
     package,
     "minimum_grad",
@@ -846,6 +6818,27 @@ op_minimum_double_grad = Op(
         selectors=("grad_x_grad", "grad_y_grad"),
     ),
     forward=Forward("minimum_grad", args=("x", "y", "grad_out"), outputs=("grad_x", "grad_y")),
+)
+
+op_mish_grad = Op(
+    package,
+    "mish_grad",
+    args=(Arg("x"), Arg("out_grad"), Arg("lambda", kind="float", varies=True)),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="mish_grad",
+        groups=(Group(("x", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("mish_grad", reads=("x", "out_grad", "lambda"), writes=("->x_grad",)),
+                ),
+                cost=42,
+            ),
+        },
+    ),
+    forward=Forward("mish", args=("x", "lambda"), outputs=("out",)),
 )
 
 op_multiply_grad = Op(
@@ -944,6 +6937,160 @@ op_multiply_double_grad = Op(
     ),
 )
 
+op_polygamma_grad = Op(
+    package,
+    "polygamma_grad",
+    args=(Arg("x"), Arg("out_grad"), Arg("n", kind="int", varies=True)),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="polygamma_grad",
+        groups=(Group(("x", "out_grad"), dtypes=FLOATS),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("polygamma_grad", reads=("x", "out_grad", "n"), writes=("->x_grad",)),
+                ),
+                cost=3,
+            ),
+        },
+    ),
+    forward=Forward("polygamma", args=("x", "n"), outputs=("out",)),
+)
+
+op_pow_grad = Op(
+    package,
+    "pow_grad",
+    args=(Arg("x"), Arg("out_grad"), Arg("y", kind="Scalar", varies=True)),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="pow_grad",
+        groups=(Group(("x", "out_grad"), dtypes=("int32", "int64", *FLOATS, *COMPLEX)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("pow_grad", reads=("x", "out_grad", "y"), writes=("->x_grad",)),),
+                cost=48,
+            ),
+        },
+    ),
+    forward=Forward("pow", args=("x", "y"), outputs=("out",)),
+)
+
+op_prod_grad = Op(
+    package,
+    "prod_grad",
+    args=(
+        Arg("x"),
+        Arg("out"),
+        Arg("out_grad"),
+        Arg("axis", kind="int", is_list=True),
+        Arg("keepdim", kind="bool"),
+        Arg("reduce_all", kind="bool"),
+    ),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="prod_grad",
+        groups=(Group(("x", "out", "out_grad"), dtypes=("int32", "int64", *FLOATS, *COMPLEX)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("prod_grad_terms_1", reads=("x",), writes=("sum(1)", "prod(2)")),
+                    Pass(
+                        "prod_grad",
+                        reads=("x", "out_grad", "prod(2)", "sum(1)"),
+                        writes=("->x_grad",),
+                    ),
+                ),
+                cost=11,
+                totals={"sum(1)": "sum", "prod(2)": "prod"},
+            ),
+        },
+        axes=Axes(("axis", "reduce_all"), function=Source("prod")),
+        per_row=("out", "out_grad"),
+    ),
+    forward=Forward("prod", args=("x", "axis", "keepdim", "reduce_all"), outputs=("out",)),
+)
+
+op_real_grad = Op(
+    package,
+    "real_grad",
+    args=(Arg("out_grad"),),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="real_grad",
+        groups=(Group(("out_grad",), dtypes=("float32", "float64")),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("real_grad", reads=("out_grad",), writes=("->x_grad",)),),
+                cost=1,
+            ),
+        },
+    ),
+    forward=Forward("real", args=("x",), outputs=("out",)),
+)
+
+op_reciprocal_grad = Op(
+    package,
+    "reciprocal_grad",
+    args=(Arg("out"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="reciprocal_grad",
+        groups=(Group(("out", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("reciprocal_grad", reads=("out", "out_grad"), writes=("->x_grad",)),),
+                cost=4,
+            ),
+        },
+    ),
+    forward=Forward("reciprocal", args=("x",), outputs=("out",)),
+)
+
+op_relu_grad = Op(
+    package,
+    "relu_grad",
+    args=(Arg("out"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="relu_grad",
+        groups=(Group(("out", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("relu_grad", reads=("out", "out_grad"), writes=("->x_grad",)),),
+                cost=2,
+            ),
+        },
+    ),
+    forward=Forward("relu", args=("x",), outputs=("out",)),
+)
+
+op_relu6_grad = Op(
+    package,
+    "relu6_grad",
+    args=(Arg("out"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="relu6_grad",
+        groups=(Group(("out", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("relu6_grad", reads=("out", "out_grad"), writes=("->x_grad",)),),
+                cost=4,
+            ),
+        },
+    ),
+    forward=Forward("relu6", args=("x",), outputs=("out",)),
+)
+
 op_remainder_grad = Op(
     package,
     "remainder_grad",
@@ -969,6 +7116,315 @@ op_remainder_grad = Op(
     forward=Forward("remainder", args=("x", "y"), outputs=("out",)),
 )
 
+_rms_norm_grad_cases = (
+    Case(
+        "kernel_1",
+        passes=(
+            Pass(
+                "rms_norm_grad_1_terms_1",
+                reads=("x", "bias", "norm_weight", "inv_var", "out_grad"),
+                writes=("sum(1)",),
+            ),
+            Pass(
+                "rms_norm_grad_1",
+                reads=("x", "bias", "norm_weight", "inv_var", "out_grad", "size()", "sum(1)"),
+                writes=("->x_grad", "->norm_weight_grad", "->norm_bias_grad"),
+            ),
+        ),
+        cost=14,
+        totals={"sum(1)": "sum"},
+    ),
+    Case(
+        "kernel_2",
+        passes=(
+            Pass(
+                "rms_norm_grad_2_terms_1",
+                reads=("x", "bias", "norm_weight", "inv_var", "out_grad"),
+                writes=("sum(1)",),
+            ),
+            Pass(
+                "rms_norm_grad_2",
+                reads=("x", "bias", "norm_weight", "inv_var", "out_grad", "size()", "sum(1)"),
+                writes=("->x_grad", "->norm_weight_grad"),
+            ),
+        ),
+        cost=14,
+        totals={"sum(1)": "sum"},
+    ),
+    Case(
+        "kernel_3",
+        passes=(
+            Pass(
+                "rms_norm_grad_3_terms_1",
+                reads=("x", "norm_weight", "inv_var", "out_grad"),
+                writes=("sum(1)",),
+            ),
+            Pass(
+                "rms_norm_grad_3",
+                reads=("x", "norm_weight", "inv_var", "out_grad", "size()", "sum(1)"),
+                writes=("->x_grad", "->norm_weight_grad", "->norm_bias_grad"),
+            ),
+        ),
+        cost=12,
+        totals={"sum(1)": "sum"},
+    ),
+    Case(
+        "kernel_4",
+        passes=(
+            Pass(
+                "rms_norm_grad_4_terms_1",
+                reads=("x", "norm_weight", "inv_var", "out_grad"),
+                writes=("sum(1)",),
+            ),
+            Pass(
+                "rms_norm_grad_4",
+                reads=("x", "norm_weight", "inv_var", "out_grad", "size()", "sum(1)"),
+                writes=("->x_grad", "->norm_weight_grad"),
+            ),
+        ),
+        cost=12,
+        totals={"sum(1)": "sum"},
+    ),
+)
+op_rms_norm_grad = Op(
+    package,
+    "rms_norm_grad",
+    args=(
+        Arg("x"),
+        Arg("bias", optional=True),
+        Arg("residual", optional=True),
+        Arg("norm_weight"),
+        Arg("norm_bias", optional=True),
+        Arg("inv_var"),
+        Arg("out_grad"),
+        Arg("epsilon", kind="float", varies=True),
+        Arg("begin_norm_axis", kind="int"),
+        Arg("quant_scale", kind="float"),
+    ),
+    outputs=(Output("x_grad"), Output("norm_weight_grad"), Output("norm_bias_grad")),
+    kernel=Formula(
+        name="rms_norm_grad",
+        groups=(
+            Group(
+                ("x", "bias", "residual", "norm_weight", "norm_bias", "inv_var", "out_grad"),
+                dtypes=FLOATS,
+            ),
+        ),
+        cases={
+            (True, True, True): "there is no gradient with a residual: add it to x before rms_norm",
+            (True, True, None): "there is no gradient with a residual: add it to x before rms_norm",
+            (True, None, True): _rms_norm_grad_cases[0],
+            (True, None, None): _rms_norm_grad_cases[1],
+            (None, True, True): "there is no gradient with a residual: add it to x before rms_norm",
+            (None, True, None): "there is no gradient with a residual: add it to x before rms_norm",
+            (None, None, True): _rms_norm_grad_cases[2],
+            (None, None, None): _rms_norm_grad_cases[3],
+        },
+        selectors=("bias", "residual", "norm_bias"),
+        axes=Axes(("x", "begin_norm_axis", "quant_scale"), function=Source("rms_norm")),
+        per_row=("inv_var",),
+        per_column=("bias", "norm_weight", "->norm_weight_grad", "norm_bias", "->norm_bias_grad"),
+    ),
+    forward=Forward(
+        "rms_norm",
+        args=(
+            "x",
+            "bias",
+            "residual",
+            "norm_weight",
+            "norm_bias",
+            "epsilon",
+            "begin_norm_axis",
+            "quant_scale",
+            "quant_round_type",
+            "quant_max_bound",
+            "quant_min_bound",
+        ),
+        outputs=("out", "residual_out", "inv_var"),
+    ),
+)
+
+op_round_grad = Op(
+    package,
+    "round_grad",
+    args=(Arg("out_grad"),),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="round_grad",
+        groups=(Group(("out_grad",), dtypes=("int32", "int64", *FLOATS, *COMPLEX)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("round_grad", reads=("out_grad",), writes=("->x_grad",)),),
+                cost=0,
+            ),
+        },
+    ),
+    forward=Forward("round", args=("x", "decimals"), outputs=("out",)),
+)
+
+op_rsqrt_grad = Op(
+    package,
+    "rsqrt_grad",
+    args=(Arg("out"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="rsqrt_grad",
+        groups=(Group(("out", "out_grad"), dtypes=FLOATS),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("rsqrt_grad", reads=("out", "out_grad"), writes=("->x_grad",)),),
+                cost=4,
+            ),
+        },
+    ),
+    forward=Forward("rsqrt", args=("x",), outputs=("out",)),
+)
+
+op_scale_grad = Op(
+    package,
+    "scale_grad",
+    args=(Arg("out_grad"), Arg("scale", kind="Scalar")),
+    outputs=(Output("x_grad"),),
+    kernel=Invoke(name="scale", params=("out_grad", "scale", Constant(0.0), Constant(True))),
+    forward=Forward("scale", args=("x", "scale", "bias", "bias_after_scale"), outputs=("out",)),
+)
+
+op_selu_grad = Op(
+    package,
+    "selu_grad",
+    args=(
+        Arg("out"),
+        Arg("out_grad"),
+        Arg("scale", kind="float", varies=True),
+        Arg("alpha", kind="float", varies=True),
+    ),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="selu_grad",
+        groups=(Group(("out", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "selu_grad",
+                        reads=("out", "out_grad", "scale", "alpha"),
+                        writes=("->x_grad",),
+                    ),
+                ),
+                cost=5,
+            ),
+        },
+    ),
+    forward=Forward("selu", args=("x", "scale", "alpha"), outputs=("out",)),
+)
+
+op_sigmoid_grad = Op(
+    package,
+    "sigmoid_grad",
+    args=(Arg("out"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="sigmoid_grad",
+        groups=(Group(("out", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("sigmoid_grad", reads=("out", "out_grad"), writes=("->x_grad",)),),
+                cost=4,
+            ),
+        },
+    ),
+    forward=Forward("sigmoid", args=("x",), outputs=("out",)),
+)
+
+op_sigmoid_cross_entropy_with_logits_grad = Op(
+    package,
+    "sigmoid_cross_entropy_with_logits_grad",
+    args=(
+        Arg("x"),
+        Arg("label"),
+        Arg("pos_weight", optional=True),
+        Arg("out_grad"),
+        Arg("normalize", kind="bool"),
+        Arg("ignore_index", kind="int", varies=True),
+    ),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="sigmoid_cross_entropy_with_logits_grad",
+        groups=(Group(("x", "label", "pos_weight", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (True, False): Case(
+                "kernel_1",
+                passes=(
+                    Pass(
+                        "sigmoid_cross_entropy_with_logits_grad_1",
+                        reads=("x", "label", "pos_weight", "out_grad", "ignore_index"),
+                        writes=("->x_grad",),
+                    ),
+                ),
+                cost=36,
+            ),
+            (True, True): Case(
+                "kernel_2",
+                passes=(
+                    Pass(
+                        "sigmoid_cross_entropy_with_logits_grad_2_terms_1",
+                        reads=("label", "ignore_index"),
+                        writes=("sum(1)",),
+                    ),
+                    Pass(
+                        "sigmoid_cross_entropy_with_logits_grad_2",
+                        reads=("x", "label", "pos_weight", "out_grad", "ignore_index", "sum(1)"),
+                        writes=("->x_grad",),
+                    ),
+                ),
+                cost=45,
+                totals={"sum(1)": "sum"},
+            ),
+            (None, False): Case(
+                "kernel_3",
+                passes=(
+                    Pass(
+                        "sigmoid_cross_entropy_with_logits_grad_3",
+                        reads=("x", "label", "out_grad", "ignore_index"),
+                        writes=("->x_grad",),
+                    ),
+                ),
+                cost=34,
+            ),
+            (None, True): Case(
+                "kernel_4",
+                passes=(
+                    Pass(
+                        "sigmoid_cross_entropy_with_logits_grad_4_terms_1",
+                        reads=("label", "ignore_index"),
+                        writes=("sum(1)",),
+                    ),
+                    Pass(
+                        "sigmoid_cross_entropy_with_logits_grad_4",
+                        reads=("x", "label", "out_grad", "ignore_index", "sum(1)"),
+                        writes=("->x_grad",),
+                    ),
+                ),
+                cost=43,
+                totals={"sum(1)": "sum"},
+            ),
+        },
+        selectors=("pos_weight", "normalize"),
+        axes=Axes((Constant(()),)),
+    ),
+    forward=Forward(
+        "sigmoid_cross_entropy_with_logits",
+        args=("x", "label", "pos_weight", "normalize", "ignore_index"),
+        outputs=("out",),
+    ),
+)
+
 op_sign_grad = Op(
     package,
     "sign_grad",
@@ -986,6 +7442,255 @@ op_sign_grad = Op(
         },
     ),
     forward=Forward("sign", args=("x",), outputs=("out",)),
+)
+
+op_silu_grad = Op(
+    package,
+    "silu_grad",
+    args=(Arg("x"), Arg("out"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="silu_grad",
+        groups=(Group(("x", "out", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("silu_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=22,
+            ),
+        },
+    ),
+    forward=Forward("silu", args=("x",), outputs=("out",)),
+)
+
+op_sin_grad = Op(
+    package,
+    "sin_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="sin_grad",
+        groups=(Group(("x", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("sin_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=18,
+            ),
+        },
+    ),
+    forward=Forward("sin", args=("x",), outputs=("out",)),
+)
+
+op_sinh_grad = Op(
+    package,
+    "sinh_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="sinh_grad",
+        groups=(Group(("x", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("sinh_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=18,
+            ),
+        },
+    ),
+    forward=Forward("sinh", args=("x",), outputs=("out",)),
+)
+
+op_softmax_grad = Op(
+    package,
+    "softmax_grad",
+    args=(Arg("out"), Arg("out_grad"), Arg("axis", kind="int")),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="softmax_grad",
+        groups=(Group(("out", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("softmax_grad_terms_1", reads=("out", "out_grad"), writes=("sum(1)",)),
+                    Pass("softmax_grad", reads=("out", "out_grad", "sum(1)"), writes=("->x_grad",)),
+                ),
+                cost=3,
+                totals={"sum(1)": "sum"},
+            ),
+        },
+        axes=Axes(("axis",)),
+    ),
+    forward=Forward("softmax", args=("x", "axis"), outputs=("out",)),
+)
+
+op_softplus_grad = Op(
+    package,
+    "softplus_grad",
+    args=(
+        Arg("x"),
+        Arg("out_grad"),
+        Arg("beta", kind="float", varies=True),
+        Arg("threshold", kind="float", varies=True),
+    ),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="softplus_grad",
+        groups=(Group(("x", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "softplus_grad",
+                        reads=("x", "out_grad", "beta", "threshold"),
+                        writes=("->x_grad",),
+                    ),
+                ),
+                cost=33,
+            ),
+        },
+    ),
+    forward=Forward("softplus", args=("x", "beta", "threshold"), outputs=("out",)),
+)
+
+op_softshrink_grad = Op(
+    package,
+    "softshrink_grad",
+    args=(Arg("x"), Arg("out_grad"), Arg("threshold", kind="float", varies=True)),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="softshrink_grad",
+        groups=(Group(("x", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "softshrink_grad",
+                        reads=("x", "out_grad", "threshold"),
+                        writes=("->x_grad",),
+                    ),
+                ),
+                cost=3,
+            ),
+        },
+    ),
+    forward=Forward("softshrink", args=("x", "threshold"), outputs=("out",)),
+)
+
+op_softsign_grad = Op(
+    package,
+    "softsign_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="softsign_grad",
+        groups=(Group(("x", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("softsign_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=16,
+            ),
+        },
+    ),
+    forward=Forward("softsign", args=("x",), outputs=("out",)),
+)
+
+op_sqrt_grad = Op(
+    package,
+    "sqrt_grad",
+    args=(Arg("out"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="sqrt_grad",
+        groups=(Group(("out", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("sqrt_grad", reads=("out", "out_grad"), writes=("->x_grad",)),),
+                cost=5,
+            ),
+        },
+    ),
+    forward=Forward("sqrt", args=("x",), outputs=("out",)),
+)
+
+op_square_grad = Op(
+    package,
+    "square_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="square_grad",
+        groups=(Group(("x", "out_grad"), dtypes=("int32", "int64", *FLOATS, *COMPLEX)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("square_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=3,
+            ),
+        },
+    ),
+    forward=Forward("square", args=("x",), outputs=("out",)),
+)
+
+op_squared_l2_norm_grad = Op(
+    package,
+    "squared_l2_norm_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="squared_l2_norm_grad",
+        groups=(Group(("x", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("squared_l2_norm_grad", reads=("x", "out_grad"), writes=("->x_grad",)),
+                ),
+                cost=2,
+            ),
+        },
+        axes=Axes((Constant(()),)),
+        per_row=("out_grad",),
+    ),
+    forward=Forward("squared_l2_norm", args=("x",), outputs=("out",)),
+)
+
+op_stanh_grad = Op(
+    package,
+    "stanh_grad",
+    args=(
+        Arg("x"),
+        Arg("out_grad"),
+        Arg("scale_a", kind="float", varies=True),
+        Arg("scale_b", kind="float", varies=True),
+    ),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="stanh_grad",
+        groups=(Group(("x", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "stanh_grad",
+                        reads=("x", "out_grad", "scale_a", "scale_b"),
+                        writes=("->x_grad",),
+                    ),
+                ),
+                cost=25,
+            ),
+        },
+    ),
+    forward=Forward("stanh", args=("x", "scale_a", "scale_b"), outputs=("out",)),
 )
 
 op_subtract_grad = Op(
@@ -1082,5 +7787,329 @@ op_subtract_double_grad = Op(
         "subtract_grad",
         args=("x", "y", "grad_out", "axis"),
         outputs=("grad_x", "grad_y"),
+    ),
+)
+
+op_sum_grad = Op(
+    package,
+    "sum_grad",
+    args=(
+        Arg("x", shape_only=True),
+        Arg("out_grad"),
+        Arg("axis", kind="int", is_list=True),
+        Arg("keepdim", kind="bool"),
+        Arg("reduce_all", kind="bool", choices=(False,)),
+    ),
+    outputs=(Output("x_grad"),),
+    kernel=Formula(
+        name="sum_grad",
+        groups=(Group(("x", "out_grad"), dtypes=ALL),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("sum_grad", reads=("out_grad",), writes=("->x_grad",)),),
+                cost=0,
+            ),
+        },
+        axes=Axes(("axis",)),
+        per_row=("out_grad",),
+    ),
+    forward=Forward("sum", args=("x", "axis", "dtype", "keepdim"), outputs=("out",)),
+    backward="sum_double_grad",
+)
+
+op_sum_double_grad = Op(
+    package,
+    "sum_double_grad",
+    args=(Arg("grad_x_grad"), Arg("axis", kind="int", is_list=True), Arg("keepdim", kind="bool")),
+    outputs=(Output("grad_out_grad"),),
+    kernel=Invoke(name="sum", params=("grad_x_grad", "axis", DTypeOf("grad_x_grad"), "keepdim")),
+    forward=Forward(
+        "sum_grad",
+        args=("x", "grad_out", "axis", "keepdim", "reduce_all"),
+        outputs=("grad_x",),
+    ),
+)
+
+op_swiglu_grad = Op(
+    package,
+    "swiglu_grad",
+    args=(Arg("x"), Arg("y", optional=True), Arg("out_grad")),
+    outputs=(Output("x_grad"), Output("y_grad")),
+    kernel=Composite(
+        name="swiglu_grad",
+        groups=(Group(("x", "y", "out_grad"), dtypes=FLOATS),),
+        source=Source("swiglu_grad"),
+        calls=("_gated_grad", "_gated_pair_grad"),
+    ),
+    forward=Forward("swiglu", args=("x", "y"), outputs=("out",)),
+)
+
+op_swish_grad = Op(
+    package,
+    "swish_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="swish_grad",
+        groups=(Group(("x", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("swish_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=22,
+            ),
+        },
+    ),
+    forward=Forward("swish", args=("x",), outputs=("out",)),
+)
+
+op_tan_grad = Op(
+    package,
+    "tan_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="tan_grad",
+        groups=(Group(("x", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("tan_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=20,
+            ),
+        },
+    ),
+    forward=Forward("tan", args=("x",), outputs=("out",)),
+)
+
+op_tanh_grad = Op(
+    package,
+    "tanh_grad",
+    args=(Arg("out"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="tanh_grad",
+        groups=(Group(("out", "out_grad"), dtypes=(*FLOATS, *COMPLEX)),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("tanh_grad", reads=("out", "out_grad"), writes=("->x_grad",)),),
+                cost=4,
+            ),
+        },
+    ),
+    forward=Forward("tanh", args=("x",), outputs=("out",)),
+)
+
+op_tanh_shrink_grad = Op(
+    package,
+    "tanh_shrink_grad",
+    args=(Arg("x"), Arg("out_grad")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="tanh_shrink_grad",
+        groups=(Group(("x", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("tanh_shrink_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=18,
+            ),
+        },
+    ),
+    forward=Forward("tanh_shrink", args=("x",), outputs=("out",)),
+)
+
+op_thresholded_relu_grad = Op(
+    package,
+    "thresholded_relu_grad",
+    args=(
+        Arg("x"),
+        Arg("out_grad"),
+        Arg("threshold", kind="float", varies=True),
+        Arg("value", kind="float", varies=True),
+    ),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Formula(
+        name="thresholded_relu_grad",
+        groups=(Group(("x", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "thresholded_relu_grad",
+                        reads=("x", "out_grad", "threshold"),
+                        writes=("->x_grad",),
+                    ),
+                ),
+                cost=2,
+            ),
+        },
+    ),
+    forward=Forward("thresholded_relu", args=("x", "threshold", "value"), outputs=("out",)),
+)
+
+op_trunc_grad = Op(
+    package,
+    "trunc_grad",
+    args=(Arg("out_grad"),),
+    outputs=(Output("input_grad"),),
+    kernel=Formula(
+        name="trunc_grad",
+        groups=(Group(("out_grad",), dtypes=(*INTS, *FLOATS)),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("trunc_grad", reads=("out_grad",), writes=("->input_grad",)),),
+                cost=0,
+            ),
+        },
+    ),
+    forward=Forward("trunc", args=("input",), outputs=("out",)),
+)
+
+op_where_grad = Op(
+    package,
+    "where_grad",
+    args=(Arg("condition"), Arg("x", shape_only=True), Arg("y", shape_only=True), Arg("out_grad")),
+    outputs=(Output("x_grad"), Output("y_grad")),
+    kernel=Formula(
+        name="where_grad",
+        groups=(Group(("x", "y", "out_grad"), dtypes=ALL), Group(("condition",), dtypes=("bool",))),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "where_grad",
+                        reads=("condition", "out_grad"),
+                        writes=("->x_grad", "->y_grad"),
+                    ),
+                ),
+                cost=2,
+            ),
+        },
+    ),
+    forward=Forward("where", args=("condition", "x", "y"), outputs=("out",)),
+)
+
+op__add_terms = Op(
+    package,
+    "_add_terms",
+    args=(Arg("a"), Arg("b", optional=True), Arg("c", optional=True), Arg("d", optional=True)),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="add_terms",
+        groups=(Group(("a", "b", "c", "d"), dtypes=("int32", "int64", *FLOATS, *COMPLEX)),),
+        cases={
+            (True, True, True): Case(
+                "kernel_1",
+                passes=(Pass("add_terms_1", reads=("a", "b", "c", "d"), writes=("->out",)),),
+                cost=3,
+            ),
+            (True, True, None): Case(
+                "kernel_2",
+                passes=(Pass("add_terms_2", reads=("a", "b", "c"), writes=("->out",)),),
+                cost=2,
+            ),
+            (True, None, True): Case(
+                "kernel_3",
+                passes=(Pass("add_terms_3", reads=("a", "b", "d"), writes=("->out",)),),
+                cost=2,
+            ),
+            (True, None, None): Case(
+                "kernel_4",
+                passes=(Pass("add_terms_4", reads=("a", "b"), writes=("->out",)),),
+                cost=1,
+            ),
+            (None, True, True): Case(
+                "kernel_5",
+                passes=(Pass("add_terms_5", reads=("a", "c", "d"), writes=("->out",)),),
+                cost=2,
+            ),
+            (None, True, None): Case(
+                "kernel_6",
+                passes=(Pass("add_terms_6", reads=("a", "c"), writes=("->out",)),),
+                cost=1,
+            ),
+            (None, None, True): Case(
+                "kernel_7",
+                passes=(Pass("add_terms_7", reads=("a", "d"), writes=("->out",)),),
+                cost=1,
+            ),
+            (None, None, None): Case(
+                "kernel_8",
+                passes=(Pass("add_terms_8", reads=("a",), writes=("->out",)),),
+                cost=0,
+            ),
+        },
+        selectors=("b", "c", "d"),
+    ),
+)
+
+op__gated = Op(
+    package,
+    "_gated",
+    args=(Arg("x"), Arg("y")),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="gated",
+        groups=(Group(("x", "y"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(Pass("gated", reads=("x", "y"), writes=("->out",)),),
+                cost=18,
+            ),
+        },
+    ),
+)
+
+op__gated_grad = Op(
+    package,
+    "_gated_grad",
+    args=(Arg("x"), Arg("y"), Arg("out_grad")),
+    outputs=(Output("out_0"), Output("out_1")),
+    kernel=Formula(
+        name="gated_grad",
+        groups=(Group(("x", "y", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass("gated_grad", reads=("x", "y", "out_grad"), writes=("->out_0", "->out_1")),
+                ),
+                cost=25,
+            ),
+        },
+    ),
+)
+
+op__gated_pair_grad = Op(
+    package,
+    "_gated_pair_grad",
+    args=(Arg("pair"), Arg("out_grad")),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="gated_pair_grad",
+        groups=(Group(("pair", "out_grad"), dtypes=FLOATS),),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "gated_pair_grad",
+                        reads=("pair[]", "out_grad", "index()"),
+                        writes=("->out",),
+                    ),
+                ),
+                cost=29,
+            ),
+        },
+        axes=Axes((Constant((-2,)),)),
     ),
 )

@@ -7,8 +7,9 @@ Every call of an op goes through its function here, and both raise the same erro
 
 from __future__ import annotations
 
+from opgen.runtime import api as _api
 from opgen.runtime import rules as _rules
-from opgen.runtime.api import Meta
+from opgen.runtime.api import DType, Meta, Sequence, Source
 
 from . import _specs
 
@@ -18,14 +19,344 @@ def abs(x: Meta) -> Meta:
     return _rules.RealAndImagInferMeta(x)
 
 
+@_specs.op_acos.infers
+def acos(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_acosh.infers
+def acosh(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_adagrad_.infers
+def adagrad_(
+    param: Meta,
+    grad: Meta,
+    moment: Meta,
+    learning_rate: Meta,
+    master_param: Meta | None = None,
+    epsilon: float = 1e-06,
+    multi_precision: bool = False,
+) -> tuple[Meta, Meta, Meta]:
+    return _rules.AdagradInferMeta(
+        param,
+        grad,
+        moment,
+        learning_rate,
+        master_param,
+        epsilon,
+        multi_precision,
+    )
+
+
+@_specs.op_adam_.infers
+def adam_(
+    param: Meta,
+    grad: Meta,
+    learning_rate: Meta,
+    moment1: Meta,
+    moment2: Meta,
+    moment2_max: Meta | None,
+    beta1_pow: Meta,
+    beta2_pow: Meta,
+    master_param: Meta | None = None,
+    skip_update: Meta | None = None,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-08,
+    lazy_mode: bool = False,
+    min_row_size_to_use_multithread: int = 1000,
+    multi_precision: bool = False,
+    use_global_beta_pow: bool = False,
+    amsgrad: bool = False,
+) -> tuple[Meta, ...]:
+    return _rules.AdamInferMeta(
+        param,
+        grad,
+        learning_rate,
+        moment1,
+        moment2,
+        moment2_max,
+        beta1_pow,
+        beta2_pow,
+        master_param,
+        skip_update,
+        beta1,
+        beta2,
+        epsilon,
+        lazy_mode,
+        min_row_size_to_use_multithread,
+        multi_precision,
+        use_global_beta_pow,
+        amsgrad,
+    )
+
+
+@_specs.op_adamax_.infers
+def adamax_(
+    param: Meta,
+    grad: Meta,
+    learning_rate: Meta,
+    moment: Meta,
+    inf_norm: Meta,
+    beta1_pow: Meta,
+    master_param: Meta | None = None,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-08,
+    multi_precision: bool = False,
+) -> tuple[Meta, ...]:
+    return _rules.AdamaxInferMeta(
+        param,
+        grad,
+        learning_rate,
+        moment,
+        inf_norm,
+        beta1_pow,
+        master_param,
+        beta1,
+        beta2,
+        epsilon,
+        multi_precision,
+    )
+
+
+@_specs.op_adamw_.infers
+def adamw_(
+    param: Meta,
+    grad: Meta,
+    learning_rate: Meta,
+    moment1: Meta,
+    moment2: Meta,
+    moment2_max: Meta | None,
+    beta1_pow: Meta,
+    beta2_pow: Meta,
+    master_param: Meta | None = None,
+    skip_update: Meta | None = None,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-08,
+    lr_ratio: float = 1.0,
+    coeff: float = 0.01,
+    with_decay: bool = False,
+    lazy_mode: bool = False,
+    min_row_size_to_use_multithread: int = 1000,
+    multi_precision: bool = False,
+    use_global_beta_pow: bool = False,
+    amsgrad: bool = False,
+) -> tuple[Meta, ...]:
+    return _rules.AdamwInferMeta(
+        param,
+        grad,
+        learning_rate,
+        moment1,
+        moment2,
+        moment2_max,
+        beta1_pow,
+        beta2_pow,
+        master_param,
+        skip_update,
+        beta1,
+        beta2,
+        epsilon,
+        lr_ratio,
+        coeff,
+        with_decay,
+        lazy_mode,
+        min_row_size_to_use_multithread,
+        multi_precision,
+        use_global_beta_pow,
+        amsgrad,
+    )
+
+
 @_specs.op_add.infers
 def add(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
+@_specs.op_add_n.infers
+def add_n(inputs: Sequence[Meta]) -> Meta:
+    return _specs.package.rule(Source("add_n_impl"))(inputs)
+
+
+@_specs.op_all.infers
+def all(x: Meta, axis: Sequence[int] | int = (), keepdim: bool = False) -> Meta:
+    return _api.retyped(_rules.ReduceInferMeta(x, axis, keepdim), "bool")
+
+
+@_specs.op_amax.infers
+def amax(x: Meta, axis: Sequence[int] | int = (), keepdim: bool = False) -> Meta:
+    return _rules.ReduceInferMeta(x, axis, keepdim)
+
+
+@_specs.op_amin.infers
+def amin(x: Meta, axis: Sequence[int] | int = (), keepdim: bool = False) -> Meta:
+    return _rules.ReduceInferMeta(x, axis, keepdim)
+
+
+@_specs.op_angle.infers
+def angle(x: Meta) -> Meta:
+    return _rules.RealAndImagInferMeta(x)
+
+
+@_specs.op_any.infers
+def any(x: Meta, axis: Sequence[int] | int = (), keepdim: bool = False) -> Meta:
+    return _api.retyped(_rules.ReduceInferMeta(x, axis, keepdim), "bool")
+
+
+@_specs.op_argmax.infers
+def argmax(
+    x: Meta,
+    axis: float,
+    keepdims: bool = False,
+    flatten: bool = False,
+    dtype: DType = "int64",
+) -> Meta:
+    return _rules.ArgMinMaxInferMeta(x, axis, keepdims, flatten, dtype)
+
+
+@_specs.op_argmin.infers
+def argmin(
+    x: Meta,
+    axis: float,
+    keepdims: bool = False,
+    flatten: bool = False,
+    dtype: DType = "int64",
+) -> Meta:
+    return _rules.ArgMinMaxInferMeta(x, axis, keepdims, flatten, dtype)
+
+
+@_specs.op_asin.infers
+def asin(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_asinh.infers
+def asinh(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_atan.infers
+def atan(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_atan2.infers
+def atan2(x: Meta, y: Meta) -> Meta:
+    return _rules.Atan2InferMeta(x, y)
+
+
+@_specs.op_atanh.infers
+def atanh(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_bce_loss.infers
+def bce_loss(input: Meta, label: Meta) -> Meta:
+    return _rules.BCELossInferMeta(input, label)
+
+
+@_specs.op_bitwise_and.infers
+def bitwise_and(x: Meta, y: Meta) -> Meta:
+    return _rules.ElementwiseInferMeta(x, y)
+
+
+@_specs.op_bitwise_left_shift.infers
+def bitwise_left_shift(x: Meta, y: Meta, is_arithmetic: bool = True) -> Meta:
+    return _rules.BitwiseShiftInferMeta(x, y, is_arithmetic)
+
+
+@_specs.op_bitwise_not.infers
+def bitwise_not(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_bitwise_or.infers
+def bitwise_or(x: Meta, y: Meta) -> Meta:
+    return _rules.ElementwiseInferMeta(x, y)
+
+
+@_specs.op_bitwise_right_shift.infers
+def bitwise_right_shift(x: Meta, y: Meta, is_arithmetic: bool = True) -> Meta:
+    return _rules.BitwiseShiftInferMeta(x, y, is_arithmetic)
+
+
+@_specs.op_bitwise_xor.infers
+def bitwise_xor(x: Meta, y: Meta) -> Meta:
+    return _rules.ElementwiseInferMeta(x, y)
+
+
+@_specs.op_cast.infers
+def cast(x: Meta, dtype: DType) -> Meta:
+    return _rules.CastInferMeta(x, dtype)
+
+
+@_specs.op_ceil.infers
+def ceil(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_celu.infers
+def celu(x: Meta, alpha: float = 1.0) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_clip.infers
+def clip(x: Meta, min: float, max: float) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_complex.infers
+def complex(real: Meta, imag: Meta) -> Meta:
+    return _rules.ComplexInferMeta(real, imag)
+
+
+@_specs.op_conj.infers
+def conj(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
 @_specs.op_copysign.infers
 def copysign(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
+
+
+@_specs.op_cos.infers
+def cos(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_cosh.infers
+def cosh(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_cross_entropy_with_softmax.infers
+def cross_entropy_with_softmax(
+    input: Meta,
+    label: Meta,
+    soft_label: bool = False,
+    use_softmax: bool = True,
+    numeric_stable_mode: bool = True,
+    ignore_index: int = -100,
+    axis: int = -1,
+) -> tuple[Meta, Meta]:
+    return _rules.CrossEntropyWithSoftmaxInferMeta(
+        input,
+        label,
+        soft_label,
+        use_softmax,
+        numeric_stable_mode,
+        ignore_index,
+        axis,
+    )
+
+
+@_specs.op_digamma.infers
+def digamma(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
 
 
 @_specs.op_divide.infers
@@ -36,6 +367,41 @@ def divide(x: Meta, y: Meta) -> Meta:
 @_specs.op_elementwise_pow.infers
 def elementwise_pow(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
+
+
+@_specs.op_elu.infers
+def elu(x: Meta, alpha: float = 1.0) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_equal.infers
+def equal(x: Meta, y: Meta) -> Meta:
+    return _rules.CompareInferMeta(x, y)
+
+
+@_specs.op_erf.infers
+def erf(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_erfinv.infers
+def erfinv(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_exp.infers
+def exp(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_expm1.infers
+def expm1(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_floor.infers
+def floor(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
 
 
 @_specs.op_floor_divide.infers
@@ -53,9 +419,57 @@ def fmin(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
+@_specs.op_frobenius_norm.infers
+def frobenius_norm(x: Meta, axis: Sequence[int] | int, keep_dim: bool, reduce_all: bool) -> Meta:
+    return _api.retyped(
+        _rules.ReduceIntArrayAxisInferMetaBase(x, axis, keep_dim, reduce_all),
+        "real",
+    )
+
+
+@_specs.op_gammaln.infers
+def gammaln(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_gelu.infers
+def gelu(x: Meta, approximate: bool = False) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
 @_specs.op_grad_add.infers
 def grad_add(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
+
+
+@_specs.op_greater_equal.infers
+def greater_equal(x: Meta, y: Meta) -> Meta:
+    return _rules.CompareInferMeta(x, y)
+
+
+@_specs.op_greater_than.infers
+def greater_than(x: Meta, y: Meta) -> Meta:
+    return _rules.CompareInferMeta(x, y)
+
+
+@_specs.op_hardshrink.infers
+def hardshrink(x: Meta, threshold: float = 0.5) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_hardsigmoid.infers
+def hardsigmoid(x: Meta, slope: float = 0.2, offset: float = 0.5) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_hardswish.infers
+def hardswish(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_hardtanh.infers
+def hardtanh(x: Meta, t_min: float = 0.0, t_max: float = 24.0) -> Meta:
+    return _rules.UnchangedInferMeta(x)
 
 
 @_specs.op_heaviside.infers
@@ -63,14 +477,245 @@ def heaviside(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
+@_specs.op_hinge_loss.infers
+def hinge_loss(logits: Meta, labels: Meta) -> Meta:
+    return _rules.HingeLossInferMeta(logits, labels)
+
+
+@_specs.op_huber_loss.infers
+def huber_loss(input: Meta, label: Meta, delta: float) -> Meta:
+    return _rules.HuberLossInferMeta(input, label, delta)
+
+
+@_specs.op_i0.infers
+def i0(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_i0e.infers
+def i0e(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_i1.infers
+def i1(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_i1e.infers
+def i1e(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_imag.infers
+def imag(x: Meta) -> Meta:
+    return _rules.RealAndImagInferMeta(x)
+
+
+@_specs.op_increment.infers
+def increment(x: Meta, value: float = 1.0) -> Meta:
+    return _rules.IncrementInferMeta(x, value)
+
+
+@_specs.op_isclose.infers
+def isclose(
+    x: Meta,
+    y: Meta,
+    rtol: float = 1e-05,
+    atol: float = 1e-08,
+    equal_nan: bool = False,
+) -> Meta:
+    return _rules.ValueCompareInferMeta(x, y)
+
+
+@_specs.op_isfinite.infers
+def isfinite(x: Meta) -> Meta:
+    return _rules.IsfiniteInferMeta(x)
+
+
+@_specs.op_isinf.infers
+def isinf(x: Meta) -> Meta:
+    return _rules.IsfiniteInferMeta(x)
+
+
+@_specs.op_isnan.infers
+def isnan(x: Meta) -> Meta:
+    return _rules.IsfiniteInferMeta(x)
+
+
+@_specs.op_l1_norm.infers
+def l1_norm(x: Meta) -> Meta:
+    return _rules.L1NormInferMeta(x)
+
+
+@_specs.op_layer_norm.infers
+def layer_norm(
+    x: Meta,
+    scale: Meta | None = None,
+    bias: Meta | None = None,
+    epsilon: float = 1e-05,
+    begin_norm_axis: int = 1,
+) -> Meta:
+    return _rules.LayerNormInferMeta(x, scale, bias, epsilon, begin_norm_axis)
+
+
+@_specs.op_leaky_relu.infers
+def leaky_relu(x: Meta, negative_slope: float = 0.02) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_lerp.infers
+def lerp(x: Meta, y: Meta, weight: Meta) -> Meta:
+    return _rules.LerpInferMeta(x, y, weight)
+
+
+@_specs.op_less_equal.infers
+def less_equal(x: Meta, y: Meta) -> Meta:
+    return _rules.CompareInferMeta(x, y)
+
+
+@_specs.op_less_than.infers
+def less_than(x: Meta, y: Meta) -> Meta:
+    return _rules.CompareInferMeta(x, y)
+
+
+@_specs.op_lgamma.infers
+def lgamma(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_log.infers
+def log(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_log10.infers
+def log10(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_log1p.infers
+def log1p(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_log2.infers
+def log2(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_log_loss.infers
+def log_loss(input: Meta, label: Meta, epsilon: float) -> Meta:
+    return _rules.LogLossInferMeta(input, label, epsilon)
+
+
+@_specs.op_log_softmax.infers
+def log_softmax(x: Meta, axis: int = -1) -> Meta:
+    return _rules.UnchangedInferMetaCheckAxis(x, axis)
+
+
+@_specs.op_logical_and.infers
+def logical_and(x: Meta, y: Meta) -> Meta:
+    return _rules.LogicalBinaryInferMeta(x, y)
+
+
+@_specs.op_logical_not.infers
+def logical_not(x: Meta) -> Meta:
+    return _rules.LogicalNotInferMeta(x)
+
+
+@_specs.op_logical_or.infers
+def logical_or(x: Meta, y: Meta) -> Meta:
+    return _rules.LogicalBinaryInferMeta(x, y)
+
+
+@_specs.op_logical_xor.infers
+def logical_xor(x: Meta, y: Meta) -> Meta:
+    return _rules.LogicalBinaryInferMeta(x, y)
+
+
+@_specs.op_logit.infers
+def logit(x: Meta, eps: float = 1e-06) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_logsigmoid.infers
+def logsigmoid(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_logsumexp.infers
+def logsumexp(
+    x: Meta,
+    axis: Sequence[int] | int = (0,),
+    keepdim: bool = False,
+    reduce_all: bool = False,
+) -> Meta:
+    return _rules.LogsumexpInferMeta(x, axis, keepdim, reduce_all)
+
+
+@_specs.op_max.infers
+def max(x: Meta, axis: Sequence[int] | int = (), keepdim: bool = False) -> Meta:
+    return _rules.ReduceIntArrayAxisInferMeta(x, axis, keepdim)
+
+
 @_specs.op_maximum.infers
 def maximum(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
+@_specs.op_mean.infers
+def mean(x: Meta, axis: Sequence[int] | int = (), keepdim: bool = False) -> Meta:
+    return _rules.ReduceIntArrayAxisInferMeta(x, axis, keepdim)
+
+
+@_specs.op_mean_all.infers
+def mean_all(x: Meta) -> Meta:
+    return _rules.MeanAllInferMeta(x)
+
+
+@_specs.op_min.infers
+def min(x: Meta, axis: Sequence[int] | int = (), keepdim: bool = False) -> Meta:
+    return _rules.ReduceIntArrayAxisInferMeta(x, axis, keepdim)
+
+
 @_specs.op_minimum.infers
 def minimum(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
+
+
+@_specs.op_mish.infers
+def mish(x: Meta, lambda_: float) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_momentum_.infers
+def momentum_(
+    param: Meta,
+    grad: Meta,
+    velocity: Meta,
+    learning_rate: Meta,
+    master_param: Meta | None,
+    mu: float,
+    use_nesterov: bool = False,
+    regularization_method: str = "",
+    regularization_coeff: float = 0.0,
+    multi_precision: bool = False,
+    rescale_grad: float = 1.0,
+) -> tuple[Meta, Meta, Meta]:
+    return _rules.MomentumInferMeta(
+        param,
+        grad,
+        velocity,
+        learning_rate,
+        master_param,
+        mu,
+        use_nesterov,
+        regularization_method,
+        regularization_coeff,
+        multi_precision,
+        rescale_grad,
+    )
 
 
 @_specs.op_multiply.infers
@@ -83,13 +728,221 @@ def nextafter(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
+@_specs.op_not_equal.infers
+def not_equal(x: Meta, y: Meta) -> Meta:
+    return _rules.CompareInferMeta(x, y)
+
+
+@_specs.op_polygamma.infers
+def polygamma(x: Meta, n: int) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_pow.infers
+def pow(x: Meta, y: float = 1.0) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_prod.infers
+def prod(x: Meta, axis: Sequence[int] | int, keepdim: bool, reduce_all: bool) -> Meta:
+    return _rules.ReduceIntArrayAxisInferMetaBase(x, axis, keepdim, reduce_all)
+
+
+@_specs.op_real.infers
+def real(x: Meta) -> Meta:
+    return _rules.RealAndImagInferMeta(x)
+
+
+@_specs.op_reciprocal.infers
+def reciprocal(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_relu.infers
+def relu(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_relu6.infers
+def relu6(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
 @_specs.op_remainder.infers
 def remainder(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
+@_specs.op_rms_norm.infers
+def rms_norm(
+    x: Meta,
+    bias: Meta | None,
+    residual: Meta | None,
+    norm_weight: Meta,
+    norm_bias: Meta | None,
+    epsilon: float,
+    begin_norm_axis: int,
+    quant_scale: float,
+    quant_round_type: int,
+    quant_max_bound: float,
+    quant_min_bound: float,
+) -> tuple[Meta, Meta]:
+    return _rules.RmsNormInferMeta(
+        x,
+        bias,
+        residual,
+        norm_weight,
+        norm_bias,
+        epsilon,
+        begin_norm_axis,
+        quant_scale,
+        quant_round_type,
+        quant_max_bound,
+        quant_min_bound,
+    )
+
+
+@_specs.op_rmsprop_.infers
+def rmsprop_(
+    param: Meta,
+    mean_square: Meta,
+    grad: Meta,
+    moment: Meta,
+    learning_rate: Meta,
+    mean_grad: Meta | None = None,
+    master_param: Meta | None = None,
+    epsilon: float = 1e-10,
+    decay: float = 0.9,
+    momentum: float = 0.0,
+    centered: bool = False,
+    multi_precision: bool = False,
+) -> tuple[Meta, ...]:
+    return _rules.RmspropInferMeta(
+        param,
+        mean_square,
+        grad,
+        moment,
+        learning_rate,
+        mean_grad,
+        master_param,
+        epsilon,
+        decay,
+        momentum,
+        centered,
+        multi_precision,
+    )
+
+
+@_specs.op_round.infers
+def round(x: Meta, decimals: int = 0) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_rsqrt.infers
+def rsqrt(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_scale.infers
+def scale(x: Meta, scale: float = 1.0, bias: float = 0.0, bias_after_scale: bool = True) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_selu.infers
+def selu(x: Meta, scale: float = 1.0507009873554805, alpha: float = 1.6732632423543772) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_sgd_.infers
+def sgd_(
+    param: Meta,
+    learning_rate: Meta,
+    grad: Meta,
+    master_param: Meta | None = None,
+    multi_precision: bool = False,
+) -> tuple[Meta, Meta]:
+    return _rules.SgdInferMeta(param, learning_rate, grad, master_param, multi_precision)
+
+
+@_specs.op_sigmoid.infers
+def sigmoid(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_sigmoid_cross_entropy_with_logits.infers
+def sigmoid_cross_entropy_with_logits(
+    x: Meta,
+    label: Meta,
+    pos_weight: Meta | None = None,
+    normalize: bool = False,
+    ignore_index: int = -100,
+) -> Meta:
+    return _rules.SigmoidCrossEntropyWithLogitsInferMeta(
+        x,
+        label,
+        pos_weight,
+        normalize,
+        ignore_index,
+    )
+
+
 @_specs.op_sign.infers
 def sign(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_silu.infers
+def silu(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_sin.infers
+def sin(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_sinh.infers
+def sinh(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_softmax.infers
+def softmax(x: Meta, axis: int) -> Meta:
+    return _rules.SoftmaxInferMeta(x, axis)
+
+
+@_specs.op_softplus.infers
+def softplus(x: Meta, beta: float = 1.0, threshold: float = 20.0) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_softshrink.infers
+def softshrink(x: Meta, threshold: float = 0.5) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_softsign.infers
+def softsign(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_sqrt.infers
+def sqrt(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_square.infers
+def square(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_squared_l2_norm.infers
+def squared_l2_norm(x: Meta) -> Meta:
+    return _rules.SquaredL2NormInferMeta(x)
+
+
+@_specs.op_stanh.infers
+def stanh(x: Meta, scale_a: float = 0.67, scale_b: float = 1.7159) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
@@ -98,9 +951,59 @@ def subtract(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
+@_specs.op_sum.infers
+def sum(
+    x: Meta,
+    axis: Sequence[int] | int = (),
+    dtype: DType = None,
+    keepdim: bool = False,
+) -> Meta:
+    return _rules.SumInferMeta(x, axis, dtype, keepdim)
+
+
+@_specs.op_swiglu.infers
+def swiglu(x: Meta, y: Meta | None = None) -> Meta:
+    return _rules.SwiGLUInferMeta(x, y)
+
+
+@_specs.op_swish.infers
+def swish(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_tan.infers
+def tan(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_tanh.infers
+def tanh(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_tanh_shrink.infers
+def tanh_shrink(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_thresholded_relu.infers
+def thresholded_relu(x: Meta, threshold: float = 1.0, value: float = 0.0) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_trunc.infers
+def trunc(input: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(input)
+
+
 @_specs.op_trunc_divide.infers
 def trunc_divide(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
+
+
+@_specs.op_where.infers
+def where(condition: Meta, x: Meta, y: Meta) -> Meta:
+    return _rules.WhereInferMeta(condition, x, y)
 
 
 @_specs.op_abs_grad.infers
@@ -111,6 +1014,16 @@ def abs_grad(x: Meta, out_grad: Meta) -> Meta:
 @_specs.op_abs_double_grad.infers
 def abs_double_grad(x: Meta, grad_x_grad: Meta) -> Meta:
     return _rules.RealAndImagInferMeta(x)
+
+
+@_specs.op_acos_grad.infers
+def acos_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_acosh_grad.infers
+def acosh_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
 
 
 @_specs.op_add_grad.infers
@@ -129,9 +1042,141 @@ def add_double_grad(
     return _rules.UnchangedInferMeta(grad_out)
 
 
+@_specs.op_add_n_grad.infers
+def add_n_grad(inputs: Sequence[Meta], out_grad: Meta) -> list[Meta]:
+    return _rules.UnchangedMultiInferMeta(inputs)
+
+
+@_specs.op_amax_grad.infers
+def amax_grad(
+    x: Meta,
+    out: Meta,
+    out_grad: Meta,
+    axis: Sequence[int] | int = (),
+    keepdim: bool = False,
+    reduce_all: bool = False,
+) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_amin_grad.infers
+def amin_grad(
+    x: Meta,
+    out: Meta,
+    out_grad: Meta,
+    axis: Sequence[int] | int = (),
+    keepdim: bool = False,
+    reduce_all: bool = False,
+) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_angle_grad.infers
+def angle_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_asin_grad.infers
+def asin_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_asinh_grad.infers
+def asinh_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_atan_grad.infers
+def atan_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_atan2_grad.infers
+def atan2_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
+    return _rules.GeneralBinaryGradInferMeta(x, y)
+
+
+@_specs.op_atanh_grad.infers
+def atanh_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_bce_loss_grad.infers
+def bce_loss_grad(input: Meta, label: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(input)
+
+
+@_specs.op_cast_grad.infers
+def cast_grad(x: Meta, out_grad: Meta) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
+
+
+@_specs.op_ceil_grad.infers
+def ceil_grad(out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(out_grad)
+
+
+@_specs.op_celu_grad.infers
+def celu_grad(x: Meta, out_grad: Meta, alpha: float) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_clip_grad.infers
+def clip_grad(x: Meta, out_grad: Meta, min: float = 0.0, max: float = 0.0) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_complex_grad.infers
+def complex_grad(real: Meta, imag: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
+    return _rules.ComplexGradInferMeta(real, imag, out_grad)
+
+
+@_specs.op_conj_grad.infers
+def conj_grad(out_grad: Meta) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
+
+
 @_specs.op_copysign_grad.infers
 def copysign_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
+
+
+@_specs.op_cos_grad.infers
+def cos_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_cosh_grad.infers
+def cosh_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_cross_entropy_with_softmax_grad.infers
+def cross_entropy_with_softmax_grad(
+    label: Meta,
+    softmax: Meta,
+    loss_grad: Meta,
+    soft_label: bool,
+    use_softmax: bool,
+    numeric_stable_mode: bool,
+    ignore_index: int,
+    axis: int,
+) -> Meta:
+    return _rules.CrossEntropyWithSoftmaxGradInferMeta(
+        label,
+        softmax,
+        loss_grad,
+        soft_label,
+        use_softmax,
+        numeric_stable_mode,
+        ignore_index,
+        axis,
+    )
+
+
+@_specs.op_digamma_grad.infers
+def digamma_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
 
 
 @_specs.op_divide_grad.infers
@@ -157,6 +1202,36 @@ def elementwise_pow_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
 
 
+@_specs.op_elu_grad.infers
+def elu_grad(x: Meta, out: Meta, out_grad: Meta, alpha: float) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_erf_grad.infers
+def erf_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_erfinv_grad.infers
+def erfinv_grad(out: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(out)
+
+
+@_specs.op_exp_grad.infers
+def exp_grad(out: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(out)
+
+
+@_specs.op_expm1_grad.infers
+def expm1_grad(out: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(out)
+
+
+@_specs.op_floor_grad.infers
+def floor_grad(out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(out_grad)
+
+
 @_specs.op_fmax_grad.infers
 def fmax_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
@@ -167,9 +1242,184 @@ def fmin_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
 
 
+@_specs.op_frobenius_norm_grad.infers
+def frobenius_norm_grad(
+    x: Meta,
+    out: Meta,
+    out_grad: Meta,
+    axis: Sequence[int] | int,
+    keep_dim: bool,
+    reduce_all: bool,
+) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_gammaln_grad.infers
+def gammaln_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_gelu_grad.infers
+def gelu_grad(x: Meta, out_grad: Meta, approximate: bool) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_hardshrink_grad.infers
+def hardshrink_grad(x: Meta, out_grad: Meta, threshold: float) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_hardsigmoid_grad.infers
+def hardsigmoid_grad(out: Meta, out_grad: Meta, slope: float, offset: float) -> Meta:
+    return _rules.UnchangedInferMeta(out)
+
+
+@_specs.op_hardswish_grad.infers
+def hardswish_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_hardtanh_grad.infers
+def hardtanh_grad(x: Meta, out_grad: Meta, t_min: float, t_max: float) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
 @_specs.op_heaviside_grad.infers
 def heaviside_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
+
+
+@_specs.op_hinge_loss_grad.infers
+def hinge_loss_grad(logits: Meta, labels: Meta, loss_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(logits)
+
+
+@_specs.op_huber_loss_grad.infers
+def huber_loss_grad(residual: Meta, out_grad: Meta, delta: float) -> tuple[Meta, Meta]:
+    return _rules.GeneralBinaryGradInferMeta(residual, residual)
+
+
+@_specs.op_i0_grad.infers
+def i0_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_i0e_grad.infers
+def i0e_grad(x: Meta, out: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_i1_grad.infers
+def i1_grad(x: Meta, out: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_i1e_grad.infers
+def i1e_grad(x: Meta, out: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_imag_grad.infers
+def imag_grad(out_grad: Meta) -> Meta:
+    return _rules.RealAndImagGradInferMeta(out_grad)
+
+
+@_specs.op_l1_norm_grad.infers
+def l1_norm_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_layer_norm_grad.infers
+def layer_norm_grad(
+    x: Meta,
+    scale: Meta | None,
+    bias: Meta | None,
+    mean: Meta,
+    variance: Meta,
+    out_grad: Meta,
+    epsilon: float = 1e-05,
+    begin_norm_axis: int = 1,
+) -> tuple[Meta, Meta, Meta]:
+    return _rules.LayerNormGradInferMeta(x, scale, bias)
+
+
+@_specs.op_leaky_relu_grad.infers
+def leaky_relu_grad(x: Meta, out_grad: Meta, negative_slope: float) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_lerp_grad.infers
+def lerp_grad(x: Meta, y: Meta, weight: Meta, out: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
+    return _rules.GeneralBinaryGradInferMeta(x, y)
+
+
+@_specs.op_lgamma_grad.infers
+def lgamma_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_log_grad.infers
+def log_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_log10_grad.infers
+def log10_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_log1p_grad.infers
+def log1p_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_log2_grad.infers
+def log2_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_log_loss_grad.infers
+def log_loss_grad(input: Meta, label: Meta, out_grad: Meta, epsilon: float) -> Meta:
+    return _rules.UnchangedInferMeta(input)
+
+
+@_specs.op_log_softmax_grad.infers
+def log_softmax_grad(out: Meta, out_grad: Meta, axis: int) -> Meta:
+    return _rules.UnchangedInferMeta(out)
+
+
+@_specs.op_logit_grad.infers
+def logit_grad(x: Meta, out_grad: Meta, eps: float) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_logsigmoid_grad.infers
+def logsigmoid_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_logsumexp_grad.infers
+def logsumexp_grad(
+    x: Meta,
+    out: Meta,
+    out_grad: Meta,
+    axis: Sequence[int] | int,
+    keepdim: bool,
+    reduce_all: bool,
+) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_max_grad.infers
+def max_grad(
+    x: Meta,
+    out: Meta,
+    out_grad: Meta,
+    axis: Sequence[int] | int = (),
+    keepdim: bool = False,
+    reduce_all: bool = False,
+) -> Meta:
+    return _rules.UnchangedInferMeta(x)
 
 
 @_specs.op_maximum_grad.infers
@@ -187,6 +1437,43 @@ def maximum_double_grad(
     return _rules.ElementwiseInferMeta(x, y)
 
 
+@_specs.op_mean_grad.infers
+def mean_grad(
+    x: Meta,
+    out_grad: Meta,
+    axis: Sequence[int] | int = (),
+    keepdim: bool = False,
+    reduce_all: bool = False,
+) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_mean_double_grad.infers
+def mean_double_grad(
+    grad_x_grad: Meta,
+    axis: Sequence[int] | int = (),
+    keepdim: bool = False,
+) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
+
+
+@_specs.op_mean_all_grad.infers
+def mean_all_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_min_grad.infers
+def min_grad(
+    x: Meta,
+    out: Meta,
+    out_grad: Meta,
+    axis: Sequence[int] | int = (),
+    keepdim: bool = False,
+    reduce_all: bool = False,
+) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
 @_specs.op_minimum_grad.infers
 def minimum_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
@@ -200,6 +1487,11 @@ def minimum_double_grad(
     grad_y_grad: Meta | None = None,
 ) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
+
+
+@_specs.op_mish_grad.infers
+def mish_grad(x: Meta, out_grad: Meta, lambda_: float) -> Meta:
+    return _rules.UnchangedInferMeta(x)
 
 
 @_specs.op_multiply_grad.infers
@@ -219,14 +1511,164 @@ def multiply_double_grad(
     return _rules.GeneralTernaryGradInferMeta(x, y, grad_out)
 
 
+@_specs.op_polygamma_grad.infers
+def polygamma_grad(x: Meta, out_grad: Meta, n: int) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_pow_grad.infers
+def pow_grad(x: Meta, out_grad: Meta, y: float = -1) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_prod_grad.infers
+def prod_grad(
+    x: Meta,
+    out: Meta,
+    out_grad: Meta,
+    axis: Sequence[int] | int,
+    keepdim: bool,
+    reduce_all: bool,
+) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_real_grad.infers
+def real_grad(out_grad: Meta) -> Meta:
+    return _rules.RealAndImagGradInferMeta(out_grad)
+
+
+@_specs.op_reciprocal_grad.infers
+def reciprocal_grad(out: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(out)
+
+
+@_specs.op_relu_grad.infers
+def relu_grad(out: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(out)
+
+
+@_specs.op_relu6_grad.infers
+def relu6_grad(out: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(out)
+
+
 @_specs.op_remainder_grad.infers
 def remainder_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
 
 
+@_specs.op_rms_norm_grad.infers
+def rms_norm_grad(
+    x: Meta,
+    bias: Meta | None,
+    residual: Meta | None,
+    norm_weight: Meta,
+    norm_bias: Meta | None,
+    inv_var: Meta,
+    out_grad: Meta,
+    epsilon: float,
+    begin_norm_axis: int,
+    quant_scale: float,
+) -> tuple[Meta, Meta, Meta]:
+    return _rules.RmsNormGradInferMeta(x, norm_weight, norm_bias)
+
+
+@_specs.op_round_grad.infers
+def round_grad(out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(out_grad)
+
+
+@_specs.op_rsqrt_grad.infers
+def rsqrt_grad(out: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(out)
+
+
+@_specs.op_scale_grad.infers
+def scale_grad(out_grad: Meta, scale: float = 1.0) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
+
+
+@_specs.op_selu_grad.infers
+def selu_grad(out: Meta, out_grad: Meta, scale: float, alpha: float) -> Meta:
+    return _rules.UnchangedInferMeta(out)
+
+
+@_specs.op_sigmoid_grad.infers
+def sigmoid_grad(out: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(out)
+
+
+@_specs.op_sigmoid_cross_entropy_with_logits_grad.infers
+def sigmoid_cross_entropy_with_logits_grad(
+    x: Meta,
+    label: Meta,
+    pos_weight: Meta | None,
+    out_grad: Meta,
+    normalize: bool,
+    ignore_index: int,
+) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
 @_specs.op_sign_grad.infers
 def sign_grad(out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(out_grad)
+
+
+@_specs.op_silu_grad.infers
+def silu_grad(x: Meta, out: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_sin_grad.infers
+def sin_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_sinh_grad.infers
+def sinh_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_softmax_grad.infers
+def softmax_grad(out: Meta, out_grad: Meta, axis: int) -> Meta:
+    return _rules.UnchangedInferMeta(out)
+
+
+@_specs.op_softplus_grad.infers
+def softplus_grad(x: Meta, out_grad: Meta, beta: float, threshold: float) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_softshrink_grad.infers
+def softshrink_grad(x: Meta, out_grad: Meta, threshold: float) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_softsign_grad.infers
+def softsign_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_sqrt_grad.infers
+def sqrt_grad(out: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(out)
+
+
+@_specs.op_square_grad.infers
+def square_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_squared_l2_norm_grad.infers
+def squared_l2_norm_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_stanh_grad.infers
+def stanh_grad(x: Meta, out_grad: Meta, scale_a: float, scale_b: float) -> Meta:
+    return _rules.UnchangedInferMeta(x)
 
 
 @_specs.op_subtract_grad.infers
@@ -243,3 +1685,88 @@ def subtract_double_grad(
     axis: int = -1,
 ) -> Meta:
     return _rules.UnchangedInferMeta(grad_out)
+
+
+@_specs.op_sum_grad.infers
+def sum_grad(
+    x: Meta,
+    out_grad: Meta,
+    axis: Sequence[int] | int,
+    keepdim: bool,
+    reduce_all: bool = False,
+) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_sum_double_grad.infers
+def sum_double_grad(
+    grad_x_grad: Meta,
+    axis: Sequence[int] | int = (),
+    keepdim: bool = False,
+) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
+
+
+@_specs.op_swiglu_grad.infers
+def swiglu_grad(x: Meta, y: Meta | None, out_grad: Meta) -> tuple[Meta, Meta]:
+    return _rules.SwiGLUGradInferMeta(x, y)
+
+
+@_specs.op_swish_grad.infers
+def swish_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.GeneralUnaryGradInferMeta(x)
+
+
+@_specs.op_tan_grad.infers
+def tan_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_tanh_grad.infers
+def tanh_grad(out: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(out)
+
+
+@_specs.op_tanh_shrink_grad.infers
+def tanh_shrink_grad(x: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_thresholded_relu_grad.infers
+def thresholded_relu_grad(x: Meta, out_grad: Meta, threshold: float, value: float) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_trunc_grad.infers
+def trunc_grad(out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(out_grad)
+
+
+@_specs.op_where_grad.infers
+def where_grad(condition: Meta, x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
+    return _rules.GeneralBinaryGradInferMeta(x, y)
+
+
+@_specs.op__add_terms.infers
+def _add_terms(
+    a: Meta,
+    b: Meta | None = None,
+    c: Meta | None = None,
+    d: Meta | None = None,
+) -> Meta:
+    return _api.infer_from_formula(_specs.op__add_terms, (a, b, c, d), ("same",), True)
+
+
+@_specs.op__gated.infers
+def _gated(x: Meta, y: Meta) -> Meta:
+    return _api.infer_from_formula(_specs.op__gated, (x, y), ("same",), True)
+
+
+@_specs.op__gated_grad.infers
+def _gated_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
+    return _api.infer_from_formula(_specs.op__gated_grad, (x, y, out_grad), ("same", "same"), True)
+
+
+@_specs.op__gated_pair_grad.infers
+def _gated_pair_grad(pair: Meta, out_grad: Meta) -> Meta:
+    return _api.infer_from_formula(_specs.op__gated_pair_grad, (pair, out_grad), ("same",), True)

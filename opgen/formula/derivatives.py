@@ -61,7 +61,7 @@ def _extreme_of_numbers(wins: Primitive) -> Rule:
 
 def _extreme_of_row(g: Any, out: Any, x: Any) -> tuple[Any, ...]:
     is_chosen = (x == out) | m.isnan(x)
-    return (Only(is_chosen, g / m.cast(m.sum(is_chosen), g.dtype)),)
+    return (Only(is_chosen, m.cast(g / m.sum(is_chosen), (g * g).dtype)),)
 
 
 def _product_of_row(g: Any, out: Any, x: Any) -> tuple[Any, ...]:
@@ -73,7 +73,43 @@ def _product_of_row(g: Any, out: Any, x: Any) -> tuple[Any, ...]:
 
 def _arctan2(g: Any, out: Any, y: Any, x: Any) -> tuple[Any, ...]:
     length = m.hypot(x, y)
-    return g * (x / length / length), -(g * (y / length / length))
+    shares = g * (x / length / length), -(g * (y / length / length))
+    return tuple(Only(length == 0, share, holds=False) for share in shares)
+
+
+def _plus_one(x: Any) -> Any:
+    """Adding 1 + 0j would lose an imaginary part of -0, which picks the side of a branch cut."""
+    return x - (-1)
+
+
+def _cosine_of_arcsin(x: Any) -> Any:
+    """sqrt(1 - x * x), which neither cancels near 1 nor overflows."""
+    return m.sqrt(_plus_one(-x)) * m.sqrt(_plus_one(x))
+
+
+def _is_huge(x: Any) -> Any:
+    """Whether 1 + x * x is x * x even in float64. Short of that, it fits in float32."""
+    return abs(m.real(x)) + abs(m.imag(x)) > 1e9
+
+
+def _one_plus_square(x: Any) -> Any:
+    """1 + x * x, which does not cancel near 1j or -1j."""
+    a, b = m.real(x), m.imag(x)
+    return (1 - b) * (1 + b) + a * (2 * x - a)
+
+
+def _arctan(g: Any, out: Any, x: Any) -> tuple[Any, ...]:
+    first, second = m.where(_is_huge(x), x, _one_plus_square(x)), m.where(_is_huge(x), x, 1)
+    return (g / m.conj(first) / m.conj(second),)
+
+
+def _cosh_of_arcsinh(out: Any, x: Any) -> Any:
+    """sqrt(1 + x * x). On a branch cut, the sign of the real zero in x picks the root."""
+    is_left = m.signbit(m.real(x))
+    root = m.sqrt(_one_plus_square(x))
+    is_wrong_side = m.signbit(m.imag(root)) ^ m.signbit(m.imag(x)) ^ is_left
+    root = m.where(is_wrong_side & (m.real(root) == 0), -root, root)
+    return m.where(_is_huge(x), m.where(is_left, -x, x), root)
 
 
 def _cast(g: Any, out: Any, x: Any, dtype: Any) -> tuple[Any, ...]:
@@ -128,16 +164,16 @@ RULES: dict[Primitive, Rule] = {
     m.sin: _times(lambda out, x: m.cos(x)),
     m.cos: _times(lambda out, x: -m.sin(x)),
     m.tan: _times(lambda out, x: 1 + out * out),
-    m.arcsin: _over(lambda out, x: m.sqrt((1 - x) * (1 + x))),
-    m.arccos: _over(lambda out, x: -m.sqrt((1 - x) * (1 + x))),
-    m.arctan: _over(lambda out, x: 1 + x * x),
+    m.arcsin: _over(lambda out, x: _cosine_of_arcsin(x)),
+    m.arccos: _over(lambda out, x: -_cosine_of_arcsin(x)),
+    m.arctan: _arctan,
     m.arctan2: _arctan2,
     m.sinh: _times(lambda out, x: m.cosh(x)),
     m.cosh: _times(lambda out, x: m.sinh(x)),
     m.tanh: _times(lambda out, x: 1 - out * out),
-    m.arcsinh: _over(lambda out, x: m.sqrt(1 + x * x)),
-    m.arccosh: _over(lambda out, x: m.sqrt(x - 1) * m.sqrt(x + 1)),
-    m.arctanh: _over(lambda out, x: (1 - x) * (1 + x)),
+    m.arcsinh: _over(_cosh_of_arcsinh),
+    m.arccosh: _over(lambda out, x: m.sqrt(x - 1) * m.sqrt(_plus_one(x))),
+    m.arctanh: lambda g, out, x: (g / m.conj(1 - x) / m.conj(1 + x),),
     m.sigmoid: _times(lambda out, x: out * (1 - out)),
     m.erf: _times(lambda out, x: _TWO_OVER_ROOT_PI * m.exp(-(x * x))),
     m.erfc: _times(lambda out, x: -_TWO_OVER_ROOT_PI * m.exp(-(x * x))),

@@ -1,0 +1,37 @@
+"""NumPy's and SciPy's versions of the pointwise losses."""
+
+from typing import Any
+
+import numpy as np
+
+from opgen.library._pointwise_references import Array, scipy
+
+
+def classes(rng: np.random.Generator, shape: tuple[int, ...], dtype: Any, args: Any) -> Array:
+    return np.asarray(rng.integers(0, 2, shape)).astype(dtype)
+
+
+def bce_loss(input: Array, label: Array) -> Array:
+    if_true, if_false = np.clip([-np.log(input), -np.log1p(-input)], None, 100)
+    return label * if_true + (1 - label) * if_false
+
+
+def log_loss(input: Array, label: Array, epsilon: float) -> Array:
+    return -(label * np.log(input + epsilon) + (1 - label) * np.log1p(epsilon - input))
+
+
+def hinge_loss(logits: Array, labels: Array) -> Array:
+    return np.maximum(1 - np.where(labels == 1, logits, -logits), 0)
+
+
+def huber_loss(input: Array, label: Array, delta: float) -> tuple[Array, Array]:
+    return scipy("huber")(delta, label - input), label - input
+
+
+def sigmoid_cross_entropy_with_logits(
+    x: Array, label: Array, pos_weight: Array, normalize: bool, ignore_index: int
+) -> Array:
+    weight = 1 if pos_weight is None else pos_weight
+    loss = (weight - 1 + label) * np.logaddexp(0, -x) + (1 - label) * np.logaddexp(0, x)
+    is_kept = label.astype(np.int64) != ignore_index
+    return np.where(is_kept, loss / (is_kept.sum() if normalize else 1), 0)

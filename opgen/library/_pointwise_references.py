@@ -1,0 +1,68 @@
+"""NumPy's and SciPy's versions of pointwise ops, where no single function of theirs is one."""
+
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+Array = Any
+
+
+def scipy(name: str) -> Callable[..., Array]:
+    """A function of scipy.special, which is imported at the first call."""
+    return lambda *args: getattr(importlib.import_module("scipy.special"), name)(*args)
+
+
+def expm1(x: Array) -> Array:
+    return scipy("expm1")(x) if np.iscomplexobj(x) else np.expm1(x)
+
+
+def log1p(x: Array) -> Array:
+    """NumPy's complex log1p loses its accuracy near 0."""
+    return scipy("log1p")(x) if np.iscomplexobj(x) else np.log1p(x)
+
+
+def power(x: Array, y: float) -> Array:
+    if x.dtype.kind != "i":
+        # For a single exponent of 0.5, NumPy takes a square root, which differs at -0 and -inf.
+        return np.power(x, np.full(x.shape, y, x.dtype))
+    return x ** int(y) if int(y) >= 0 else np.where(abs(x) == 1, x ** -int(y), 0)
+
+
+def right_shift(x: Array, y: Array, is_arithmetic: bool) -> Array:
+    dtype = np.result_type(x, y)
+    shifted = dtype if is_arithmetic else f"u{dtype.itemsize}"
+    return np.right_shift(x.astype(shifted), y.astype(shifted)).astype(dtype)
+
+
+def cast(x: Array, dtype: str) -> Array:
+    if dtype == "bool":
+        return x != 0
+    x = x if "complex" in dtype else x.real
+    if "int" not in dtype:
+        return x
+    if x.dtype.kind == "f":
+        # NumPy leaves a float out of range undefined.
+        ends = np.iinfo(np.int64 if dtype == "int64" else np.int32)
+        whole = np.where(abs(x) < 2.0 ** (ends.bits - 1), x, 0).astype(np.int64)
+        x = np.select([x >= -float(ends.min), x <= float(ends.min)], [ends.max, ends.min], whole)
+    return x.astype(dtype)
+
+
+def round(x: Array, decimals: int) -> Array:
+    return np.where((x == np.round(x)) & (decimals >= 0), x, np.round(x, decimals))
+
+
+def complex(real: Array, imag: Array) -> Array:
+    parts = np.stack(np.broadcast_arrays(real, imag), axis=-1)
+    return np.ascontiguousarray(parts, np.float64).view(np.complex128)[..., 0]
+
+
+def scale(x: Array, scale: float, bias: float, bias_after_scale: bool) -> Array:
+    factor, term = x.dtype.type(scale), x.dtype.type(bias)
+    return factor * x + term if bias_after_scale else factor * (x + term)
+
+
+def clip(x: Array, low: float, high: float) -> Array:
+    return np.where((low <= x) & (x <= high), x, np.clip(x, low, high).astype(x.dtype))

@@ -1,0 +1,98 @@
+"""Casts, rounding, and the parts of complex numbers."""
+
+import numpy as np
+
+from opgen import ALL, COMPLEX, FLOATS, INTS, elementwise
+from opgen import math as m
+from opgen.library import _pointwise_references as references
+from opgen.library._pointwise import INEXACT, WIDE_INTS, Value, like
+
+_PARTS = ("float32", "float64")
+
+
+@elementwise(dtypes=ALL, reference=references.cast, tolerance=0)
+def cast(x: Value, dtype: str) -> Value:
+    """x in another dtype. A float is cut toward zero to give an integer."""
+    # Every output is converted to the dtype that infer-meta gives it.
+    return x
+
+
+@elementwise(dtypes=INTS | FLOATS, reference=np.floor, tolerance=0)
+def floor(x: Value) -> Value:
+    """x rounded down."""
+    return m.floor(x)
+
+
+@elementwise(dtypes=INTS | FLOATS, reference=np.ceil, tolerance=0)
+def ceil(x: Value) -> Value:
+    """x rounded up."""
+    return m.ceil(x)
+
+
+@elementwise(dtypes=INTS | FLOATS, reference=np.trunc, tolerance=0)
+def trunc(input: Value) -> Value:
+    """The input rounded toward zero."""
+    return m.trunc(input)
+
+
+@elementwise(
+    dtypes=INEXACT | WIDE_INTS,
+    reference=references.round,
+    sample={"x": (-1e9, 1e9), "decimals": [0, 2, -1]},
+    tolerance=0,
+)
+def round(x: Value, decimals: Value) -> Value:
+    """x rounded to a number of decimal places, with ties to even."""
+    x = m.stop_gradient(x)
+    unit = 10.0 ** abs(decimals)
+    rounded = m.where(decimals < 0, m.rint(x / unit) * unit, m.rint(x * unit) / unit)
+    # Scaling could overflow a whole number, or pass an int64 through a float.
+    return m.where((decimals >= 0) & (x == m.rint(x)), x, like(rounded, x))
+
+
+@elementwise(dtypes=COMPLEX, reference=np.real, tolerance=0)
+def real(x: Value) -> Value:
+    """The real part of x."""
+    return x.real
+
+
+@elementwise(dtypes=_PARTS)
+def real_grad(out_grad: Value) -> Value:
+    """The gradient of real."""
+    return m.complex(out_grad, 0)
+
+
+@elementwise(dtypes=COMPLEX, reference=np.imag, tolerance=0)
+def imag(x: Value) -> Value:
+    """The imaginary part of x."""
+    return x.imag
+
+
+@elementwise(dtypes=_PARTS)
+def imag_grad(out_grad: Value) -> Value:
+    """The gradient of imag."""
+    return m.complex(0, out_grad)
+
+
+@elementwise(dtypes=INEXACT | WIDE_INTS, reference=np.conj, tolerance=0)
+def conj(x: Value) -> Value:
+    """The complex conjugate of x."""
+    return m.conj(x)
+
+
+@elementwise(dtypes=INEXACT, reference=np.angle, tolerance=2.5)
+def angle(x: Value) -> Value:
+    """The argument of x, from -pi to pi."""
+    return m.angle(x)
+
+
+@elementwise(dtypes=FLOATS, reference=references.complex, tolerance=0)
+def complex(real: Value, imag: Value) -> Value:
+    """The complex number with these parts. 16-bit floats give complex64."""
+    return m.complex(real, imag)
+
+
+@elementwise(dtypes={"real": FLOATS, "out_grad": COMPLEX})
+def complex_grad(real: Value, imag: Value, out_grad: Value) -> tuple[Value, Value]:
+    """The gradient of complex."""
+    return out_grad.real, out_grad.imag

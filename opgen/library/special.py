@@ -1,0 +1,71 @@
+"""The error, gamma and Bessel functions."""
+
+import functools
+
+from opgen import FLOATS, elementwise
+from opgen import math as m
+from opgen.library._pointwise import Value
+from opgen.library._pointwise_references import scipy
+
+_function = functools.partial(elementwise, dtypes=FLOATS, promote="float")
+
+
+@_function(reference=scipy("erf"), tolerance=4)
+def erf(x: Value) -> Value:
+    """The error function."""
+    return m.erf(x)
+
+
+@_function(reference=scipy("erfinv"), sample={"x": (-1, 1)}, tolerance=6)
+def erfinv(x: Value) -> Value:
+    """The inverse of the error function."""
+    return m.erfinv(x)
+
+
+@_function(reference=scipy("gammaln"), tolerance=(10, 16))
+def lgamma(x: Value) -> Value:
+    """The logarithm of the size of the gamma function."""
+    return m.lgamma(x)
+
+
+gammaln = lgamma
+
+
+@_function(reference=scipy("digamma"), tolerance=(10, 4))
+def digamma(x: Value) -> Value:
+    """The derivative of lgamma."""
+    return m.digamma(x)
+
+
+@_function(
+    reference=lambda x, n: scipy("polygamma")(n, x),
+    sample={"x": (0, m.inf), "n": [1, 0, 2, 5]},
+    tolerance=lambda x, n: (10 + 2 * n, 0 if n else 4),
+)
+def polygamma(x: Value, n: Value) -> Value:
+    """The nth derivative of digamma, or NaN for a negative n."""
+    return m.polygamma(n, x)
+
+
+@_function(reference=scipy("i0"), sample={"x": (-700, 700)}, tolerance=12)
+def i0(x: Value) -> Value:
+    """The modified Bessel function of the first kind, of order 0."""
+    return m.i0(x)
+
+
+@_function(reference=scipy("i0e"), tolerance=12)
+def i0e(x: Value) -> Value:
+    """i0(x) * exp(-abs(x))."""
+    return m.i0e(x)
+
+
+@_function(reference=scipy("i1"), sample={"x": (-700, 700)}, tolerance=16)
+def i1(x: Value) -> Value:
+    """The modified Bessel function of the first kind, of order 1."""
+    return m.i1(x)
+
+
+@_function(reference=scipy("i1e"), tolerance=16)
+def i1e(x: Value) -> Value:
+    """i1(x) * exp(-abs(x))."""
+    return m.i1e(x)
