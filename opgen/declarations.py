@@ -118,9 +118,9 @@ def composite(function: Function | None = None, /, **options: Unpack[_CompositeO
     return _declare("composite", _CompositeOptions, function, options)
 
 
-def infer_meta(function: Function) -> InferMeta:
+def infer_meta(function: Function | None = None, /) -> Any:
     """Declares a function from the shapes and dtypes of inputs to those of outputs."""
-    return InferMeta(function)
+    return InferMeta if function is None else InferMeta(function)
 
 
 def _declare(decorator: Any, allowed: Any, function: Any, given: Mapping[str, Any]) -> Any:

@@ -169,11 +169,14 @@ class _Binder:
 
     def _bind_helper(self, found: Found) -> Bound:
         name = found.declaration.name
+        if not (name.isidentifier() and name.isascii()):
+            reason = f"a composite calls {found.name}, which must be a `def` with an ASCII name"
+            raise Unbound(found.location, reason, is_mistake=True)
         if name not in self.helpers:
             self.helpers[name] = bind_unlisted(found)
         other = self.helpers[name].found
         assert other is not None
-        if other.location != found.location:
+        if other.declaration.function is not found.declaration.function:
             own = found if found.file else other
             reason = f"composites call two formulas whose functions are named {name}: rename one"
             raise Unbound(own.location, reason, is_mistake=True)

@@ -133,7 +133,8 @@ def why_not_callable(function: Callable[..., Any], params: Sequence[Any]) -> str
         signature.bind(*params)
     except TypeError:
         given = ", ".join(getattr(p, "text", None) or str(getattr(p, "value", p)) for p in params)
-        return f"takes ({', '.join(signature.parameters)}), and the entry passes ({given})"
+        bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
+        return f"takes {inspect.Signature(bare)}, and the entry passes ({given})"
     return None
 
 

@@ -123,7 +123,7 @@ class BoundFormula:
         except (ValueError, NotImplementedError) as error:
             self._last_refusal = diagnose(error, self._location).location
             return str(error) or "the kernel does not implement this"
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             found = diagnose(error, self._location)
             absent = [name for name in self.bound.tensor_names if values[name] is None]
             when = f" (with {' and '.join(absent)} absent)" if absent else ""

@@ -18,8 +18,9 @@ from opgen.codegen.infer import use_own_rule
 from opgen.codegen.kernel_files import Found
 from opgen.codegen.rows import attributes_of, rows_of
 from opgen.declarations import Composite, Kernel
-from opgen.runtime import dtypes, spec
-from opgen.schema import Call, Kind, Name
+from opgen.runtime import spec
+from opgen.runtime.arguments import check_attribute
+from opgen.schema import Call, Name
 
 
 def why_unfit(bound: Bound, found: Found, params: tuple[Param, ...]) -> str | None:
@@ -88,9 +89,16 @@ def _bind_choices(bound: Bound, declaration: Any, aliases: Mapping[str, str]) ->
         if given not in known and given in inspect.signature(declaration.function).parameters:
             continue
         arg = attributes[own_name(bound, "choices", given, known)]
-        if arg.type.kind is Kind.DATA_TYPE:
-            values = tuple(value and dtypes.name_of(value) for value in values)
-        bound.choices[arg.name] = tuple(tuple(v) if isinstance(v, list) else v for v in values)
+        described = spec.Arg(arg.name, arg.type.kind.value, arg.type.is_list)
+        try:
+            plain = (check_attribute("choices=", described, value) for value in values)
+            bound.choices[arg.name] = tuple(dict.fromkeys(plain))
+        except TypeError as error:
+            assert bound.found is not None
+            is_own = bound.found.file is not None
+            raise Unbound(
+                bound.found.location if is_own else arg.location, str(error), is_own
+            ) from None
 
 
 def _bind_composite(

@@ -3,6 +3,7 @@
 import dis
 import inspect
 import itertools
+from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import CodeType
@@ -26,7 +27,7 @@ def mentions_of(composite: Found) -> Mentions:
     functions = [inspect.unwrap(composite.declaration.function)]
     package = next(iter(inspect.signature(functions[0]).parameters))
     for function in filter(inspect.isfunction, functions):
-        variables = function.__globals__ | inspect.getclosurevars(function).nonlocals
+        variables = ChainMap({**inspect.getclosurevars(function).nonlocals}, function.__globals__)
         for name, attribute, location in _loads(function.__code__):
             value = variables.get(name)
             if name == package and attribute:

@@ -13,13 +13,11 @@ from opgen.schema import Entry
 
 # What a generated package defines besides its ops. Names that start with _ are its own too.
 PACKAGE_NAMES = frozenset(("vjp", "infer_meta", "set_num_threads", "get_num_threads"))
-RESERVED = PACKAGE_NAMES | {
-    *("cpu", "cuda", "annotations", "bool", "float", "int", "list", "str", "tuple"),
-    *("Any", "Array", "Callable", "DType", "Iterable", "Meta", "Pullback", "Sequence"),
-    *("Source", "Tensor"),
-}
-# What the bodies of its functions use besides their arguments.
-_RESERVED_ARGS = {"_api", "_rules", "_specs", "__debug__", "Source", "float"}
+_TYPES = {"Any", "Array", "Callable", "DType", "Iterable", "Meta", "Pullback", "Sequence", "Tensor"}
+_BUILTINS = {"bool", "float", "int", "list", "str", "tuple"}
+RESERVED = PACKAGE_NAMES | _TYPES | _BUILTINS | {"Source", "annotations", "cpu", "cuda"}
+# What its functions use besides their arguments.
+_RESERVED_ARGS = _TYPES | {"_api", "_rules", "_specs", "__debug__", "Source", "float"}
 
 
 def check_names(entry: Entry, modules: dict[str, str]) -> None:

@@ -112,7 +112,7 @@ def outputs_of(found: Found, args: tuple[Arg, ...]) -> dict[str, bool]:
     token = POSITIONS.set(graph.position)
     try:
         result = declaration.function(*map(example, args))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         problem = diagnose(error, found.location)
         tensors = ", ".join(arg.name for arg in args if arg.is_tensor)
         note = f"{found.name} has no entry, so its tensors are {tensors}: annotate any attribute"

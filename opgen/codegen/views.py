@@ -49,6 +49,11 @@ class OpView:
         return python_name(self.name)
 
     @property
+    def has_ambiguous_name(self) -> bool:
+        """Whether linters would take an argument's name for a digit."""
+        return not {"l", "I", "O"}.isdisjoint(self.bound.arg_names)
+
+    @property
     def gradients(self) -> list[str]:
         """The names of its backward entries, from the first order up."""
         names, bound = [], self.bound

@@ -101,11 +101,16 @@ class Node(Symbol):
         mend = f"write m.{name}(x)" if hasattr(m, name) else "only a composite sees whole arrays"
         raise AttributeError(f"a formula's value is one element, which has no .{name}: {mend}")
 
-    def __getitem__(self, _: Any) -> Any:
+    def __array__(self, *_: Any, **options: Any) -> Any:
+        raise FormulaError("NumPy cannot convert a formula's value: write m.cast(x, dtype)")
+
+    def __getitem__(self, *_: Any) -> Any:
         raise FormulaError(
             "a formula sees one element, which has no items: read another with m.take(x, i) "
             "under @opgen.rowwise, or use @opgen.composite for whole arrays"
         )
+
+    __len__ = __getitem__
 
 
 def _not_for_formulas(name: str) -> FormulaError:
@@ -190,6 +195,9 @@ class Graph:
 
 
 def _check_args(primitive: Primitive, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    if primitive is m.cast and args[1] is None:
+        # Not a mistake in the formula: it refuses the calls that leave a DataType unspecified.
+        raise ValueError("the dtype to cast to must be given")
     if primitive is m.cast and not isinstance(args[1], DTypeOf):
         args = (args[0], dtypes.name_of(args[1]))
     for arg in args[:1] if primitive is m.cast else args:

@@ -94,7 +94,10 @@ def pick(params: Params, args: Mapping[str, Any]) -> tuple[Any, ...]:
     def value(param: str | Constant | DTypeOf) -> Any:
         if isinstance(param, str):
             return args[param]
-        return param.value if isinstance(param, Constant) else args[param.tensor].dtype
+        if isinstance(param, Constant):
+            return param.value
+        # A Python number has no dtype, and its type names one.
+        return getattr(args[param.tensor], "dtype", type(args[param.tensor]))
 
     return tuple(map(value, params))
 

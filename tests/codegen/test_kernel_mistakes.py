@@ -28,6 +28,9 @@ def with_gradient(entry):
         ("return x + (x & y)", 17, "does not take float32: take it out of dtypes="),
         ("return m.sum(x)", 12, "@opgen.rowwise"),
         ("return x[0]", 12, "@opgen.composite"),
+        ("return x / len(x)", 16, "@opgen.composite"),
+        ("return np.float32(x)", 12, "m.cast(x, dtype)"),
+        ("raise SystemExit(0)", 5, "SystemExit"),
         ("return round(x)", 12, "m.rint"),
         ("return x * z", 16, "name 'z' is not defined"),
         ("return m.cast(x, 'float33')", 12, "float33 is not one of"),
@@ -69,6 +72,11 @@ def test_in_a_formula(refusal, entry, body, column, mend):
             "3:1: f: f takes (x, y), and the entry passes (ops",
         ),
         ("@opgen.composite\ndef f(ops, x, y): return ops.ad(x, y)", "3:26: f: it calls ops.ad"),
+        ("@opgen.elementwise\ndef f(x, *, y): return x", "3:1: f: f takes (x, *, y), and"),
+        (
+            "g = opgen.elementwise(lambda x: x)\n@opgen.composite\ndef f(ops, x, y): return g(x)",
+            "2:1: f: a composite calls g, which must be a `def`",
+        ),
         ("import no_such_module", "2:1: ModuleNotFoundError"),
         ("raise SystemExit(0)", "2:1: SystemExit"),
     ],
@@ -177,6 +185,28 @@ def test_what_an_entry_cannot_have(refusal, entry, signature, keys, expected):
 def test_a_string_needs_its_choices(refusal, entry):
     kernels = "@opgen.elementwise\ndef f(x, mode): return x if mode == 'a' else -x"
     assert 'choices={"mode"' in refusal(entry("f (Tensor x, str mode) -> Tensor(out)"), kernels)
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"), [("str", "object()"), ("int", "0.5"), ("Scalar", "'a'")]
+)
+def test_choices_of_the_wrong_type(refusal, entry, kind, value):
+    kernels = f"@opgen.elementwise(choices={{'k': [{value}]}})\ndef f(x, k): return x"
+    message = refusal(entry(f"f (Tensor x, {kind} k) -> Tensor(out)"), kernels)
+    assert message.startswith("kernels.py:3:1: f: choices=: k must be")
+
+
+def test_two_helpers_with_one_name(refusal, entry):
+    kernels = """
+        def scaler(k):
+            @opgen.elementwise
+            def scale(x): return k * x
+            return scale
+        double, triple = scaler(2), scaler(3)
+        @opgen.composite
+        def f(ops, x, y): return double(triple(x))
+    """
+    assert "two formulas whose functions are named scale" in refusal(entry(F), kernels)
 
 
 def test_arguments_in_another_order(refusal, entry):

@@ -140,7 +140,7 @@ def test_a_package_checked_out_with_crlf(example):
 def test_long_names_and_strings_pass_ruff(tmp_path, entry):
     name, words = "a_long_name_" * 3, "some words " * 12
     args = ", ".join(f"Tensor {name}{number}" for number in range(4))
-    forward = f"{name} ({args}, bool flag) -> Tensor(out)"
+    forward = f"{name} ({args}, bool l) -> Tensor(out)"
     yaml = entry(forward, "FormulaInferMeta", backward="missing_" * 12)
     kernels = f"""
         @opgen.elementwise

@@ -24,7 +24,7 @@ def test_kernel_and_infer_meta_params(build, entry):
         no_need_buffer="like",
     )
     kernels = """
-        @opgen.infer_meta
+        @opgen.infer_meta()
         def Like(like, x): return x.with_dtype(like.dtype)
         @opgen.elementwise
         def f(factor, value, offset): return factor * value + offset
@@ -81,7 +81,7 @@ def test_static_attributes(build, entry):
     kernels = """
         @opgen.infer_meta
         def To(x, dtype): return x.with_dtype(dtype)
-        @opgen.elementwise(choices={"mode": {"up", "down"}, "steps": (1, 2)})
+        @opgen.elementwise(choices={"mode": {"up", "down"}, "steps": np.arange(1, 3)})
         def f(x, dtype, mode, flip, steps):
             if flip and mode == "down":
                 raise ValueError("flip needs mode='up'")
@@ -98,6 +98,15 @@ def test_static_attributes(build, entry):
         ops.f(X, "int8", "left")
     with pytest.raises(ValueError, match="f: flip needs mode='up'"):
         ops.infer_meta.f(Meta((3,), "float64"), "int8", "down", True)
+
+
+def test_a_cast_to_an_attribute(build, entry):
+    yaml = entry("g (Tensor x, DataType to) -> Tensor(out)", LIKE_X, kernel={"data_type": "x"})
+    yaml += entry(TWO, invoke="g(x, y.dtype())")
+    ops = build(yaml, "@opgen.elementwise\ndef g(x, to): return m.cast(x, to)")
+    assert ops.f(X, np.int8([0])).tolist() == ops.f(X, 0).tolist() == [-1, 0, 2]
+    with pytest.raises(ValueError, match="g: the dtype to cast to must be given"):
+        ops.g(X, None)
 
 
 def test_a_new_number_compiles_nothing(build, entry, monkeypatch):
@@ -307,6 +316,14 @@ def test_an_own_kernel_hides_the_librarys_gradient(build, entry):
     assert_array_equal(ops.vjp(ops.divide, X, Y)[1](1.0), [Y, X])
     with pytest.raises(ValueError, match="axis must be -1, not 0"):
         ops.divide_grad(X, Y, X, X, 0)
+
+
+def test_a_built_in_gradient_of_other_tensors_is_passed_over(build, entry):
+    """The library's `exp_grad` reads `out`, and must not be given `x` in its place."""
+    forward = "exp (Tensor x) -> Tensor(out)"
+    yaml = entry(forward, backward="exp_grad")
+    yaml += entry("exp_grad (Tensor x, Tensor out_grad) -> Tensor(x_grad)", LIKE_X, forward)
+    assert_allclose(build(yaml).exp_grad(X, Y), np.exp(X) * Y, rtol=1e-14)
 
 
 def test_an_op_whose_gradient_is_left_out_still_works(build, entry):
