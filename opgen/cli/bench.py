@@ -6,7 +6,14 @@ from functools import cache
 
 import click
 
-from opgen.cli.options import counted, current, dtype_option, project_options, usable_backend
+from opgen.cli.options import (
+    counted,
+    current,
+    dtype_option,
+    project_options,
+    running_references,
+    usable_backend,
+)
 from opgen.codegen import project
 from opgen.codegen.settings import Settings
 from opgen.diagnostics import InputError
@@ -44,7 +51,7 @@ def bench_command(
     bench = Bench(usable_backend(backend), size, seconds)
     bandwidth = cache(bench.copy_bandwidth)
     timings: list[Timing] = []
-    with current(project.load(settings)) as loaded:
+    with current(project.load(settings)) as loaded, running_references():
         selected = subjects(loaded, loaded.import_package(), names)
         width = max((len(subject.name) for subject in selected), default=0)
         for subject in selected:

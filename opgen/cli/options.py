@@ -82,6 +82,17 @@ def current(loaded: Project) -> Iterator[Project]:
         yield copy
 
 
+@contextlib.contextmanager
+def running_references() -> Iterator[None]:
+    """References import what they need when they run, and that may not be installed."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"a reference cannot run: {error}. The built-in ones need `pip install 'opgen[verify]'`"
+        ) from None
+
+
 def dtype_option(command: Callable[..., None]) -> Callable[..., None]:
     choice = click.Choice(dtypes.NAMES)
     text = "Only this dtype. Repeatable."

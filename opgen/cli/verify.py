@@ -9,7 +9,13 @@ from functools import cache, partial
 
 import click
 
-from opgen.cli.options import current, dtype_option, project_options, usable_backend
+from opgen.cli.options import (
+    current,
+    dtype_option,
+    project_options,
+    running_references,
+    usable_backend,
+)
 from opgen.codegen import project
 from opgen.codegen.project import Project
 from opgen.codegen.settings import Settings
@@ -45,7 +51,7 @@ def verify_command(
     loaded = project.load(settings)
     total = len(loaded.select(names))
     counts: Counter[str] = Counter()
-    with current(loaded) as fresh:
+    with current(loaded) as fresh, running_references():
         for done, report in enumerate(_reports(fresh, names, backend, options, jobs), 1):
             counts[report.status] += 1
             click.echo(f"[{done:{len(str(total))}}/{total}] {report}")

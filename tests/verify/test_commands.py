@@ -102,6 +102,22 @@ def test_unusable_input(one_op, words, message):
     assert message in result.stderr
 
 
+@pytest.mark.parametrize("command", [("verify",), ("bench", "--size", 8, "--seconds", 0.001)])
+def test_a_reference_that_lacks_its_library(one_op, command):
+    kernels = PRODUCT.replace("np.multiply", "lambda x, y: __import__('not_installed')")
+    result = one_op(kernels)(*command, "--dtype", "float32")
+    assert result.exit_code == 2
+    assert "No module named 'not_installed'" in result.stderr
+
+
+def test_full_runs_every_check_in_every_dtype(one_op):
+    run = one_op(PRODUCT.replace("tolerance=0", "tolerance=0, dtypes=('float32', 'float64')"))
+    counts = [
+        int(run("verify", *words).stdout.split()[3]) for words in (["--quick"], [], ["--full"])
+    ]
+    assert counts[0] < counts[1] < counts[2]
+
+
 def test_verify_on_cuda_never_falls_back(one_op):
     if not backends.get("cuda").why_unavailable():
         pytest.skip("this machine has a GPU")

@@ -33,6 +33,7 @@ def unary(formula, options="", gradient=None):
         ("m.log(x - 50)", "", "every expected value is NaN"),
         ("x", "reference=lambda x: x.no_such_thing", "AttributeError"),
         ("x", "sample={'x': lambda *_: 1 / 0}", "ZeroDivisionError"),
+        ("x", "sample={'z': (0, 1)}", "sample= names 'z', which is not among x"),
     ],
 )
 def test_a_wrong_value(verify, formula, options, finding):

@@ -21,7 +21,7 @@ def choices(subject: Subject, rng: np.random.Generator) -> Iterator[dict[str, An
         for position, arg in enumerate(subject.op.args)
         if (arg.optional or not arg.is_tensor) and not callable(subject.sample)
     }
-    usual = (0,) * len(options)
+    usual: tuple[int, ...] = (0,) * len(options)
     counts = [len(values) for values in options.values()]
     near = [
         (*usual[:which], pick, *usual[which + 1 :])
@@ -30,7 +30,7 @@ def choices(subject: Subject, rng: np.random.Generator) -> Iterator[dict[str, An
         if pick < count
     ]
     tries = min(8 * math.prod(counts), _MOST_RANDOM)
-    far = (tuple(rng.integers(count) for count in counts) for _ in range(tries))
+    far = (tuple(int(rng.integers(count)) for count in counts) for _ in range(tries))
     for picks in dict.fromkeys(itertools.chain([usual], near, far)):
         yield {name: options[name][pick] for name, pick in zip(options, picks, strict=True)}
 
@@ -65,4 +65,6 @@ def _guesses(subject: Subject, arg: Arg, default: list[Any], position: int) -> l
         return [0.75 * default[0] or 0.25] if default else [position / 8 + 0.125, position / 4]
     if arg.kind == "DataType":
         return ["float64"] if default else ["float32", "float64", "int32"]
-    return {"bool": [False, True], "int": [] if default else [2, 1]}.get(arg.kind, default or [""])
+    if arg.kind == "bool":
+        return [False, True]
+    return default or ([2, 1] if arg.kind == "int" else [""])

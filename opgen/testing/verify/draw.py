@@ -222,7 +222,7 @@ class _Drawer:
             return
         if not is_pointwise:
             # One NaN spoils its row, so most rows have none.
-            count = self.rng.integers(1, flat.size // 64 + 2)
+            count = int(self.rng.integers(1, flat.size // 64 + 2))
             flat[self.rng.integers(0, flat.size, count)] = self.rng.choice(values, count)
             return
         # The first two tensors meet in every pair of values. Then each has some among the rest.

@@ -30,6 +30,8 @@ def verify(subject: Subject, backend: Backend, options: Options | None = None) -
         warnings.simplefilter("ignore", RuntimeWarning)
         try:
             _Runner(Plan(subject, backend, options or Options()), report).run()
+        except ModuleNotFoundError:
+            raise
         except Exception as error:
             report.failures.append(Failure("sample", "any dtype", _explain(error)))
     if subject.lower and subject.is_self_checked and "gradient" in report.passed:
@@ -69,6 +71,9 @@ class _Runner:
                 self._fail(check, None, Failed(f"no call was taken: {error}"))
             elif check.kind == "broadcasts":
                 self._note("refuses some broadcasts")
+        except ModuleNotFoundError:
+            # What the machine lacks is no fault of the op's.
+            raise
         except Exception as error:
             if isinstance(error, NotImplementedError) and not isinstance(self.plan.backend, Device):
                 self._note("calls an op that the back end lacks")

@@ -69,10 +69,7 @@ def ordinary(
         return convert(rng.integers(min(low, high), high, shape, endpoint=True), dtype)
 
     def part() -> Array:
-        return np.clip(rng.normal(0, 1.5, shape), low, high) if domain is None else uniform()
-
-    def uniform() -> Array:
-        return rng.uniform(low, high, shape)
+        return rng.normal(0, 1.5, shape) if domain is None else rng.uniform(low, high, shape)
 
     return convert(part() + 1j * part() if kind == "c" else part(), dtype)
 

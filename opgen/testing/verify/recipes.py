@@ -97,7 +97,7 @@ class Recipes:
             return []
         shape = (5, 38) if self.root.is_pointwise else recipe.shape
         first, last, row, column = names[0], names[-1], shape[-1:], (*shape[:-1], 1)
-        patterns = [{last: row}, {first: column}, {last: ()}, {first: row, last: column}]
-        patterns += [{name: row} for name in names[1:-1]]
+        patterns: list[dict[str, Shape]] = [{last: row}, {first: column}, {last: ()}]
+        patterns += [{first: row, last: column}, *({name: row} for name in names[1:-1])]
         recipes = [replace(recipe, shape=shape, shapes=shapes) for shapes in patterns]
         return [*recipes, replace(recipe, shape=(0, *shape[1:]), shapes={last: row})]

@@ -84,7 +84,7 @@ class Bounded(Evaluation):
             return 1.0 * ((reach > 0) & (distance(*args) <= reach))
         total = 0.0
         for position, error in enumerate(errors):
-            worst = 0.0
+            worst: Any = 0.0
             for moved in _neighbours(args[position], error) if np.any(error) else ():
                 changed = self._plain(node, (*args[:position], moved, *args[position + 1 :]))
                 worst = np.maximum(worst, distance(changed, value))

@@ -1,5 +1,6 @@
 """An entry under test: its op at run time, and what its declaration says of it."""
 
+import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -49,7 +50,8 @@ class Subject:
     @cached_property
     def lower(self) -> "Subject | None":
         """The op that this one is the gradient of."""
-        return self.bound.forward and Subject(self.bound.forward, self.package, self.entries)
+        forward = self.bound.forward
+        return Subject(forward, self.package, self.entries) if forward else None
 
     @property
     def root(self) -> "Subject":
@@ -102,6 +104,10 @@ class Subject:
         sample = self.option("sample") or {}
         if callable(sample):
             return sample
+        if self.bound.found:
+            own = inspect.signature(self.bound.found.declaration.function).parameters
+            for name in sample.keys() - {*own, *self.bound.arg_names}:
+                raise Failed(f"sample= names {name!r}, which is not among {', '.join(own)}")
         return {self.aliases.get(name, name): value for name, value in sample.items()}
 
     def function(self, in_place: bool = False) -> Callable[..., Any]:
