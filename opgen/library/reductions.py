@@ -131,7 +131,7 @@ def _factors(rng: np.random.Generator, shape: Axes, dtype: Any, args: Any) -> Ar
     axes=_listed_or_all,
     reference=_over_axes(lambda x, **options: np.prod(_precise(x), **options)),
     sample=AXES | {"x": _factors},
-    # Every factor rounds once, so the error grows with the row. This holds for 10,000 factors.
+    # Each factor rounds once, so the error grows with the row. This suits a few thousand factors.
     tolerance=128,
 )
 def prod(x: Value, axis: Axes, keepdim: bool, reduce_all: bool) -> Value:
