@@ -31,7 +31,7 @@ def row_sum(terms: Any, whole: Collection[Node], reach: int = _REACH) -> Any:
     return total
 
 
-def _factors(value: Node, whole: Collection[Node], reach: int) -> tuple[Any, _Steps]:
+def _factors(value: Any, whole: Collection[Node], reach: int) -> tuple[Any, _Steps]:
     """What varies along the row in a product, and the steps that lead from that to the product."""
     if not reach or value in whole or value.op not in (m.negative, m.multiply, m.divide):
         return value, []

@@ -163,11 +163,11 @@ def adagrad(
 def _rmsprop_reference(*args: Any) -> Values:
     param, square, grad, moment, rate, mean, master, epsilon, decay, mu, centered, mixed = args
     square = square + (1 - decay) * (grad**2 - square)
-    mean = mean + (1 - decay) * (grad - mean) if centered else None
-    variance = square - mean**2 if centered else square
+    mean = mean + (1 - decay) * (grad - mean) if centered else 0
+    variance = square - mean**2
     moment = mu * moment + rate.item() * grad / np.sqrt(variance + epsilon)
     new = (master if mixed else param) - moment
-    return new, moment, square, mean, new if mixed else None
+    return new, moment, square, mean if centered else None, new if mixed else None
 
 
 @_update(

@@ -121,9 +121,9 @@ def AdamInferMeta(
     """The parameter, three moments, the two powers unless they are global, and the master copy."""
     moment2_max = _used("moment2_max", moment2_max, "amsgrad", amsgrad)
     _check_shapes(param, grad=grad, moment1=moment1, moment2=moment2, moment2_max=moment2_max)
-    powers = (None, None) if use_global_beta_pow else (beta1_pow, beta2_pow)
+    power1, power2 = (None, None) if use_global_beta_pow else (beta1_pow, beta2_pow)
     master = _master(param, master_param, multi_precision)
-    return param, moment1, moment2, moment2_max, *powers, master
+    return param, moment1, moment2, moment2_max, power1, power2, master
 
 
 def AdamwInferMeta(
