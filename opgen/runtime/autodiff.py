@@ -59,6 +59,10 @@ class Link:
         """Whether the backward entry needs the elements of the tensor that it calls `name`."""
         return name in self._takes and not self._takes[name].shape_only
 
+    def gives(self, position: int) -> bool:
+        """Whether the backward entry has a gradient for the op's input at `position`."""
+        return position in self._sources
+
     def accepts(self, position: int) -> bool:
         """Whether the backward entry takes a gradient for the op's output at `position`."""
         return self._incoming[position] in self._takes

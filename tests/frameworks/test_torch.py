@@ -196,3 +196,32 @@ def test_an_eager_call_does_not_enter_the_dispatcher():
     with torch.profiler.profile() as profile:
         ops.multiply(draw(3), 2.0).sum().backward()
     assert not [event.name for event in profile.events() if event.name.startswith("opgen_")]
+
+
+def test_inference_mode_takes_writes():
+    with torch.inference_mode():
+        assert ops.add_(ops.add(torch.ones(2), 1), 1).tolist() == [3, 3]
+
+
+def test_checkpointing_recomputes_what_was_saved(own):
+    from torch.utils.checkpoint import checkpoint
+
+    x, y = draw(2, 3), draw(3)
+    actual = torch.autograd.grad(checkpoint(own.norm, x, y, y, use_reentrant=False)[0, 0], [x, y])
+    assert_close(actual, torch.autograd.grad(own.norm(x, y, y)[0, 0], [x, y]))
+
+
+def test_modes_subclasses_and_vmap_get_the_same_values(own):
+    from torch.utils.flop_counter import FlopCounterMode
+
+    class Marked(torch.Tensor):
+        pass
+
+    x = draw(2, 3, grad=False)
+    expected = own.gate(x, x)
+    assert_close(torch.vmap(own.gate)(x, x), expected)
+    assert own.gate(x.as_subclass(Marked), x).tolist() == expected.tolist()
+    with torch.device("cpu"):
+        assert_close(own.gate(x, x), expected)
+    with FlopCounterMode(display=False):
+        assert_close(own.gate(x, x), expected)

@@ -23,14 +23,19 @@ OVERRIDES = {
     "pow": lambda args: {"y": 2.5},
     "where": lambda args: {"condition": args["condition"] > 0.5},
 }
+# Complex tensors go to the ops that take no others, and to those that are not holomorphic.
+CASES = [(op, "float64") for op in POINTWISE if "float64" in op.declared_dtypes] + [
+    (op, "complex128")
+    for op in POINTWISE
+    if op.name in ("abs", "angle", "conj", "real", "imag", "tanh", "pow")
+]
 
 
-def draw():
-    return 0.1 + 0.8 * torch.rand(4, 1, dtype=torch.float64)
+@pytest.mark.parametrize(("op", "dtype"), CASES, ids=lambda value: getattr(value, "name", value))
+def test_second_order(op, dtype):
+    def draw():
+        return 0.1 + 0.8 * torch.rand(4, 1, dtype=getattr(torch, dtype))
 
-
-@pytest.mark.parametrize("op", POINTWISE, ids=lambda op: op.name)
-def test_second_order(op):
     torch.manual_seed(0)
     function = getattr(ops, python_name(op.name))
     parameters = inspect.signature(function).parameters
@@ -53,3 +58,12 @@ def test_second_order(op):
     inputs = [item for a in varied for item in (args[a.name] if a.is_list else [args[a.name]])]
     inputs = [tensor.requires_grad_() for tensor in inputs]
     assert torch.autograd.gradgradcheck(call, inputs, check_undefined_grad=False)
+
+
+def test_every_op_is_covered():
+    assert {op for op, _ in CASES} == {*POINTWISE}
+
+
+def test_swiglu_of_two_halves():
+    x = torch.linspace(-2, 2, 12, dtype=torch.float64).reshape(3, 4).requires_grad_()
+    assert torch.autograd.gradgradcheck(lambda x: ops.swiglu(x, None), [x])

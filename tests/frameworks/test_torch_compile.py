@@ -168,3 +168,12 @@ def test_the_first_call_ever_may_be_compiled():
         "print(add(torch.ones(1)).item())"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "2.0\n"
+
+
+def test_a_dtype_attribute_may_be_pytorchs():
+    def total(x):
+        return ops.sum(x, 0, torch.float64)
+
+    x = torch.ones(2, 3)
+    for function in (total, total, compiled(total)):
+        assert_close(function(x), x.sum(0, dtype=torch.float64))

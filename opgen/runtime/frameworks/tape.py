@@ -12,6 +12,8 @@ from opgen.runtime.arguments import each, map_tensors
 from opgen.runtime.autodiff import Link, link_of
 from opgen.runtime.backend import Backend, Outs
 from opgen.runtime.op import Op
+from opgen.runtime.package import python_name
+from opgen.runtime.spec import Case, Formula
 
 Needs = tuple[bool, ...] | None
 # Runs an op on its arguments, unseen by autograd.
@@ -26,10 +28,19 @@ class Differentiable(Backend):
         self, op: Op, args: Sequence[Any], incoming: Sequence[Any], wanted: Sequence[bool]
     ) -> Sequence[Any]:
         """A gradient per tensor input, where no backward entry gives one."""
-        raise NotImplementedError(f"{op.name} has no gradient on {self.name}: {op.no_gradient}")
+        reason = f"{op.backward} leaves out a derivative" if op.backward else op.no_gradient
+        raise NotImplementedError(f"{op.name} has no gradient on {self.name}: {reason}")
 
     def tensors_in(self, values: Iterable[Any]) -> list[Any]:
         return [item for value in values for item in each(value) if self.owns(item)]
+
+    def link(self, op: Op, args: Sequence[Any]) -> Link | None:
+        """The backward entry that differentiates a call, if one does."""
+        # Paddle's abs_double_grad has no x_grad, which is zero only for a real x.
+        left_out = self.tensors_in(args[position] for position in _left_out(op))
+        if op.backward is None or any(tensor.is_complex() for tensor in left_out):
+            return None
+        return link_of(op)
 
     def spare(self, op: Op, args: tuple[Any, ...], targets: Sequence[Any]) -> tuple[Any, ...]:
         """The arguments, with a copy of each that the gradient reads and the call overwrites."""
@@ -38,7 +49,7 @@ class Differentiable(Backend):
             is_lost = self.owns(item) and any(self.may_overlap(item, out) for out in targets)
             return self.clone(item) if is_lost else item
 
-        pairs = zip(args, _saves(op), strict=False)
+        pairs = zip(args, _saves(op, self.link(op, args)), strict=False)
         return tuple(map_tensors(spared, value) if saved else value for value, saved in pairs)
 
     def write(self, outs: Sequence[Any], results: Sequence[Any]) -> list[Any]:
@@ -50,18 +61,44 @@ class Differentiable(Backend):
         return [result if out is None or result is None else out for out, result in pairs]
 
 
+def is_derived(op: Op) -> bool:
+    """Whether an op with no backward entry is differentiated all the same, from its own kernel.
+
+    A gradient is, and so is a formula that has no entry at all, which only composites call.
+    """
+    return op.forward is not None or python_name(op.name) not in op.package.module.__all__
+
+
 @cache
-def _saves(op: Op) -> tuple[bool, ...]:
+def _left_out(op: Op) -> list[int]:
+    """The tensors that a gradient's formula reads, and that the next entry has no output for."""
+    if op.forward is None or op.backward is None or not isinstance(op.kernel, Formula):
+        return []
+    cases = [case for case in op.kernel.cases.values() if isinstance(case, Case)]
+    return [
+        position
+        for position, arg in enumerate(op.tensors)
+        if not link_of(op).gives(position) and any(arg.name in case.operands for case in cases)
+    ]
+
+
+@cache
+def _saves(op: Op, link: Link | None) -> tuple[bool, ...]:
     """For each argument and then each output, whether the gradient reads it as a tensor."""
-    if op.backward is None:
-        # The next order of a gradient is derived from its own kernel.
-        is_derived = op.forward is not None
-        reads = [is_derived and arg.is_tensor and not arg.shape_only for arg in op.args]
+    if link is None:
+        reads = [is_derived(op) and arg.is_tensor and not arg.shape_only for arg in op.args]
         return (*reads, *[False] * len(op.outputs))
-    link = link_of(op)
     names = dict(zip(op.args, link.names.args, strict=False))
     reads = [arg.is_tensor and link.reads(names.get(arg, "")) for arg in op.args]
     return (*reads, *map(link.reads, link.names.outputs))
+
+
+@cache
+def _constant_outputs(op: Op) -> list[int]:
+    """Outputs for which the entry takes no gradient. Only a copy saved for it stays on the tape."""
+    if op.backward is None or op.forward is not None:
+        return []
+    return [position for position in range(len(op.outputs)) if not link_of(op).accepts(position)]
 
 
 class Tape:
@@ -71,12 +108,13 @@ class Tape:
         self.backend, self.op, self.compute, self.needs = backend, op, compute, needs
 
     def flatten(self, args: Sequence[Any]) -> list[Any]:
+        self._link = self.backend.link(self.op, args)
         self._args, tensors = self._split(args)
         return tensors
 
     def forward(self, inputs: Sequence[Any]) -> tuple[list[Any], list[Any]]:
         """The tensors that the op makes of those from `flatten`, and the tensors to save."""
-        op, needs, saves = self.op, self.needs, _saves(self.op)
+        op, needs, saves = self.op, self.needs, _saves(self.op, self._link)
         args = _join(self._args, inputs)
         if needs is not None:
             needs = tuple(map(max, needs, saves[len(args) :]))
@@ -91,6 +129,8 @@ class Tape:
 
     def unflatten(self, outputs: Sequence[Any]) -> Sequence[Any]:
         results = _join(self._results, outputs)
+        for position in _constant_outputs(self.op):
+            results[position] = map_tensors(lambda tensor: tensor.detach(), results[position])
         if self.needs is None:
             return results
         return [result if on else None for result, on in zip(results, self.needs, strict=True)]
@@ -109,7 +149,7 @@ class Tape:
             any(flag for flag, slot in zip(each(own), each(held), strict=True) if slot is _SLOT)
             for own, held in zip(flags, slots, strict=True)
         ]
-        link = link_of(op) if op.backward else None
+        link = self._link
         # Gradients of outputs that the entry has no argument for, such as a norm's saved mean.
         others = [None if link and link.accepts(k) else grad for k, grad in enumerate(incoming)]
         shares: list[Sequence[Any]] = []

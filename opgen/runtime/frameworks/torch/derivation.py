@@ -19,6 +19,7 @@ from opgen.runtime.arguments import each, is_number, map_tensors
 from opgen.runtime.backend import Backend
 from opgen.runtime.call import Call
 from opgen.runtime.frameworks.formulas import apply_pass
+from opgen.runtime.frameworks.tape import is_derived
 from opgen.runtime.frameworks.torch.primitives import Input, evaluate
 from opgen.runtime.meta import Meta
 from opgen.runtime.op import Op
@@ -29,7 +30,7 @@ def derive_gradients(
     backend: Backend, op: Op, args: Sequence[Any], incoming: Sequence[Any], wanted: Sequence[bool]
 ) -> Sequence[Any]:
     """A gradient or None per tensor input, from one per output. They are differentiable too."""
-    if op.backward is None and op.forward is None:
+    if op.backward is None and not is_derived(op):
         raise NotImplementedError(f"{op.name} has no gradient: {op.no_gradient}")
     pairs = zip(op.outputs, incoming, strict=True)
     names = " and ".join(output.name for output, grad in pairs if grad is not None)
@@ -156,7 +157,7 @@ def _derived(
     cases = (case for case in op.kernel.cases.values() if isinstance(case, spec.Case))
     case = next(case for case in cases if case.kernel == kernel)
     graph = Graph(_has_rows(op))
-    graph.rewrite = _open_sign if is_complex and op.forward else None
+    graph.rewrite = _open_sign if is_complex and is_derived(op) else None
     known: dict[str, Any] = {}
     seeds = []
     token = POSITIONS.set(graph.position)

@@ -27,6 +27,12 @@ def _polygamma(order: Any, x: Any) -> Any:
     return torch.polygamma(int(order), x)
 
 
+def _logical_right_shift(x: Any, count: Any) -> Any:
+    """An arithmetic shift, less the copies of the sign bit that it brings in."""
+    copies = torch.full_like(x, torch.iinfo(x.dtype).min) >> (count - 1)
+    return torch.where(count == 0, x, (x >> count) & ~copies)
+
+
 def _on_parts(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def apply(z: Any) -> Any:
         return torch.complex(function(z.real), function(z.imag)) if z.is_complex() else function(z)
@@ -44,6 +50,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "imag": lambda z: z.imag if z.is_complex() else torch.zeros_like(z),
     "invert": torch.bitwise_not,
     "left_shift": torch.bitwise_left_shift,
+    "logical_right_shift": _logical_right_shift,
     "polygamma": _polygamma,
     "power": torch.pow,
     "right_shift": torch.bitwise_right_shift,

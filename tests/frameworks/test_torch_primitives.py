@@ -1,0 +1,43 @@
+"""PyTorch's operators, which evaluate a derived gradient, mean what opgen's primitives do."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from opgen import math as m
+from opgen.formula.graph import Graph, Level
+from opgen.runtime.geometry import Space
+from opgen.runtime.symbols import PRIMITIVES
+
+torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+pytest.importorskip("scipy", reason="SciPy, the reference for special functions, is not installed")
+
+from opgen.runtime.frameworks.torch.primitives import Input, evaluate  # noqa: E402
+
+FLOATS = [-2.5, -0.75, 0.0, 0.5, 1.5], [0.5, -0.75, 2.0, -3.0, 1.5], [1.0, 2.0, 3.0, 4.0, 5.0]
+INTEGERS = [-7, 0, 5, 12, 3], [1, 2, 3, 0, 4]
+# The tests of whole ops cover those that work on rows, and those that take a dtype.
+ELEMENTWISE = [p for p in PRIMITIVES.values() if p.result != "total" and p not in (m.take, m.cast)]
+
+
+@pytest.mark.parametrize("primitive", ELEMENTWISE, ids=repr)
+def test_values(primitive):
+    columns = FLOATS if "f" in primitive.kinds else INTEGERS
+    arrays = {f"x{k}": np.array(columns[k]) for k in range(primitive.arity)}
+    graph = Graph(has_rows=False)
+    nodes = {key: graph.input(key, Level.ELEMENT) for key in arrays}
+
+    def apply(values):
+        return (
+            primitive(2, abs(values["x1"]))
+            if primitive is m.polygamma
+            else primitive(*values.values())
+        )
+
+    inputs = {key: Input(torch.tensor(array), array.dtype.name) for key, array in arrays.items()}
+    (actual,) = evaluate([apply(nodes)], inputs, Space((5,), (0,), {}), "cpu")
+    expected = apply(arrays)
+    assert actual.numpy().dtype == expected.dtype
+    is_finite = np.isfinite(expected)
+    assert_allclose(actual.numpy()[is_finite], expected[is_finite], rtol=1e-12)
+    assert not np.isfinite(actual.numpy()[~is_finite]).any()
