@@ -334,9 +334,9 @@ def _unless_ignored(value: Value, label: Value, ignore_index: int) -> Value:
     return m.where(label == ignore_index, 0, m.where(is_class, value, m.nan))
 
 
-def _weighted_sum(weight: Value, logarithm: Value) -> Value:
-    """A class with no weight adds nothing, even if it is masked with -inf."""
-    return m.sum(m.where(weight == 0, 0, weight * logarithm))
+def _weighted(weight: Value, logarithm: Value) -> Value:
+    """What has no weight adds nothing: a class that is masked with -inf, or an empty row."""
+    return m.where(weight == 0, 0, weight * logarithm)
 
 
 @rowwise(
@@ -364,9 +364,8 @@ def cross_entropy_with_softmax(
     else:
         probability, score, offset = input, m.log(input), 0
     if soft_label:
-        return probability, (m.sum(label) * offset if use_softmax else 0) - _weighted_sum(
-            label, score
-        )
+        normaliser = _weighted(m.sum(label), offset) if use_softmax else 0
+        return probability, normaliser - m.sum(_weighted(label, score))
     # Soft labels fill the row, so `label` cannot be per_row. A hard one is repeated along it.
     target = m.max(m.cast(label, "int64"))
     return probability, _unless_ignored(offset - m.take(score, target), target, ignore_index)
