@@ -2,6 +2,8 @@
 
 import pytest
 
+from support import ROOT, run_cli
+
 UNARY = {"args": "Tensor x", "rule": "UnchangedInferMeta"}
 
 
@@ -103,6 +105,11 @@ def test_a_wrong_written_gradient(verify, formula, gradient):
 def test_kinks_jumps_and_cancellation_are_no_faults(verify, formula, note):
     result = verify(unary(formula), grad="x", **UNARY)
     assert_passes(result, "self-checked", "finite differences", note)
+
+
+def test_a_cast_is_differenced_only_to_floats():
+    result = run_cli(ROOT, "verify", "cast_grad", "--quick", "--dtype", "float32")
+    assert_passes(result, "whole-number results have no finite differences")
 
 
 def test_a_complex_gradient_that_is_not_conjugated(verify):

@@ -41,6 +41,8 @@ def check_gradient(subject: Subject, chain: list[Args], rng: np.random.Generator
     lower = subject.lower
     assert lower is not None
     call = lower.infer(chain[-2])
+    if not any(is_inexact(meta.dtype_name) for _, meta in flatten(call.outputs)):
+        return "whole-number results have no finite differences"
     try:
         _Differences(subject, chain, partial(oracle.true_values, lower, call), rng).check()
     except Failed:
