@@ -4035,7 +4035,7 @@ def frobenius_norm_grad(
 
 
 def gammaln_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
-    """The gradient of gammaln, derived from its formula.
+    """The gradient of lgamma.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -4388,7 +4388,7 @@ def lerp_grad(
 
 
 def lgamma_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
-    """The gradient of lgamma, derived from its formula.
+    """The gradient of lgamma.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 

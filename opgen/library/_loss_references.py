@@ -17,7 +17,7 @@ def bce_loss(input: Array, label: Array) -> Array:
 
 
 def log_loss(input: Array, label: Array, epsilon: float) -> Array:
-    return -(label * np.log(input + epsilon) + (1 - label) * np.log1p(epsilon - input))
+    return -(label * np.log(input + epsilon) + (1 - label) * np.log(epsilon + (1 - input)))
 
 
 def hinge_loss(logits: Array, labels: Array) -> Array:

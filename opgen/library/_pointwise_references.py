@@ -23,6 +23,18 @@ def log1p(x: Array) -> Array:
     return scipy("log1p")(x) if np.iscomplexobj(x) else np.log1p(x)
 
 
+def lgamma(x: Array) -> Array:
+    """SciPy's overflows on a subnormal number."""
+    return np.where(abs(x) < 1e-300, -np.log(abs(x)), scipy("gammaln")(x))
+
+
+def digamma(x: Array) -> Array:
+    """SciPy's loses digits just above a negative pole. The distance to the nearest is exact."""
+    offset = x - np.rint(x)
+    reflected = scipy("digamma")(1 - x) - np.pi / np.tan(np.pi * offset)
+    return np.where((x < 0) & (offset != 0), reflected, scipy("digamma")(x))
+
+
 def power(x: Array, y: float) -> Array:
     if x.dtype.kind != "i":
         # For a single exponent of 0.5, NumPy takes a square root, which differs at -0 and -inf.

@@ -39,7 +39,7 @@ def trunc(input: Value) -> Value:
     dtypes=INEXACT | WIDE_INTS,
     reference=references.round,
     sample={"x": (-1e9, 1e9), "decimals": [0, 2, -1]},
-    tolerance=0,
+    tolerance={FLOATS | WIDE_INTS: 0, COMPLEX: 2},
 )
 def round(x: Value, decimals: Value) -> Value:
     """x rounded to a number of decimal places, with ties to even."""

@@ -47,7 +47,10 @@ def hinge_loss(logits: Value, labels: Value) -> Value:
 
 
 @elementwise(
-    dtypes=FLOATS, reference=references.huber_loss, sample={"delta": [1.0, 0.25]}, tolerance=4
+    dtypes=FLOATS,
+    reference=references.huber_loss,
+    sample={"input": (-1e38, 1e38), "label": (-1e38, 1e38), "delta": [1.0, 0.25]},
+    tolerance=4,
 )
 def huber_loss(input: Value, label: Value, delta: Value) -> tuple[Value, Value]:
     """Half the square of label - input up to a distance of delta, and a straight line beyond."""

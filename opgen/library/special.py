@@ -4,6 +4,7 @@ import functools
 
 from opgen import FLOATS, elementwise
 from opgen import math as m
+from opgen.library import _pointwise_references as references
 from opgen.library._pointwise import Value
 from opgen.library._pointwise_references import scipy
 
@@ -22,16 +23,24 @@ def erfinv(x: Value) -> Value:
     return m.erfinv(x)
 
 
-@_function(reference=scipy("gammaln"), tolerance=(10, 16))
+@_function(reference=references.lgamma, tolerance=(10, 16))
 def lgamma(x: Value) -> Value:
     """The logarithm of the size of the gamma function."""
     return m.lgamma(x)
 
 
-gammaln = lgamma
+@elementwise(
+    reference=lambda x, out_grad: out_grad * references.digamma(x),
+)
+def lgamma_grad(x: Value, out_grad: Value) -> Value:
+    """The gradient of lgamma."""
+    return out_grad * m.digamma(x)
 
 
-@_function(reference=scipy("digamma"), tolerance=(10, 4))
+gammaln, gammaln_grad = lgamma, lgamma_grad
+
+
+@_function(reference=references.digamma, tolerance=(10, 4))
 def digamma(x: Value) -> Value:
     """The derivative of lgamma."""
     return m.digamma(x)

@@ -175,20 +175,21 @@ def cross_entropy_with_softmax_4(input, max_1, sum_3):
 
 
 @formula
-def cross_entropy_with_softmax_4_per_row(sum_2, sum_3, sum_4):
+def cross_entropy_with_softmax_4_per_row(weight, sum_3, sum_4):
     offset = m.log(sum_3)
-    return sum_2 * offset - sum_4
+    normaliser = m.where(weight == 0, 0, weight * offset)
+    return normaliser - sum_4
 
 
 def kernel_4(frame):
-    input, label, max_1, sum_2, sum_3, sum_4, softmax, loss = operands(frame)
+    input, label, max_1, weight, sum_3, sum_4, softmax, loss = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
         results = cross_entropy_with_softmax_4_terms_1(load(input, at), load(label, at))
         store(max_1, at, results[0])
-        store(sum_2, at, results[1])
+        store(weight, at, results[1])
     finish(max_1)
-    finish(sum_2)
+    finish(weight)
     for step in range(steps(frame)):
         at = position(frame, step)
         results = cross_entropy_with_softmax_4_terms_3(
@@ -207,7 +208,7 @@ def kernel_4(frame):
     for step in range(row_results(frame)):
         at = position(frame, step)
         results = cross_entropy_with_softmax_4_per_row(
-            load(sum_2, at),
+            load(weight, at),
             load(sum_3, at),
             load(sum_4, at),
         )
