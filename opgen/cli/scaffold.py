@@ -29,5 +29,6 @@ def new_command(settings: Settings, name: str) -> None:
     if draft.backward:
         path = settings.backward[0] if settings.backward else "backward.yaml"
         click.echo(f"\n# {path}\n{draft.backward}", nl=False)
-    else:
-        click.echo(f"{name} gets no backward entry: {draft.no_gradient}", err=True)
+    # As comments, since they may be pasted along with the entries.
+    for line in "\n".join(draft.notes).splitlines():
+        click.echo(f"# {line}", err=True)

@@ -31,24 +31,22 @@ _GRADIENT_RULES = {
 @dataclass(frozen=True)
 class Draft:
     forward: str
-    backward: str = ""
-    no_gradient: str = ""
+    backward: str
+    notes: list[str]
 
 
 def draft(name: str, project: Declarations) -> Draft:
-    found = _find(name, project)
     try:
-        op = _Op(found, project)
+        op = _Op(_find(name, project), project)
     except Unbound as error:
         raise InputError(error.diagnostic(name)) from None
-    if op.in_place:
-        return Draft(op.forward(), no_gradient="it updates its arguments in place")
-    if not op.differentiable:
-        return Draft(op.forward(), no_gradient="it has no float result that a float input moves")
+    notes = []
+    if len(op.tensors) == len(op.args) > 1:
+        notes.append("Every parameter is a tensor. For an attribute, annotate it: `alpha: float`.")
     try:
-        return Draft(op.forward(has_gradient=True), op.backward())
+        return Draft(op.forward(has_gradient=True), op.backward(), notes)
     except InputError as error:
-        return Draft(op.forward(), no_gradient=str(error))
+        return Draft(op.forward(), "", [*notes, f"There is no backward entry: {error}"])
 
 
 def _find(name: str, project: Declarations) -> Found:
@@ -127,6 +125,10 @@ class _Op:
 
     def backward(self) -> str:
         """Binds an entry that saves every input, to learn which of them the gradient reads."""
+        if self.in_place:
+            raise InputError("it updates its arguments in place")
+        if not self.differentiable:
+            raise InputError("a gradient needs a float input and a float result")
         forward = self.forward(has_gradient=True)
         gradient = self._bind(forward, self._backward(unread=()))
         reads = gradient.formula.reads if gradient.formula else self.tensors

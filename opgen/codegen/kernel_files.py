@@ -39,7 +39,9 @@ class KernelFile:
     def definitions(self) -> dict[int, ast.FunctionDef]:
         """By the line that Python gives as a function's first, which is that of its decorator."""
         functions = (node for node in ast.walk(self.tree) if isinstance(node, ast.FunctionDef))
-        return {(node.decorator_list or [node])[0].lineno: node for node in functions}
+        return {
+            min([node.lineno, *(d.lineno for d in node.decorator_list)]): node for node in functions
+        }
 
     def local_imports(self) -> Iterator[Diagnostic]:
         """Its imports of files that lie beside it, which a copy of it would not find."""

@@ -20,7 +20,7 @@ from opgen.codegen.rows import attributes_of, rows_of
 from opgen.declarations import Composite, Kernel
 from opgen.runtime import spec
 from opgen.runtime.arguments import check_attribute
-from opgen.schema import Call, Name
+from opgen.schema import Call, Literal, Name
 
 
 def why_unfit(bound: Bound, found: Found, params: tuple[Param, ...]) -> str | None:
@@ -55,7 +55,7 @@ def bind_function(bound: Bound, name: str, params: tuple[Param, ...]) -> None:
     if declaration is not None:
         passed = (None, *params) if isinstance(declaration, Composite) else params
         aliases = parameter_names(declaration.function, passed)
-    _bind_choices(bound, declaration, aliases)
+    _bind_choices(bound, aliases)
     selector = bound.entry.kernel.data_type if bound.entry.kernel else None
     picks = selector.names if selector and not selector.to_complex else ()
     common: dict[str, Any] = {
@@ -75,16 +75,16 @@ def _unless_all(bound: Bound, passed: spec.Params) -> spec.Params | None:
     return None if list(passed) == bound.arg_names else passed
 
 
-def _bind_choices(bound: Bound, declaration: Any, aliases: Mapping[str, str]) -> None:
+def _bind_choices(bound: Bound, aliases: Mapping[str, str]) -> None:
     attributes = {arg.name: arg for arg in bound.entry.signature.attributes}
-    if bound.forward:
-        inherited = (
-            (bound.renamed.get(old), values) for old, values in bound.forward.choices.items()
-        )
-        bound.choices |= {own: values for own, values in inherited if own in attributes and own}
+    for old, values in bound.forward.choices.items() if bound.forward else ():
+        if bound.renamed.get(old) in attributes:
+            bound.choices[bound.renamed[old]] = values
+    if bound.found is None or not isinstance(declaration := bound.found.declaration, Kernel):
+        return
     known = {name: name for name in attributes}
     known |= {own: name for own, name in aliases.items() if name in attributes}
-    for given, values in declaration.choices.items() if isinstance(declaration, Kernel) else ():
+    for given, values in declaration.choices.items():
         # A parameter with a default may have no attribute in this entry.
         if given not in known and given in inspect.signature(declaration.function).parameters:
             continue
@@ -94,11 +94,7 @@ def _bind_choices(bound: Bound, declaration: Any, aliases: Mapping[str, str]) ->
             plain = (check_attribute("choices=", described, value) for value in values)
             bound.choices[arg.name] = tuple(dict.fromkeys(plain))
         except TypeError as error:
-            assert bound.found is not None
-            is_own = bound.found.file is not None
-            raise Unbound(
-                bound.found.location if is_own else arg.location, str(error), is_own
-            ) from None
+            raise Unbound(bound.found.location, str(error), bound.found.file is not None) from None
 
 
 def _bind_composite(
@@ -170,26 +166,12 @@ def bind_impl(bound: Bound, call: Call, found: Found) -> None:
             raise Unbound(found.location, f"its infer_meta= function {reason}", True)
         use_own_rule(bound, found, tuple(params))
     elif bound.forward is None and bound.entry.infer_meta is None:
-        reason = (
-            f"{found.name} is invoked, so it must carry a rule: @opgen.composite(infer_meta=...)"
-        )
-        raise Unbound(found.location, reason, True)
+        reason = f"{found.name} is invoked, so it needs a rule: @opgen.composite(infer_meta=...)"
+        raise Unbound(found.location, reason, is_mistake=True)
 
 
 def bind_invoke(bound: Bound, call: Call, target: Bound) -> None:
-    passed: list[Any] = []
-    for text, constant in zip(call.args, call.literals, strict=True):
-        owner = text.text.replace(" ", "").removesuffix(".dtype()")
-        if text.text in bound.arg_names:
-            passed.append(text.text)
-        elif owner in bound.tensor_names:
-            passed.append(spec.DTypeOf(owner))
-        elif constant or text.text == "{}":
-            passed.append(spec.Constant(constant.value if constant else ()))
-        else:
-            raise Unbound(
-                text.location, f"{text.text} is not an argument, its dtype() or a constant"
-            )
+    passed = [_invoke_param(bound, *pair) for pair in zip(call.args, call.literals, strict=True)]
     wanted = target.entry.signature.args
     for arg, given in zip(wanted, passed, strict=False):
         if arg.is_tensor != (given in bound.tensor_names) and not isinstance(given, spec.Constant):
@@ -197,9 +179,7 @@ def bind_invoke(bound: Bound, call: Call, target: Bound) -> None:
             raise Unbound(call.func.location, reason)
     passed += [spec.Constant(arg.default.value) for arg in wanted[len(passed) :] if arg.default]
     if len(passed) != len(wanted):
-        reason = (
-            f"{target.name} takes ({', '.join(target.arg_names)}), not {len(call.args)} arguments"
-        )
+        reason = f"{target.name} takes ({', '.join(target.arg_names)}), not {len(call.args)} values"
         raise Unbound(call.func.location, reason)
     results = len(target.output_names) - len(target.entry.intermediate)
     if results != len(bound.output_names):
@@ -207,3 +187,15 @@ def bind_invoke(bound: Bound, call: Call, target: Bound) -> None:
         raise Unbound(call.func.location, reason)
     bound.decisive.update(bound.arg_names)
     bound.kernel = spec.Invoke(name=target.name, params=_unless_all(bound, tuple(passed)))
+
+
+def _invoke_param(
+    bound: Bound, arg: Name, constant: Literal | None
+) -> str | spec.Constant | spec.DTypeOf:
+    if arg.text in bound.arg_names:
+        return arg.text
+    if (tensor := arg.text.replace(" ", "").removesuffix(".dtype()")) in bound.tensor_names:
+        return spec.DTypeOf(tensor)
+    if constant or arg.text == "{}":
+        return spec.Constant(constant.value if constant else ())
+    raise Unbound(arg.location, f"{arg.text} is not an argument, its dtype() or a constant")

@@ -120,11 +120,19 @@ def outputs_of(found: Found, args: tuple[Arg, ...]) -> dict[str, bool]:
     finally:
         POSITIONS.reset(token)
     results = result if isinstance(result, tuple | list) else [result]
-    names = _output_names(found, len(results), {arg.name for arg in args})
-    return {
-        name: graph.has_rows and level_of(value) < Level.ELEMENT
-        for name, value in zip(names, results, strict=True)
-    }
+    is_per_row = [graph.has_rows and level_of(value) < Level.ELEMENT for value in results]
+    taken = {arg.name for arg in args}
+    names = _output_names(found, len(results), taken)
+    # A name in per_row= that is no input's and no variable's is meant for one of the others.
+    spare = [name for name in declaration.per_row if name not in {*taken, *names}]
+    unclaimed = (
+        position
+        for position, name in enumerate(names)
+        if is_per_row[position] and name not in declaration.per_row
+    )
+    for name, position in zip(spare, unclaimed, strict=False):
+        names[position] = name
+    return dict(zip(names, is_per_row, strict=True))
 
 
 def _output_names(found: Found, count: int, taken: set[str]) -> list[str]:

@@ -120,7 +120,7 @@ def test_a_norm(new):
         def f(x, weight):
             scale = m.rsqrt(m.mean(x * x))
             y = x * scale if weight is None else x * scale * weight
-            return y, scale
+            return y, +scale
     """
     _, ops = new("f", kernels)
     (y, scale), pullback = ops.vjp(ops.f, X, X[0])
@@ -141,9 +141,11 @@ def test_a_written_gradient_gets_what_it_names(new):
     assert_allclose(ops.vjp(ops.f, X)[1](2.0)[0], 2 * np.exp(X))
 
 
-def test_a_formula_with_no_gradient(new):
+def test_a_formula_with_no_gradient(new, tmp_path):
     text, ops = new("f", "@opgen.elementwise\ndef f(x, y): return x > y")
     assert "backward" not in text
+    notes = run_cli(tmp_path, "new", "f").stderr.splitlines()
+    assert [note[:20] for note in notes] == ["# Every parameter is", "# There is no backwa"]
     assert_array_equal(ops.f(X, 0), X > 0, strict=True)
 
 
