@@ -79,6 +79,18 @@ def _sigmoid(x: Any) -> Any:
     return np.where(is_low, small, 1) / (1 + small)
 
 
+def _lgamma(x: Any) -> Any:
+    """SciPy's overflows on subnormal numbers."""
+    return np.where(np.abs(x) < 1e-300, -np.log(np.abs(x)), _scipy("gammaln")(x))
+
+
+def _digamma(x: Any) -> Any:
+    """SciPy's loses digits just above a negative pole, which reflecting about the nearest keeps."""
+    digamma, offset = _scipy("digamma"), x - np.rint(x)
+    reflected = digamma(1 - x) - np.pi / np.tan(np.pi * offset)
+    return np.where((x < 0) & (np.abs(offset) > 0), reflected, digamma(x))
+
+
 def _rounding(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda x: x if _is_whole(x) else function(x)
 
@@ -108,9 +120,10 @@ _FUNCTIONS: dict[Primitive, Callable[..., Any]] = {
     m.sigmoid: _sigmoid,
     m.erf: _python(math.erf),
     m.erfc: _python(math.erfc),
-    m.lgamma: _scipy("gammaln"),
+    m.lgamma: _lgamma,
+    m.digamma: _digamma,
     m.polygamma: lambda n, x: _scipy("polygamma")(np.asarray(n, np.int64), x),
-    **{p: _scipy(p.name) for p in (m.erfinv, m.digamma, m.i0, m.i0e, m.i1, m.i1e)},
+    **{p: _scipy(p.name) for p in (m.erfinv, m.i0, m.i0e, m.i1, m.i1e)},
 }
 
 

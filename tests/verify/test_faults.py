@@ -107,6 +107,12 @@ def test_kinks_jumps_and_cancellation_are_no_faults(verify, formula, note):
     assert_passes(result, "self-checked", "finite differences", note)
 
 
+@pytest.mark.parametrize("formula", ["m.digamma(x)", "m.lgamma(x)"])
+def test_self_checking_is_accurate_beside_poles(verify, formula):
+    kernels = unary(formula, "tolerance=(16, 16.0), sample={'x': (-1, 1)}")
+    assert_passes(verify(kernels, dtype="float64", **UNARY), "self-checked")
+
+
 def test_a_cast_is_differenced_only_to_floats():
     result = run_cli(ROOT, "verify", "cast_grad", "--quick", "--dtype", "float32")
     assert_passes(result, "whole-number results have no finite differences")
