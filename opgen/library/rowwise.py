@@ -368,7 +368,8 @@ def cross_entropy_with_softmax(
         return probability, normaliser - m.sum(_weighted(label, score))
     # Soft labels fill the row, so `label` cannot be per_row. A hard one is repeated along it.
     target = m.max(m.cast(label, "int64"))
-    return probability, _unless_ignored(offset - m.take(score, target), target, ignore_index)
+    loss = _unless_ignored(offset - m.take(score, target), target, ignore_index)
+    return probability, m.where(m.size() == 0, 0, loss)
 
 
 def _cross_entropy_grad_reference(

@@ -150,6 +150,7 @@ def test_empty_rows():
     for function, expected in [(ops.sum, 0), (ops.mean, NAN), (ops.logsumexp, -INF), (ops.all, 1)]:
         assert_array_equal(function(x, 1), [expected] * 2)
     assert_array_equal(ops.cross_entropy_with_softmax(x, x, True)[1], [[0], [0]])
+    assert_array_equal(ops.cross_entropy_with_softmax(x, np.full((2, 1), -100))[1], [[0], [0]])
     assert ops.max(x, 0).shape == (0,)
     for function in (ops.max, ops.amin, ops.argmax):
         with pytest.raises(ValueError, match=f"{function.__name__}: axis 1 of x is empty"):
