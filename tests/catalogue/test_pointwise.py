@@ -14,6 +14,7 @@ from opgen import Meta
 from opgen.codegen import project, settings, tree
 from opgen.runtime import backends
 from opgen.testing.verify import Options, subjects, verify
+from opgen.testing.verify.plan import Plan
 from support import PADDLE_YAML, ROOT
 
 # The core set has tests of its own.
@@ -51,6 +52,13 @@ def paddles(tmp_path_factory):
         loaded = project.load(settings.resolve(**files, out=out, skip_missing=True))
     tree.write(out, loaded.files)
     return loaded, loaded.import_package()
+
+
+@pytest.fixture(autouse=True)
+def one_kernel_each(monkeypatch):
+    """Leaves out the checks of layouts: each compiles a kernel, and the core set covers them."""
+    kinds, checks = {"values", "special values", "infer-meta", "gradient"}, Plan.checks
+    monkeypatch.setattr(Plan, "checks", lambda plan: (c for c in checks(plan) if c.kind in kinds))
 
 
 def check(entries, backend, dtype=None):
@@ -102,6 +110,11 @@ def formulas(package, name):
     """The code of an op's CPU module, without the comments that name its source files."""
     text = (Path(package.__file__).parent / "cpu" / f"{name}.py").read_text()
     return ast.dump(ast.parse(text))
+
+
+@pytest.mark.parametrize("name", ["add_n", "conj", "real", "scale", "swiglu"])
+def test_paddles_composites_and_invokes_run(name, paddles):
+    check(subjects(*paddles, [name]), backends.get("cpu"), "float32")
 
 
 def test_paddles_higher_orders_are_right(paddles):

@@ -41,11 +41,7 @@ CASES = [
         for kind in (True, False)
     ),
     *((name, CORNERS) for name in ("hardswish", "relu", "relu6")),
-    *(
-        (name, x, 0.5)
-        for name in ("celu", "elu", "hardshrink", "softshrink")
-        for x in (X, CORNERS)
-    ),
+    *((name, x, 0.5) for name in ("celu", "elu", "hardshrink", "softshrink") for x in (X, CORNERS)),
     *(("hardtanh", x, -1.0, 3.0) for x in (X, CORNERS)),
     *(("thresholded_relu", x, 1.0, 0.25) for x in (X, CORNERS)),
     *(("selu", x, 1.5, 0.75) for x in (X, CORNERS)),
@@ -69,6 +65,7 @@ CASES = [
     ("cast", X, "float32"),
     ("cast", X, "int32"),
     ("clip", X, -1.0, 2.5),
+    ("clip", CORNERS, -1.0, 3.0),
     ("clip", N, 0.5, 3.5),
     ("complex", X, Y[0]),
     ("hardsigmoid", X, 0.25, 0.5),
@@ -149,10 +146,7 @@ def test_values_and_gradients(case):
     ("name", "x", "attributes", "slope"),
     [
         ("leaky_relu", 0.0, (0.25,), 0.25),
-        ("clip", 1.0, (0.0, 1.0), 1),
         ("acosh", -2 + 1j, (), np.conj(1 / np.sqrt(-3 + 1j) / np.sqrt(-1 + 1j))),
-        # Along the real axis, 3j / (1 + 3) moves at a quarter of the speed.
-        ("softsign", 3j, (), 0.25),
     ],
 )
 def test_gradients_that_differ_on_purpose(name, x, attributes, slope):
@@ -162,9 +156,16 @@ def test_gradients_that_differ_on_purpose(name, x, attributes, slope):
     gradient = ops.vjp(getattr(ops, name), x, *attributes)[1](ones)[0]
     np.testing.assert_allclose(gradient, [slope])
     assert not np.allclose(given.grad.numpy(), slope)
-    np.testing.assert_allclose(
-        getattr(ops, name)(x, *attributes), getattr(paddle._C_ops, name)(given, *attributes).numpy()
-    )
+
+
+def test_complex_softsign_has_a_slope_for_each_direction():
+    """A step at right angles to x leaves abs(x) alone, so it is only divided by 1 + abs(x)."""
+    assert_same(ops.softsign(Z), paddle._C_ops.softsign(to_paddle(Z)))
+    x, out_grad = np.array([3 + 0j]), np.array([1j])
+    given = to_paddle(x)
+    paddle._C_ops.softsign(given).backward(paddle.to_tensor(out_grad))
+    assert ops.softsign_grad(x, out_grad) == 1j / 4
+    assert given.grad.numpy() == 1j / 16
 
 
 @pytest.mark.parametrize(

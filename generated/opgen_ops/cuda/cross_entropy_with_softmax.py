@@ -33,7 +33,8 @@ def cross_entropy_with_softmax_1(input):
 def cross_entropy_with_softmax_1_per_row(input_row, ignore_index, target, size):
     value = 0 - m.log(m.take(input_row, target))
     is_class = (target >= 0) & (target < size)
-    return m.where(target == ignore_index, 0, m.where(is_class, value, m.nan))
+    loss = m.where(target == ignore_index, 0, m.where(is_class, value, m.nan))
+    return m.where(size == 0, 0, loss)
 
 
 def kernel_1(frame):
@@ -80,7 +81,8 @@ def cross_entropy_with_softmax_2_per_row(input_row, ignore_index, target, max_2,
     is_class = (target >= 0) & (target < size)
     offset = m.log(sum_3)
     value = offset - (m.take(input_row, target) - m.stop_gradient(max_2))
-    return m.where(target == ignore_index, 0, m.where(is_class, value, m.nan))
+    loss = m.where(target == ignore_index, 0, m.where(is_class, value, m.nan))
+    return m.where(size == 0, 0, loss)
 
 
 def kernel_2(frame):
