@@ -11,6 +11,7 @@ import numpy as np
 from opgen.runtime import backends, layouts
 from opgen.runtime.arguments import NUMBERS, check_attribute, check_tensor, each
 from opgen.runtime.call import Call, resolve
+from opgen.runtime.frameworks import dynamo
 from opgen.runtime.layouts import LAYOUTS
 from opgen.runtime.meta import Meta
 from opgen.runtime.overlap import Guarded
@@ -62,9 +63,14 @@ class Op:
         self._numbers = [k for k in fixed if args[k].kind in _NUMERIC and not args[k].is_list]
         package.ops[name] = self
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """An op pickles by name."""
+        return self.package.op, (self.name,)
+
     def __repr__(self) -> str:
         return f"<op {self.package.name}.{self.name}>"
 
+    @dynamo.traced_as(dynamo.call)
     def call(self, args: tuple[Any, ...], out: Any = None, needs: Any = None) -> Any:
         """What the op's function returns."""
         results = self.run(
@@ -74,6 +80,7 @@ class Op:
         )
         return results[0] if self._is_single else self.public(results)
 
+    @dynamo.traced_as(dynamo.call_in_place)
     def call_in_place(self, args: tuple[Any, ...], needs: Any = None) -> Any:
         wanted = None if needs is None else self._needs(needs)
         results = self.run(args, self.targets(args, wanted), wanted)

@@ -1,0 +1,50 @@
+# Every target works as the first command typed: each makes the environment that it needs.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test generate lint verify bench test-gpu bench-gpu everything
+
+demo: generate
+	$(BIN)/python examples/demo.py
+
+# Tests that need an extra which is not installed are skipped, and the summary says so.
+test: $(VENV)/.dev
+	$(BIN)/python -m pytest -n auto --dist worksteal
+
+generate: $(VENV)/.base
+	$(BIN)/opgen generate
+
+lint: $(VENV)/.dev
+	$(BIN)/opgen check
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Every op in every dtype, of which `make test` takes a sample.
+verify: $(VENV)/.dev $(VENV)/.cuda
+	$(BIN)/opgen verify --backend cpu
+	$(BIN)/opgen verify --backend cuda-emulated
+
+bench: $(VENV)/.bench
+	$(BIN)/python -m benchmarks
+
+test-gpu: $(VENV)/.dev $(VENV)/.cuda $(VENV)/.gpu
+	OPGEN_TEST_BACKENDS=cuda $(BIN)/python -m pytest tests/gpu tests/ops tests/rows tests/catalogue
+
+bench-gpu: $(VENV)/.cuda $(VENV)/.gpu
+	$(BIN)/python -m benchmarks.gpu
+
+# All that `make test` can use on a machine with no GPU.
+everything: $(VENV)/.base
+	$(BIN)/python -m pip install --quiet -e '.[dev,cuda,paddle,dask]' 'torch==2.13.0' -e examples/opencl_backend
+	touch $(VENV)/.dev $(VENV)/.cuda
+
+$(VENV)/.base: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet -e .
+	touch $@
+
+$(addprefix $(VENV)/.,dev cuda bench gpu): $(VENV)/.%: $(VENV)/.base
+	$(BIN)/python -m pip install --quiet -e '.[$*]'
+	touch $@

@@ -1,0 +1,1 @@
+"""opgen's CPU benchmarks, beside its peers in one run. `python -m benchmarks --help` lists them."""

@@ -1,0 +1,138 @@
+"""What the suites do not show: small calls, start-up, bandwidth, memory and scaling."""
+
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import paddle
+import torch
+
+import opgen_ops as ops
+from benchmarks.case import ROW, normal, rows
+from benchmarks.timing import medians
+
+Line = tuple[str, str]
+LARGE = 1 << 24
+_FIRST_CALL = "import numpy as np, opgen_ops; x = np.ones(16, 'float32'); opgen_ops.add(x, x)"
+
+
+def measure() -> Iterator[Line]:
+    for part in (_small_calls, _start_up, _bandwidth, _memory, _scaling):
+        yield from part()
+
+
+def _small_calls() -> Iterator[Line]:
+    x, y = normal(16), normal(16)
+    a, b, c, d = torch.tensor(x), torch.tensor(y), paddle.to_tensor(x), paddle.to_tensor(y)
+    calls = {
+        "opgen": lambda: ops.add(x, y),
+        "NumPy": lambda: np.add(x, y),
+        "PyTorch": lambda: torch.add(a, b),
+        "Paddle": lambda: paddle._C_ops.add(c, d),
+    }
+    times = {label: medians({"opgen": call})["opgen"] for label, call in calls.items()}
+    yield "`add` on 16 elements", ", ".join(f"{k} {1e6 * t:.2f} µs" for k, t in times.items())
+
+
+def _process(*args: str, repeats: int = 5, **variables: str) -> float:
+    def once() -> float:
+        start = time.perf_counter()
+        subprocess.run(
+            [sys.executable, *args], check=True, env=os.environ | variables, capture_output=True
+        )
+        return time.perf_counter() - start
+
+    return statistics.median(once() for _ in range(repeats))
+
+
+def _start_up() -> Iterator[Line]:
+    with tempfile.TemporaryDirectory() as cache:
+        cold = _process("-c", _FIRST_CALL, repeats=1, OPGEN_CACHE_DIR=cache)
+        other = _process(
+            "-c", _FIRST_CALL.replace("add", "elementwise_pow"), repeats=1, OPGEN_CACHE_DIR=cache
+        )
+        warm = _process("-c", _FIRST_CALL, OPGEN_CACHE_DIR=cache)
+    theirs = _process("-c", "import torch; x = torch.ones(16); x + x")
+    yield "Process start to first result, cache warm", f"opgen {warm:.2f} s, PyTorch {theirs:.2f} s"
+    yield "The same, when `elementwise_pow` must be compiled", f"{other:.2f} s"
+    yield "The same with an empty cache, which also compiles the launcher", f"{cold:.2f} s"
+    yield "`opgen check` on the catalogue", f"{_process('-m', 'opgen', 'check'):.2f} s"
+
+
+def _bandwidth() -> Iterator[Line]:
+    x, y, out = normal(LARGE), normal(LARGE), normal(LARGE)
+    calls: dict[str, tuple[int, Callable[[], Any]]] = {
+        "np.copyto": (2, lambda: np.copyto(out, x)),
+        "abs": (2, lambda: ops.abs(x, out=out)),
+        "add": (3, lambda: ops.add(x, y, out=out)),
+        "multiply": (3, lambda: ops.multiply(x, y, out=out)),
+    }
+    times = medians({label: call for label, (_, call) in calls.items()})
+    rates = (f"`{k}` {calls[k][0] * x.nbytes / t / 1e9:.1f} GB/s" for k, t in times.items())
+    yield "Bytes moved with `out=`, 2^24 float32", ", ".join(rates)
+
+
+def _extra_bytes(call: Callable[[], Any]) -> int:
+    call()
+    tracemalloc.start()
+    results = call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak - sum(
+        result.nbytes for result in (results if isinstance(results, tuple) else [results])
+    )
+
+
+def _memory() -> Iterator[Line]:
+    x, flat = normal(rows(LARGE)), normal((2, LARGE // 2))
+    row, turned, half = normal(ROW), normal(rows(LARGE)[::-1]).T, normal(rows(LARGE), "bfloat16")
+    calls = {
+        "transposed `add`": lambda: ops.add(x, turned),
+        "float32 + bfloat16": lambda: ops.add(x, half),
+        "`multiply_grad` of a row": lambda: ops.multiply_grad(x, row, x),
+        "`multiply_grad` of a half": lambda: ops.multiply_grad(flat, flat[0], flat),
+    }
+    # With the pool on, a recycled output would not count as allocated.
+    os.environ["OPGEN_POOL_MB"] = "0"
+    extras = (f"{label} {_extra_bytes(call) / 1024:,.0f} KB" for label, call in calls.items())
+    yield "Peak memory beyond the outputs, 2^24 elements", ", ".join(extras)
+    del os.environ["OPGEN_POOL_MB"]
+
+
+def _scaling() -> Iterator[Line]:
+    times = []
+    for size in (LARGE // 2, 5 * LARGE):
+        x, row = normal(rows(size)), normal(ROW)
+        seconds = medians({"opgen": lambda x=x, row=row: ops.multiply_grad(x, row, x)})["opgen"]
+        times.append(f"{size:,} elements {1e3 * seconds:.0f} ms")
+    yield "`multiply_grad` of a row at ten times the size", ", ".join(times)
+    yield "`opgen check` at ten times the ops", ", ".join(map(_check_copies, (30, 300)))
+
+
+def _check_copies(copies: int) -> str:
+    """The fused suite's project, many times over under other names."""
+    source = Path(__file__).with_name("fused")
+    names = re.compile(r"\b(gate|bias_gelu_residual|gaussian_loss)(?=(_grad)?\b)")
+    with tempfile.TemporaryDirectory() as folder:
+        options = ["--out", f"{folder}/many"]
+        for flag, name in (
+            ("ops", "ops.yaml"),
+            ("backward", "backward.yaml"),
+            ("kernels", "kernels.py"),
+        ):
+            text = (source / name).read_text()
+            Path(folder, name).write_text(
+                "\n".join(names.sub(rf"\1{k}", text) for k in range(copies))
+            )
+            options += f"--{flag}", f"{folder}/{name}"
+        _process("-m", "opgen", "generate", *options, repeats=1)
+        return f"{3 * copies} ops {_process('-m', 'opgen', 'check', *options, repeats=1):.1f} s"

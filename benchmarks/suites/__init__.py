@@ -1,0 +1,1 @@
+"""The suites. Each module has `cases()`."""

@@ -1,0 +1,71 @@
+"""Other CPUs than this one, arrays past 2**31 elements, and what the compiler makes of a kernel."""
+
+import platform
+import re
+
+import numpy as np
+import pytest
+
+import opgen_ops as ops
+from opgen.runtime.cpu import compiler, host, native
+from opgen.runtime.cpu.loop import CpuLoop
+from opgen.runtime.dtypes import numpy_dtype
+from opgen.runtime.jit.staging import Frame
+
+EVERYDAY_OPS = """
+    import hashlib, ml_dtypes
+    rng, digest = np.random.default_rng(0), hashlib.sha256()
+    every = np.arange(1 << 16, dtype="uint16")[:-3]
+    x, y = rng.normal(size=(2, 37, 101)).astype("float32")
+    results = [ops.remainder(x, y), ops.elementwise_pow(abs(x), y), ops.add(x, y.T.copy().T)]
+    for dtype in ("float16", ml_dtypes.bfloat16):
+        results.append(ops.multiply(every.view(dtype), rng.permutation(every).view(dtype)))
+    results.append(ops.multiply_grad(x, y[:, :1], x)[1])
+    for result in results:
+        with np.errstate(all="ignore"):
+            digest.update(np.nan_to_num(result.astype("float32"), nan=7).tobytes())
+    print(digest.hexdigest())
+"""
+
+
+def test_a_cpu_without_f16c_avx2_or_fma_gives_the_same_bits(python):
+    assert python(EVERYDAY_OPS, NUMBA_CPU_NAME="generic") == python(EVERYDAY_OPS)
+
+
+def test_more_than_2_to_the_31_elements():
+    size = (1 << 31) + 77
+    # Untouched pages of zeros take no memory, and neither does a broadcast.
+    x = np.zeros(size, np.int8)
+    x[[0, 1 << 31, -1]] = 1, 2, 4
+    one = np.ones((), np.int8)
+    _, total = ops.multiply_grad(x, one, np.broadcast_to(one, size), needs=["y_grad"])
+    assert total == 7
+    assert ops.add_(x, one) is x
+    assert x[[0, 1, (1 << 31) - 1, 1 << 31, -2, -1]].tolist() == [2, 1, 1, 3, 1, 5]
+
+
+@pytest.mark.skipif(
+    platform.machine() != "x86_64" or not host.host().has("avx2"), reason="reads AVX2 assembly"
+)
+@pytest.mark.parametrize(
+    ("name", "dtype", "instruction"),
+    [
+        ("add", "float16", "vcvtph2ps"),
+        ("add", "bfloat16", "vaddps"),
+        ("remainder", "float32", r"vfnm\w+ps"),
+        ("floor_divide", "float32", "vdivps"),
+        ("floor_divide", "int32", "vdivpd"),
+        ("elementwise_pow", "float32", r"vfmadd\w+p[sd]"),
+        ("elementwise_pow", "float64", r"vfmadd\w+pd"),
+    ],
+)
+def test_kernels_are_simd_loops(monkeypatch, name, dtype, instruction):
+    compiled, original = [], native.kernel_function
+    monkeypatch.setattr(native, "kernel_function", lambda *a: compiled.append(a) or original(*a))
+    x = np.ones(997, numpy_dtype(dtype))
+    getattr(ops, name)(x[None, None], x)
+    ((source, kernel, variant),) = compiled
+    module = compiler.to_llvm(source.names[kernel], [Frame(CpuLoop, variant)], "kernel")
+    assembly = host.host().machine().emit_assembly(module)
+    assert re.search(rf"{instruction}\s.*%[yz]mm", assembly)
+    assert not re.search(r"\bv(add|mul|div)s[sd]\b|\bidiv", assembly)

@@ -1,0 +1,70 @@
+"""A plan is kept per layout, so each test calls twice with something that the key must notice."""
+
+import numpy as np
+import pytest
+
+import opgen_ops as ops
+from opgen.runtime import op
+
+
+def twice(function, *args, **options):
+    function(*args, **options)
+    return function(*args, **options)
+
+
+def test_a_target_that_became_read_only_is_refused():
+    x, out = np.ones(4, np.float32), np.zeros(4, np.float32)
+    twice(ops.add, x, x, out=out)
+    out.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        ops.add(x, x, out=out)
+
+
+@pytest.mark.parametrize("shift", [-40, -1, 0, 1, 40])
+def test_overlap_is_found_under_a_plan_made_without_it(shift):
+    twice(ops.add, np.ones(100, np.float32), np.ones(100, np.float32), out=np.ones(100, np.float32))
+    for _ in range(3):
+        memory = np.arange(200, dtype=np.float32)
+        x, out = memory[50:150], memory[50 + shift : 150 + shift]
+        expected = x + x
+        np.testing.assert_array_equal(ops.add(x, x, out=out), expected)
+
+
+def test_an_array_that_is_both_target_and_a_broadcast_input():
+    for _ in range(3):
+        x = np.arange(6000, dtype=np.float32).reshape(60, 100)
+        expected = x + x[0]
+        np.testing.assert_array_equal(ops.add_(x, x[0]), expected)
+
+
+def test_byte_order_and_the_kind_of_a_number_are_in_the_key():
+    x = np.arange(3, dtype=np.int32)
+    assert twice(ops.add, x, 1).tolist() == [1, 2, 3]
+    assert twice(ops.add, x.astype(x.dtype.newbyteorder()), 1).tolist() == [1, 2, 3]
+    assert twice(ops.add, x, 1.0).dtype == np.float64
+    assert twice(ops.add, x, 7).tolist() == [7, 8, 9]
+    with pytest.raises(ValueError, match="int32 holds"):
+        ops.add(x, 1 << 40)
+
+
+def test_an_attribute_is_checked_after_a_good_call():
+    x = np.ones(3, np.float32)
+    twice(ops.add_grad, x, x, x, -1)
+    with pytest.raises(ValueError, match="axis must be -1"):
+        ops.add_grad(x, x, x, 0)
+    with pytest.raises(TypeError, match="axis must be an integer"):
+        ops.add_grad(x, x, x, -1.0)
+    assert twice(ops.add_grad, x, x, x, needs=["y_grad"])[0] is None
+    assert ops.add_grad(x, x, x)[0] is not None
+
+
+def test_the_highest_rank():
+    x = np.arange(8, dtype=np.float32).reshape((2, 2, 2) + (1,) * 61).T
+    np.testing.assert_array_equal(twice(ops.add, x, x, out=np.empty_like(x)), x + x)
+
+
+def test_plans_do_not_pile_up(monkeypatch):
+    monkeypatch.setattr(op, "_MOST_PLANS", 16)
+    for size in range(1, 100):
+        assert ops.sign(np.ones(size, np.float32)).sum() == size
+    assert len(ops._specs.op_sign._plans) <= 16
