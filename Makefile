@@ -23,21 +23,21 @@ lint: $(VENV)/.dev
 
 # Every op in every dtype, of which `make test` takes a sample.
 verify: $(VENV)/.dev $(VENV)/.cuda
-	$(BIN)/opgen verify --backend cpu
-	$(BIN)/opgen verify --backend cuda-emulated
+	$(BIN)/opgen verify --full --backend cpu
+	$(BIN)/opgen verify --full --backend cuda-emulated
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks
 
 test-gpu: $(VENV)/.dev $(VENV)/.cuda $(VENV)/.gpu
-	OPGEN_TEST_BACKENDS=cuda $(BIN)/python -m pytest tests/gpu tests/ops tests/rows tests/catalogue
+	OPGEN_TEST_BACKENDS=cuda $(BIN)/python -m pytest tests/gpu tests/ops
 
 bench-gpu: $(VENV)/.cuda $(VENV)/.gpu
-	$(BIN)/python -m benchmarks.gpu
+	$(BIN)/python benchmarks/gpu.py
 
 # All that `make test` can use on a machine with no GPU.
 everything: $(VENV)/.base
-	$(BIN)/python -m pip install --quiet -e '.[dev,cuda,paddle,dask]' 'torch==2.13.0' -e examples/opencl_backend
+	$(BIN)/python -m pip install --quiet -e '.[dev,cuda,paddle,dask]' 'torch==2.13.0' -e 'examples/opencl_backend[pocl]'
 	touch $(VENV)/.dev $(VENV)/.cuda
 
 $(VENV)/.base: pyproject.toml

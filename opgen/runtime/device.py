@@ -72,7 +72,7 @@ class Device(Backend):
         given = outs or (None,) * len(op.outputs)
         builder = JobBuilder(self, call, args)
         if builder.scattered:
-            return lambda args, outs: self._run_on_copies(call, builder.scattered, args, outs)
+            return lambda args, outs: self._run_on_packed_rows(call, builder.scattered, args, outs)
         like = self.first_array(args + given)
         job, orders = builder.build(given)
         makers = [
@@ -90,6 +90,21 @@ class Device(Backend):
         return Guarded(
             self, op, job, program.stages, given, run, partial(self._run_on_copies, call)
         )
+
+    def _run_on_packed_rows(
+        self, call: Call, slots: Sequence[int], args: Sequence[Any], outs: Outs
+    ) -> Any:
+        """Copies inputs so that the row's axes are the fastest, and `m.take` has one stride."""
+        assert call.space is not None
+        copies = list(args)
+        for slot in slots:
+            meta = self.meta(args[slot])
+            in_row = {axis + meta.ndim - len(call.space.shape) for axis in call.space.row_axes}
+            is_column = call.op.args[slot].name in getattr(call.op.kernel, "per_column", ())
+            order = sorted(range(meta.ndim), key=lambda axis: is_column or axis in in_row)
+            copies[slot] = self.allocator(meta, tuple(order), args[slot])()
+            self.copy(copies[slot], args[slot])
+        return call.op.run(tuple(copies), outs, tuple(m is not None for m in call.outputs.values()))
 
     def _run_on_copies(
         self, call: Call, slots: Sequence[int], args: Sequence[Any], outs: Outs

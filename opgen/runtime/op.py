@@ -12,6 +12,7 @@ from opgen.runtime import backends, layouts
 from opgen.runtime.arguments import NUMBERS, check_attribute, check_tensor, each
 from opgen.runtime.call import Call, resolve
 from opgen.runtime.frameworks import dynamo
+from opgen.runtime.jit.cache import LOCK
 from opgen.runtime.layouts import LAYOUTS
 from opgen.runtime.meta import Meta
 from opgen.runtime.overlap import Guarded
@@ -60,7 +61,7 @@ class Op:
         fixed = [k for k, arg in enumerate(args) if not arg.is_tensor and not arg.varies]
         # The attributes on whose values a plan depends, and the numbers among them.
         self._attributes = itemgetter(*fixed) if fixed else None
-        self._numbers = [k for k in fixed if args[k].kind in _NUMERIC and not args[k].is_list]
+        self._numbers = [k for k in fixed if args[k].kind in _NUMERIC]
         package.ops[name] = self
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -123,7 +124,9 @@ class Op:
         except (KeyError, TypeError):
             pass
         checked = self.check(args)
-        run = backends.owner(self, checked, outs).plan(self, checked, outs, needs)
+        # Planning imports modules too, and a child that is forked half way could never finish them.
+        with LOCK:
+            run = backends.owner(self, checked, outs).plan(self, checked, outs, needs)
         if all(map(_is_plain, self.args, args, checked)) and _is_hashable(key):
             self._keep(key, run)
             return run, True

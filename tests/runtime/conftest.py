@@ -21,7 +21,7 @@ def python():
             cwd=cwd,
             capture_output=True,
             text=True,
-            timeout=300,
+            timeout=120,
         )
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
