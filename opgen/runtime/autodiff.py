@@ -36,6 +36,11 @@ class Link:
             inputs.index(output.name) if output.name in inputs else None
             for output in self.backward.outputs
         ]
+        # The other way round, unless the two are in the same order.
+        order = [
+            self._sources.index(k) if k in self._sources else None for k in range(len(op.tensors))
+        ]
+        self._order = None if self._sources == list(range(len(op.tensors))) else order
 
     def values(self, args: Sequence[Any], results: Sequence[Any]) -> dict[str, Any]:
         """The forward call's values that the backward entry takes, by its names for them."""
@@ -47,13 +52,34 @@ class Link:
         self, saved: dict[str, Any], incoming: Sequence[Any], needs: Sequence[bool] | None = None
     ) -> tuple[Any, ...]:
         """One item per tensor input of the op, from one per output. `needs` is per input too."""
-        given = self._defaults | saved | dict(zip(self._incoming, incoming, strict=True))
         wanted = None
         if needs is not None:
             wanted = tuple(source is not None and needs[source] for source in self._sources)
-        results = self.backward.run(tuple(given[name] for name in self._takes), None, wanted)
-        by_input = dict(zip(self._sources, results, strict=True))
-        return tuple(map(by_input.get, range(len(self.op.tensors))))
+        return self.given(saved, self._incoming, wanted)(*incoming)
+
+    def given(
+        self, saved: dict[str, Any], incoming: Sequence[str], wanted: tuple[bool, ...] | None = None
+    ) -> Pullback:
+        """The gradients as a function of the values called `incoming`. Any others are absent."""
+        known = self._defaults | saved | dict.fromkeys(self._incoming)
+        template, run = [known[name] for name in self._takes], self.backward.run
+        places = [
+            (k, incoming.index(name)) for k, name in enumerate(self._takes) if name in incoming
+        ]
+        order = self._order
+
+        def gradients(*grads: Any) -> tuple[Any, ...]:
+            args = template.copy()
+            for place, position in places:
+                args[place] = grads[position]
+            results = run(tuple(args), None, wanted)
+            return (
+                tuple(results)
+                if order is None
+                else tuple([None if k is None else results[k] for k in order])
+            )
+
+        return gradients
 
     def reads(self, name: str) -> bool:
         """Whether the backward entry needs the elements of the tensor that it calls `name`."""
@@ -116,9 +142,18 @@ def _save(
 def _pullback(link: Link, backend: Backend, saved: dict[str, Any], metas: list[Any]) -> Pullback:
     op = link.op
     visible = op.visible(op.outputs)
+    shapes = [getattr(meta, "shape", meta) for meta in op.visible(metas)]
+    hidden = (k for k, output in enumerate(op.outputs) if output.intermediate)
+    is_direct = not any(map(link.requires, hidden))
+    direct = link.given(saved, [f"{name}_grad" for name in op.visible(link.names.outputs)])
 
     def pullback(*grads: Any) -> tuple[Any, ...]:
         """Takes a gradient per result, None for zeros, and returns one per tensor input."""
+        if (
+            is_direct
+            and [grad if grad is None else getattr(grad, "shape", 0) for grad in grads] == shapes
+        ):
+            return direct(*grads)
         if len(visible) > 1 and len(grads) == 1 and isinstance(grads[0], tuple):
             grads = grads[0]
         if len(grads) != len(visible):

@@ -16,7 +16,7 @@ from opgen.runtime.job import (
 )
 from opgen.runtime.job_builder import JobBuilder
 from opgen.runtime.meta import Meta
-from opgen.runtime.overlap import Guarded, overlaps_itself
+from opgen.runtime.overlap import Guarded
 
 if TYPE_CHECKING:
     from opgen.runtime.op import Op
@@ -140,6 +140,3 @@ def _runner(
         return (result,)
 
     return run_commonest
-
-
-__all__ = ["Device", "Layout", "Program", "overlaps_itself"]

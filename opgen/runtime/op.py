@@ -84,6 +84,8 @@ class Op:
     @dynamo.traced_as(dynamo.call_in_place)
     def call_in_place(self, args: tuple[Any, ...], needs: Any = None) -> Any:
         wanted = None if needs is None else self._needs(needs)
+        if self._is_single and wanted is None:
+            return self.run(args, (args[self._overwritten[0] or 0],))[0]
         results = self.run(args, self.targets(args, wanted), wanted)
         return results[0] if self._is_single else self.public(results)
 

@@ -91,6 +91,13 @@ def type_of_total(combine: str, term: str) -> str:
     return "int64" if is_counted else dtypes.WEAK.get(term, term)
 
 
+def half_of(primitive: Primitive, args: tuple[Any, ...]) -> str | None:
+    """The result's `half`: such a value can be stored again with no conversion either way."""
+    halves = {getattr(arg, "half", None) for arg in args}
+    is_sign_only = primitive.name in ("abs", "negative", "copysign")
+    return halves.pop() if is_sign_only and len(halves) == 1 else None
+
+
 def type_of(value: Any) -> str:
     return value.type if isinstance(value, Symbol) else dtypes.type_of_number(value)
 
@@ -111,6 +118,8 @@ class Symbol:
 
     # The type that it is computed in: never a 16-bit float, and maybe weak.
     type: str
+    # The 16-bit float that it was read as, while nothing but its sign has changed since.
+    half: str | None = None
 
     def apply(self, primitive: Primitive, args: tuple[Any, ...]) -> Any:
         """The result of a primitive, one of whose arguments is this symbol."""
@@ -164,6 +173,9 @@ class Typed(Symbol):
     def __init__(self, type: str, dtype: str | None = None) -> None:
         self.type = type
         self.dtype = dtype or dtypes.WEAK.get(type, type)
+        self.half = dtype if dtype in dtypes.HALVES and type == "float32" else None
 
     def apply(self, primitive: Primitive, args: tuple[Any, ...]) -> "Typed":
-        return Typed(primitive.signature(args)[1])
+        result = Typed(primitive.signature(args)[1])
+        result.half = half_of(primitive, args)
+        return result

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from opgen.runtime import layouts
 from opgen.runtime.cpu import buffers
-from opgen.runtime.device import Device, Layout, Program, overlaps_itself
-from opgen.runtime.job import Job
+from opgen.runtime.device import Device, Program
+from opgen.runtime.job import Job, Layout
 from opgen.runtime.meta import Meta
+from opgen.runtime.overlap import overlaps_itself
 
 
 class Cpu(Device):

@@ -5,20 +5,22 @@ The cut depends on shapes and strides alone, never on the number of threads, so 
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from opgen.runtime.job import Axis
 
 # Work is counted in bytes moved plus instructions run. This much takes a few microseconds.
 _TASK_WORK = 1 << 17
 _MOST_TASKS = 256
+# What it costs at least to combine copies of an accumulator.
+_COMBINING_WORK = 1 << 19
 # What the tasks' own copies of accumulators may take together, in bytes.
 _COPIES_BYTES = 1 << 20
 # A block of a long axis that has been moved inside a short one: it stays in the L1 cache.
 _STRIP = 512
 # Rows of a transposed block: a few cache lines of the operand that lies across it.
-_TRANSPOSED_ROWS = 64
-_TRANSPOSED_LENGTH = 64
+_TRANSPOSED_ROWS = 256
+_TRANSPOSED_LENGTH = 32
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,15 @@ class Blocks:
     @property
     def tasks(self) -> int:
         return -(-self.axes[self.task_axis].size // self.piece)
+
+    def sums_columns(self, accumulators: Collection[str]) -> bool:
+        """Whether every accumulator gathers several rows of a block, column by column."""
+        rows, inner = self.axes[-2:]
+        is_column = [rows.strides[key] == 0 != inner.strides[key] for key in accumulators]
+        return rows.size > 1 and any(is_column) and all(is_column)
+
+    def with_rows(self, count: int) -> "Blocks":
+        return replace(self, tiles=[*self.tiles[:-2], min(count, self.tiles[-2]), self.tiles[-1]])
 
 
 def cut(
@@ -58,7 +69,7 @@ def cut(
         affordable = _COPIES_BYTES // copied if copied else wanted
         if any(axis.strides[key] == 0 for key in accumulators):
             # Each copy is cleared and then summed, which must stay a small part of the work.
-            affordable = min(affordable, wanted * _TASK_WORK // (64 * copied), 64)
+            affordable = min(affordable, wanted * _TASK_WORK // (64 * copied + _COMBINING_WORK), 64)
         return 1 if axis.is_row else max(1, min(wanted, axis.size // granule(number), affordable))
 
     # The outermost axis that gives enough tasks keeps the longest runs of memory in each.

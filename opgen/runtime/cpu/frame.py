@@ -10,8 +10,12 @@ class Variant(NamedTuple):
     lanes: int
     # Whether all passes run on each row in turn, with its totals in registers.
     is_fused: bool = False
-    # Whether unit stores bypass the caches, which saves reading the lines that they overwrite.
+    # Whether the arrays are beyond the caches, so that loads prefetch.
+    prefetches: bool = False
+    # Whether an output bypasses the caches, which saves reading the lines that it overwrites.
     streams: bool = False
+    # Whether the loops are swapped, so that sums down the columns stay in registers.
+    goes_down: bool = False
 
 
 # A frame is the block's size, then these words for each operand whose mode is not "none".

@@ -11,18 +11,24 @@ from opgen.runtime import dtypes, spec
 from opgen.runtime.cpu import blocks, frame, native, tables, threads
 from opgen.runtime.cpu.host import host
 from opgen.runtime.cpu.partials import Partials
-from opgen.runtime.jit.variant import Access
 from opgen.runtime.job import Axis, Job, Operand, Stage
 
 # A launch that moves this many bytes would leave none of its output in a cache anyway.
-_BEYOND_CACHES = 48 << 20
+_BEYOND_CACHES = 32 << 20
+# Stores that bypass the caches slow down a kernel that costs more than this.
+_CHEAP = 12
+# The rows that are summed in registers before their accumulators in memory are updated.
+_ROWS_AT_A_TIME = 8
 
 
 def lanes_of(job: Job) -> int:
-    """Two registers of the widest type that is computed with, so that their latencies overlap."""
+    """A few registers of the widest type that is computed with, so that their latencies overlap."""
     types = [operand.type for operand in job.operands.values() if operand.type not in dtypes.WEAK]
     widest = max((dtypes.itemsize(dtypes.REAL_PART.get(name, name)) for name in types), default=8)
-    return min(2 * host().vector_bytes // widest, 64)
+    # Several accumulators take up the registers that wider packs would need.
+    is_crowded = len(job.case.totals) + len(job.outputs) > 3
+    registers = 2 if is_crowded or host().vector_bytes > 32 else 4
+    return min(registers * host().vector_bytes // widest, 64)
 
 
 def stage_axes(job: Job, stage: Stage, operands: Mapping[str, Operand]) -> list[Axis]:
@@ -54,8 +60,20 @@ def build(
         # One element is a short contiguous array, and needs no kernel of its own.
         modes = {key: "unit" if mode == "broadcast" else mode for key, mode in modes.items()}
     accesses = replace(job, operands={**job.operands, **operands}).accesses(stage, modes)
-    streams = math.prod(stage.shape) * bytes_per_element >= _BEYOND_CACHES and cut.tiles[-1] >= 256
-    variant = frame.Variant(accesses, lanes, bool(stage.holds), streams and _has_stream(accesses))
+    is_large = math.prod(stage.shape) * bytes_per_element >= _BEYOND_CACHES and cut.tiles[-1] >= 256
+    # Several rows at a time are as many streams per array, which only pure sums can afford.
+    is_affordable = not is_large or partials.keys() == {*stage.writes}
+    goes_down = is_affordable and not stage.holds and cut.sums_columns(partials)
+    if goes_down:
+        cut = cut.with_rows(_ROWS_AT_A_TIME)
+    variant = frame.Variant(
+        accesses,
+        lanes,
+        bool(stage.holds),
+        is_large,
+        is_large and job.case.cost <= _CHEAP,
+        goes_down,
+    )
     for key, found in partials.items():
         found.copies = cut.tasks if cut.axes[cut.task_axis].strides[key] == 0 else 1
     if cut.tasks > 1:
@@ -64,10 +82,6 @@ def build(
     used = {key: operands[key] for key in job.case.operands if key in operands}
     table = _table(job, variant, cut, used, partials, size)
     return native.launcher(np.array(table, np.int64), keeps=size)
-
-
-def _has_stream(accesses: tuple[Access, ...]) -> bool:
-    return any(a.is_written and a.mode == "unit" and not a.combine for a in accesses)
 
 
 def _table(

@@ -14,6 +14,7 @@ from opgen.runtime.jit.accumulators import Accumulator, State, Variable
 from opgen.runtime.jit.casts import decode, encode
 from opgen.runtime.jit.loop import Loop, Pack, Position, Row, from_words
 from opgen.runtime.jit.value import (
+    I1,
     I64,
     Emitter,
     Target,
@@ -50,11 +51,13 @@ class CpuLoop(Loop):
             number: read(frame.HEADER + place * frame.WORDS, frame.WORDS)
             for place, number in enumerate(used)
         }
+        self.streams = self._streamed()
         # What accumulates along a row does so in registers, a lane apiece.
         self.running = {
             number: Variable(self.accumulator(access).start(self.emitter))
             for number, access in enumerate(self.accesses)
-            if access.is_held or (access.combine and access.mode == "broadcast")
+            if access.is_held
+            or (access.combine and (access.mode == "broadcast" or self.variant.goes_down))
         }
         self.held = {
             number: Variable([self.zero(access)])
@@ -62,18 +65,44 @@ class CpuLoop(Loop):
             if access.is_held
         }
 
+    def _streamed(self) -> dict[int, ir.Value]:
+        """The output that bypasses the caches, unless it is an input, whose lines are in them.
+
+        A second stream of such stores makes both several times slower on AMD's cores.
+        """
+        unit = [
+            n
+            for n, access in enumerate(self.accesses)
+            if access.mode == "unit" and not access.combine
+        ]
+        for number in (n for n in unit if self.variant.streams and self.accesses[n].is_written):
+            condition, own = I1(1), self.words[number][frame.ADDRESS]
+            for other in (n for n in unit if n != number):
+                differs = self.builder.icmp_unsigned("!=", own, self.words[other][frame.ADDRESS])
+                condition = self.builder.and_(condition, differs)
+            return {number: condition}
+        return {}
+
+    def _counts(self) -> tuple[ir.Value, ir.Value]:
+        """The turns of the outer loop and of the inner one."""
+        rounded_up = self.builder.add(self.header[frame.LENGTH], I64(self.emitter.lanes - 1))
+        rows, packs = (
+            self.header[frame.ROWS],
+            self.builder.udiv(rounded_up, I64(self.emitter.lanes)),
+        )
+        return (packs, rows) if self.variant.goes_down else (rows, packs)
+
     def rows(self) -> ir.Value:
-        return self.header[frame.ROWS]
+        return self._counts()[0]
 
     def packs(self) -> ir.Value:
-        rounded_up = self.builder.add(self.header[frame.LENGTH], I64(self.emitter.lanes - 1))
-        return self.builder.udiv(rounded_up, I64(self.emitter.lanes))
+        return self._counts()[1]
 
     def row_results(self) -> ir.Value:
         return I64(1) if self.variant.is_fused else self.packs()
 
     def position(self, *counters: ir.Value) -> Position:
-        row, pack = counters
+        row, pack = counters[::-1] if self.variant.goes_down else counters
         element = self.builder.mul(pack, I64(self.emitter.lanes))
         return row, element, self.builder.sub(self.header[frame.LENGTH], element)
 
@@ -93,7 +122,10 @@ class CpuLoop(Loop):
             length = self.builder.select(self._live(at), extent, extent.type(None))
             fields = (self._addresses(number, at), step, length)
             return [Row(access, *(Value(self.emitter, "int64", field) for field in fields))]
-        return [from_words(self._cells(number, at).read(is_constant=True), access)]
+        cells = self._cells(number, at)
+        if self.variant.prefetches and access.mode == "unit":
+            cells.prefetch()
+        return [from_words(cells.read(is_constant=True), access)]
 
     def store(self, number: int, at: Position, pack: Pack) -> None:
         access, (value,) = self.accesses[number], pack
@@ -101,12 +133,13 @@ class CpuLoop(Loop):
             words = encode(value, access.dtype)
             if access.swapped:
                 words = [intrinsic("bswap", word) for word in words]
-            self._cells(number, at).write(words, self.variant.streams)
+            self._cells(number, at).write(words, self.streams.get(number))
             return
         accumulator = self.accumulator(access)
         term = accumulator.term(value)
         if number in self.running:
-            term = self._pad(term, accumulator.identity(self.emitter), at)
+            if not self.variant.goes_down:
+                term = self._pad(term, accumulator.identity(self.emitter), at)
             self.running[number].set(accumulator.add(self.running[number].get(), term))
         else:
             planes = self._planes(number, at, accumulator, self.emitter)
@@ -117,13 +150,14 @@ class CpuLoop(Loop):
             return
         access = self.accesses[number]
         accumulator = self.accumulator(access)
-        state = _across_lanes(accumulator, self.running[number].get())
+        state = self.running[number].get()
+        state = state if self.variant.goes_down else _across_lanes(accumulator, state)
         self.running[number].set(accumulator.start(self.emitter))
         if access.is_held:
             total = as_value(state[0].emitter, accumulator.result(state), access.type)
             self.held[number].set([_pick(total, [0] * self.emitter.lanes)])
         else:
-            at = (counters[0], I64(0), I64(1))
+            at = self.position(counters[0], I64(0))
             planes = self._planes(number, at, accumulator, state[0].emitter)
             _write_state(planes, accumulator.merge(_read_state(planes), state))
 

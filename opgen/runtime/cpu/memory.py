@@ -8,11 +8,12 @@ from llvmlite import ir
 from opgen.runtime.cpu.host import host
 from opgen.runtime.jit.casts import word_type
 from opgen.runtime.jit.loop import to_pointer, words_per_element
-from opgen.runtime.jit.value import I32, I64, Emitter, Value, element_type
+from opgen.runtime.jit.value import I8, I32, I64, Emitter, Value, element_type
 from opgen.runtime.jit.variant import Mode
 
 # What a store that bypasses the caches needs, and what malloc gives.
 _STREAM_ALIGNMENT = 16
+_PREFETCH_BYTES = 1024
 
 
 def shuffle(builder: ir.IRBuilder, lanes: list[int], *vectors: ir.Value) -> ir.Value:
@@ -96,7 +97,15 @@ class Cells:
             ]
         return [Value(self.emitter, word_type(self.dtype), word) for word in words]
 
-    def write(self, words: list[Value], streams: bool = False) -> None:
+    def prefetch(self) -> None:
+        """The hardware's own prefetch falls behind a loop that also has much to compute."""
+        size = self.vector.count * self.word.width // 8
+        for ahead in range(_PREFETCH_BYTES, _PREFETCH_BYTES + size, 64):
+            line = to_pointer(self.emitter, self.builder.add(self.address, I64(ahead)), I8)
+            self.emitter.call("llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(3), I32(1))
+
+    def write(self, words: list[Value], streams: ir.Value | None = None) -> None:
+        """`streams` is a condition on which to bypass the caches."""
         if self.mode == "broadcast":
             for k, word in enumerate(words):
                 first = self.builder.extract_element(word.llvm, I32(0))
@@ -134,15 +143,17 @@ class Cells:
             )
         return mixed
 
-    def _write_full(self, mixed: ir.Value, streams: bool) -> None:
+    def _write_full(self, mixed: ir.Value, streams: ir.Value | None) -> None:
         if self.mode != "unit":
             for position, cell in enumerate(self._cells()):
                 self.builder.store(
                     self.builder.extract_element(mixed, I32(position)), cell, align=1
                 )
-        elif streams and self.vector.count * self.word.width >= 8 * _STREAM_ALIGNMENT:
+        elif streams is not None and self.vector.count * self.word.width >= 8 * _STREAM_ALIGNMENT:
             offset = self.builder.and_(self.address, I64(_STREAM_ALIGNMENT - 1))
-            is_aligned = self.builder.icmp_unsigned("==", offset, I64(0))
+            is_aligned = self.builder.and_(
+                streams, self.builder.icmp_unsigned("==", offset, I64(0))
+            )
             with self.builder.if_else(is_aligned, likely=True) as (aligned, unaligned):
                 with aligned:
                     stored = self.builder.store(mixed, self._whole, align=_STREAM_ALIGNMENT)

@@ -24,19 +24,29 @@ class Partials:
         self.plane_bytes = target.size * dtypes.itemsize(dtype)
         self.bytes = self.planes * self.plane_bytes
         self.copies = 1
+        self._size = target.size
         self._dtype = dtypes.numpy_dtype(dtype)
         self._identity = identity_of(combine, dtype)
         self._stored_shape = tuple(target.shape[axis] for axis in order)
         self._axes = tuple(order.index(axis) for axis in range(len(order)))
 
     def start(self) -> NDArray[Any]:
-        shape = (self.copies, self.planes, self.target.size)
+        shape = (self.copies, self.planes, self._size)
         if self._identity == 0:
             return np.zeros(shape, self._dtype)
-        return np.full(shape, self._identity, self._dtype)
+        partials = np.empty(shape, self._dtype)
+        partials.fill(self._identity)
+        return partials
 
     def finish(self, partials: NDArray[Any], values: list[Any]) -> None:
         """Leaves a total in its slot, in the accumulator's dtype, or rounds a sum to its output."""
+        if self.target.role == "total" and self.copies == self.planes == 1:
+            values[self.target.slot] = partials
+        else:
+            self._combine(partials, values)
+
+    @np.errstate(all="ignore")
+    def _combine(self, partials: NDArray[Any], values: list[Any]) -> None:
         planes = partials[0] if self.copies == 1 else _UFUNCS[self.combine].reduce(partials)
         combined = planes[0]
         if self.planes == 2:

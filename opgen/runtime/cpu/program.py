@@ -5,8 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from opgen.runtime import dtypes
 from opgen.runtime.cpu import launch
 from opgen.runtime.cpu.partials import Partials
@@ -39,12 +37,13 @@ def plan(job: Job, slots: int) -> Program:
     def execute(*given: Any) -> None:
         values = [*given, *temporaries]
         for run, partials in steps:
-            started = [found.start() for found in partials]
-            run(*values, *started)
-            for found, array in zip(partials, started, strict=True):
-                found.finish(array, values)
+            for found in partials:
+                values.append(found.start())
+            run(*values)
+            for found in reversed(partials):
+                found.finish(values.pop(), values)
 
-    return Program(np.errstate(all="ignore")(execute), stages)
+    return Program(execute, stages)
 
 
 def _can_fuse(job: Job, stage: Stage) -> bool:

@@ -78,6 +78,8 @@ def decode(words: list[Value], name: str) -> Value:
 
 def encode(x: Value, name: str) -> list[Value]:
     """The words that store `x` in an array of dtype `name`, rounded once."""
+    if x.word is not None and x.half == name:
+        return [x.word]
     if name in dtypes.HALVES:
         narrow = _to_float16 if name == "float16" else _to_bfloat16
         return [narrow(_to_float32_for_rounding(x))]

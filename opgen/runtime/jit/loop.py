@@ -92,7 +92,9 @@ def from_words(words: list[Value], access: Access) -> Value:
     if access.swapped:
         words = [intrinsic("bswap", word) for word in words]
     value = as_value(words[0].emitter, decode(words, access.dtype), access.type)
-    return value.like(value.llvm, access.type)
+    value = value.like(value.llvm, access.type)
+    value.word = words[0]
+    return value
 
 
 class Row(Value):

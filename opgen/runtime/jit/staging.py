@@ -37,10 +37,12 @@ class Operand(types.Dummy):  # type: ignore[misc]
 class Elements(types.Type):  # type: ignore[misc]
     """A pack. `access` is that of the operand which it was loaded from, if it was."""
 
-    def __init__(self, frame: Frame, type: str, access: Access | None = None) -> None:
-        self.frame, self.type, self.access = frame, type, access
+    def __init__(
+        self, frame: Frame, type: str, access: Access | None = None, half: str | None = None
+    ) -> None:
+        self.frame, self.type, self.access, self.half = frame, type, access, half
         self.target, self.lanes, self.count = frame.loop.form(frame.variant)
-        super().__init__(f"Elements({frame}, {type}, {access})")
+        super().__init__(f"Elements({frame}, {type}, {access}, {half})")
 
     @property
     def fields(self) -> list[str]:
@@ -48,10 +50,20 @@ class Elements(types.Type):  # type: ignore[misc]
         if self.access and self.access.is_row:
             return ["int64"] * 3
         name = dtypes.WEAK.get(self.type, self.type)
+        if self.half:
+            return [name, "uint16"]
         if self.type == "float":
             # It brings its float32 form along, which may have come by a cheaper way.
             return [name, "float32"]
         return [dtypes.REAL_PART[name]] * 2 if name in dtypes.REAL_PART else [name]
+
+    @property
+    def symbol(self) -> Typed:
+        symbol = Typed(
+            self.type, self.access.dtype if self.access and not self.access.combine else None
+        )
+        symbol.half = self.half
+        return symbol
 
     @property
     def llvm_type(self) -> ir.Type:
@@ -69,6 +81,8 @@ class Elements(types.Type):  # type: ignore[misc]
     def _flatten(self, value: Value) -> Sequence[Value]:
         if isinstance(value, Row):
             return value.address, value.stride, value.length
+        if self.half:
+            return value, value.emitter.constant(0, "uint16") if value.word is None else value.word
         if self.type == "float":
             return [as_value(value.emitter, value, name) for name in self.fields]
         return parts(value)
@@ -84,10 +98,12 @@ class Elements(types.Type):  # type: ignore[misc]
     def _assemble(self, fields: list[Value]) -> Value:
         if self.access and self.access.is_row:
             return Row(self.access, *fields)
-        whole = fields[0] if self.type == "float" else from_parts(fields)
+        whole = fields[0] if self.half or self.type == "float" else from_parts(fields)
         value = whole.like(whole.llvm, self.type)
         if self.type == "float":
             value.narrowed = lambda: fields[1]
+        if self.half:
+            value.half, value.word = self.half, fields[1]
         if self.access and not self.access.combine:
             value.dtype = self.access.dtype
         return value
@@ -178,7 +194,8 @@ finish = _variadic(_finish, "finish")
 @intrinsic
 def load(typer: Any, operand: Operand, at: Any) -> Any:
     access = operand.frame.variant.accesses[operand.number]
-    result = Elements(operand.frame, access.type, access)
+    half = None if access.is_row or access.combine else Typed(access.type, access.dtype).half
+    result = Elements(operand.frame, access.type, access, half)
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
         return result.wrap(builder, _loop(builder).load(operand.number, _fields(builder, args[1])))
@@ -214,14 +231,8 @@ def formula(function: Callable[..., Any]) -> Any:
 
     def typer(*inputs: Elements) -> Any:
         frame = inputs[0].frame
-        symbols = (
-            Typed(
-                given.type,
-                given.access.dtype if given.access and not given.access.combine else None,
-            )
-            for given in inputs
-        )
-        outputs = [Elements(frame, name) for name in result_types(*symbols)]
+        typed = results(*(given.symbol for given in inputs))
+        outputs = [Elements(frame, type_of(r), half=getattr(r, "half", None)) for r in typed]
 
         def emit(builder: ir.IRBuilder, *structs: ir.Value) -> Any:
             emitter = _loop(builder).emitter

@@ -13,11 +13,17 @@ import numpy as np
 from llvmlite import ir
 
 from opgen.runtime import dtypes
-from opgen.runtime.symbols import Primitive, Symbol
+from opgen.runtime.symbols import Primitive, Symbol, half_of
 
 I1, I8, I32, I64 = (ir.IntType(width) for width in (1, 8, 32, 64))
 # By primitive and kind of dtype. Each takes values that are already of the primitive's types.
 LOWERINGS: dict[tuple[str, str], Callable[..., "Value"]] = {}
+
+_ON_WORDS: dict[str, Callable[..., "Value"]] = {
+    "abs": lambda x: x & 0x7FFF,
+    "negative": lambda x: x ^ 0x8000,
+    "copysign": lambda x, y: x & 0x7FFF | y & 0x8000,
+}
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -122,6 +128,8 @@ class Value(Symbol):
         self.dtype = dtypes.WEAK.get(type, type)
         # For a weak value, a way to its float32 form that does not pass through float64.
         self.narrowed: Callable[[], Value] | None = None
+        # Its 16 bits, if it has a `half`. LLVM drops whichever of its two forms goes unused.
+        self.word: Value | None = None
 
     @property
     def kind(self) -> str:
@@ -149,6 +157,9 @@ class Value(Symbol):
             return args[0].take(as_value(self.emitter, args[1], "int64"))
         converted = [as_value(self.emitter, *pair) for pair in zip(args, types, strict=True)]
         value = LOWERINGS[primitive.name, converted[-1].kind](*converted)
+        if half := half_of(primitive, args):
+            value = value.like(value.llvm)
+            value.half, value.word = half, _ON_WORDS[primitive.name](*(arg.word for arg in args))
         if result not in dtypes.WEAK:
             return value
         value = value.like(value.llvm, result)
