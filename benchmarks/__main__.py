@@ -42,7 +42,9 @@ def main(suites, threads, sizes, only, chart, worker):
         done = subprocess.run(
             command, env=libraries.environment(count), stdout=subprocess.PIPE, text=True, check=True
         )
-        for record in (json.loads(line) for line in done.stdout.splitlines() if line[:1] in "{["):
+        for record in (
+            json.loads(line) for line in done.stdout.splitlines() if line.startswith(('{"', '["'))
+        ):
             if isinstance(record, dict):
                 results.append(report.Result(**record))
             else:

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import paddle
 import torch
+import torch._functorch.config
 
 from benchmarks import gradients
 from benchmarks.case import ROW, Case, Prepare, normal, plain, rows

@@ -2226,7 +2226,7 @@ op_gelu = Op(
             (False,): Case(
                 "kernel_1",
                 passes=(Pass("gelu_1", reads=("x",), writes=("->out",)),),
-                cost=19,
+                cost=17,
             ),
             (True,): Case(
                 "kernel_2",
@@ -5803,7 +5803,7 @@ op_gelu_grad = Op(
             (False,): Case(
                 "kernel_1",
                 passes=(Pass("gelu_grad_1", reads=("x", "out_grad"), writes=("->x_grad",)),),
-                cost=44,
+                cost=42,
             ),
             (True,): Case(
                 "kernel_2",

@@ -176,6 +176,7 @@ RULES: dict[Primitive, Rule] = {
     m.arctanh: lambda g, out, x: (g / m.conj(1 - x) / m.conj(1 + x),),
     m.sigmoid: _times(lambda out, x: out * (1 - out)),
     m.erf: _times(lambda out, x: _TWO_OVER_ROOT_PI * m.exp(-(x * x))),
+    m.ndtr: _times(lambda out, x: m.exp(-0.5 * (x * x)) / math.sqrt(2 * math.pi)),
     m.erfc: _times(lambda out, x: -_TWO_OVER_ROOT_PI * m.exp(-(x * x))),
     m.erfinv: _times(lambda out, x: m.exp(out * out) / _TWO_OVER_ROOT_PI),
     m.lgamma: _times(lambda out, x: m.digamma(x)),

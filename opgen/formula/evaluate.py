@@ -120,6 +120,7 @@ _FUNCTIONS: dict[Primitive, Callable[..., Any]] = {
     m.sigmoid: _sigmoid,
     m.erf: _python(math.erf),
     m.erfc: _python(math.erfc),
+    m.ndtr: _python(lambda x: math.erfc(-x / math.sqrt(2)) / 2),
     m.lgamma: _lgamma,
     m.digamma: _digamma,
     m.polygamma: lambda n, x: _scipy("polygamma")(np.asarray(n, np.int64), x),

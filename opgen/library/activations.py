@@ -90,7 +90,7 @@ def _gelu_gate(x: Value, approximate: bool) -> Value:
     """Forms that do not cancel for a negative x, as 1 + tanh and 1 + erf do."""
     if approximate:
         return m.sigmoid(x * (_GELU_SLOPE + _GELU_CUBIC * (x * x)))
-    return 0.5 * m.erfc(x * -math.sqrt(0.5))
+    return m.ndtr(x)
 
 
 @elementwise(dtypes=FLOATS, reference=references.gelu, tolerance=references.GELU_TOLERANCE)

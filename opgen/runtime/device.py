@@ -131,6 +131,12 @@ def _runner(
         execute(*args, *results)
         return results
 
+    def run_into(args: Any, outs: Any) -> Sequence[Any]:
+        execute(*args, *outs)
+        return outs
+
+    if not converters and not any(makers):
+        return run_into
     if converters or len(makers) > 1 or not (make_only := makers[0]):
         return run
 

@@ -79,6 +79,18 @@ def test_within_bound(name, dtype, build, reals, widen, within):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
+def test_ndtr(dtype, build, rng, within):
+    x = np.append(rng.uniform(-12, 12, 2000), [0, np.inf, -np.inf, np.nan]).astype(dtype)
+    z = -np.longdouble(x) / np.sqrt(np.longdouble(2))
+    near = np.longdouble(np.float64(z))
+    # libm is given a float64, and the slope makes up for what that rounding lost.
+    lost = np.subtract(z, near, out=np.zeros_like(z), where=np.isfinite(z))
+    exact = from_libm("erfc", near) / 2 - lost * np.exp(-near * near) / np.sqrt(np.pi)
+    errors = ulp_errors(build(m.ndtr, dtype)(x), exact)
+    within(1, errors / (6 + np.where(np.isfinite(x), x, 0) ** 2), x)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
 def test_lgamma(dtype, build, reals, widen, within):
     x = reals(dtype, 2000)
     x = x[x != -np.inf]

@@ -12,7 +12,7 @@ from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, r
 # When approximate is False.
 @formula
 def gelu_1(x):
-    return x * (0.5 * m.erfc(x * -0.7071067811865476))
+    return x * m.ndtr(x)
 
 
 def kernel_1(frame):

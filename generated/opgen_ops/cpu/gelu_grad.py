@@ -13,7 +13,7 @@ from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, pos
 @formula
 def gelu_grad_1(x, out_grad):
     x_ = m.where(m.abs(x) > 40, m.copysign(40, x), x)
-    gate = 0.5 * m.erfc(x_ * -0.7071067811865476)
+    gate = m.ndtr(x_)
     density = m.exp(-0.5 * (x_ * x_)) * 0.3989422804014327
     return out_grad * (gate + x_ * density)
 

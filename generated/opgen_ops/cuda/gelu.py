@@ -12,7 +12,7 @@ from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, 
 # When approximate is False.
 @formula
 def gelu_1(x):
-    return x * (0.5 * m.erfc(x * -0.7071067811865476))
+    return x * m.ndtr(x)
 
 
 def kernel_1(frame):

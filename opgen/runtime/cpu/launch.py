@@ -15,7 +15,8 @@ from opgen.runtime.job import Axis, Job, Operand, Stage
 
 # A launch that moves this many bytes would leave none of its output in a cache anyway.
 _BEYOND_CACHES = 32 << 20
-# Stores that bypass the caches slow down a kernel that costs more than this.
+# Stores that bypass the caches slow down a kernel that costs more than this, or that has a second
+# stream of stores.
 _CHEAP = 12
 # The rows that are summed in registers before their accumulators in memory are updated.
 _ROWS_AT_A_TIME = 8
@@ -70,8 +71,8 @@ def build(
         accesses,
         lanes,
         bool(stage.holds),
-        is_large,
-        is_large and job.case.cost <= _CHEAP,
+        is_large and not goes_down,
+        is_large and job.case.cost <= _CHEAP and not partials and len(stage.writes) == 1,
         goes_down,
     )
     for key, found in partials.items():

@@ -66,10 +66,7 @@ class CpuLoop(Loop):
         }
 
     def _streamed(self) -> dict[int, ir.Value]:
-        """The output that bypasses the caches, unless it is an input, whose lines are in them.
-
-        A second stream of such stores makes both several times slower on AMD's cores.
-        """
+        """The output that bypasses the caches, unless it is an input, whose lines are in them."""
         unit = [
             n
             for n, access in enumerate(self.accesses)

@@ -47,6 +47,16 @@ def erfc(x: Value) -> Value:
     return m.where(x < 0, 2 - result, result)
 
 
+@lowers(m.ndtr, "f")
+def ndtr(x: Value) -> Value:
+    """erfc's approximation without its second floats. Rounding x^2 costs x^2 / 2 ulp anyway."""
+    size = at_most(abs(x) * 0.5**0.5, 10.5 if x.type == "float32" else 27.5)
+    fitted = polynomial(fma(size / (size + 3), 2, -1), coefficients.ERFC)
+    quotient = m.exp(-0.5 * (x * x)) / fma(size, 3, 2)
+    tail = fma(quotient, fitted, quotient)
+    return m.where(x < 0, tail, 1 - tail)
+
+
 @lowers(m.erfinv, "f")
 def erfinv(x: Value) -> Value:
     """erfinv(x) / x is smooth in w = -log(1 - x^2), and grows as w's square root."""
