@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import click
@@ -14,6 +15,7 @@ import click
 from benchmarks import libraries, report
 
 SUITES = ("core", "layout", "backward", "catalogue", "fused", "overheads")
+_PATH = click.Path(path_type=Path)
 
 
 @click.command()
@@ -23,55 +25,56 @@ SUITES = ("core", "layout", "backward", "catalogue", "fused", "overheads")
     "--size", "sizes", multiple=True, type=int, default=(1 << 16, 1 << 24), help="Elements."
 )
 @click.option("--only", default="", help="A regular expression for the names of the cases.")
-@click.option("--chart", type=click.Path(path_type=Path), help="Write an SVG here.")
+@click.option("--log", type=_PATH, help="Keep every timing here, and skip the cases already in it.")
+@click.option("--chart", type=_PATH, help="Write an SVG here.")
 @click.option("--worker", is_flag=True, hidden=True)
-def main(suites, threads, sizes, only, chart, worker):
+def main(suites, threads, sizes, only, log, chart, worker):
     """Times opgen beside NumPy, PyTorch, Paddle and JAX, and prints Markdown."""
     if worker:
-        _work(suites, threads[0], sizes, only)
+        _work(suites, threads[0], sizes, only, log)
         return
-    results, lines = [], []
-    for count in threads or sorted({1, len(os.sched_getaffinity(0))}):
-        options = [
-            "--worker",
-            f"--threads={count}",
-            f"--only={only}",
-            *(f"--size={n}" for n in sizes),
-        ]
-        command = [sys.executable, "-m", "benchmarks", *(suites or SUITES), *options]
-        done = subprocess.run(
-            command, env=libraries.environment(count), stdout=subprocess.PIPE, text=True, check=True
-        )
-        for record in (
-            json.loads(line) for line in done.stdout.splitlines() if line.startswith(('{"', '["'))
-        ):
-            if isinstance(record, dict):
-                results.append(report.Result(**record))
-            else:
-                lines.append(f"| {' | '.join(record)} |")
+    with tempfile.TemporaryDirectory() as folder:
+        log = log or Path(folder, "log")
+        log.touch()
+        command = [sys.executable, "-m", "benchmarks", "--worker", *(suites or SUITES)]
+        command += f"--only={only}", f"--log={log}", *(f"--size={size}" for size in sizes)
+        for count in threads or sorted({1, len(os.sched_getaffinity(0))}):
+            environment = libraries.environment(count)
+            subprocess.run([*command, f"--threads={count}"], env=environment, check=True)
+        results, overheads = _read(log)
     if results:
         click.echo(f"{report.summary(results)}\n{report.tables(results)}")
-    if lines:
-        click.echo("\n".join(["| At one thread | Measured |", "| --- | --- |", *lines]))
+    if overheads:
+        click.echo(report.table(["At one thread", "Measured"], overheads))
     if chart:
         chart.write_text(report.chart(results))
 
 
-def _work(suites, threads, sizes, only):
+def _read(log):
+    records = [json.loads(line) for line in log.read_text().splitlines()]
+    results = [report.Result(**record) for record in records if isinstance(record, dict)]
+    return results, [record for record in records if isinstance(record, list)]
+
+
+def _work(suites, threads, sizes, only, log):
     libraries.limit_threads(threads)
     from benchmarks import overheads, timing
 
-    for suite in suites:
-        if suite == "overheads":
-            for line in overheads.measure() if threads == 1 else ():
-                print(json.dumps(line), flush=True)
-            continue
-        for case in importlib.import_module(f"benchmarks.suites.{suite}").cases():
-            for size in sizes if re.search(only, case.name) else ():
-                seconds = timing.measure(case, size, threads)
-                result = report.Result(suite, case.name, size, threads, seconds)
-                print(json.dumps(dataclasses.asdict(result)), flush=True)
-                click.echo(f"{threads} {size:>9} {case.name:<32} {result.ratio():5.2f}x", err=True)
+    results, lines = _read(log)
+    done = {(result.case, result.size) for result in results if result.threads == threads}
+    with log.open("a", buffering=1) as file:
+        for suite in (suite for suite in suites if suite != "overheads"):
+            for case in importlib.import_module(f"benchmarks.suites.{suite}").cases():
+                for size in sizes:
+                    if re.search(only, case.name) and (case.name, size) not in done:
+                        seconds = timing.measure(case, size, threads)
+                        result = report.Result(suite, case.name, size, threads, seconds)
+                        print(json.dumps(dataclasses.asdict(result)), file=file)
+                        click.echo(
+                            f"{threads} {size:>9} {case.name:<32} {result.ratio():5.2f}x", err=True
+                        )
+        if "overheads" in suites and threads == 1 and not lines:
+            file.writelines([json.dumps(line) + "\n" for line in overheads.measure()])
 
 
 main()

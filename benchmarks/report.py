@@ -39,7 +39,7 @@ def _distinct(results: Iterable[Result], key: Callable[[Result], object]) -> lis
     return list(dict.fromkeys(map(key, results)))
 
 
-def _table(head: list[str], body: Iterable[list[str]]) -> str:
+def table(head: list[str], body: Iterable[list[str]]) -> str:
     lines = [head, ["---"] * len(head), *body]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines) + "\n"
 
@@ -64,7 +64,7 @@ def summary(results: list[Result]) -> str:
         losses = f"{sum(ratio < 1 for ratio, _ in ratios)} of {len(ratios)}"
         where = f"{worst:.2f}x ({case.case}, {_power(case.size)})"
         body.append([title, str(threads), f"{mean:.2f}x", where, losses])
-    return _table(["Suites", "Threads", "Geometric mean", "Worst case", "Losses"], body)
+    return table(["Suites", "Threads", "Geometric mean", "Worst case", "Losses"], body)
 
 
 def _duration(seconds: float) -> str:
@@ -82,7 +82,7 @@ def suite_table(results: list[Result], compiled: bool = False) -> str:
     cells = {(r.case, r.threads, r.size): _cell(r, compiled) for r in results}
     head = ["Case", *(f"{_power(size)}, {n} thread{'s' * (n > 1)}" for n, size in columns)]
     names = _distinct(results, lambda result: result.case)
-    return _table(head, ([name, *(cells[name, *column] for column in columns)] for name in names))
+    return table(head, ([name, *(cells[name, *column] for column in columns)] for name in names))
 
 
 def tables(results: list[Result]) -> str:

@@ -11,7 +11,7 @@ from benchmarks import libraries
 from benchmarks.case import Case
 from benchmarks.report import COMPILERS
 
-_ROUNDS = 7
+_ROUNDS = 5
 _BATCH_SECONDS = 0.003
 # A peer this many times slower than another cannot be the fastest, and is timed only once.
 _HOPELESS = 2.5
@@ -55,11 +55,15 @@ def measure(case: Case, size: int, threads: int) -> dict[str, float]:
                 raise
             continue
         calls[label] = call
+    ours = results.pop("opgen")
     tolerance = 0.04 if min(array.itemsize for array in inputs) == 2 else 1e-3
-    agreeing = [label for label in calls if _agrees(results["opgen"], results[label], tolerance)]
-    if len(agreeing) < 2:
-        raise AssertionError(f"{case.name}: opgen agrees with none of {', '.join(calls)}")
-    # A peer whose sums drift in a 16-bit type is timed all the same.
+    if not any(_agrees(ours, theirs, tolerance) for theirs in results.values()):
+        # A peer's long sums drift in a 16-bit type, so it is asked again in float32.
+        label = next(iter(results))
+        wide = (array.astype(np.float32) if array.itemsize == 2 else array for array in inputs)
+        call = case.runs[label](*(libraries.convert(label, array) for array in wide))
+        if not _agrees(ours, libraries.sample(call()), tolerance):
+            raise AssertionError(f"{case.name}: opgen agrees with none of {', '.join(results)}")
     return medians(calls, threads)
 
 

@@ -35,7 +35,7 @@ def plan(job: Job, slots: int) -> Program:
     temporaries = [None] * len(job.case.totals)
 
     def execute(*given: Any) -> None:
-        values = [*given, *temporaries]
+        values: list[Any] = [*given, *temporaries]
         for run, partials in steps:
             for found in partials:
                 values.append(found.start())
