@@ -1,10 +1,14 @@
 """Paddle's operator YAML and a few lines of Python in, fast tested CPU and CUDA kernels out."""
 
-from opgen import math
-from opgen.declarations import composite, elementwise, infer_meta, reduction, rowwise
-from opgen.runtime.backend import Backend
-from opgen.runtime.dtypes import ALL, COMPLEX, FLOATS, INTS
-from opgen.runtime.meta import Meta
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from opgen import math
+    from opgen.declarations import composite, elementwise, infer_meta, reduction, rowwise
+    from opgen.runtime.backend import Backend
+    from opgen.runtime.dtypes import ALL, COMPLEX, FLOATS, INTS
+    from opgen.runtime.meta import Meta
 
 __all__ = [
     "ALL",
@@ -20,3 +24,22 @@ __all__ = [
     "reduction",
     "rowwise",
 ]
+
+_HOMES = {
+    **dict.fromkeys(("ALL", "COMPLEX", "FLOATS", "INTS"), "opgen.runtime.dtypes"),
+    "Backend": "opgen.runtime.backend",
+    "Meta": "opgen.runtime.meta",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports a name at its first use, so that reading a schema does not wait for NumPy."""
+    if name not in __all__:
+        raise AttributeError(f"module 'opgen' has no attribute {name!r}")
+    if name == "math":
+        return importlib.import_module("opgen.math")
+    return getattr(importlib.import_module(_HOMES.get(name, "opgen.declarations")), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -192,6 +192,6 @@ def diagnose(error: BaseException, fallback: Location) -> Diagnostic:
     is_ours = type(error).__module__.startswith("opgen")
     message = str(error) if is_ours else f"{type(error).__name__}: {error}"
     if isinstance(error, AttributeError) and isinstance(error.obj, ModuleType) and error.name:
-        public = (name for name in vars(error.obj) if not name.startswith("_"))
+        public = (name for name in dir(error.obj) if not name.startswith("_"))
         message += did_you_mean(error.name, public)
     return Diagnostic(location, message)
