@@ -1,6 +1,7 @@
 """The `backend` fixture. OPGEN_TEST_BACKENDS=cuda runs every test that takes it on a GPU."""
 
 import os
+import sys
 
 import pytest
 
@@ -16,3 +17,11 @@ def backend(request):
     if reason := found.why_unavailable():
         (pytest.fail if _CHOSEN else pytest.skip)(f"{found.name} cannot run here: {reason}")
     return found
+
+
+@pytest.fixture(autouse=True)
+def _keep_opgen_ops():
+    """A scratch project's package has this name by default, and must not outlive its test."""
+    before = {name: module for name, module in list(sys.modules.items()) if name.startswith("opgen_ops")}
+    yield
+    sys.modules.update(before)

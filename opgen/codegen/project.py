@@ -4,6 +4,7 @@ import importlib.util
 import sys
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from types import ModuleType
 
 from opgen import schema
@@ -44,6 +45,8 @@ class Project:
         folder = self.settings.out.resolve()
         if tree.compare(self.settings.out, self.files):
             raise InputError(f"{self.settings.out} is out of date: run `{self.settings.command}`")
+        if self._is_imported(folder):
+            return sys.modules[folder.name]
         for name in [name for name in sys.modules if name.partition(".")[0] == folder.name]:
             del sys.modules[name]
         found = importlib.util.spec_from_file_location(folder.name, folder / "__init__.py")
@@ -51,6 +54,14 @@ class Project:
         sys.modules[folder.name] = module = importlib.util.module_from_spec(found)
         found.loader.exec_module(module)
         return module
+
+    def _is_imported(self, folder: Path) -> bool:
+        """Whether this process has these very files already. A second import would replace them."""
+        package = getattr(sys.modules.get(f"{folder.name}._specs"), "package", None)
+        if package is None or package.folder != folder or folder.name not in sys.modules:
+            return False
+        # The margin allows for the coarse clock that files are stamped with.
+        return all((folder / path).stat().st_mtime + 2 < package.loaded_at for path in self.files)
 
 
 def load(settings: Settings) -> Project:

@@ -3,6 +3,7 @@
 import importlib
 import keyword
 import re
+import time
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
@@ -28,6 +29,7 @@ class Package:
             )
         self.name = name
         self.folder = Path(file).resolve().parent
+        self.loaded_at = time.time()
         self.ops: dict[str, Op] = {}
         # An identifier that no other package in this process has.
         self.key = re.sub(r"\W", "_", name, flags=re.ASCII)
