@@ -131,7 +131,7 @@ def _check_copies(copies: int) -> str:
         ):
             text = (source / name).read_text()
             Path(folder, name).write_text(
-                "\n".join(names.sub(rf"\1{k}", text) for k in range(copies))
+                "\n".join(names.sub(rf"\g<1>_{k}", text) for k in range(copies))
             )
             options += f"--{flag}", f"{folder}/{name}"
         _process("-m", "opgen", "generate", *options, repeats=1)
