@@ -22,6 +22,8 @@ def backend(request):
 @pytest.fixture(autouse=True)
 def _keep_opgen_ops():
     """A scratch project's package has this name by default, and must not outlive its test."""
-    before = {name: module for name, module in list(sys.modules.items()) if name.startswith("opgen_ops")}
+    before = {
+        name: module for name, module in list(sys.modules.items()) if name.startswith("opgen_ops")
+    }
     yield
     sys.modules.update(before)
