@@ -30,7 +30,7 @@ def plain(function: Callable[..., Any]) -> Prepare:
 def normal(shape: Any, dtype: str = "float32") -> Any:
     if dtype == "complex64":
         return normal(shape) + np.complex64(1j) * normal(shape)
-    values = _random.standard_normal(shape, np.float32)
+    values = np.asarray(_random.standard_normal(shape, np.float32))
     if dtype == "int32":
         whole = (values * 1000).astype(np.int32)
         # PyTorch and Paddle raise on a zero divisor.
