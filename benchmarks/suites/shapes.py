@@ -1,4 +1,4 @@
-"""Shapes, strides and dtypes that the other suites lack, in float32 unless a case says otherwise."""
+"""Shapes, strides and dtypes that the other suites lack. The dtype is float32 unless named."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -61,9 +61,7 @@ def _broadcasts() -> Iterator[Case]:
         yield Case(
             f"multiply_grad {name}", lambda n, inputs=inputs: [*inputs(n), inputs(n)[0]], backward
         )
-    yield Case(
-        "multiply, outer", lambda n: [normal((n // 300, 1)), normal(300)], runs("multiply")
-    )
+    yield Case("multiply, outer", lambda n: [normal((n // 300, 1)), normal(300)], runs("multiply"))
     yield Case("multiply by a number", lambda n: [normal(n)], _viewed(lambda x: (x, 0.5)))
 
 
@@ -71,14 +69,20 @@ def _viewed(view: Callable[..., tuple[Any, ...]]) -> dict[str, Any]:
     def prepared(function: Any) -> Any:
         return lambda *arrays: plain(function)(*view(*arrays))
 
-    return {"opgen": prepared(ops.multiply), "numpy": prepared(np.multiply), "torch": prepared(torch.mul)}
+    return {
+        "opgen": prepared(ops.multiply),
+        "numpy": prepared(np.multiply),
+        "torch": prepared(torch.mul),
+    }
 
 
 def _views() -> Iterator[Case]:
     def cube(n: int) -> list[Any]:
         return [normal(_sized((N, 50, 60), n)), normal(_sized((N, 60, 50), n))]
 
-    yield Case("multiply, every other", lambda n: [normal(2 * n)], _viewed(lambda x: (x[::2], x[1::2])))
+    yield Case(
+        "multiply, every other", lambda n: [normal(2 * n)], _viewed(lambda x: (x[::2], x[1::2]))
+    )
     yield Case(
         "multiply, halves of rows",
         lambda n: [normal(_sized((N, 200), 2 * n))],
@@ -160,7 +164,9 @@ def _dtypes() -> Iterator[Case]:
             _each(*(getattr(module, name, None) for module in (np, torch, ops, paddle))),
         )
     yield Case(
-        "sum float64", lambda n: [normal(n, "float64")], _each(np.sum, torch.sum, ops.sum, paddle.sum)
+        "sum float64",
+        lambda n: [normal(n, "float64")],
+        _each(np.sum, torch.sum, ops.sum, paddle.sum),
     )
     for name, dtype in [("add", "int8"), ("multiply", "int64"), ("multiply", "complex64")]:
         yield Case(f"{name} {dtype}", lambda n, d=dtype: [normal(n, d), normal(n, d)], runs(name))

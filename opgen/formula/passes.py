@@ -79,5 +79,4 @@ def _reads(writes: Mapping[str, Any], totals: Mapping[str, Node]) -> dict[str, N
 def _cost(node: Node) -> int:
     if node.op is None or node.is_total:
         return 0
-    is_function = "i" not in node.op.kinds and node.op.arity == 1
-    return _COSTS.get(node.op, _FUNCTION_COST if is_function else 1)
+    return _COSTS.get(node.op, _FUNCTION_COST if node.op.is_function else 1)

@@ -1,7 +1,7 @@
 """What the CPU and CUDA back ends share: from a call to a job, and the rules on overlap."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -9,11 +9,7 @@ from typing import TYPE_CHECKING, Any
 from opgen.runtime.arguments import each, map_tensors
 from opgen.runtime.backend import Backend, Outs, Run
 from opgen.runtime.call import Call
-from opgen.runtime.job import (
-    Job,
-    Layout,
-    Stage,
-)
+from opgen.runtime.job import Job, Layout, Stage
 from opgen.runtime.job_builder import JobBuilder
 from opgen.runtime.meta import Meta
 from opgen.runtime.overlap import Guarded
@@ -24,10 +20,21 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Program:
-    # Takes the call's values: its arguments, then its outputs.
-    execute: Callable[..., None]
+    run: Run
     # Its launches in order, which say what is still to be read when an output is written.
     stages: Sequence[Stage]
+
+
+@dataclass(frozen=True)
+class Slots:
+    """A call's values, which are its arguments and then its outputs, and how each gets an array."""
+
+    # Those of the call being planned, with None for an array that is yet to be made.
+    values: tuple[Any, ...]
+    arguments: int
+    # By slot: from a Python number to a 0-d array, and what allocates an output.
+    converters: Mapping[int, Callable[[Any], Any]]
+    makers: Mapping[int, Callable[[], Any]]
 
 
 class Device(Backend):
@@ -46,8 +53,7 @@ class Device(Backend):
         """Makes new arrays whose axes lie in memory in this order."""
 
     @abstractmethod
-    def program(self, job: Job, values: Sequence[Any]) -> Program:
-        """`values` are those of the call being planned, with None for arrays yet to be made."""
+    def program(self, job: Job, slots: Slots) -> Program: ...
 
     def dtypes_of(self, op: "Op") -> tuple[str, ...]:
         return op.declared_dtypes
@@ -75,21 +81,17 @@ class Device(Backend):
             return lambda args, outs: self._run_on_packed_rows(call, builder.scattered, args, outs)
         like = self.first_array(args + given)
         job, orders = builder.build(given)
-        makers = [
-            _nothing
-            if meta is None
-            else self.allocator(meta, orders[name], like)
-            if out is None
-            else None
-            for (name, meta), out in zip(call.outputs.items(), given, strict=True)
-        ]
-        program = self.program(job, args + given)
-        run = _runner(program.execute, builder.converters, makers)
+        values = args + given
+        makers = {
+            slot: self.allocator(meta, orders[name], like)
+            for slot, (name, meta) in enumerate(call.outputs.items(), len(args))
+            if meta is not None and values[slot] is None
+        }
+        program = self.program(job, Slots(values, len(args), builder.converters, makers))
         if outs is None:
-            return run
-        return Guarded(
-            self, op, job, program.stages, given, run, partial(self._run_on_copies, call)
-        )
+            return program.run
+        on_copies = partial(self._run_on_copies, call)
+        return Guarded(self, op, job, program.stages, given, program.run, on_copies)
 
     def _run_on_packed_rows(
         self, call: Call, slots: Sequence[int], args: Sequence[Any], outs: Outs
@@ -111,38 +113,3 @@ class Device(Backend):
     ) -> Any:
         copies = tuple(self.clone(arg) if slot in slots else arg for slot, arg in enumerate(args))
         return call.op.run(copies, outs, tuple(meta is not None for meta in call.outputs.values()))
-
-
-def _nothing() -> None:
-    return None
-
-
-def _runner(
-    execute: Callable[..., None],
-    converters: Sequence[tuple[int, Callable[[Any], Any]]],
-    makers: Sequence[Callable[[], Any] | None],
-) -> Run:
-    def run(args: Any, outs: Any) -> Sequence[Any]:
-        if converters:
-            args = list(args)
-            for slot, convert in converters:
-                args[slot] = convert(args[slot])
-        results = [make() if make else outs[k] for k, make in enumerate(makers)]
-        execute(*args, *results)
-        return results
-
-    def run_into(args: Any, outs: Any) -> Sequence[Any]:
-        execute(*args, *outs)
-        return outs
-
-    if not converters and not any(makers):
-        return run_into
-    if converters or len(makers) > 1 or not (make_only := makers[0]):
-        return run
-
-    def run_commonest(args: Any, outs: Any) -> Sequence[Any]:
-        result = make_only()
-        execute(*args, result)
-        return (result,)
-
-    return run_commonest

@@ -27,6 +27,8 @@ class Operand:
     swapped: bool = False
     # For a row that `m.take` reads, the stride along it.
     step: int = 0
+    # In bytes, from the start of its slot's array.
+    offset: int = 0
 
     @property
     def size(self) -> int:

@@ -21,7 +21,7 @@ class JobBuilder:
         assert call.space is not None
         self.device, self.call, self.case, self.space = device, call, call.case, call.space
         self.rank = len(self.space.shape)
-        self.converters: list[tuple[int, Callable[[Any], Any]]] = []
+        self.converters: dict[int, Callable[[Any], Any]] = {}
         # Slots of inputs whose rows `m.take` cannot walk with one stride.
         self.scattered: list[int] = []
         self.operands: dict[str, Operand] = {}
@@ -48,7 +48,7 @@ class JobBuilder:
                     "tensor", slot, meta.dtype_name, type, shape, strides, layout.swapped
                 )
         if operand.role == "number":
-            self.converters.append((slot, number_converter(op.name, name, operand.dtype)))
+            self.converters[slot] = number_converter(op.name, name, operand.dtype)
         if name in self.case.operands:
             self.operands[name] = operand
         if spec.row_key(name) in self.case.operands:

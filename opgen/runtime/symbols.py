@@ -39,6 +39,11 @@ class Primitive:
     def __repr__(self) -> str:
         return f"m.{self.name}"
 
+    @property
+    def is_function(self) -> bool:
+        """Whether it is of the kind of `exp`, which takes a polynomial or more."""
+        return "i" not in self.kinds and self.arity == 1
+
     def __call__(self, *args: Any) -> Any:
         if len(args) != self.arity:
             raise FormulaError(f"{self} takes {self.arity} argument(s), not {len(args)}")

@@ -89,7 +89,7 @@ def _imported_files(path):
     ("device", "starts"),
     [
         ("cpu", ["cpu/kernel", "cpu/loop", "cpu/compiler"]),
-        ("engine", ["cpu/engine", "cpu/compiler"]),
+        ("engine", ["cpu/engine/calls", "cpu/engine/steps", "cpu/engine/pool", "cpu/compiler"]),
         ("cuda", ["cuda/kernel", "cuda/loop", "cuda/toolchain"]),
     ],
 )

@@ -1,7 +1,7 @@
 """NumPy arrays as a back end."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from opgen.runtime import layouts
 from opgen.runtime.cpu import buffers
-from opgen.runtime.device import Device, Program
+from opgen.runtime.device import Device, Program, Slots
 from opgen.runtime.job import Job, Layout
 from opgen.runtime.meta import Meta
 from opgen.runtime.overlap import overlaps_itself
@@ -74,12 +74,13 @@ class Cpu(Device):
         axes = tuple(map(order.index, range(meta.ndim)))
         return allocate if order == tuple(sorted(order)) else lambda: allocate().transpose(axes)
 
-    def program(self, job: Job, values: Sequence[Any]) -> Program:
-        # Importing it loads LLVM, which a package that only infers shapes never needs.
-        from opgen.runtime.cpu import native, program
+    def program(self, job: Job, slots: Slots) -> Program:
+        # Importing these loads LLVM, which a package that only infers shapes never needs.
+        from opgen.runtime.cpu import native, program, steps
 
         layouts.fingerprint = native.fingerprint()
-        return program.plan(job, len(values))
+        planned = program.plan(job)
+        return Program(steps.bind(job, slots, planned.steps, planned.scratch), planned.stages)
 
 
 def _is_masked(array: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Cuts a stage's axes into blocks that suit the caches, and into tasks for threads.
+"""Cuts a stage's axes into blocks that suit the registers and the caches, and into tasks.
 
 The cut depends on shapes and strides alone, never on the number of threads, so neither does a sum.
 """
@@ -13,14 +13,24 @@ from opgen.runtime.job import Axis
 _TASK_WORK = 1 << 17
 _MOST_TASKS = 256
 # What it costs at least to combine copies of an accumulator.
-_COMBINING_WORK = 1 << 19
+_COMBINING_WORK = 1 << 17
 # What the tasks' own copies of accumulators may take together, in bytes.
 _COPIES_BYTES = 1 << 20
+# Fewer rows than this take too little time to be worth a kernel for their length.
+MANY_ROWS = 32
+# Rows up to this long leave so many lanes idle that packs run across them instead. Rows that are
+# summed also pay for folding their lanes.
+_SHORT_ROW, _SHORT_SUMMED_ROW = 5, 32
 # A block of a long axis that has been moved inside a short one: it stays in the L1 cache.
 _STRIP = 512
 # Rows of a transposed block: a few cache lines of the operand that lies across it.
 _TRANSPOSED_ROWS = 256
 _TRANSPOSED_LENGTH = 32
+# A column this short is summed in one go. A longer one is summed some rows at a time, since each
+# row is a stream from memory.
+SHORT_COLUMN, _ROWS_AT_A_TIME = 64, 8
+# The time per element in a pack that is a half or a quarter as wide, whose latencies overlap less.
+_NARROWED = {1: 1.0, 2: 1.1, 4: 1.35}
 
 
 @dataclass(frozen=True)
@@ -28,77 +38,123 @@ class Blocks:
     # At least two. The kernel covers a tile of the last two, and its packs run along the last.
     axes: list[Axis]
     tiles: list[int]
-    task_axis: int
-    piece: int
+    lanes: int
+    # Whether the kernel's inner loop goes down the rows of a tile, and not along them.
+    goes_down: bool = False
+    # A task has this much of this axis. Zero stands for all of it.
+    task_axis: int = 0
+    task_length: int = 0
+    # Whether it takes long enough to be worth giving up the GIL.
+    is_long: bool = False
+
+    @property
+    def piece(self) -> int:
+        return self.task_length or self.axes[self.task_axis].size
 
     @property
     def tasks(self) -> int:
         return -(-self.axes[self.task_axis].size // self.piece)
 
-    def sums_columns(self, accumulators: Collection[str]) -> bool:
-        """Whether every accumulator gathers several rows of a block, column by column."""
-        rows, inner = self.axes[-2:]
-        is_column = [rows.strides[key] == 0 != inner.strides[key] for key in accumulators]
-        return rows.size > 1 and any(is_column) and all(is_column)
+    @property
+    def _looped(self) -> int:
+        """The axis that the kernel's inner loop walks."""
+        return len(self.axes) - 1 - self.goes_down
 
-    def with_rows(self, count: int) -> "Blocks":
-        return replace(self, tiles=[*self.tiles[:-2], min(count, self.tiles[-2]), self.tiles[-1]])
+    def stands_still(self, key: str) -> bool:
+        """Whether an operand stays where it is while the kernel's inner loop runs."""
+        return self.axes[self._looped].strides[key] == 0
+
+    def completes(self, key: str) -> bool:
+        """Whether one run of the inner loop has all the terms of one of an operand's sums."""
+        summed = [k for k, axis in enumerate(self.axes) if axis.size > 1 and not axis.strides[key]]
+        size = self.axes[self._looped].size
+        is_cut = self.tiles[self._looped] < size or (
+            self.task_axis == self._looped and self.tasks > 1
+        )
+        return self.stands_still(key) and {*summed} <= {self._looped} and not is_cut
+
+    def copies(self, key: str) -> int:
+        """How many of an accumulator the tasks need, so that no two write to one element."""
+        return 1 if self.axes[self.task_axis].strides[key] else self.tasks
+
+    def shared(self, work_per_element: int, accumulators: Mapping[str, int]) -> "Blocks":
+        """The same blocks in tasks. `accumulators` has the bytes of each."""
+        work = math.prod(axis.size for axis in self.axes) * work_per_element
+        wanted = max(1, min(work // _TASK_WORK, _MOST_TASKS))
+
+        def granule(number: int) -> int:
+            tile = self.tiles[number] if self.tiles[number] < self.axes[number].size else 1
+            return max(4 * self.lanes, tile) if number == len(self.axes) - 1 else tile
+
+        def most_tasks(number: int) -> int:
+            axis = self.axes[number]
+            most = min(wanted, axis.size // granule(number))
+            if copied := sum(size for key, size in accumulators.items() if not axis.strides[key]):
+                # Each copy is cleared and then summed, which must stay a small part of the work.
+                affordable = work // (32 * copied + _COMBINING_WORK)
+                most = min(most, _COPIES_BYTES // copied, affordable, SHORT_COLUMN)
+            return 1 if axis.is_row else max(1, most)
+
+        # The outermost axis that gives enough tasks keeps the longest runs of memory in each.
+        split = max(range(len(self.axes)), key=lambda number: min(most_tasks(number), 16))
+        tasks = most_tasks(split)
+        if tasks > 2:
+            tasks -= tasks % (4 if tasks >= 4 else 2)
+        length = -(-self.axes[split].size // (tasks * granule(split))) * granule(split)
+        return replace(self, task_axis=split, task_length=length, is_long=wanted > 1)
 
 
-def cut(
-    axes: list[Axis],
-    lanes: int,
-    work_per_element: int,
-    accumulators: Mapping[str, int],
-    memory: Collection[str],
+def whole(axes: list[Axis], lanes: int, goes_down: bool = False) -> Blocks:
+    """Blocks that each span the last two axes."""
+    axes = [Axis(1, dict.fromkeys(axes[0].strides, 0))] * (2 - len(axes)) + axes
+    return Blocks(axes, [*[1] * (len(axes) - 2), axes[-2].size, axes[-1].size], lanes, goes_down)
+
+
+def arrange(
+    axes: list[Axis], lanes: int, sums: Collection[str], memory: Collection[str], is_large: bool
 ) -> Blocks:
-    """`accumulators` has the bytes of each, and `memory` the keys of the operands in arrays."""
-    unit = Axis(1, dict.fromkeys(axes[0].strides, 0))
-    axes, tiles = _arrange([unit] * (2 - len(axes)) + axes, lanes, memory)
-    wanted = math.prod(axis.size for axis in axes) * work_per_element // _TASK_WORK
-    wanted = max(1, min(wanted, _MOST_TASKS))
+    """`axes` are in memory's order. `sums` are the operands that accumulate, of those in `memory`.
 
-    def granule(number: int) -> int:
-        if number == len(axes) - 1:
-            return max(16 * lanes, 1 if tiles[number] == axes[number].size else tiles[number])
-        return tiles[number] if tiles[number] < axes[number].size else 1
+    Packs run along the last axis, and the inner loop does too, unless one of these cases applies.
+    """
+    plain = whole(axes, lanes)
+    *outer, inner = plain.axes
 
-    def most_tasks(number: int) -> int:
-        axis = axes[number]
-        copied = sum(size for key, size in accumulators.items() if axis.strides[key] == 0)
-        affordable = _COPIES_BYTES // copied if copied else wanted
-        if any(axis.strides[key] == 0 for key in accumulators):
-            # Each copy is cleared and then summed, which must stay a small part of the work.
-            affordable = min(affordable, wanted * _TASK_WORK // (64 * copied + _COMBINING_WORK), 64)
-        return 1 if axis.is_row else max(1, min(wanted, axis.size // granule(number), affordable))
+    def is_summed(axis: Axis) -> bool:
+        return axis.is_row or (axis.size > 1 and any(not axis.strides[key] for key in sums))
 
-    # The outermost axis that gives enough tasks keeps the longest runs of memory in each.
-    split = max(range(len(axes)), key=lambda number: min(most_tasks(number), 16))
-    tasks = most_tasks(split)
-    if tasks > 2:
-        tasks -= tasks % (4 if tasks >= 4 else 2)
-    piece = -(-axes[split].size // (tasks * granule(split))) * granule(split)
-    return Blocks(axes, tiles, split, piece)
+    def block(rows: Axis, packs: Axis, goes_down: bool, tiles: tuple[int, int]) -> Blocks:
+        rest = [axis for axis in plain.axes if axis is not rows and axis is not packs]
+        sizes = [*[1] * len(rest), min(tiles[0], rows.size), min(tiles[1], packs.size)]
+        others = math.prod(axis.size for axis in (*rest, rows))
+        width = _fitting(lanes, packs.size) if others >= MANY_ROWS else lanes
+        return Blocks([*rest, rows, packs], sizes, width, goes_down)
 
-
-def _arrange(axes: list[Axis], lanes: int, memory: Collection[str]) -> tuple[list[Axis], list[int]]:
-    *outer, inner = axes
-    sizes = (outer[-1].size, inner.size)
-    if inner.is_row:
-        return axes, [*[1] * (len(axes) - 2), *sizes]
+    if row := next((axis for axis in outer if axis.is_row), None):
+        return block(row, inner, True, (row.size, inner.size))
     longest = max(reversed(outer), key=lambda axis: min(axis.size, _STRIP))
-    across = _transposed_axis(outer, inner, memory)
-    if 2 * inner.size <= lanes and longest.size > inner.size:
-        # Rows this short would leave most lanes idle, so the packs run down the columns.
-        axes, sizes = [*_without(outer, longest), inner, longest], (inner.size, _STRIP)
-    elif across:
-        axes = [*_without(outer, across), across, inner]
-        sizes = (_TRANSPOSED_ROWS, max(_TRANSPOSED_LENGTH, lanes))
-    return axes, [*[1] * (len(axes) - 2), *map(min, sizes, (axes[-2].size, axes[-1].size))]
+    is_short = inner.size <= (_SHORT_SUMMED_ROW if is_summed(inner) else _SHORT_ROW)
+    if is_short and longest.size >= MANY_ROWS:
+        if not is_summed(longest):
+            return block(inner, longest, True, (inner.size, longest.size))
+        if not inner.is_row and 2 * inner.size <= lanes:
+            return block(inner, longest, False, (inner.size, _STRIP))
+    if not is_summed(inner):
+        column = next((axis for axis in reversed(outer) if is_summed(axis)), None)
+        # Several rows at a time are as many streams per array, which only pure sums can afford.
+        if column and not is_large:
+            height = column.size if column.size <= SHORT_COLUMN else _ROWS_AT_A_TIME
+            return block(column, inner, True, (height, inner.size))
+    if not inner.is_row and (across := _transposed_axis(outer, inner, memory)):
+        tiles = (_TRANSPOSED_ROWS, max(_TRANSPOSED_LENGTH, lanes))
+        return block(across, inner, not is_summed(inner), tiles)
+    return block(outer[-1], inner, False, (outer[-1].size, inner.size))
 
 
-def _without(axes: list[Axis], removed: Axis) -> list[Axis]:
-    return [axis for axis in axes if axis is not removed]
+def _fitting(lanes: int, length: int) -> int:
+    """The width of pack that covers a row soonest."""
+    costs = {lanes // share: cost for share, cost in _NARROWED.items() if lanes // share >= 2}
+    return min(costs, key=lambda width: -(-length // width) * width * costs[width], default=lanes)
 
 
 def _transposed_axis(outer: list[Axis], inner: Axis, memory: Collection[str]) -> Axis | None:

@@ -10,16 +10,24 @@ class Variant(NamedTuple):
     lanes: int
     # Whether all passes run on each row in turn, with its totals in registers.
     is_fused: bool = False
+    # Whether the loops are swapped: the inner one goes down the block, a pack from each row.
+    goes_down: bool = False
+    # The operands that accumulate in registers for as long as the inner loop runs, and those of
+    # them that are complete by then, and are rounded straight to their arrays.
+    running: tuple[int, ...] = ()
+    complete: tuple[int, ...] = ()
+    # The most rows that are transposed at a time.
+    depth: int = 1
+    # Whether rows are short enough to keep costly values on the stack, from one pass to the next.
+    recalls: bool = False
     # Whether the arrays are beyond the caches, so that loads prefetch.
     prefetches: bool = False
-    # Whether an output bypasses the caches, which saves reading the lines that it overwrites.
+    # Whether the output bypasses the caches, which saves reading the lines that it overwrites.
     streams: bool = False
-    # Whether the loops are swapped, so that sums down the columns stay in registers.
-    goes_down: bool = False
 
 
 # A frame is the block's size, then these words for each operand whose mode is not "none".
 ROWS, LENGTH, HEADER = range(3)
 ADDRESS, ROW_STRIDE, STRIDE, STEP, EXTENT, WORDS = range(6)
 # STEP is the distance between an accumulator's planes. For `m.take` it is the stride along the
-# row that is read, and EXTENT is that row's length.
+# row that is read, and EXTENT is that row's length. An immediate number is its ADDRESS.

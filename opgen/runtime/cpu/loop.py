@@ -1,7 +1,8 @@
 """The instructions behind a CPU kernel's intrinsics. A position is (row, element, lanes left)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from llvmlite import ir
 
@@ -10,6 +11,8 @@ from opgen.runtime.cpu import frame
 from opgen.runtime.cpu.frame import Variant
 from opgen.runtime.cpu.host import host
 from opgen.runtime.cpu.memory import Cells, first_lanes, full_or_partial, iota, shuffle
+from opgen.runtime.cpu.recall import Recall
+from opgen.runtime.cpu.tiles import Tile
 from opgen.runtime.jit.accumulators import Accumulator, State, Variable
 from opgen.runtime.jit.casts import decode, encode
 from opgen.runtime.jit.loop import Loop, Pack, Position, Row, from_words
@@ -24,6 +27,9 @@ from opgen.runtime.jit.value import (
     intrinsic,
     parts,
 )
+
+_GATHERED = ("strided", "across")
+_VARYING = ("unit", "index", *_GATHERED)
 
 
 class CpuLoop(Loop):
@@ -51,34 +57,18 @@ class CpuLoop(Loop):
             number: read(frame.HEADER + place * frame.WORDS, frame.WORDS)
             for place, number in enumerate(used)
         }
-        self.streams = self._streamed()
-        # What accumulates along a row does so in registers, a lane apiece.
+        # What accumulates while the inner loop runs does so in registers, a lane apiece.
         self.running = {
             number: Variable(self.accumulator(access).start(self.emitter))
             for number, access in enumerate(self.accesses)
-            if access.is_held
-            or (access.combine and (access.mode == "broadcast" or self.variant.goes_down))
+            if access.is_held or number in self.variant.running
         }
         self.held = {
             number: Variable([self.zero(access)])
             for number, access in enumerate(self.accesses)
             if access.is_held
         }
-
-    def _streamed(self) -> dict[int, ir.Value]:
-        """The output that bypasses the caches, unless it is an input, whose lines are in them."""
-        unit = [
-            n
-            for n, access in enumerate(self.accesses)
-            if access.mode == "unit" and not access.combine
-        ]
-        for number in (n for n in unit if self.variant.streams and self.accesses[n].is_written):
-            condition, own = I1(1), self.words[number][frame.ADDRESS]
-            for other in (n for n in unit if n != number):
-                differs = self.builder.icmp_unsigned("!=", own, self.words[other][frame.ADDRESS])
-                condition = self.builder.and_(condition, differs)
-            return {number: condition}
-        return {}
+        self.recall = Recall(self.builder, self.packs())
 
     def _counts(self) -> tuple[ir.Value, ir.Value]:
         """The turns of the outer loop and of the inner one."""
@@ -100,6 +90,7 @@ class CpuLoop(Loop):
 
     def position(self, *counters: ir.Value) -> Position:
         row, pack = counters[::-1] if self.variant.goes_down else counters
+        self.recall.turn = counters[-1]
         element = self.builder.mul(pack, I64(self.emitter.lanes))
         return row, element, self.builder.sub(self.header[frame.LENGTH], element)
 
@@ -109,6 +100,12 @@ class CpuLoop(Loop):
             return self.held[number].get()
         if access.mode == "none" or access.combine:
             return [self.zero(access)]
+        if access.mode == "immediate":
+            return [
+                Value(
+                    self.emitter, access.type, self.emitter.splat(self.words[number][frame.ADDRESS])
+                )
+            ]
         if access.mode == "index":
             return [Value(self.emitter, access.type, self._addresses(number, at))]
         if access.mode == "row":
@@ -124,13 +121,26 @@ class CpuLoop(Loop):
             cells.prefetch()
         return [from_words(cells.read(is_constant=True), access)]
 
+    def evaluate(
+        self,
+        formula: Callable[..., Sequence[Any]],
+        values: Sequence[Value],
+        numbers: Sequence[int | None],
+    ) -> Sequence[Any]:
+        loaded = [number for number in numbers if number is not None]
+        if not self.variant.recalls or loaded != numbers:
+            return formula(*values)
+        modes = [self.accesses[number].mode for number in loaded]
+        inputs = [
+            self.recall.known(value, number, mode in _VARYING, is_costly=mode in _GATHERED)
+            for value, number, mode in zip(values, loaded, modes, strict=True)
+        ]
+        return self.recall.run(formula, inputs)
+
     def store(self, number: int, at: Position, pack: Pack) -> None:
         access, (value,) = self.accesses[number], pack
         if access.combine is None:
-            words = encode(value, access.dtype)
-            if access.swapped:
-                words = [intrinsic("bswap", word) for word in words]
-            self._cells(number, at).write(words, self.streams.get(number))
+            self._write(number, at, value)
             return
         accumulator = self.accumulator(access)
         term = accumulator.term(value)
@@ -150,13 +160,34 @@ class CpuLoop(Loop):
         state = self.running[number].get()
         state = state if self.variant.goes_down else _across_lanes(accumulator, state)
         self.running[number].set(accumulator.start(self.emitter))
+        emitter, at = state[0].emitter, self.position(counters[0], I64(0))
         if access.is_held:
-            total = as_value(state[0].emitter, accumulator.result(state), access.type)
-            self.held[number].set([_pick(total, [0] * self.emitter.lanes)])
+            total = as_value(emitter, accumulator.result(state), access.type)
+            self.held[number].set(
+                [_pick(total, [k % emitter.lanes for k in range(self.emitter.lanes)])]
+            )
+        elif number in self.variant.complete:
+            self._write(number, at, accumulator.result(state))
         else:
-            at = self.position(counters[0], I64(0))
-            planes = self._planes(number, at, accumulator, state[0].emitter)
+            planes = self._planes(number, at, accumulator, emitter)
             _write_state(planes, accumulator.merge(_read_state(planes), state))
+
+    def _write(self, number: int, at: Position, value: Value) -> None:
+        access = self.accesses[number]
+        words = encode(value, access.dtype)
+        if access.swapped:
+            words = [intrinsic("bswap", word) for word in words]
+        cells = replace(self._cells(number, at), emitter=value.emitter)
+        cells.write(words, self._streams(number) if self.variant.streams else None)
+
+    def _streams(self, number: int) -> ir.Value:
+        """Whether an output bypasses the caches: not if it is an input, whose lines are in them."""
+        condition, own = I1(1), self.words[number][frame.ADDRESS]
+        for other, words in self.words.items():
+            if other != number and self.accesses[other].mode == "unit":
+                differs = self.builder.icmp_unsigned("!=", own, words[frame.ADDRESS])
+                condition = self.builder.and_(condition, differs)
+        return condition
 
     def _stride(self, number: int) -> ir.Value:
         access = self.accesses[number]
@@ -175,7 +206,10 @@ class CpuLoop(Loop):
 
     def _cells(self, number: int, at: Position) -> Cells:
         access, address = self.accesses[number], self._address(number, at)
-        return Cells(self.emitter, access.dtype, access.mode, address, self._stride(number), at[2])
+        fields = self.emitter, access.dtype, access.mode, address, self._stride(number), at[2]
+        if access.mode == "across":
+            return Tile(*fields, at[0], self.header[frame.ROWS], self.variant.depth)
+        return Cells(*fields)
 
     def _planes(
         self, number: int, at: Position, accumulator: Accumulator, emitter: Emitter

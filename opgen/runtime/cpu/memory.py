@@ -1,6 +1,6 @@
 """Moves packs of words between SIMD registers and memory, at any stride and any alignment."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from llvmlite import ir
@@ -16,7 +16,7 @@ _STREAM_ALIGNMENT = 16
 _PREFETCH_BYTES = 1024
 
 
-def shuffle(builder: ir.IRBuilder, lanes: list[int], *vectors: ir.Value) -> ir.Value:
+def shuffle(builder: ir.IRBuilder, lanes: Sequence[int], *vectors: ir.Value) -> ir.Value:
     """The listed lanes of one vector, or of two laid end to end."""
     mask = ir.VectorType(I32, len(lanes))([I32(lane) for lane in lanes])
     return builder.shuffle_vector(vectors[0], vectors[-1], mask)
@@ -90,8 +90,7 @@ class Cells:
                 scalar.set_metadata("invariant.load", self.builder.module.add_metadata([]))
             words = list(map(self.emitter.splat, scalars))
         else:
-            mixed = full_or_partial(self.emitter, self.count, self._read_full, self._read_partial)
-            lanes = list(range(self.vector.count))
+            mixed, lanes = self._load(), range(self.vector.count)
             words = [
                 shuffle(self.builder, lanes[k :: self.parts], mixed) for k in range(self.parts)
             ]
@@ -113,7 +112,12 @@ class Cells:
             return
         lanes = self.emitter.lanes
         order = [lane + k * lanes for lane in range(lanes) for k in range(self.parts)]
-        mixed = shuffle(self.builder, order, *(word.llvm for word in words))
+        self._store(shuffle(self.builder, order, *(word.llvm for word in words)), streams)
+
+    def _load(self) -> ir.Value:
+        return full_or_partial(self.emitter, self.count, self._read_full, self._read_partial)
+
+    def _store(self, mixed: ir.Value, streams: ir.Value | None) -> None:
         full_or_partial(
             self.emitter,
             self.count,
@@ -167,35 +171,69 @@ class Cells:
         else:
             self.builder.store(mixed, self._whole, align=1)
 
-    @property
-    def _can_mask(self) -> bool:
-        """Without the instruction, LLVM would expand a masked access to a branch per lane."""
-        return self.mode == "unit" and host().has("avx2" if self.word.width >= 32 else "avx512bw")
-
     def _masked(self, action: str) -> tuple[str, ir.Value]:
         wide = replace(self.emitter, lanes=self.vector.count)
         mask = first_lanes(self.builder, self.builder.mul(self.count, I64(self.parts)), wide)
         return f"llvm.masked.{action}.v{self.vector.count}i{self.word.width}.p0", mask
 
     def _read_partial(self) -> ir.Value:
-        if self._can_mask:
+        if self.mode != "unit":
+            buffer = self.emitter.slot(self.vector)
+            self.builder.store(self.vector(None), buffer)
+            self._copy(buffer, inward=True)
+            return self.builder.load(buffer)
+        # Without the instruction, LLVM would expand a masked access to a branch per lane.
+        if host().has("avx2" if self.word.width >= 32 else "avx512bw"):
             name, mask = self._masked("load")
-            return self.emitter.call(
-                name, self.vector, self._whole, I32(1), mask, self.vector(None)
-            )
-        buffer = self.emitter.slot(self.vector)
-        self.builder.store(self.vector(None), buffer)
-        self._copy(buffer, inward=True)
-        return self.builder.load(buffer)
+            zeros = self.vector(None)
+            return self.emitter.call(name, self.vector, self._whole, I32(1), mask, zeros)
+        builder, mixed = self.builder, ir.VectorType(self.word, self.parts)(None)
+        for lanes in self._halves[::-1]:
+            is_there, pointer = self._piece(lanes)
+            both, before = range(2 * mixed.type.count), builder.block
+            without = shuffle(builder, both, mixed, mixed.type(None))
+            with builder.if_then(is_there):
+                joined, inside = (
+                    shuffle(builder, both, builder.load(pointer, align=1), mixed),
+                    builder.block,
+                )
+            mixed = builder.phi(joined.type)
+            mixed.add_incoming(without, before)
+            mixed.add_incoming(joined, inside)
+        return mixed
 
     def _write_partial(self, mixed: ir.Value) -> None:
-        if self._can_mask:
+        builder = self.builder
+        if self.mode != "unit":
+            buffer = self.emitter.slot(self.vector)
+            builder.store(mixed, buffer)
+            self._copy(buffer, inward=False)
+        elif host().has("avx512bw"):
+            # AVX2 has masked stores too, which take AMD's cores longer than a few branches do.
             name, mask = self._masked("store")
             self.emitter.call(name, ir.VoidType(), mixed, self._whole, I32(1), mask)
-            return
-        buffer = self.emitter.slot(self.vector)
-        self.builder.store(mixed, buffer)
-        self._copy(buffer, inward=False)
+        else:
+            for lanes in self._halves:
+                (is_there, pointer), half = self._piece(lanes), lanes * self.parts
+                lower = shuffle(builder, range(half), mixed)
+                with builder.if_then(is_there):
+                    builder.store(lower, pointer, align=1)
+                mixed = builder.select(
+                    is_there, shuffle(builder, range(half, 2 * half), mixed), lower
+                )
+
+    @property
+    def _halves(self) -> list[int]:
+        """A partial pack is made of pieces of some of these sizes, in this order."""
+        return [self.emitter.lanes >> k for k in range(1, self.emitter.lanes.bit_length())]
+
+    def _piece(self, lanes: int) -> tuple[ir.Value, ir.Value]:
+        """Whether the pack has a piece of this size, and where that would be."""
+        builder = self.builder
+        is_there = builder.icmp_unsigned("!=", builder.and_(self.count, I64(lanes)), I64(0))
+        first = self._cell(builder.and_(self.count, I64(-2 * lanes)), 0)
+        piece = ir.VectorType(self.word, lanes * self.parts)
+        return is_there, builder.bitcast(first, piece.as_pointer())
 
     def _copy(self, buffer: ir.Value, inward: bool) -> None:
         words = self.builder.bitcast(buffer, self.word.as_pointer())

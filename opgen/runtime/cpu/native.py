@@ -1,6 +1,7 @@
 """Addresses of compiled kernels and engine functions, and Python callables that launch them."""
 
 import ctypes
+import importlib
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -37,11 +38,11 @@ def kernel_function(source: KernelSource, name: str, variant: Variant) -> int:
 
 
 @cache
-def engine_function(name: str) -> int:
+def engine_function(module: str, name: str) -> int:
     def build(symbol: str) -> bytes:
-        from opgen.runtime.cpu import compiler, engine
+        from opgen.runtime.cpu import compiler
 
-        function = getattr(engine, name)
+        function = getattr(importlib.import_module(f"opgen.runtime.cpu.engine.{module}"), name)
         return compiler.to_object(function, compiler.words(function.__code__.co_argcount), symbol)
 
     return host.load("engine", name, build)
@@ -49,7 +50,7 @@ def engine_function(name: str) -> int:
 
 @cache
 def _method(name: bytes) -> _MethodDef:
-    method = _MethodDef(name, engine_function(name.decode()), _METH_FASTCALL, None)
+    method = _MethodDef(name, engine_function("calls", name.decode()), _METH_FASTCALL, None)
     # Every function made from it points to it, and some may outlive this module.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(method))
     return method
@@ -60,16 +61,13 @@ _new_function = ctypes.PYFUNCTYPE(
 )(("PyCFunction_NewEx", ctypes.pythonapi))
 
 
-def launcher(table: NDArray[Any], keeps: object) -> Callable[..., None]:
-    """A built-in function that runs `table` on its arguments' data, and keeps `keeps` alive.
-
-    It checks nothing: the plan's key has fixed each array's dtype, shape and strides.
-    """
-    return _new_function(_method(b"launch"), table, keeps)
+def executor(table: NDArray[Any], keeps: object) -> Callable[..., Any]:
+    """`engine.calls.execute` as a built-in function, bound to `table`. It keeps `keeps` alive."""
+    return _new_function(_method(b"execute"), table, keeps)
 
 
 @cache
 def fingerprint() -> Callable[[tuple[Any, ...], NDArray[Any]], bytes | None]:
-    """`engine.fingerprint`, as a built-in function."""
+    """`engine.calls.fingerprint`, as a built-in function."""
     known = np.array([id(np.ndarray), id(float), id(int), id(None)], np.int64)
     return _new_function(_method(b"fingerprint"), known, None)

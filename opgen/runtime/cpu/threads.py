@@ -5,7 +5,7 @@ import os
 
 import numpy as np
 
-from opgen.runtime.cpu import tables
+from opgen.runtime.cpu.engine import tables
 
 _MOST_THREADS = 1024
 _CACHE_LINE_WORDS = 8
@@ -60,8 +60,9 @@ def prepare() -> None:
     if get_num_threads() > 1 and not POOL[tables.SHARE]:
         from opgen.runtime.cpu.native import engine_function
 
-        POOL[tables.WORK], POOL[tables.WORKER] = engine_function("work"), engine_function("worker")
-        POOL[tables.SHARE] = engine_function("share")
+        POOL[tables.WORK] = engine_function("pool", "work")
+        POOL[tables.WORKER] = engine_function("pool", "worker")
+        POOL[tables.SHARE] = engine_function("pool", "share")
 
 
 def _forget_workers() -> None:

@@ -14,7 +14,7 @@ from opgen.runtime.backend import Outs, Run
 from opgen.runtime.call import Call
 from opgen.runtime.cuda.launch import PACK_BYTES, Launch
 from opgen.runtime.cuda.program import Schedule
-from opgen.runtime.device import Device, Program
+from opgen.runtime.device import Device, Program, Slots
 from opgen.runtime.job import Job, Layout, Operand, aligned_strides
 from opgen.runtime.meta import Meta, Shape
 from opgen.runtime.overlap import Guarded, overlaps_itself
@@ -130,13 +130,12 @@ class Gpu(Device, ABC):
         }
         return Schedule(len(values), phases)
 
-    def program(self, job: Job, values: Sequence[Any]) -> Program:
-        schedule = self._schedule(values)
+    def program(self, job: Job, slots: Slots) -> Program:
+        schedule = self._schedule(slots.values)
         schedule.add_job(job)
-        arrays = [value for value in values if self.owns(value)]
-        return Program(
-            self.executor(schedule.launches, schedule.temporaries, arrays), schedule.stages
-        )
+        arrays = [value for value in slots.values if self.owns(value)]
+        execute = self.executor(schedule.launches, schedule.temporaries, arrays)
+        return Program(_runner(execute, job, slots), schedule.stages)
 
     def copy(self, target: Any, source: Any) -> None:
         def operand(slot: int, array: Any) -> Operand:
@@ -148,6 +147,40 @@ class Gpu(Device, ABC):
         schedule = self._schedule((source, target))
         schedule.add_copy(operand(0, source), operand(1, target))
         self.executor(schedule.launches, schedule.temporaries, (source, target))(source, target)
+
+
+def _runner(execute: Callable[..., None], job: Job, slots: Slots) -> Run:
+    wanted = {job.operands[key].slot for key in job.outputs}
+    makers = [
+        slots.makers.get(slot) if slot in wanted else lambda: None
+        for slot in range(slots.arguments, len(slots.values))
+    ]
+    converters = list(slots.converters.items())
+
+    def run(args: Any, outs: Any) -> Sequence[Any]:
+        if converters:
+            args = list(args)
+            for slot, convert in converters:
+                args[slot] = convert(args[slot])
+        results = [make() if make else outs[k] for k, make in enumerate(makers)]
+        execute(*args, *results)
+        return results
+
+    def run_into(args: Any, outs: Any) -> Sequence[Any]:
+        execute(*args, *outs)
+        return outs
+
+    if not converters and not any(makers):
+        return run_into
+    if converters or len(makers) > 1 or not (make_only := makers[0]):
+        return run
+
+    def run_commonest(args: Any, outs: Any) -> Sequence[Any]:
+        result = make_only()
+        execute(*args, result)
+        return (result,)
+
+    return run_commonest
 
 
 def _gaps(first: View, second: View) -> tuple[int, int]:

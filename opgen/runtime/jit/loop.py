@@ -1,7 +1,7 @@
 """What each device's loop must emit for the intrinsics that generated kernels call."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -62,6 +62,15 @@ class Loop(ABC):
     @abstractmethod
     def finish(self, number: int, *counters: ir.Value) -> None:
         """Ends a row of an operand that may be accumulating."""
+
+    def evaluate(
+        self,
+        formula: Callable[..., Sequence[Any]],
+        values: Sequence[Value],
+        numbers: Sequence[int | None],
+    ) -> Sequence[Any]:
+        """A formula's results. `numbers` are of the operands that the values were loaded from."""
+        return formula(*values)
 
     def accumulator(self, access: Access) -> Accumulator:
         assert access.combine is not None

@@ -35,14 +35,15 @@ class Operand(types.Dummy):  # type: ignore[misc]
 
 
 class Elements(types.Type):  # type: ignore[misc]
-    """A pack. `access` is that of the operand which it was loaded from, if it was."""
+    """A pack. `number` is that of the operand which it was loaded from, if it was."""
 
     def __init__(
-        self, frame: Frame, type: str, access: Access | None = None, half: str | None = None
+        self, frame: Frame, type: str, number: int | None = None, half: str | None = None
     ) -> None:
-        self.frame, self.type, self.access, self.half = frame, type, access, half
+        self.frame, self.type, self.number, self.half = frame, type, number, half
+        self.access: Access | None = None if number is None else frame.variant.accesses[number]
         self.target, self.lanes, self.count = frame.loop.form(frame.variant)
-        super().__init__(f"Elements({frame}, {type}, {access}, {half})")
+        super().__init__(f"Elements({frame}, {type}, {number}, {half})")
 
     @property
     def fields(self) -> list[str]:
@@ -195,7 +196,7 @@ finish = _variadic(_finish, "finish")
 def load(typer: Any, operand: Operand, at: Any) -> Any:
     access = operand.frame.variant.accesses[operand.number]
     half = None if access.is_row or access.combine else Typed(access.type, access.dtype).half
-    result = Elements(operand.frame, access.type, access, half)
+    result = Elements(operand.frame, access.type, operand.number, half)
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
         return result.wrap(builder, _loop(builder).load(operand.number, _fields(builder, args[1])))
@@ -235,13 +236,15 @@ def formula(function: Callable[..., Any]) -> Any:
         outputs = [Elements(frame, type_of(r), half=getattr(r, "half", None)) for r in typed]
 
         def emit(builder: ir.IRBuilder, *structs: ir.Value) -> Any:
-            emitter = _loop(builder).emitter
+            loop, numbers = _loop(builder), [given.number for given in inputs]
             packs = [
                 given.unwrap(builder, struct) for given, struct in zip(inputs, structs, strict=True)
             ]
-            lanes = [results(*(pack[k] for pack in packs)) for k in range(outputs[0].count)]
+            lanes = [loop.evaluate(results, values, numbers) for values in zip(*packs, strict=True)]
             made = [
-                output.wrap(builder, [_as_result(emitter, lane[k], output.type) for lane in lanes])
+                output.wrap(
+                    builder, [_as_result(loop.emitter, lane[k], output.type) for lane in lanes]
+                )
                 for k, output in enumerate(outputs)
             ]
             return made if len(outputs) > 1 else made[0]

@@ -1,5 +1,6 @@
 """The engine's vocabulary: memory, atomics and C functions, as Numba intrinsics on integers."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -7,7 +8,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from opgen.runtime.jit.value import I64
+from opgen.runtime.jit.value import I32, I64
 
 
 def _builtin(arity: int, emit: Callable[..., Any]) -> Any:
@@ -23,6 +24,7 @@ def _builtin(arity: int, emit: Callable[..., Any]) -> Any:
         lambda _, a: typed,
         lambda _, a, b: typed,
         lambda _, a, b, c: typed,
+        lambda _, a, b, c, d: typed,
     )
     return intrinsic(by_arity[arity])
 
@@ -36,14 +38,25 @@ def _call(builder: ir.IRBuilder, address: ir.Value, *args: ir.Value) -> ir.Value
     return builder.call(pointer, args)
 
 
-def _external(name: str, arity: int) -> Any:
+def _external(name: str, arity: int, result: ir.Type = I64) -> Any:
     def emit(builder: ir.IRBuilder, *args: ir.Value) -> ir.Value:
         declared = builder.module.globals.get(name) or ir.Function(
-            builder.module, ir.FunctionType(I64, [I64] * arity), name
+            builder.module, ir.FunctionType(result, [I64] * arity), name
         )
-        return builder.call(declared, args)
+        return builder.sext(builder.call(declared, args), I64)
 
     return _builtin(arity, emit)
+
+
+def _of_linux(name: str, arity: int) -> Any:
+    """A function that gives an int, and that fails on any other system."""
+    is_there = sys.platform == "linux"
+    return _external(name, arity, I32) if is_there else _builtin(arity, lambda *_: I64(-1))
+
+
+def _to_float32(builder: ir.IRBuilder, word: ir.Value) -> ir.Value:
+    narrow = builder.fptrunc(builder.bitcast(word, ir.DoubleType()), ir.FloatType())
+    return builder.zext(builder.bitcast(narrow, I32), I64)
 
 
 def _pause(builder: ir.IRBuilder) -> ir.Value:
@@ -56,17 +69,24 @@ def _pause(builder: ir.IRBuilder) -> ir.Value:
 get = _builtin(2, lambda b, address, index: b.load(_word(b, address, index)))
 put = _builtin(3, lambda b, address, index, value: b.store(value, _word(b, address, index)))
 stack = _builtin(1, lambda b, count: b.ptrtoint(b.alloca(I64, count), I64))
-call1, call2 = _builtin(2, _call), _builtin(3, _call)
+call1, call2, call3 = (_builtin(1 + arity, _call) for arity in (1, 2, 3))
 watch = _builtin(2, lambda b, at, k: b.load_atomic(_word(b, at, k), "seq_cst", 8))
 exchange = _builtin(3, lambda b, at, k, new: b.atomic_rmw("xchg", _word(b, at, k), new, "seq_cst"))
 increase = _builtin(3, lambda b, at, k, by: b.atomic_rmw("add", _word(b, at, k), by, "seq_cst"))
 least = _builtin(2, lambda b, x, y: b.select(b.icmp_signed("<", x, y), x, y))
 divide = _builtin(2, lambda b, x, y: b.udiv(x, y))
+to_float32 = _builtin(1, _to_float32)
 pause = _builtin(0, _pause)
+copy_bytes = _external("memmove", 3)
 give_way = _external("sched_yield", 0)
+current_core = _of_linux("sched_getcpu", 0)
+get_cores, set_cores = _of_linux("sched_getaffinity", 3), _of_linux("sched_setaffinity", 3)
+allocate, free = _external("PyMem_RawMalloc", 1), _external("PyMem_RawFree", 1)
+no_memory = _external("PyErr_NoMemory", 0)
+call_object = _external("PyObject_Vectorcall", 4)
 release_gil, take_gil = _external("PyEval_SaveThread", 0), _external("PyEval_RestoreThread", 1)
-new_reference = _external("Py_IncRef", 1)
+new_reference, drop_reference = _external("Py_IncRef", 1), _external("Py_DecRef", 1)
 start_thread = _external("PyThread_start_new_thread", 2)
 new_lock = _external("PyThread_allocate_lock", 0)
 acquire, release = _external("PyThread_acquire_lock", 2), _external("PyThread_release_lock", 1)
-make_bytes = _external("PyBytes_FromStringAndSize", 2)
+make_bytes, make_tuple = _external("PyBytes_FromStringAndSize", 2), _external("PyTuple_New", 1)

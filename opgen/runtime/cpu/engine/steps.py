@@ -1,0 +1,91 @@
+"""What a call is made of. Each step is a function of its table and of the job."""
+
+from opgen.runtime.cpu import frame as f
+from opgen.runtime.cpu.engine import tables as t
+from opgen.runtime.cpu.engine.intrinsics import (
+    call1,
+    call2,
+    call3,
+    exchange,
+    get,
+    least,
+    put,
+    stack,
+)
+
+
+def fill(table: int, job: int) -> int:
+    address = get(job, t.SCRATCH) + get(table, t.FILL_OFFSET)
+    first, second = get(table, t.FILL_WORDS), get(table, t.FILL_WORDS + 1)
+    for k in range(get(table, t.FILL_PAIRS)):
+        put(address, 2 * k, first)
+        put(address, 2 * k + 1, second)
+    return 0
+
+
+def loop(table: int, job: int) -> int:
+    """Runs its steps in order, once or on one slab after another."""
+    turns, steps = get(table, t.TURNS), table + 8 * t.LOOP_HEADER
+    moves = steps + 8 * get(table, t.STEPS)
+    for _ in range(turns):
+        for k in range(get(table, t.STEPS)):
+            call2(get(get(steps, k), t.RUN), get(steps, k), job)
+        for k in range(get(table, t.MOVES)):
+            put(job, k, get(job, k) + get(moves, k))
+    for k in range(get(table, t.MOVES)):
+        put(job, k, get(job, k) - turns * get(moves, k))
+    return 0
+
+
+def launch(table: int, job: int) -> int:
+    """A caller that finds the pool in use works alone: the cores are busy already."""
+    pool, tasks = get(table, t.POOL), get(table, t.TASKS)
+    put(job, t.LAUNCH, table)
+    is_shared = least(tasks, get(pool, t.THREADS)) > 1 and get(pool, t.SHARE) != 0
+    if is_shared and exchange(pool, t.BUSY, 1) == 0:
+        call2(get(pool, t.SHARE), pool, job)
+        exchange(pool, t.BUSY, 0)
+    else:
+        task = 0
+        while task < tasks:
+            call3(get(table, t.RUN_TASKS), job, task, get(table, t.ALONE))
+            task += get(table, t.ALONE)
+    return 0
+
+
+def run_tasks(job: int, task: int, count: int) -> int:
+    """Calls the kernel on each block of some pieces of the task axis. Blocks span the last two."""
+    table = get(job, t.LAUNCH)
+    operands, axes, split = get(table, t.OPERANDS), get(table, t.AXES), get(table, t.TASK_AXIS)
+    shape = table + 8 * t.LAUNCH_HEADER
+    described = shape + 16 * axes
+    template = described + 8 * operands * (t.OPERAND_HEADER + axes)
+    frame, at, ends = stack(f.HEADER + operands * f.WORDS), stack(axes), stack(axes)
+    for k in range(f.HEADER + operands * f.WORDS):
+        put(frame, k, get(template, k))
+    first = task * get(table, t.PIECE)
+    for axis in range(axes):
+        put(at, axis, 0)
+        put(ends, axis, get(shape, 2 * axis))
+    put(at, split, first)
+    put(ends, split, least(first + count * get(table, t.PIECE), get(ends, split)))
+    while True:
+        for k in range(operands):
+            operand = described + 8 * k * (t.OPERAND_HEADER + axes)
+            word = f.HEADER + k * f.WORDS + f.ADDRESS
+            address = get(job, get(operand, t.OPERAND_SLOT)) + get(template, word)
+            address += task * get(operand, t.TASK_STRIDE)
+            for axis in range(axes):
+                address += get(at, axis) * get(operand, t.OPERAND_HEADER + axis)
+            put(frame, word, address)
+        for k in range(2):
+            axis = axes - 2 + k
+            put(frame, f.ROWS + k, least(get(shape, 2 * axis + 1), get(ends, axis) - get(at, axis)))
+        call1(get(table, t.KERNEL), frame)
+        axis = axes - 1
+        while get(at, axis) + get(shape, 2 * axis + 1) >= get(ends, axis):
+            if axis == 0:
+                return 0
+            put(at, axis, first if axis == split else 0)
+            axis -= 1
+        put(at, axis, get(at, axis) + get(shape, 2 * axis + 1))

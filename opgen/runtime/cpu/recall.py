@@ -1,0 +1,69 @@
+"""Keeps costly values from one pass over a row for the next, as softmax does its exponentials.
+
+Each pass is a formula of the inputs alone, since a row may be too long to keep anything of. Where
+it is not, a value that two passes compute in the same way is computed once.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+from llvmlite import ir
+
+from opgen.runtime.jit.value import Value
+from opgen.runtime.symbols import Primitive, Symbol
+
+# Each takes a row of the stack, unless no later pass reads it: LLVM then drops it.
+_MOST_KEPT = 2
+
+
+class Recall:
+    """`turns` is the length of a pass, and is known in the block that the builder is in."""
+
+    def __init__(self, builder: ir.IRBuilder, turns: ir.Value) -> None:
+        self.builder, self.turns, self.block = builder, turns, builder.block
+        self.turn: ir.Value = None
+        self.origins: dict[Hashable, int] = {}
+        # By origin, the rows of the passes before this one, and those of this one too.
+        self.earlier: dict[int, ir.Value] = {}
+        self.kept: dict[int, ir.Value] = {}
+
+    def run(self, formula: Callable[..., Sequence[Any]], inputs: Sequence["Known"]) -> list[Any]:
+        results = formula(*inputs)
+        self.earlier |= self.kept
+        return [result.value if isinstance(result, Known) else result for result in results]
+
+    def known(self, value: Value, recipe: Hashable, varies: bool, is_costly: bool) -> "Known":
+        """`varies` says whether the value changes along the row."""
+        origin = self.origins.setdefault(recipe, len(self.origins))
+        return Known(
+            self, self._through(origin, value) if varies and is_costly else value, origin, varies
+        )
+
+    def _through(self, origin: int, value: Value) -> Value:
+        """What an earlier pass kept of this origin, which leaves the code of `value` unused."""
+        builder = self.builder
+        if value.kind != "f" or value.half or value.type == "float":
+            return value
+        if origin in self.earlier:
+            recalled = value.like(builder.load(builder.gep(self.earlier[origin], [self.turn])))
+            recalled.dtype = value.dtype
+            return recalled
+        if origin not in self.kept and len(self.kept) < _MOST_KEPT:
+            with builder.goto_block(self.block):
+                self.kept[origin] = builder.alloca(value.llvm.type, self.turns)
+            builder.store(value.llvm, builder.gep(self.kept[origin], [self.turn]))
+        return value
+
+
+class Known(Symbol):
+    """A value, and a number that it shares with all that are computed in the same way."""
+
+    def __init__(self, recall: Recall, value: Value, origin: int, varies: bool) -> None:
+        self.recall, self.value, self.origin, self.varies = recall, value, origin, varies
+        self.type, self.dtype, self.half = value.type, value.dtype, value.half
+
+    def apply(self, primitive: Primitive, args: tuple[Any, ...]) -> "Known":
+        value = primitive(*(arg.value if isinstance(arg, Known) else arg for arg in args))
+        recipe = (primitive.name, *(a.origin if isinstance(a, Known) else repr(a) for a in args))
+        varies = any(isinstance(arg, Known) and arg.varies for arg in args)
+        return self.recall.known(value, recipe, varies, primitive.is_function)

@@ -1,0 +1,137 @@
+"""A planned call's steps, and the tables that describe them to the engine."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from opgen.runtime import dtypes
+from opgen.runtime.backend import Run
+from opgen.runtime.cpu import frame, native, threads
+from opgen.runtime.cpu.blocks import Blocks
+from opgen.runtime.cpu.engine import tables
+from opgen.runtime.device import Slots
+from opgen.runtime.jit.source import KernelSource
+from opgen.runtime.job import Job, Operand
+
+# Whatever the tables point to.
+Kept = list[Any]
+
+
+@dataclass(frozen=True)
+class Fill:
+    """Sets `size` bytes of scratch memory, rounded up to 16, to one number."""
+
+    offset: int
+    size: int
+    dtype: str
+    number: float
+    is_long = False
+
+    def table(self, kept: Kept) -> list[int]:
+        pattern = np.full(16 // dtypes.itemsize(self.dtype), self.number, self.dtype)
+        run = native.engine_function("steps", "fill")
+        return [run, self.offset, -(-self.size // 16), *pattern.view(np.int64).tolist()]
+
+
+@dataclass(frozen=True)
+class Launch:
+    source: KernelSource
+    kernel: str
+    variant: frame.Variant
+    blocks: Blocks
+    # Those that it uses, in the kernel's order. Their strides are in the blocks' axes.
+    operands: Mapping[str, Operand]
+    # By key, the distance between the copies that tasks have of an accumulator.
+    task_strides: Mapping[str, int] = field(default_factory=dict)
+    row_length: int = 0
+
+    @property
+    def is_long(self) -> bool:
+        return self.blocks.is_long
+
+    def table(self, kept: Kept) -> list[int]:
+        blocks = self.blocks
+        if blocks.tasks > 1:
+            threads.prepare()
+        header = {
+            tables.RUN: native.engine_function("steps", "launch"),
+            tables.KERNEL: native.kernel_function(self.source, self.kernel, self.variant),
+            tables.RUN_TASKS: native.engine_function("steps", "run_tasks"),
+            tables.POOL: threads.POOL.ctypes.data,
+            tables.OPERANDS: len(self.operands),
+            tables.AXES: len(blocks.axes),
+            tables.TASKS: blocks.tasks,
+            tables.ALONE: 1 if any(self.task_strides.values()) else blocks.tasks,
+            tables.TASK_AXIS: blocks.task_axis,
+            tables.PIECE: blocks.piece,
+        }
+        table, template = _in_order(header), [0] * frame.HEADER
+        for axis, tile in zip(blocks.axes, blocks.tiles, strict=True):
+            table += axis.size, tile
+        for key, operand in self.operands.items():
+            strides = [axis.strides[key] for axis in blocks.axes]
+            table += operand.slot, self.task_strides.get(key, 0), *strides
+            template += operand.offset, *strides[-2:], operand.step, self.row_length
+        return table + template
+
+
+@dataclass(frozen=True)
+class Loop:
+    """Runs steps several times. `moves` has, by slot, the bytes from one turn to the next."""
+
+    steps: Sequence["Step"]
+    turns: int = 1
+    moves: Mapping[int, int] = field(default_factory=dict)
+
+    @property
+    def is_long(self) -> bool:
+        return self.turns > 1 or any(step.is_long for step in self.steps)
+
+    def table(self, kept: Kept) -> list[int]:
+        if self.turns == len(self.steps) == 1:
+            return self.steps[0].table(kept)
+        steps = [_address(step, kept) for step in self.steps]
+        moves = [self.moves.get(slot, 0) for slot in range(max(self.moves, default=-1) + 1)]
+        run = native.engine_function("steps", "loop")
+        return [run, self.turns, len(steps), len(moves), *steps, *moves]
+
+
+Step = Fill | Launch | Loop
+
+
+def bind(job: Job, slots: Slots, steps: Sequence[Step], scratch: int) -> Run:
+    """A native function that allocates a call's outputs and `scratch` bytes, and runs its steps."""
+    kept: Kept = [slots.converters, slots.makers]
+    whole = Loop(steps)
+    header = {
+        tables.STEP: _address(whole, kept),
+        tables.SCRATCH_BYTES: scratch,
+        tables.IS_LONG: whole.is_long,
+        tables.ARGUMENTS: slots.arguments,
+        tables.OUTPUTS: len(slots.values) - slots.arguments,
+        tables.NONE: id(None),
+        tables.FLOAT: id(float),
+    }
+    table = _in_order(header)
+    stored = {operand.slot: operand.dtype for operand in job.operands.values()}
+    for slot in range(len(slots.values)):
+        if slot in slots.converters:
+            floats = {"float32": tables.FLOAT32, "float64": tables.FLOAT64}
+            kind = floats.get(stored[slot], tables.NUMBER)
+            table += kind, id(slots.converters[slot]), dtypes.itemsize(stored[slot])
+        elif slot in slots.makers:
+            table += tables.MADE, id(slots.makers[slot]), 0
+        else:
+            table += tables.GIVEN if slot in stored else tables.UNUSED, 0, 0
+    return native.executor(np.array(table, np.int64), kept)
+
+
+def _in_order(words: Mapping[int, int]) -> list[int]:
+    return [words[position] for position in range(len(words))]
+
+
+def _address(step: Step, kept: Kept) -> int:
+    kept.append(table := np.array(step.table(kept), np.int64))
+    return table.ctypes.data

@@ -1,0 +1,112 @@
+"""Each way of cutting a CPU call into blocks, at its ragged edges. Small integers are exact."""
+
+import numpy as np
+import pytest
+from scipy import special
+
+import opgen_ops as ops
+from opgen.runtime.dtypes import numpy_dtype
+
+# One for each size of element.
+DTYPES = ["int8", "bfloat16", "float32", "complex64", "complex128"]
+# Around each width of pack and each depth of tile.
+LENGTHS = [2, 3, 4, 5, 7, 8, 9, 17, 31, 32, 33, 50, 64, 65, 100]
+
+
+def draw(shape, dtype="float32", seed=0):
+    rng = np.random.default_rng([seed, *np.atleast_1d(shape)])
+    values = rng.integers(-3, 4, shape)
+    if "complex" in dtype:
+        values = values + 1j * rng.integers(-3, 4, shape)
+    return values.astype(numpy_dtype(dtype))
+
+
+def check_product(x, y, transposed=False):
+    """Writes between margins, which must stay as they are."""
+    expected = x * y
+    padded = np.full(expected.size + 200, 77, expected.dtype)
+    inside = padded[100:-100]
+    out = inside.reshape(expected.shape[::-1]).T if transposed else inside.reshape(expected.shape)
+    np.testing.assert_array_equal(ops.multiply(x, y, out=out), expected, strict=True)
+    assert (padded[:100] == 77).all()
+    assert (padded[-100:] == 77).all()
+
+
+def check_gradients(x, y):
+    g = draw(np.broadcast_shapes(x.shape, y.shape), x.dtype.name, seed=2)
+    for grad, own, other in zip(ops.multiply_grad(x, y, g), (x, y), (y, x), strict=True):
+        padded = (1,) * (g.ndim - own.ndim) + own.shape
+        axes = tuple(axis for axis, size in enumerate(padded) if size == 1)
+        terms = g.astype(np.complex128) * other.astype(np.complex128).conj()
+        total = terms.sum(axes).reshape(own.shape)
+        expected = (total if own.dtype.kind == "c" else total.real).astype(own.dtype)
+        np.testing.assert_array_equal(grad, expected, strict=True)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_every_length_of_a_partial_pack(dtype):
+    for length in range(1, 131):
+        check_product(draw(length, dtype), draw(length, dtype, seed=1))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_transposed_inputs_and_outputs(dtype):
+    for shape in [(70, 300), (300, 70), (257, 67), (259, 64)]:
+        x, across = draw(shape, dtype), draw(shape[::-1], dtype, seed=1).T
+        check_product(x, across)
+        check_product(x, x, transposed=True)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32", "complex64"])
+def test_short_rows_that_meet_a_row(dtype):
+    for length in LENGTHS:
+        x, y = draw((9001 // length * 3, length), dtype), draw(2 * length, dtype, seed=1)[::-2]
+        check_product(x, y)
+        check_gradients(x, y.copy())
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
+def test_short_rows_that_meet_a_column(dtype):
+    for length in LENGTHS:
+        x, y = draw((101, length), dtype), draw((101, 1), dtype, seed=1)
+        check_product(x, y)
+        check_gradients(x, y)
+
+
+def test_a_short_row_in_the_other_byte_order():
+    x, y = draw((5000, 7)), draw(7, seed=1)
+    np.testing.assert_array_equal(ops.multiply(x, y.astype(y.dtype.newbyteorder())), x * y)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("shape", [(4001, 3), (3, 4001), (1500, 20), (70, 700), (40, 21, 50)])
+def test_reductions_along_each_axis(shape, dtype):
+    x = draw(shape, dtype)
+    for axes in [*range(x.ndim), (0, -1)]:
+        np.testing.assert_array_equal(ops.sum(x, axes), x.sum(axes), strict=True)
+        np.testing.assert_array_equal(ops.max(x - 9, axes), (x - 9).max(axes), strict=True)
+    for axis in range(x.ndim):
+        np.testing.assert_array_equal(ops.argmax(x, axis), x.argmax(axis), strict=True)
+
+
+def test_infinite_sums_survive_their_rounding_errors():
+    x = draw((5000, 20), "float64")
+    x[7, 0], x[4000, 1], x[[5, 4999], 2] = np.inf, -np.inf, (np.inf, -np.inf)
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_array_equal(ops.sum(x, 0), x.sum(0))
+
+
+@pytest.mark.parametrize("length", [*LENGTHS, 1000, 70_000])
+def test_softmax_is_the_same_along_rows_and_down_columns(length):
+    x = draw((37 if length < 70_000 else 2, length))
+    expected = special.softmax(x.astype(np.float64), 1)
+    along = ops.softmax(x, 1)
+    np.testing.assert_allclose(along, expected, rtol=1e-6)
+    np.testing.assert_array_equal(ops.softmax(x.T.copy(), 0).T, along)
+    np.testing.assert_array_equal(ops.softmax(x, 1, out=x), along)
+
+
+def test_totals_too_many_to_keep_run_in_slabs_with_one_left_over():
+    x = draw((70, 3, 50_021))
+    np.testing.assert_array_equal(ops.mean(x, (0, 1)), x.sum((0, 1)) / np.float32(210))
+    np.testing.assert_array_equal(ops.argmax(x, 0), x.argmax(0))
