@@ -79,6 +79,8 @@ class Job:
     order: tuple[int, ...]
     # By key. An output that is not wanted is missing.
     operands: Mapping[str, Operand]
+    # Whether the caller has an array for some output.
+    has_given_outputs: bool = False
 
     @property
     def rows(self) -> Shape:

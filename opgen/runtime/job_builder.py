@@ -91,7 +91,10 @@ class JobBuilder:
         for slot, (key, type) in enumerate(totals.items(), len(call.args) + len(call.outputs)):
             strides = dense_strides(space.rows, order, dtypes.itemsize(type))
             operands[key] = Operand("total", slot, type, type, space.rows, strides)
-        return Job(source, self.case, space.shape, space.row_axes, order, operands), orders
+        is_given = any(out is not None for out in outs)
+        return Job(
+            source, self.case, space.shape, space.row_axes, order, operands, is_given
+        ), orders
 
     def _add_output(
         self, slot: int, name: str, meta: Meta, out: Any, order: tuple[int, ...]

@@ -20,7 +20,7 @@ _COPIES_BYTES = 1 << 20
 MANY_ROWS = 32
 # Rows up to this long leave so many lanes idle that packs run across them instead. Rows that are
 # summed also pay for folding their lanes.
-_SHORT_ROW, _SHORT_SUMMED_ROW = 5, 32
+_SHORT_ROW, _SHORT_SUMMED_ROW = 8, 56
 # A block of a long axis that has been moved inside a short one: it stays in the L1 cache.
 _STRIP = 512
 # Rows of a transposed block: a few cache lines of the operand that lies across it.
@@ -132,8 +132,11 @@ def arrange(
 
     if row := next((axis for axis in outer if axis.is_row), None):
         return block(row, inner, True, (row.size, inner.size))
-    longest = max(reversed(outer), key=lambda axis: min(axis.size, _STRIP))
-    is_short = inner.size <= (_SHORT_SUMMED_ROW if is_summed(inner) else _SHORT_ROW)
+    longest = max(
+        reversed(outer),
+        key=lambda axis: (axis.size >= MANY_ROWS and not is_summed(axis), min(axis.size, _STRIP)),
+    )
+    is_short = inner.size < (_SHORT_SUMMED_ROW if is_summed(inner) else _SHORT_ROW)
     if is_short and longest.size >= MANY_ROWS:
         if not is_summed(longest):
             return block(inner, longest, True, (inner.size, longest.size))
@@ -153,8 +156,14 @@ def arrange(
 
 def _fitting(lanes: int, length: int) -> int:
     """The width of pack that covers a row soonest."""
-    costs = {lanes // share: cost for share, cost in _NARROWED.items() if lanes // share >= 2}
-    return min(costs, key=lambda width: -(-length // width) * width * costs[width], default=lanes)
+    costs = {
+        lanes // share: cost for share, cost in _NARROWED.items() if 2 <= lanes // share <= length
+    }
+    return min(
+        costs,
+        key=lambda width: -(-length // width) * width * costs[width],
+        default=max(lanes // 4, 2),
+    )
 
 
 def _transposed_axis(outer: list[Axis], inner: Axis, memory: Collection[str]) -> Axis | None:

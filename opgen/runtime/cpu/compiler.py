@@ -90,8 +90,16 @@ def to_llvm(function: Callable[..., Any], args: Sequence[Any], symbol: str) -> A
     return module
 
 
+@global_compiler_lock
 def to_object(function: Callable[..., Any], args: Sequence[Any], symbol: str) -> bytes:
-    return host().machine().emit_object(to_llvm(function, args, symbol))
+    module = to_llvm(function, args, symbol)
+    # A pack's registers come interleaved, so that their latencies overlap. LLVM's scheduler would
+    # take them one at a time. The option is global, so Numba's other users get it back.
+    llvm.set_option("opgen", "-enable-misched=false")
+    try:
+        return host().machine().emit_object(module)
+    finally:
+        llvm.set_option("opgen", "-enable-misched=true")
 
 
 def words(count: int) -> list[Any]:
@@ -106,6 +114,7 @@ def _export(module: ir.Module, inner: ir.Function, symbol: str) -> None:
     inner.attributes.add("alwaysinline")
     outer = ir.Function(module, ir.FunctionType(I64, [I64] * (len(inner.args) - 2)), symbol)
     builder = ir.IRBuilder(outer.append_basic_block())
+    _align_stack(builder)
     result, exception = builder.alloca(I64), builder.alloca(I64)
     hidden = [
         builder.bitcast(slot, arg.type)
@@ -113,3 +122,11 @@ def _export(module: ir.Module, inner: ir.Function, symbol: str) -> None:
     ]
     builder.call(inner, [*hidden, *outer.args])
     builder.ret(builder.load(result))
+
+
+def _align_stack(builder: ir.IRBuilder) -> None:
+    """Or a spilled vector may straddle two pages, which makes its loop up to four times slower."""
+    anchor = builder.alloca(I64)
+    anchor.align = 64
+    signature = ir.FunctionType(ir.VoidType(), [anchor.type])
+    builder.asm(signature, "", "r", [anchor], side_effect=True)

@@ -1,8 +1,12 @@
 """What a CPU kernel is compiled for, and the array of integers that it is called with."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from opgen.runtime.jit.variant import Access
+
+# How a row ends: with a pack that may be partial, with one that moves back to overlap the pack
+# before it, or with one that happens to be full.
+Tail = Literal["partial", "overlapping", "full"]
 
 
 class Variant(NamedTuple):
@@ -12,6 +16,7 @@ class Variant(NamedTuple):
     is_fused: bool = False
     # Whether the loops are swapped: the inner one goes down the block, a pack from each row.
     goes_down: bool = False
+    tail: Tail = "partial"
     # The operands that accumulate in registers for as long as the inner loop runs, and those of
     # them that are complete by then, and are rounded straight to their arrays.
     running: tuple[int, ...] = ()

@@ -7,7 +7,7 @@ from dataclasses import replace
 from opgen.runtime import dtypes, spec
 from opgen.runtime.cpu import blocks
 from opgen.runtime.cpu.blocks import Blocks
-from opgen.runtime.cpu.frame import Variant
+from opgen.runtime.cpu.frame import Tail, Variant
 from opgen.runtime.cpu.host import host
 from opgen.runtime.cpu.scratch import Partials, Scratch, accumulator_bytes, repeated
 from opgen.runtime.cpu.steps import Launch, Step
@@ -35,11 +35,12 @@ def stage_axes(job: Job, stage: Stage) -> list[Axis]:
 def _lanes_of(job: Job) -> int:
     """A few registers of the widest type that is computed with, so that their latencies overlap."""
     types = [operand.type for operand in job.operands.values() if operand.type not in dtypes.WEAK]
-    widest = max((dtypes.itemsize(dtypes.REAL_PART.get(name, name)) for name in types), default=8)
+    widest = max((dtypes.itemsize(name) for name in types), default=8)
     # Several accumulators take up the registers that wider packs would need.
-    is_crowded = len(job.case.totals) + len(job.outputs) > 3
+    is_compensated = widest >= 8 and "sum" in job.case.totals.values()
+    is_crowded = len(job.case.totals) + len(job.outputs) > 3 or is_compensated
     registers = 2 if is_crowded or host().vector_bytes > 32 else 4
-    return min(registers * host().vector_bytes // widest, 64)
+    return min(max(registers * host().vector_bytes // widest, 4), 64)
 
 
 class StagePlan:
@@ -58,7 +59,7 @@ class StagePlan:
             return self._sums_of_nothing()
         axes, lanes = stage_axes(self.job, self.stage), _lanes_of(self.job)
         if times := self._joinable(axes, lanes):
-            return self._joined(*axes, times=times, lanes=lanes)
+            return self._joined(axes[0], axes[1], times, lanes)
         cut = self._cut(axes, lanes, {key: self.operands[key].size for key in self.sums})
         partials = {
             key: self._partials(key, cut.axes, cut.copies(key))
@@ -134,7 +135,8 @@ class StagePlan:
                 for key, operand in main.operands.items()
             }
             last = blocks.whole([main.blocks.axes[-1]._replace(size=left * inner.size)], cut.lanes)
-            steps.append(replace(main, blocks=last, operands=ends))
+            variant = main.variant._replace(tail="partial")
+            steps.append(replace(main, variant=variant, blocks=last, operands=ends))
         return _around(steps, partials)
 
     def _launch(
@@ -164,6 +166,7 @@ class StagePlan:
             cut.lanes,
             is_fused=bool(stage.holds),
             goes_down=cut.goes_down,
+            tail=self._tail(cut, partials),
             running=tuple(map(job.case.operands.index, running)),
             complete=tuple(job.case.operands.index(key) for key in running if key not in partials),
             depth=1 << min(cut.tiles[-2], 8).bit_length() - 1 if "across" in modes.values() else 1,
@@ -171,6 +174,18 @@ class StagePlan:
             prefetches=is_streaming,
             streams=is_streaming and has_one_output and job.case.cost <= _CHEAP,
         )
+
+    def _tail(self, cut: Blocks, partials: Mapping[str, Partials]) -> Tail:
+        length = cut.axes[-1].size
+        is_plain = not (self.sums or self.stage.holds or cut.goes_down)
+        # One kernel serves every length, where there is little to gain by another.
+        if length < cut.lanes or (is_plain and self.size < blocks.MANY_ROWS * length):
+            return "partial"
+        if length % cut.lanes == 0:
+            return "full"
+        # Some elements are computed twice. By then an input that is also the output has changed.
+        is_contended = partials and cut.task_axis == len(cut.axes) - 1 and cut.tasks > 1
+        return "partial" if self.job.has_given_outputs or is_contended else "overlapping"
 
     def _mode(self, cut: Blocks, key: str, operand: Operand) -> Mode:
         rows, inner = cut.axes[-2:]

@@ -10,9 +10,9 @@ from opgen.runtime import dtypes
 from opgen.runtime.cpu import frame
 from opgen.runtime.cpu.frame import Variant
 from opgen.runtime.cpu.host import host
-from opgen.runtime.cpu.memory import Cells, first_lanes, full_or_partial, iota, shuffle
+from opgen.runtime.cpu.memory import Cells, first_lanes, full_or_partial, iota, least, shuffle
 from opgen.runtime.cpu.recall import Recall
-from opgen.runtime.cpu.tiles import Tile
+from opgen.runtime.cpu.tiles import mover
 from opgen.runtime.jit.accumulators import Accumulator, State, Variable
 from opgen.runtime.jit.casts import decode, encode
 from opgen.runtime.jit.loop import Loop, Pack, Position, Row, from_words
@@ -27,9 +27,9 @@ from opgen.runtime.jit.value import (
     intrinsic,
     parts,
 )
+from opgen.runtime.jit.variant import Access
 
-_GATHERED = ("strided", "across")
-_VARYING = ("unit", "index", *_GATHERED)
+_VARYING = ("unit", "strided", "across", "index")
 
 
 class CpuLoop(Loop):
@@ -51,6 +51,7 @@ class CpuLoop(Loop):
                 self.builder.load(self.builder.gep(base, [I64(start + k)])) for k in range(count)
             ]
 
+        self.overlaps = self.variant.tail == "overlapping"
         self.header = read(0, frame.HEADER)
         used = [number for number, access in enumerate(self.accesses) if access.mode != "none"]
         self.words = {
@@ -69,6 +70,17 @@ class CpuLoop(Loop):
             if access.is_held
         }
         self.recall = Recall(self.builder, self.packs())
+        self.tiles = {
+            number: self._tile(access)
+            for number, access in enumerate(self.accesses)
+            if access.mode == "across"
+        }
+        # A tile that one pass has filled serves the passes that follow.
+        self.unfilled = {number for number in self.tiles if not self.accesses[number].is_written}
+
+    def _tile(self, access: Access) -> ir.Value:
+        pack = ir.VectorType(ir.IntType(8 * dtypes.itemsize(access.dtype)), self.emitter.lanes)
+        return self.builder.ptrtoint(self.builder.alloca(pack, self.header[frame.ROWS]), I64)
 
     def _counts(self) -> tuple[ir.Value, ir.Value]:
         """The turns of the outer loop and of the inner one."""
@@ -91,8 +103,12 @@ class CpuLoop(Loop):
     def position(self, *counters: ir.Value) -> Position:
         row, pack = counters[::-1] if self.variant.goes_down else counters
         self.recall.turn = counters[-1]
-        element = self.builder.mul(pack, I64(self.emitter.lanes))
-        return row, element, self.builder.sub(self.header[frame.LENGTH], element)
+        builder, lanes, length = self.builder, I64(self.emitter.lanes), self.header[frame.LENGTH]
+        element = builder.mul(pack, lanes)
+        left = lanes if self.variant.tail == "full" else builder.sub(length, element)
+        if self.overlaps:
+            element = least(builder, element, builder.sub(length, lanes))
+        return row, element, left
 
     def load(self, number: int, at: Position) -> Pack:
         access = self.accesses[number]
@@ -113,9 +129,12 @@ class CpuLoop(Loop):
                 self.emitter.splat(self.words[number][k]) for k in (frame.STEP, frame.EXTENT)
             )
             # Lanes past the end of the block have no row to read.
-            length = self.builder.select(self._live(at), extent, extent.type(None))
+            length = self.builder.select(self._live(self._count(at)), extent, extent.type(None))
             fields = (self._addresses(number, at), step, length)
             return [Row(access, *(Value(self.emitter, "int64", field) for field in fields))]
+        if number in self.unfilled:
+            self.unfilled.remove(number)
+            self._transpose(number, at, inward=True)
         cells = self._cells(number, at)
         if self.variant.prefetches and access.mode == "unit":
             cells.prefetch()
@@ -132,7 +151,7 @@ class CpuLoop(Loop):
             return formula(*values)
         modes = [self.accesses[number].mode for number in loaded]
         inputs = [
-            self.recall.known(value, number, mode in _VARYING, is_costly=mode in _GATHERED)
+            self.recall.known(value, number, mode in _VARYING, is_costly=mode == "strided")
             for value, number, mode in zip(values, loaded, modes, strict=True)
         ]
         return self.recall.run(formula, inputs)
@@ -143,14 +162,16 @@ class CpuLoop(Loop):
             self._write(number, at, value)
             return
         accumulator = self.accumulator(access)
-        term = accumulator.term(value)
-        if number in self.running:
-            if not self.variant.goes_down:
-                term = self._pad(term, accumulator.identity(self.emitter), at)
-            self.running[number].set(accumulator.add(self.running[number].get(), term))
-        else:
+        term, identity = accumulator.term(value), accumulator.identity(self.emitter)
+        if number not in self.running:
             planes = self._planes(number, at, accumulator, self.emitter)
+            term = self._pad(term, identity, at) if self.overlaps else term
             _write_state(planes, accumulator.add(_read_state(planes), term))
+            return
+        is_harmless = self.overlaps and access.combine in ("max", "min")
+        if not (self.variant.goes_down or is_harmless):
+            term = self._pad(term, identity, at)
+        self.running[number].set(accumulator.add(self.running[number].get(), term))
 
     def finish(self, number: int, *counters: ir.Value) -> None:
         if number not in self.running:
@@ -169,6 +190,8 @@ class CpuLoop(Loop):
         elif number in self.variant.complete:
             self._write(number, at, accumulator.result(state))
         else:
+            if self.overlaps and self.variant.goes_down:
+                state = [self._pad(value, accumulator.identity(emitter), at) for value in state]
             planes = self._planes(number, at, accumulator, emitter)
             _write_state(planes, accumulator.merge(_read_state(planes), state))
 
@@ -179,6 +202,8 @@ class CpuLoop(Loop):
             words = [intrinsic("bswap", word) for word in words]
         cells = replace(self._cells(number, at), emitter=value.emitter)
         cells.write(words, self._streams(number) if self.variant.streams else None)
+        if access.mode == "across":
+            self._transpose(number, at, inward=False)
 
     def _streams(self, number: int) -> ir.Value:
         """Whether an output bypasses the caches: not if it is an input, whose lines are in them."""
@@ -204,12 +229,30 @@ class CpuLoop(Loop):
         steps = self.builder.mul(self.emitter.splat(self._stride(number)), iota(self.emitter.lanes))
         return self.builder.add(self.emitter.splat(self._address(number, at)), steps)
 
+    def _count(self, at: Position) -> ir.Value:
+        """The lanes of a pack that are in the block, or any greater number if all are."""
+        return I64(self.emitter.lanes) if self.overlaps else at[2]
+
     def _cells(self, number: int, at: Position) -> Cells:
-        access, address = self.accesses[number], self._address(number, at)
-        fields = self.emitter, access.dtype, access.mode, address, self._stride(number), at[2]
-        if access.mode == "across":
-            return Tile(*fields, at[0], self.header[frame.ROWS], self.variant.depth)
-        return Cells(*fields)
+        access, stride = self.accesses[number], self._stride(number)
+        if access.mode != "across":
+            address = self._address(number, at)
+            return Cells(self.emitter, access.dtype, access.mode, address, stride, self._count(at))
+        size, lanes = dtypes.itemsize(access.dtype), self.emitter.lanes
+        address = self.builder.add(self.tiles[number], self.builder.mul(at[0], I64(size * lanes)))
+        return Cells(self.emitter, access.dtype, "unit", address, I64(size), I64(lanes))
+
+    def _transpose(self, number: int, at: Position, inward: bool) -> None:
+        """Fills an operand's tile at the block's first row, or empties it at the last."""
+        builder, rows = self.builder, self.header[frame.ROWS]
+        size = dtypes.itemsize(self.accesses[number].dtype)
+        is_due = builder.icmp_unsigned("==", at[0], I64(0) if inward else builder.sub(rows, I64(1)))
+        with builder.if_then(is_due, likely=False):
+            top = self._address(number, (I64(0), *at[1:]))
+            function = mover(self.emitter, size, self.variant.depth, inward)
+            builder.call(
+                function, [self.tiles[number], top, self._stride(number), rows, self._count(at)]
+            )
 
     def _planes(
         self, number: int, at: Position, accumulator: Accumulator, emitter: Emitter
@@ -218,17 +261,19 @@ class CpuLoop(Loop):
         second = self.builder.add(first.address, self.words[number][frame.STEP])
         return [first, replace(first, address=second)][: accumulator.planes]
 
-    def _live(self, at: Position) -> ir.Value:
-        lanes = I64(self.emitter.lanes)
-        count = self.builder.select(self.builder.icmp_signed("<", at[2], lanes), at[2], lanes)
+    def _live(self, count: ir.Value) -> ir.Value:
+        count = least(self.builder, count, I64(self.emitter.lanes))
         return first_lanes(self.builder, count, self.emitter)
 
     def _pad(self, term: Value, identity: Value, at: Position) -> Value:
-        """`term`, with `identity` in the lanes past the end of the row."""
+        """`term`, with `identity` in the lanes past the row's end, or in those that overlap."""
 
         def pad(part: Value, filler: Value) -> Value:
             def partial() -> ir.Value:
-                return self.builder.select(self._live(at), part.llvm, filler.llvm)
+                if not self.overlaps:
+                    return self.builder.select(self._live(at[2]), part.llvm, filler.llvm)
+                repeated = self._live(self.builder.sub(I64(self.emitter.lanes), at[2]))
+                return self.builder.select(repeated, filler.llvm, part.llvm)
 
             return part.like(full_or_partial(self.emitter, at[2], lambda: part.llvm, partial))
 

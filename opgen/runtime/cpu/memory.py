@@ -22,6 +22,10 @@ def shuffle(builder: ir.IRBuilder, lanes: Sequence[int], *vectors: ir.Value) -> 
     return builder.shuffle_vector(vectors[0], vectors[-1], mask)
 
 
+def least(builder: ir.IRBuilder, first: ir.Value, second: ir.Value) -> ir.Value:
+    return builder.select(builder.icmp_signed("<", first, second), first, second)
+
+
 def iota(lanes: int, element: ir.Type = I64) -> ir.Value:
     return ir.VectorType(element, lanes)([element(lane) for lane in range(lanes)])
 
@@ -90,7 +94,8 @@ class Cells:
                 scalar.set_metadata("invariant.load", self.builder.module.add_metadata([]))
             words = list(map(self.emitter.splat, scalars))
         else:
-            mixed, lanes = self._load(), range(self.vector.count)
+            mixed = full_or_partial(self.emitter, self.count, self._read_full, self._read_partial)
+            lanes = range(self.vector.count)
             words = [
                 shuffle(self.builder, lanes[k :: self.parts], mixed) for k in range(self.parts)
             ]
@@ -112,12 +117,7 @@ class Cells:
             return
         lanes = self.emitter.lanes
         order = [lane + k * lanes for lane in range(lanes) for k in range(self.parts)]
-        self._store(shuffle(self.builder, order, *(word.llvm for word in words)), streams)
-
-    def _load(self) -> ir.Value:
-        return full_or_partial(self.emitter, self.count, self._read_full, self._read_partial)
-
-    def _store(self, mixed: ir.Value, streams: ir.Value | None) -> None:
+        mixed = shuffle(self.builder, order, *(word.llvm for word in words))
         full_or_partial(
             self.emitter,
             self.count,
@@ -204,23 +204,22 @@ class Cells:
 
     def _write_partial(self, mixed: ir.Value) -> None:
         builder = self.builder
-        if self.mode != "unit":
-            buffer = self.emitter.slot(self.vector)
-            builder.store(mixed, buffer)
-            self._copy(buffer, inward=False)
-        elif host().has("avx512bw"):
-            # AVX2 has masked stores too, which take AMD's cores longer than a few branches do.
+        if self.mode == "unit" and host().has("avx512bw"):
+            # AVX2 has masked stores too, but they take AMD's cores longer than the pieces do.
             name, mask = self._masked("store")
             self.emitter.call(name, ir.VoidType(), mixed, self._whole, I32(1), mask)
-        else:
-            for lanes in self._halves:
-                (is_there, pointer), half = self._piece(lanes), lanes * self.parts
-                lower = shuffle(builder, range(half), mixed)
-                with builder.if_then(is_there):
-                    builder.store(lower, pointer, align=1)
-                mixed = builder.select(
-                    is_there, shuffle(builder, range(half, 2 * half), mixed), lower
-                )
+            return
+        buffer = self.emitter.slot(self.vector)
+        builder.store(mixed, buffer)
+        if self.mode != "unit":
+            self._copy(buffer, inward=False)
+            return
+        stacked = replace(self, address=builder.ptrtoint(buffer, I64))
+        for lanes in self._halves:
+            # A piece that is not there goes back where it came from, which takes no branch.
+            (is_there, source), (_, target) = stacked._piece(lanes), self._piece(lanes)
+            piece = builder.load(source, align=1)
+            builder.store(piece, builder.select(is_there, target, source), align=1)
 
     @property
     def _halves(self) -> list[int]:

@@ -70,7 +70,8 @@ class Partials:
         sources = {"source": source}
         if self.planes == 2:
             sources["lost"] = replace(source, offset=source.offset + self.operand.step)
-        axes, stride = [], dtypes.itemsize(source.dtype)
+        axes: list[Axis] = []
+        stride = dtypes.itemsize(source.dtype)
         for size, step in reversed(self.kept or [(1, dtypes.itemsize(self.target.dtype))]):
             axes.insert(0, Axis(size, {**dict.fromkeys(sources, stride), "target": step}))
             stride *= size

@@ -1,134 +1,99 @@
-"""Reaches a transposed operand a few rows at a time, with vector accesses and shuffles."""
+"""Transposes an operand whose lanes are far apart, but next to those of the following row.
+
+A loop that goes down a block finds such an operand's packs on the stack, one after another.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
 
 from llvmlite import ir
 
-from opgen.runtime import dtypes
 from opgen.runtime.cpu.host import host
-from opgen.runtime.cpu.memory import Cells, shuffle
-from opgen.runtime.jit.loop import to_pointer
-from opgen.runtime.jit.value import I64
+from opgen.runtime.cpu.memory import least, shuffle
+from opgen.runtime.jit.value import I64, Emitter
 
 # x86 shuffles are cheapest within this many bytes.
 _CHUNK_BYTES = 16
 
 
-@dataclass(frozen=True)
-class Tile(Cells):
-    """A pack whose lanes are far apart, and each next to the same lane of the following row.
+def mover(emitter: Emitter, size: int, depth: int, inward: bool) -> ir.Function:
+    """A function of (packs, address, stride, rows, lanes left), for elements of `size` bytes.
 
-    The loop must go down the rows in order. Packs wait in a ring on the stack, by row.
+    It is not inlined, since its many addresses would take the registers of the kernel's loops.
     """
+    module, name = emitter.builder.module, f"move_{size}_{'in' if inward else 'out'}"
+    if name not in module.globals:
+        function = ir.Function(module, ir.FunctionType(ir.VoidType(), [I64] * 5), name)
+        function.attributes.add("noinline")
+        own = Emitter(ir.IRBuilder(function.append_basic_block()), emitter.target, emitter.lanes)
+        _Mover(own, size, min(depth, _CHUNK_BYTES // size, own.lanes), inward).emit()
+    return module.globals[name]
 
-    row: ir.Value
-    rows: ir.Value
-    most_depth: int
 
-    @property
-    def _size(self) -> int:
-        return dtypes.itemsize(self.dtype)
+class _Mover:
+    """Moves `depth` rows of `group` lanes at a time: a register of each of those rows."""
 
-    @property
-    def _depth(self) -> int:
-        return min(self.most_depth, _CHUNK_BYTES // self._size, self.emitter.lanes)
+    def __init__(self, emitter: Emitter, size: int, depth: int, inward: bool) -> None:
+        self.emitter, self.builder = emitter, emitter.builder
+        self.size, self.depth, self.inward = size, depth, inward
+        self.group = min(emitter.lanes, host().vector_bytes // size)
+        self.packs, self.address, self.stride, self.rows, self.left = self.builder.function.args
 
-    @property
-    def _group(self) -> int:
-        """The lanes that are transposed together: a register of each row."""
-        return min(self.emitter.lanes, host().vector_bytes // self._size)
-
-    @cached_property
-    def _ring(self) -> ir.Value:
-        return self.emitter.slot(ir.ArrayType(self.vector, self._depth))
-
-    def _elements(self, count: int) -> ir.Type:
-        return ir.VectorType(ir.IntType(8 * self._size), count)
-
-    def _in_ring(self, row: ir.Value, lane: ir.Value, pointee: ir.Type) -> ir.Value:
-        builder = self.builder
-        pack = builder.gep(self._ring, [I64(0), builder.and_(row, I64(self._depth - 1))])
-        first = builder.bitcast(pack, ir.IntType(8 * self._size).as_pointer())
-        return builder.bitcast(builder.gep(first, [lane]), pointee.as_pointer())
-
-    def _in_memory(self, row: ir.Value, lane: ir.Value, pointee: ir.Type) -> ir.Value:
-        builder = self.builder
-        down = builder.mul(builder.sub(row, self.row), I64(self._size))
-        offset = builder.add(down, builder.mul(lane, self.stride))
-        return to_pointer(self.emitter, builder.add(self.address, offset), pointee)
-
-    def _load(self) -> ir.Value:
-        builder = self.builder
-        phase = builder.and_(self.row, I64(self._depth - 1))
-        with builder.if_then(builder.icmp_unsigned("==", phase, I64(0))):
-            self._move(self.row, inward=True)
-        return builder.load(self._in_ring(self.row, I64(0), self.vector))
-
-    def _store(self, mixed: ir.Value, streams: ir.Value | None) -> None:
-        builder = self.builder
-        builder.store(mixed, self._in_ring(self.row, I64(0), self.vector))
-        following = builder.add(self.row, I64(1))
-        ends_tile = builder.icmp_unsigned(
-            "==", builder.and_(following, I64(self._depth - 1)), I64(0)
-        )
-        with builder.if_then(
-            builder.or_(ends_tile, builder.icmp_unsigned("==", following, self.rows))
+    def emit(self) -> None:
+        builder, depth, width = self.builder, I64(self.depth), I64(self.emitter.lanes)
+        lanes, last = least(builder, self.left, width), builder.sub(self.rows, depth)
+        if self.inward:
+            with builder.if_then(builder.icmp_signed("<", lanes, width), likely=False):
+                self._clear()
+        is_deep = builder.icmp_signed(">=", last, I64(0))
+        grouped = builder.select(is_deep, builder.and_(lanes, I64(-self.group)), I64(0))
+        with (
+            self._counting(I64(0), grouped, self.group) as lane,
+            self._counting(I64(0), self.rows, self.depth) as row,
         ):
-            self._move(builder.and_(self.row, I64(-self._depth)), inward=False)
+            # The last rows overlap those before them, to fill a register.
+            self._move_group(least(builder, row, last), lane)
+        with self._counting(grouped, lanes) as lane, self._counting(I64(0), self.rows) as row:
+            ends = self._in_memory(row, lane, 1), self._in_packs(row, lane, 1)
+            source, target = ends if self.inward else ends[::-1]
+            builder.store(builder.load(source, align=1), target, align=1)
+        builder.ret_void()
 
-    def _least(self, first: ir.Value, second: ir.Value) -> ir.Value:
-        return self.builder.select(self.builder.icmp_signed("<", first, second), first, second)
-
-    def _move(self, first: ir.Value, inward: bool) -> None:
-        """Fills or empties the ring. The last rows overlap those before, to make a whole tile."""
-        builder, lanes = self.builder, self._least(self.count, I64(self.emitter.lanes))
-        start = self._least(first, builder.sub(self.rows, I64(self._depth)))
-        is_deep = builder.icmp_signed(">=", start, I64(0))
-        done = builder.select(is_deep, builder.and_(lanes, I64(-self._group)), I64(0))
-        with self._counting(I64(0), builder.udiv(done, I64(self._group))) as group:
-            self._move_group(start, builder.mul(group, I64(self._group)), inward)
-        with builder.if_then(builder.icmp_signed("<", done, I64(self.emitter.lanes)), likely=False):
-            end = self._least(builder.add(first, I64(self._depth)), self.rows)
-            element = ir.IntType(8 * self._size)
-            with self._counting(first, end) as row:
-                with self._counting(done, lanes) as lane:
-                    ends = self._in_memory(row, lane, element), self._in_ring(row, lane, element)
-                    source, target = ends if inward else ends[::-1]
-                    builder.store(builder.load(source, align=1), target, align=1)
-                if inward:
-                    with self._counting(lanes, I64(self.emitter.lanes)) as lane:
-                        builder.store(element(0), self._in_ring(row, lane, element))
+    def _clear(self) -> None:
+        with self._counting(I64(0), self.rows) as row:
+            pack = self._in_packs(row, I64(0), self.emitter.lanes)
+            self.builder.store(pack.type.pointee(None), pack, align=1)
 
     @contextmanager
-    def _counting(self, start: ir.Value, end: ir.Value) -> Iterator[ir.Value]:
+    def _counting(self, start: ir.Value, end: ir.Value, step: int = 1) -> Iterator[ir.Value]:
         builder = self.builder
-        with (
-            builder.if_then(builder.icmp_signed("<", start, end)),
-            self.emitter.repeat(builder.sub(end, start)) as index,
-        ):
-            yield builder.add(start, index)
+        turns = builder.udiv(builder.add(builder.sub(end, start), I64(step - 1)), I64(step))
+        with builder.if_then(builder.icmp_signed("<", start, end)), self.emitter.repeat(turns) as k:
+            yield builder.add(start, builder.mul(k, I64(step)))
 
-    def _move_group(self, row: ir.Value, lane: ir.Value, inward: bool) -> None:
-        builder, depth, group = self.builder, self._depth, self._group
+    def _pointer(self, start: ir.Value, elements: ir.Value, count: int) -> ir.Value:
+        address = self.builder.add(start, self.builder.mul(elements, I64(self.size)))
+        vector = ir.VectorType(ir.IntType(8 * self.size), count)
+        return self.builder.inttoptr(address, vector.as_pointer())
+
+    def _in_packs(self, row: ir.Value, lane: ir.Value, count: int) -> ir.Value:
+        before = self.builder.add(self.builder.mul(row, I64(self.emitter.lanes)), lane)
+        return self._pointer(self.packs, before, count)
+
+    def _in_memory(self, row: ir.Value, lane: ir.Value, count: int) -> ir.Value:
+        start = self.builder.add(self.address, self.builder.mul(lane, self.stride))
+        return self._pointer(start, row, count)
+
+    def _move_group(self, row: ir.Value, lane: ir.Value) -> None:
+        builder, depth, group = self.builder, self.depth, self.group
         # Vector k has the chunks of lanes k, k + depth and so on.
         chunks = [
-            [
-                self._in_memory(row, builder.add(lane, I64(number)), self._elements(depth))
-                for number in range(k, group, depth)
-            ]
+            [self._in_memory(row, builder.add(lane, I64(n)), depth) for n in range(k, group, depth)]
             for k in range(depth)
         ]
-        packs = [
-            self._in_ring(builder.add(row, I64(k)), lane, self._elements(group))
-            for k in range(depth)
-        ]
-        if inward:
-            vectors = [
-                self._join([builder.load(chunk, align=1) for chunk in own]) for own in chunks
-            ]
+        packs = [self._in_packs(builder.add(row, I64(k)), lane, group) for k in range(depth)]
+        if self.inward:
+            vectors = [self._join([builder.load(at, align=1) for at in own]) for own in chunks]
             for vector, pack in zip(self._transpose(vectors), packs, strict=True):
                 builder.store(vector, pack, align=1)
             return
@@ -145,18 +110,16 @@ class Tile(Cells):
         return vectors[0]
 
     def _transpose(self, vectors: list[ir.Value]) -> list[ir.Value]:
-        """Transposes each square of `depth` lanes, by interleaving halves until none is left."""
-        depth, group, half = self._depth, self._group, self._depth // 2
+        """Transposes each square of `depth` lanes, by interleaving halves again and again."""
+        depth, group, half = self.depth, self.group, self.depth // 2
         lower = [
             start + k + side
             for start in range(0, group, depth)
             for k in range(half)
             for side in (0, group)
         ]
-        upper = [lane + half for lane in lower]
+        orders = lower, [lane + half for lane in lower]
         for _ in range(half.bit_length()):
             pairs = zip(vectors[:half], vectors[half:], strict=True)
-            vectors = [
-                shuffle(self.builder, order, *pair) for pair in pairs for order in (lower, upper)
-            ]
+            vectors = [shuffle(self.builder, order, *pair) for pair in pairs for order in orders]
         return vectors
