@@ -74,6 +74,17 @@ def _stirling_rest(x: Real) -> Real:
     return mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2
 
 
+def _erf_far(name: str, end: float, terms: dict[str, int]) -> Fit:
+    return Fit(
+        name,
+        "erf(x) = 1 - P(x - 1)^4",
+        (0, end),
+        terms,
+        lambda v: mp.erfc(v + 1) ** 0.25,
+        unit=lambda root: 1 / (4 * root**3),
+    )
+
+
 def _bessel_far(order: int) -> Fit:
     def whole(v: Real) -> Real:
         x = 8 / (v + 0.5)
@@ -124,35 +135,29 @@ FITS = [
         lambda z: z**2,
     ),
     _odd("TANH", "tanh(x)", mp.tanh, 0.390625, _both(5, 11)),
-    _odd("SIN", "sin(x)", mp.sin, 0.628, {"float32": 3}),
+    _odd("SIN", "sin(x)", mp.sin, 0.628, _both(3, 6)),
     Fit(
         "COS",
         "cos(x) = 1 + x^2 P(x^2)",
         (0, 0.628),
-        {"float32": 4},
+        _both(4, 7),
         lambda z: mp.cos(mp.sqrt(z)),
         lambda z: 1,
         lambda z: z,
     ),
-    _odd("TAN", "tan(x)", mp.tan, 0.628, {"float32": 6}),
-    _odd("ARCSIN", "arcsin(x)", mp.asin, 0.25, {"float32": 5}),
-    _odd("ARCTAN", "arctan(x)", mp.atan, 1, {"float32": 9}),
+    _odd("TAN", "tan(x)", mp.tan, 0.628, _both(6, 15)),
+    _odd("ARCSIN", "arcsin(x)", mp.asin, 0.25, _both(5, 12)),
+    _odd("ARCTAN", "arctan(x)", mp.atan, 1, _both(9, 20)),
     Fit(
         "ERF_NEAR",
         "erf(x) = x + x P(x^2)",
         (0, 1),
-        {"float32": 7},
+        _both(7, 12),
         _of_root(mp.erf),
         lambda z: 1,
     ),
-    Fit(
-        "ERF_FAR",
-        "erf(x) = 1 - P(x - 1)^4",
-        (0, 3),
-        {"float32": 9},
-        lambda v: mp.erfc(v + 1) ** 0.25,
-        unit=lambda root: 1 / (4 * root**3),
-    ),
+    _erf_far("ERF_FAR", 3, {"float32": 9}),
+    _erf_far("ERF_FARTHER", 5, {"float64": 22}),
     Fit(
         "ERFC",
         "erfc(x) = exp(-x^2) (1 + P((x - 3) / (x + 3))) / (1 + 1.5 x)",

@@ -1,7 +1,7 @@
 """Checks and conversions of the Python values that are passed to an op."""
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,14 @@ def map_tensors(function: Callable[[Any], Any], value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [function(item) for item in value]
     return None if value is None else function(value)
+
+
+def picker(positions: Sequence[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
+    """Picks these items of a tuple, as a tuple even if there is one, with no Python frame."""
+    first = positions[0] if positions else 0
+    if len(positions) < 2:
+        return operator.itemgetter(slice(first, first + len(positions)))
+    return operator.itemgetter(*positions)
 
 
 def check_tensor(op: str, arg: Arg, value: Any) -> Any:
@@ -115,8 +123,8 @@ def number_converter(op: str, name: str, dtype: str) -> Callable[[Any], NDArray[
 
     def convert(number: Any) -> NDArray[Any]:
         # No dtype overflows below this, and changing NumPy's error state costs a microsecond.
-        if type(number) is float and -65504.0 < number < 65504.0:
-            return np.array(number, stored)
+        if type(number) in (float, int) and -65504.0 < number < 65504.0:
+            return np.array(float(number), stored)
         try:
             with np.errstate(all="ignore"):
                 return np.array(number + 0.0 if isinstance(number, int) else number, stored)

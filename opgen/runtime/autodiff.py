@@ -2,11 +2,12 @@
 
 import functools
 import inspect
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from opgen.runtime import backends
-from opgen.runtime.arguments import each, is_number, map_tensors
+from opgen.runtime.arguments import each, is_number, map_tensors, picker
 from opgen.runtime.backend import Backend
 from opgen.runtime.meta import Meta
 from opgen.runtime.op import Op, bind
@@ -36,11 +37,8 @@ class Link:
             inputs.index(output.name) if output.name in inputs else None
             for output in self.backward.outputs
         ]
-        # The other way round, unless the two are in the same order.
-        order = [
-            self._sources.index(k) if k in self._sources else None for k in range(len(op.tensors))
-        ]
-        self._order = None if self._sources == list(range(len(op.tensors))) else order
+        # The other way round. An input with no gradient gets what follows the last output.
+        self._by_input = picker([[*self._sources, k].index(k) for k in range(len(op.tensors))])
 
     def values(self, args: Sequence[Any], results: Sequence[Any]) -> dict[str, Any]:
         """The forward call's values that the backward entry takes, by its names for them."""
@@ -62,22 +60,20 @@ class Link:
     ) -> Pullback:
         """The gradients as a function of the values called `incoming`. Any others are absent."""
         known = self._defaults | saved | dict.fromkeys(self._incoming)
-        template, run = [known[name] for name in self._takes], self.backward.run
-        places = [
-            (k, incoming.index(name)) for k, name in enumerate(self._takes) if name in incoming
-        ]
-        order = self._order
+        template, run, by_input = (
+            tuple(known[name] for name in self._takes),
+            self.backward.run,
+            self._by_input,
+        )
+        arrange = picker(
+            [
+                len(template) + incoming.index(name) if name in incoming else k
+                for k, name in enumerate(self._takes)
+            ]
+        )
 
         def gradients(*grads: Any) -> tuple[Any, ...]:
-            args = template.copy()
-            for place, position in places:
-                args[place] = grads[position]
-            results = run(tuple(args), None, wanted)
-            return (
-                tuple(results)
-                if order is None
-                else tuple([None if k is None else results[k] for k in order])
-            )
+            return by_input((*run(arrange(template + grads), None, wanted), None))
 
         return gradients
 
@@ -146,13 +142,11 @@ def _pullback(link: Link, backend: Backend, saved: dict[str, Any], metas: list[A
     hidden = (k for k, output in enumerate(op.outputs) if output.intermediate)
     is_direct = not any(map(link.requires, hidden))
     direct = link.given(saved, [f"{name}_grad" for name in op.visible(link.names.outputs)])
+    shape, absent = itertools.repeat("shape"), itertools.repeat(None)
 
     def pullback(*grads: Any) -> tuple[Any, ...]:
         """Takes a gradient per result, None for zeros, and returns one per tensor input."""
-        if (
-            is_direct
-            and [grad if grad is None else getattr(grad, "shape", 0) for grad in grads] == shapes
-        ):
+        if is_direct and [*map(getattr, grads, shape, absent)] == shapes:
             return direct(*grads)
         if len(visible) > 1 and len(grads) == 1 and isinstance(grads[0], tuple):
             grads = grads[0]

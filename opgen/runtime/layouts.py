@@ -13,6 +13,8 @@ class _Layouts(dict[type, Callable[[Any], Any]]):
     """By exact type. A back end adds its arrays' type here to have its plans kept."""
 
     def __missing__(self, kind: type) -> Callable[[Any], Any]:
+        if issubclass(kind, np.generic):
+            return type
         return _itself if issubclass(kind, np.dtype) else _unhashable
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import numpy as np
 
 from opgen.runtime import backends, layouts
-from opgen.runtime.arguments import NUMBERS, check_attribute, check_tensor, each
+from opgen.runtime.arguments import NUMBERS, check_attribute, check_tensor, each, picker
 from opgen.runtime.call import Call, resolve
 from opgen.runtime.frameworks import dynamo
 from opgen.runtime.jit.cache import LOCK
@@ -62,6 +62,10 @@ class Op:
         # The attributes on whose values a plan depends, and the numbers among them.
         self._attributes = itemgetter(*fixed) if fixed else None
         self._numbers = [k for k in fixed if args[k].kind in _NUMERIC]
+        positions = {arg.name: k for k, arg in enumerate(args)}
+        self._overwritten = picker(
+            [positions.get(out.overwrites or "", len(args)) for out in outputs]
+        )
         package.ops[name] = self
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -74,18 +78,17 @@ class Op:
     @dynamo.traced_as(dynamo.call)
     def call(self, args: tuple[Any, ...], out: Any = None, needs: Any = None) -> Any:
         """What the op's function returns."""
-        results = self.run(
-            args,
-            None if out is None else self._outs(out),
-            None if needs is None else self._needs(needs),
-        )
+        if out is None and needs is None:
+            # With no attribute in its key, the commonest call finds its plan without `run`.
+            results = self._plans.get(layouts.fingerprint(args, self._counts), self.run)(args, None)
+        else:
+            outs = None if out is None else self._outs(out)
+            results = self.run(args, outs, None if needs is None else self._needs(needs))
         return results[0] if self._is_single else self.public(results)
 
     @dynamo.traced_as(dynamo.call_in_place)
     def call_in_place(self, args: tuple[Any, ...], needs: Any = None) -> Any:
         wanted = None if needs is None else self._needs(needs)
-        if self._is_single and wanted is None:
-            return self.run(args, (args[self._overwritten[0] or 0],))[0]
         results = self.run(args, self.targets(args, wanted), wanted)
         return results[0] if self._is_single else self.public(results)
 
@@ -126,10 +129,12 @@ class Op:
         except (KeyError, TypeError):
             pass
         checked = self.check(args)
+        if not all(map(_is_plain, self.args, args, checked)):
+            return lambda _, outs: self.run(checked, outs, needs), False
         # Planning imports modules too, and a child that is forked half way could never finish them.
         with LOCK:
             run = backends.owner(self, checked, outs).plan(self, checked, outs, needs)
-        if all(map(_is_plain, self.args, args, checked)) and _is_hashable(key):
+        if _is_hashable(key):
             self._keep(key, run)
             return run, True
         return lambda _, outs: run(checked, outs), False
@@ -184,15 +189,10 @@ class Op:
 
     def targets(self, args: Sequence[Any], needs: Sequence[bool] | None = None) -> tuple[Any, ...]:
         """For each output, the argument that the in-place variant writes it to, or None."""
-        targets = [None if index is None else args[index] for index in self._overwritten]
-        if needs is not None:
-            targets = [target if on else None for target, on in zip(targets, needs, strict=True)]
-        return tuple(targets)
-
-    @functools.cached_property
-    def _overwritten(self) -> list[int | None]:
-        positions = {arg.name: index for index, arg in enumerate(self.args)}
-        return [positions.get(output.overwrites or "") for output in self.outputs]
+        targets = self._overwritten((*args, None))
+        if needs is None:
+            return targets
+        return tuple(target if on else None for target, on in zip(targets, needs, strict=True))
 
     def _outs(self, out: Any) -> tuple[Any, ...]:
         if self._is_single and type(out) is not tuple:

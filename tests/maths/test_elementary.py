@@ -48,10 +48,12 @@ def test_two_arguments_within_two_ulp(name, dtype, build, rng, reals, edges, pai
     within(2, ulp_errors(actual, reference(name)(widen(x) * 1, widen(y) * 1)), x, y)
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("name", ["sin", "cos", "tan"])
-def test_beside_every_multiple_of_half_pi(name, widen, within):
-    x = (np.arange(100_000) * np.pi / 2).astype(np.float32)
-    within(2, ulp_errors(CpuFunction(getattr(m, name), "float32")(x), reference(name)(widen(x))), x)
+def test_beside_multiples_of_half_pi(name, dtype, rng, widen, within):
+    multiples = np.r_[np.arange(100_000), rng.integers(1 << 33, size=100_000)]
+    x = (multiples * np.arccos(np.longdouble(0))).astype(dtype)
+    within(2, ulp_errors(CpuFunction(getattr(m, name), dtype)(x), reference(name)(widen(x))), x)
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

@@ -13,17 +13,16 @@ from opgen.runtime.jit.floats import (
     scale,
     with_sign_of,
 )
-from opgen.runtime.jit.value import Value, fma, library, lowers, rarely
+from opgen.runtime.jit.value import Value, fma, lowers, rarely
 
 
 @lowers(m.erf, "f")
 def erf(x: Value) -> Value:
-    if x.type == "float64":
-        return library("erf", x)
-    size = at_most(abs(x), 4)
+    end, far = (4, coefficients.ERF_FAR) if x.type == "float32" else (6, coefficients.ERF_FARTHER)
+    size = at_most(abs(x), end)
     near = fma(size, horner(size * size, *coefficients.ERF_NEAR[x.type]), size)
     # The fourth root of erfc falls gently enough for a polynomial, which saves an exponential.
-    root = horner(size - 1, *coefficients.ERF_FAR[x.type])
+    root = horner(size - 1, *far[x.type])
     square = root * root
     return with_sign_of(m.where(size < 1, near, fma(-square, square, 1)), x)
 

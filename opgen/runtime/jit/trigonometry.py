@@ -1,6 +1,5 @@
-"""Circular functions and their inverses: polynomials in float32, and the C library in float64."""
+"""Circular functions and their inverses. Only huge angles are left to the C library."""
 
-from collections.abc import Callable
 from fractions import Fraction
 
 from opgen import math as m
@@ -9,6 +8,7 @@ from opgen.runtime.jit.floats import (
     PI,
     Table,
     add_exactly,
+    horner,
     multiply_exactly,
     polynomial,
     round_product,
@@ -16,23 +16,15 @@ from opgen.runtime.jit.floats import (
     with_sign_of,
 )
 from opgen.runtime.jit.value import Value, bits, fma, library, lowers, rarely, reinterpret
-from opgen.runtime.symbols import Primitive
-
-# Further out, float32's 2 / pi picks a quadrant that leaves the polynomials' interval.
-_HUGE = 2.0**17
-
-_Function = Callable[..., Value]
 
 
-def _lowers_float32(primitive: Primitive) -> Callable[[_Function], None]:
-    def register(function: _Function) -> None:
-        @lowers(primitive, "f")
-        def lowering(*args: Value) -> Value:
-            if args[0].type == "float32":
-                return function(*args)
-            return library(primitive.name.replace("arc", "a"), *args)
+def _is_huge(x: Value) -> Value:
+    """Further out, the quadrant or the remainder would need more bits of pi."""
+    return abs(x) > (2.0**17 if x.type == "float32" else 2.0**32)
 
-    return register
+
+def _is_odd(quadrant: Value) -> Value:
+    return quadrant << quadrant.width - 1 < 0
 
 
 def _half_pi(x: Value) -> tuple[float, float, float]:
@@ -50,25 +42,25 @@ def _shifted_sine(size: Value, quarter_turns: int) -> tuple[Value, Value]:
     square = r * r
     sine = fma(r * square, polynomial(square, coefficients.SIN), r)
     cosine = fma(square, polynomial(square, coefficients.COS), 1)
-    return m.where(quadrant << 31 < 0, cosine, sine), quadrant << 30
+    return m.where(_is_odd(quadrant), cosine, sine), quadrant << quadrant.width - 2
 
 
-@_lowers_float32(m.sin)
-def _sin(x: Value) -> Value:
+@lowers(m.sin, "f")
+def sin(x: Value) -> Value:
     value, sign = _shifted_sine(abs(x), 0)
     usual = with_sign_of(value, reinterpret(sign ^ bits(x), x.type))
-    return rarely(abs(x) > _HUGE, lambda: library("sin", x), usual)
+    return rarely(_is_huge(x), lambda: library("sin", x), usual)
 
 
-@_lowers_float32(m.cos)
-def _cos(x: Value) -> Value:
+@lowers(m.cos, "f")
+def cos(x: Value) -> Value:
     value, sign = _shifted_sine(abs(x), 1)
     usual = with_sign_of(value, reinterpret(sign, x.type))
-    return rarely(abs(x) > _HUGE, lambda: library("cos", x), usual)
+    return rarely(_is_huge(x), lambda: library("cos", x), usual)
 
 
-@_lowers_float32(m.tan)
-def _tan(x: Value) -> Value:
+@lowers(m.tan, "f")
+def tan(x: Value) -> Value:
     """In pairs of floats: the slope doubles the reduction's error, and a reciprocal follows."""
     n, quadrant = round_product(abs(x), float(2 / PI))
     first, second, third = _half_pi(x)
@@ -80,9 +72,9 @@ def _tan(x: Value) -> Value:
     tangent, tail = add_exactly(r, rest)
     inverse = -1 / tangent
     cotangent = fma(inverse, fma(tail, inverse, fma(tangent, inverse, 1)), inverse)
-    usual = with_sign_of(m.where(quadrant << 31 < 0, cotangent, tangent), x)
+    usual = with_sign_of(m.where(_is_odd(quadrant), cotangent, tangent), x)
     # libdevice's float32 tangent is only within 4 ulp.
-    return rarely(abs(x) > _HUGE, lambda: m.cast(m.tan(m.cast(x, "float64")), x.type), usual)
+    return rarely(_is_huge(x), lambda: m.cast(library("tan", m.cast(x, "float64")), x.type), usual)
 
 
 def _turned(quarter_turns: Value, s: Value, square: Value, table: Table) -> Value:
@@ -90,7 +82,9 @@ def _turned(quarter_turns: Value, s: Value, square: Value, table: Table) -> Valu
     head, tail = split(PI / 2, s)
     total = fma(quarter_turns, head, s)
     lost = fma(quarter_turns, head, -total) + s
-    return total + fma(s * square, polynomial(square, table), fma(quarter_turns, tail, lost))
+    # In two chains, float64's many terms of alternating sign would cancel.
+    series = polynomial(square, table) if s.type == "float32" else horner(square, *table[s.type])
+    return total + fma(s * square, series, fma(quarter_turns, tail, lost))
 
 
 def _fold_arcsine(x: Value) -> tuple[Value, Value, Value]:
@@ -100,30 +94,30 @@ def _fold_arcsine(x: Value) -> tuple[Value, Value, Value]:
     return is_far, square, 2 * m.sqrt(square)
 
 
-@_lowers_float32(m.arcsin)
-def _arcsin(x: Value) -> Value:
+@lowers(m.arcsin, "f")
+def arcsin(x: Value) -> Value:
     is_far, square, chord = _fold_arcsine(x)
     s = m.where(is_far, -chord, abs(x))
     return with_sign_of(_turned(m.cast(is_far, x.type), s, square, coefficients.ARCSIN), x)
 
 
-@_lowers_float32(m.arccos)
-def _arccos(x: Value) -> Value:
+@lowers(m.arccos, "f")
+def arccos(x: Value) -> Value:
     is_far, square, chord = _fold_arcsine(x)
     quarter_turns = m.where(is_far, m.where(x < 0, x.constant(2), 0), 1)
     s = m.where(is_far, with_sign_of(chord, x), -x)
     return _turned(quarter_turns, s, square, coefficients.ARCSIN)
 
 
-@_lowers_float32(m.arctan)
-def _arctan(x: Value) -> Value:
+@lowers(m.arctan, "f")
+def arctan(x: Value) -> Value:
     is_steep = abs(x) > 1
     s = m.where(is_steep, -1 / abs(x), abs(x))
     return with_sign_of(_turned(m.cast(is_steep, x.type), s, s * s, coefficients.ARCTAN), x)
 
 
-@_lowers_float32(m.arctan2)
-def _arctan2(y: Value, x: Value) -> Value:
+@lowers(m.arctan2, "f")
+def arctan2(y: Value, x: Value) -> Value:
     is_steep, is_left = abs(y) > abs(x), m.signbit(x)
     low, high = m.where(is_steep, abs(x), abs(y)), m.where(is_steep, abs(y), abs(x))
     # Two zeros lie along the x axis, and two infinities along a diagonal.
