@@ -1,6 +1,7 @@
 """Compiles an entry's kernels ahead of time. Planning a call compiles it, and runs nothing."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,14 +12,17 @@ from opgen.runtime.backend import Backend
 from opgen.runtime.cpu import threads
 from opgen.runtime.cuda.launch import Launch
 from opgen.runtime.cuda.toolchain import Kernel
+from opgen.runtime.meta import Shape
 from opgen.runtime.spec import Composite
 from opgen.testing.emulated import EmulatedCuda
 from opgen.testing.verify.draw import Recipe, Refused, draw, zeros
 from opgen.testing.verify.recipes import Recipes
 from opgen.testing.verify.subject import Args, Subject, flatten, map_arrays
 
-# Rows that fill whole vectors, as most do, and how many of them make an array that outgrows caches.
-_SHAPE, _MANY_ROWS = (7, 256), 1 << 18
+# A small array, and larger ones whose rows do and do not fill whole vectors.
+_SHAPES = (7, 256), (600, 256), (600, 1000)
+# So many of the first one's rows outgrow the caches.
+_MANY_ROWS = 1 << 18
 
 
 class CubinBuilder(EmulatedCuda):
@@ -72,15 +76,15 @@ def precompile(subject: Subject, backend: Backend, wanted: Iterable[str] = ()) -
     """Compiles a formula for its common calls, and returns the dtypes."""
     recipes, op = Recipes(subject), subject.op
     usual = recipes.by_dtype(op.declared_dtypes, wanted)
-    for recipe in usual.values():
-        for args in _common_calls(recipes, recipes.resized(recipe, _SHAPE)):
+    for recipe, shape in itertools.product(usual.values(), _SHAPES):
+        for args in _common_calls(recipes, recipes.resized(recipe, shape), shape):
             backend.plan(op, op.check(tuple(args.values())), None, None)
     return list(usual)
 
 
-def _common_calls(recipes: Recipes, recipe: Recipe) -> Iterator[Args]:
+def _common_calls(recipes: Recipes, recipe: Recipe, shape: Shape) -> Iterator[Args]:
     """Dense arrays, small and large; each mode; and a row, a column or a number as one tensor."""
-    for other in (recipe, *recipes.variations(recipe), *recipes.broadcasts(recipe)[:3]):
+    for other in (recipe, *recipes.variations(recipe), *recipes.broadcasts(recipe, shape)[:3]):
         # An op need not take every broadcast, and a gradient need not have every mode.
         with contextlib.suppress(Refused, ValueError):
             args = draw(recipes.subject, other, recipes.rng(), zeros)[-1]
@@ -93,7 +97,7 @@ def _enlarged(args: Args) -> Args:
     """Memory that is never touched costs nothing."""
 
     def enlarge(array: Any) -> Any:
-        has_rows = array.shape[:1] == _SHAPE[:1]
+        has_rows = array.shape[:1] == _SHAPES[0][:1]
         return np.empty((_MANY_ROWS, *array.shape[1:]), array.dtype) if has_rows else array
 
     return map_arrays(enlarge, args)

@@ -21,6 +21,8 @@ _BEYOND_CACHES = 32 << 20
 _CHEAP = 12
 # Short rows are joined until they are this long, if that leaves this many.
 _JOINED_LENGTH, _JOINED_ROWS = 256, 16
+# With fewer elements, the one kernel that serves any length is about as quick as any.
+_SMALL = 4096
 # The elements that a fused kernel may keep on its stack, of each value that a later pass needs.
 _RECALLED = 1 << 16
 
@@ -177,15 +179,15 @@ class StagePlan:
 
     def _tail(self, cut: Blocks, partials: Mapping[str, Partials]) -> Tail:
         length = cut.axes[-1].size
-        is_plain = not (self.sums or self.stage.holds or cut.goes_down)
-        # One kernel serves every length, where there is little to gain by another.
-        if length < cut.lanes or (is_plain and self.size < blocks.MANY_ROWS * length):
+        if length < cut.lanes or self.size < _SMALL:
             return "partial"
-        if length % cut.lanes == 0:
-            return "full"
         # Some elements are computed twice. By then an input that is also the output has changed.
         is_contended = partials and cut.task_axis == len(cut.axes) - 1 and cut.tasks > 1
-        return "partial" if self.job.has_given_outputs or is_contended else "overlapping"
+        may_overlap = not (self.job.has_given_outputs or is_contended)
+        # Only a sum pays for overlapping, so any other kernel serves all lengths.
+        if length % cut.lanes == 0 and (self.sums or self.stage.holds):
+            return "full"
+        return "overlapping" if may_overlap or length % cut.lanes == 0 else "partial"
 
     def _mode(self, cut: Blocks, key: str, operand: Operand) -> Mode:
         rows, inner = cut.axes[-2:]

@@ -63,7 +63,7 @@ class Launch:
             tables.OPERANDS: len(self.operands),
             tables.AXES: len(blocks.axes),
             tables.TASKS: blocks.tasks,
-            tables.ALONE: 1 if any(self.task_strides.values()) else blocks.tasks,
+            tables.MOST_AT_ONCE: 1 if any(self.task_strides.values()) else blocks.tasks,
             tables.TASK_AXIS: blocks.task_axis,
             tables.PIECE: blocks.piece,
         }

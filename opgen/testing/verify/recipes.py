@@ -83,7 +83,7 @@ class Recipes:
             optional = (own.optional & {*own.tensor_names}) - {*own.renamed.values()}
             yield from (replace(recipe, without=frozenset([name])) for name in sorted(optional))
 
-    def broadcasts(self, recipe: Recipe) -> list[Recipe]:
+    def broadcasts(self, recipe: Recipe, matrix: Shape = (5, 38)) -> list[Recipe]:
         """One tensor as a row, a column or one element, two at once, and an empty result."""
         kernel = (self.root.invoked or self.root).op.kernel
         roles = ("per_row", "per_column", "scalars")
@@ -95,7 +95,7 @@ class Recipes:
         ]
         if len(names) < 2 or callable(self.root.sample):
             return []
-        shape = (5, 38) if self.root.is_pointwise else recipe.shape
+        shape = matrix if self.root.is_pointwise else recipe.shape
         first, last, row, column = names[0], names[-1], shape[-1:], (*shape[:-1], 1)
         patterns: list[dict[str, Shape]] = [{last: row}, {first: column}, {last: ()}]
         patterns += [{first: row, last: column}, *({name: row} for name in names[1:-1])]

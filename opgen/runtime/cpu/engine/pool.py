@@ -71,10 +71,14 @@ def work(pool: int, own: int) -> int:
     for _ in range(threads):
         seat = pool + 8 * (t.POOL_HEADER + owner * t.SEAT)
         end = divide((owner + 1) * get(table, t.TASKS), threads)
-        while watch(seat, t.NEXT_TASK) < end:
-            task = increase(seat, t.NEXT_TASK, 1)
+        left = end - watch(seat, t.NEXT_TASK)
+        while left > 0:
+            # Taking a task waits for all earlier stores, so many are taken while many are left.
+            count = least(get(table, t.MOST_AT_ONCE), (left + 3) >> 2)
+            task = increase(seat, t.NEXT_TASK, count)
             if task < end:
-                call3(get(table, t.RUN_TASKS), job, task, 1)
+                call3(get(table, t.RUN_TASKS), job, task, least(count, end - task))
+            left = end - task - count
         owner = owner + 1 if owner + 1 < threads else 0
     return 0
 

@@ -48,8 +48,8 @@ def launch(table: int, job: int) -> int:
     else:
         task = 0
         while task < tasks:
-            call3(get(table, t.RUN_TASKS), job, task, get(table, t.ALONE))
-            task += get(table, t.ALONE)
+            call3(get(table, t.RUN_TASKS), job, task, get(table, t.MOST_AT_ONCE))
+            task += get(table, t.MOST_AT_ONCE)
     return 0
 
 

@@ -20,11 +20,9 @@ RUN = 0
 FILL_OFFSET, FILL_PAIRS, FILL_WORDS = range(1, 4)
 # A loop: this header; its steps; and what a turn adds to the address of each of the first slots.
 TURNS, STEPS, MOVES, LOOP_HEADER = range(1, 5)
-# A launch: this header; a size and a tile size per axis; the operands; a frame to copy. A thread
-# that works alone takes ALONE tasks at a time.
-KERNEL, RUN_TASKS, POOL, OPERANDS, AXES, TASKS, ALONE, TASK_AXIS, PIECE, LAUNCH_HEADER = range(
-    1, 11
-)
+# A launch: this header; a size and a tile size per axis; the operands; a frame to copy.
+KERNEL, RUN_TASKS, POOL, OPERANDS, AXES = range(1, 6)
+TASKS, MOST_AT_ONCE, TASK_AXIS, PIECE, LAUNCH_HEADER = range(6, 11)
 # An operand: its slot, the distance between the copies that tasks have of it, and then its stride
 # along each axis.
 OPERAND_SLOT, TASK_STRIDE, OPERAND_HEADER = range(3)
