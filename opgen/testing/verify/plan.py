@@ -70,6 +70,8 @@ class Plan(Recipes):
                 yield from self._shapes(recipe)
                 yield from self._aliasing(recipe)
                 yield from self._mixed(recipe)
+        if self.options.effort == "full" and self.dtypes:
+            yield from self._large(self.recipes[self.dtypes[0]])
         if self.subject.lower and self.dtypes:
             yield from self._gradients()
 
@@ -98,6 +100,15 @@ class Plan(Recipes):
                 others += [(*(2,) * len(shape[1:]), 2502), (1030, *(2,) * len(shape[1:]))]
         for other in others:
             yield Check("shapes", replace(recipe, shape=other), calls.plain)
+
+    def _large(self, recipe: Recipe) -> Iterator[Check]:
+        """Many rows get kernels of their own: for short rows, ragged ones and transposed ones."""
+        for shape in (67, 150), (1301, 5), (40, 9, 50):
+            large = replace(recipe, shape=shape)
+            for other in [large, *self.variations(large), *self.broadcasts(large, shape)[:2]]:
+                yield Check("large", other, calls.plain)
+            for layout in {"transposed"} & {*layouts_of(self.backend)}:
+                yield Check("large", large, partial(calls.plain, layout=layout), layout)
 
     def _broadcasting(self, recipe: Recipe, is_thorough: bool) -> Iterator[Check]:
         recipes = self.broadcasts(recipe)
