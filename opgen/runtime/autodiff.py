@@ -37,8 +37,11 @@ class Link:
             inputs.index(output.name) if output.name in inputs else None
             for output in self.backward.outputs
         ]
-        # The other way round. An input with no gradient gets what follows the last output.
-        self._by_input = picker([[*self._sources, k].index(k) for k in range(len(op.tensors))])
+        # From the backward entry's outputs to a gradient or None for each tensor input.
+        self.by_input: Callable[[Sequence[Any]], tuple[Any, ...]] = tuple
+        if self._sources != list(range(len(op.tensors))):
+            pick = picker([[*self._sources, k].index(k) for k in range(len(op.tensors))])
+            self.by_input = lambda results: pick((*results, None))
 
     def values(self, args: Sequence[Any], results: Sequence[Any]) -> dict[str, Any]:
         """The forward call's values that the backward entry takes, by its names for them."""
@@ -53,29 +56,22 @@ class Link:
         wanted = None
         if needs is not None:
             wanted = tuple(source is not None and needs[source] for source in self._sources)
-        return self.given(saved, self._incoming, wanted)(*incoming)
+        known, arrange = self.arranger(saved, self._incoming)
+        return self.by_input(self.backward.run(arrange((*known, *incoming)), None, wanted))
 
-    def given(
-        self, saved: dict[str, Any], incoming: Sequence[str], wanted: tuple[bool, ...] | None = None
-    ) -> Pullback:
-        """The gradients as a function of the values called `incoming`. Any others are absent."""
+    def arranger(
+        self, saved: dict[str, Any], incoming: Sequence[str]
+    ) -> tuple[tuple[Any, ...], Callable[[tuple[Any, ...]], tuple[Any, ...]]]:
+        """The backward entry's known arguments, and what makes all of its arguments from those.
+
+        The gradients called `incoming` follow the known ones. Any others are absent.
+        """
         known = self._defaults | saved | dict.fromkeys(self._incoming)
-        template, run, by_input = (
-            tuple(known[name] for name in self._takes),
-            self.backward.run,
-            self._by_input,
-        )
-        arrange = picker(
-            [
-                len(template) + incoming.index(name) if name in incoming else k
-                for k, name in enumerate(self._takes)
-            ]
-        )
-
-        def gradients(*grads: Any) -> tuple[Any, ...]:
-            return by_input((*run(arrange(template + grads), None, wanted), None))
-
-        return gradients
+        positions = [
+            len(self._takes) + incoming.index(name) if name in incoming else k
+            for k, name in enumerate(self._takes)
+        ]
+        return tuple(known[name] for name in self._takes), picker(positions)
 
     def reads(self, name: str) -> bool:
         """Whether the backward entry needs the elements of the tensor that it calls `name`."""
@@ -141,13 +137,14 @@ def _pullback(link: Link, backend: Backend, saved: dict[str, Any], metas: list[A
     shapes = [getattr(meta, "shape", meta) for meta in op.visible(metas)]
     hidden = (k for k, output in enumerate(op.outputs) if output.intermediate)
     is_direct = not any(map(link.requires, hidden))
-    direct = link.given(saved, [f"{name}_grad" for name in op.visible(link.names.outputs)])
+    known, arrange = link.arranger(saved, [f"{n}_grad" for n in op.visible(link.names.outputs)])
+    run, by_input = link.backward.run, link.by_input
     shape, absent = itertools.repeat("shape"), itertools.repeat(None)
 
     def pullback(*grads: Any) -> tuple[Any, ...]:
         """Takes a gradient per result, None for zeros, and returns one per tensor input."""
         if is_direct and [*map(getattr, grads, shape, absent)] == shapes:
-            return direct(*grads)
+            return by_input(run(arrange(known + grads)))
         if len(visible) > 1 and len(grads) == 1 and isinstance(grads[0], tuple):
             grads = grads[0]
         if len(grads) != len(visible):

@@ -81,6 +81,8 @@ class Job:
     operands: Mapping[str, Operand]
     # Whether the caller has an array for some output.
     has_given_outputs: bool = False
+    # If it is a slab of a larger job, about how many of those there are.
+    slabs: int = 1
 
     @property
     def rows(self) -> Shape:
@@ -93,6 +95,11 @@ class Job:
     @property
     def outputs(self) -> list[str]:
         return [key for key, operand in self.operands.items() if operand.role == "output"]
+
+    @property
+    def is_positional(self) -> bool:
+        """Whether the formula knows where in its row an element is."""
+        return any(operand.role in ("index", "row") for operand in self.operands.values())
 
     def _stage(self, step: Pass) -> Stage:
         writes = tuple(key for key in step.writes if key in self.operands)
@@ -148,6 +155,9 @@ class Job:
             )
 
         return tuple(map(access, self.case.operands))
+
+    def having(self, operands: Mapping[str, Operand]) -> "Job":
+        return replace(self, operands={**self.operands, **operands})
 
     def without(self, keys: Iterable[str]) -> "Job":
         dropped = set(keys)

@@ -88,7 +88,7 @@ def _imported_files(path):
 @pytest.mark.parametrize(
     ("device", "starts"),
     [
-        ("cpu", ["cpu/kernel", "cpu/loop", "cpu/compiler"]),
+        ("cpu", ["cpu/kernel", "cpu/emit/loop", "cpu/compiler"]),
         ("engine", ["cpu/engine/calls", "cpu/engine/steps", "cpu/engine/pool", "cpu/compiler"]),
         ("cuda", ["cuda/kernel", "cuda/loop", "cuda/toolchain"]),
     ],

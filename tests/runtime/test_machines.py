@@ -8,7 +8,7 @@ import pytest
 
 import opgen_ops as ops
 from opgen.runtime.cpu import compiler, host, native
-from opgen.runtime.cpu.loop import CpuLoop
+from opgen.runtime.cpu.emit.loop import CpuLoop
 from opgen.runtime.dtypes import numpy_dtype
 from opgen.runtime.jit.staging import Frame
 

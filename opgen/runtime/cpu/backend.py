@@ -76,7 +76,8 @@ class Cpu(Device):
 
     def program(self, job: Job, slots: Slots) -> Program:
         # Importing these loads LLVM, which a package that only infers shapes never needs.
-        from opgen.runtime.cpu import native, program, steps
+        from opgen.runtime.cpu import native
+        from opgen.runtime.cpu.plan import program, steps
 
         layouts.fingerprint = native.fingerprint()
         planned = program.plan(job)

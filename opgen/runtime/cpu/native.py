@@ -29,7 +29,7 @@ class _MethodDef(ctypes.Structure):
 def kernel_function(source: KernelSource, name: str, variant: Variant) -> int:
     def build(symbol: str) -> bytes:
         from opgen.runtime.cpu import compiler
-        from opgen.runtime.cpu.loop import CpuLoop
+        from opgen.runtime.cpu.emit.loop import CpuLoop
         from opgen.runtime.jit.staging import Frame
 
         return compiler.to_object(source.names[name], [Frame(CpuLoop, variant)], symbol)

@@ -43,7 +43,7 @@ class Schedule:
 
     def _with_totals_in_memory(self, job: Job) -> Job:
         totals = {key: self._temporary(job.operands[key]) for key in job.case.totals}
-        return replace(job, operands={**job.operands, **totals})
+        return job.having(totals)
 
     def _add_fused(self, job: Job, stage: Stage) -> bool:
         """Sums across rows, such as a weight's gradient, follow in launches of their own."""
@@ -90,7 +90,7 @@ class Schedule:
         """Several blocks share each sum. A second launch combines their parts, with no atomics."""
         combines = {key: combine for key in stage.writes if (combine := job.combine(stage, key))}
         partials = {key: self._partials(job, key, how, chunks) for key, how in combines.items()}
-        first = replace(job, operands={**job.operands, **partials})
+        first = job.having(partials)
         self.launches += (part.launch(chunks) for part in plan(first, stage, summed, self.phases))
         for key, part in partials.items():
             target, size = job.operands[key], part.size * dtypes.itemsize(part.dtype)

@@ -17,7 +17,7 @@ _ROOT = Path(__file__).resolve().parents[2]
 # Every file whose text can reach a device's compiled code. A test holds this to the imports.
 _SHARED = ("math.py", "runtime/dtypes.py", "runtime/symbols.py", "runtime/jit/*.py")
 _OWN = {
-    "cpu": ("cpu", "compiler frame host kernel loop memory recall tiles"),
+    "cpu": ("cpu", "compiler emit/* frame host kernel"),
     "engine": ("cpu", "compiler engine/* frame host"),
     "cuda": ("cuda", "frame groups kernel loop memory toolchain"),
     "any": ("", ""),

@@ -83,9 +83,6 @@ class Loop(ABC):
         zero = self.emitter.constant(0, dtypes.WEAK.get(access.type, access.type))
         return zero.like(zero.llvm, access.type)
 
-    def pointer(self, address: ir.Value, pointee: ir.Type) -> ir.Value:
-        return to_pointer(self.emitter, address, pointee)
-
 
 def to_pointer(emitter: Emitter, address: ir.Value, pointee: ir.Type) -> ir.Value:
     # Address space 1 is CUDA's global memory.

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 from llvmlite import ir
 
+from opgen.runtime.cpu.emit.memory import least, shuffle
 from opgen.runtime.cpu.host import host
-from opgen.runtime.cpu.memory import least, shuffle
 from opgen.runtime.jit.value import I64, Emitter
 
 # x86 shuffles are cheapest within this many bytes.

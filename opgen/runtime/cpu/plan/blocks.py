@@ -9,16 +9,18 @@ from dataclasses import dataclass, replace
 
 from opgen.runtime.job import Axis
 
+# The bytes that a launch must move to outgrow a core's own caches, and all of them.
+_BEYOND_CORE, BEYOND_CACHES = 2 << 20, 32 << 20
 # Work is counted in bytes moved plus instructions run. This much takes a few microseconds.
 _TASK_WORK = 1 << 17
 _MOST_TASKS = 256
 # What it costs at least to combine copies of an accumulator.
 _COMBINING_WORK = 1 << 17
 # What the tasks' own copies of accumulators may take together, in bytes.
-_COPIES_BYTES = 1 << 20
+_COPIES_BYTES, _MOST_COPIES = 1 << 20, 64
 # Fewer rows than this take too little time to be worth a kernel for their length.
-MANY_ROWS = 32
-# Rows up to this long leave so many lanes idle that packs run across them instead. Rows that are
+_MANY_ROWS = 32
+# Rows shorter than this leave so many lanes idle that packs run across them instead. Rows that are
 # summed also pay for folding their lanes.
 _SHORT_ROW, _SHORT_SUMMED_ROW = 8, 56
 # A block of a long axis that has been moved inside a short one: it stays in the L1 cache.
@@ -26,9 +28,9 @@ _STRIP = 512
 # Rows of a transposed block: a few cache lines of the operand that lies across it.
 _TRANSPOSED_ROWS = 256
 _TRANSPOSED_LENGTH = 32
-# A column this short is summed in one go. A longer one is summed some rows at a time, since each
-# row is a stream from memory.
-SHORT_COLUMN, _ROWS_AT_A_TIME = 64, 8
+# Each row that is summed at a time is a stream from memory, and prefetchers follow only so many.
+# More of them will do if they are in a cache, or lie within so few elements that they are one.
+_ROWS_AT_A_TIME, _MOST_STREAMS, _SHORT_COLUMN, _COMPACT = 8, 16, 64, 1 << 14
 # The time per element in a pack that is a half or a quarter as wide, whose latencies overlap less.
 _NARROWED = {1: 1.0, 2: 1.1, 4: 1.35}
 
@@ -56,6 +58,11 @@ class Blocks:
         return -(-self.axes[self.task_axis].size // self.piece)
 
     @property
+    def is_compact(self) -> bool:
+        """Whether a block is a few short rows, so that the next one follows it in memory."""
+        return self.tiles[-2] * self.axes[-1].size <= _COMPACT
+
+    @property
     def _looped(self) -> int:
         """The axis that the kernel's inner loop walks."""
         return len(self.axes) - 1 - self.goes_down
@@ -67,10 +74,8 @@ class Blocks:
     def completes(self, key: str) -> bool:
         """Whether one run of the inner loop has all the terms of one of an operand's sums."""
         summed = [k for k, axis in enumerate(self.axes) if axis.size > 1 and not axis.strides[key]]
-        size = self.axes[self._looped].size
-        is_cut = self.tiles[self._looped] < size or (
-            self.task_axis == self._looped and self.tasks > 1
-        )
+        is_shared = self.task_axis == self._looped and self.tasks > 1
+        is_cut = is_shared or self.tiles[self._looped] < self.axes[self._looped].size
         return self.stands_still(key) and {*summed} <= {self._looped} and not is_cut
 
     def copies(self, key: str) -> int:
@@ -92,7 +97,7 @@ class Blocks:
             if copied := sum(size for key, size in accumulators.items() if not axis.strides[key]):
                 # Each copy is cleared and then summed, which must stay a small part of the work.
                 affordable = work // (32 * copied + _COMBINING_WORK)
-                most = min(most, _COPIES_BYTES // copied, affordable, SHORT_COLUMN)
+                most = min(most, _COPIES_BYTES // copied, affordable, _MOST_COPIES)
             return 1 if axis.is_row else max(1, most)
 
         # The outermost axis that gives enough tasks keeps the longest runs of memory in each.
@@ -110,8 +115,19 @@ def whole(axes: list[Axis], lanes: int, goes_down: bool = False) -> Blocks:
     return Blocks(axes, [*[1] * (len(axes) - 2), axes[-2].size, axes[-1].size], lanes, goes_down)
 
 
+def is_short_column(column: Axis, inner: Axis, bytes_moved: int) -> bool:
+    """Whether the inner loop may go all the way down it."""
+    is_near = bytes_moved < _BEYOND_CORE or column.size * inner.size <= _COMPACT
+    return column.size <= (_SHORT_COLUMN if is_near else _MOST_STREAMS)
+
+
 def arrange(
-    axes: list[Axis], lanes: int, sums: Collection[str], memory: Collection[str], is_large: bool
+    axes: list[Axis],
+    lanes: int,
+    sums: Collection[str],
+    memory: Collection[str],
+    bytes_moved: int,
+    only_sums: bool,
 ) -> Blocks:
     """`axes` are in memory's order. `sums` are the operands that accumulate, of those in `memory`.
 
@@ -127,26 +143,26 @@ def arrange(
         rest = [axis for axis in plain.axes if axis is not rows and axis is not packs]
         sizes = [*[1] * len(rest), min(tiles[0], rows.size), min(tiles[1], packs.size)]
         others = math.prod(axis.size for axis in (*rest, rows))
-        width = _fitting(lanes, packs.size) if others >= MANY_ROWS else lanes
+        width = _fitting(lanes, packs.size) if others >= _MANY_ROWS else lanes
         return Blocks([*rest, rows, packs], sizes, width, goes_down)
 
     if row := next((axis for axis in outer if axis.is_row), None):
         return block(row, inner, True, (row.size, inner.size))
     longest = max(
         reversed(outer),
-        key=lambda axis: (axis.size >= MANY_ROWS and not is_summed(axis), min(axis.size, _STRIP)),
+        key=lambda axis: (axis.size >= _MANY_ROWS and not is_summed(axis), min(axis.size, _STRIP)),
     )
     is_short = inner.size < (_SHORT_SUMMED_ROW if is_summed(inner) else _SHORT_ROW)
-    if is_short and longest.size >= MANY_ROWS:
+    if is_short and longest.size >= _MANY_ROWS:
         if not is_summed(longest):
             return block(inner, longest, True, (inner.size, longest.size))
         if not inner.is_row and 2 * inner.size <= lanes:
             return block(inner, longest, False, (inner.size, _STRIP))
     if not is_summed(inner):
         column = next((axis for axis in reversed(outer) if is_summed(axis)), None)
-        # Several rows at a time are as many streams per array, which only pure sums can afford.
-        if column and not is_large:
-            height = column.size if column.size <= SHORT_COLUMN else _ROWS_AT_A_TIME
+        # Beyond the caches, a kernel that also stores its elements has too many streams for this.
+        if column and (only_sums or bytes_moved < BEYOND_CACHES):
+            height = column.size if is_short_column(column, inner, bytes_moved) else _ROWS_AT_A_TIME
             return block(column, inner, True, (height, inner.size))
     if not inner.is_row and (across := _transposed_axis(outer, inner, memory)):
         tiles = (_TRANSPOSED_ROWS, max(_TRANSPOSED_LENGTH, lanes))
@@ -156,14 +172,10 @@ def arrange(
 
 def _fitting(lanes: int, length: int) -> int:
     """The width of pack that covers a row soonest."""
-    costs = {
-        lanes // share: cost for share, cost in _NARROWED.items() if 2 <= lanes // share <= length
-    }
-    return min(
-        costs,
-        key=lambda width: -(-length // width) * width * costs[width],
-        default=max(lanes // 4, 2),
-    )
+    costs = {lanes // share: cost for share, cost in _NARROWED.items() if lanes >= 2 * share}
+    # One that is wider than the row would always be partial.
+    widths = [width for width in costs if width <= length] or [min(costs)]
+    return min(widths, key=lambda width: -(-length // width) * width * costs[width])
 
 
 def _transposed_axis(outer: list[Axis], inner: Axis, memory: Collection[str]) -> Axis | None:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from opgen.runtime import dtypes
-from opgen.runtime.cpu import blocks
 from opgen.runtime.cpu.engine.tables import SCRATCH
 from opgen.runtime.cpu.frame import Variant
 from opgen.runtime.cpu.host import host
-from opgen.runtime.cpu.steps import Fill, Launch
+from opgen.runtime.cpu.plan import blocks
+from opgen.runtime.cpu.plan.steps import Fill, Launch
 from opgen.runtime.jit.source import read_source
 from opgen.runtime.jit.variant import Access, accumulator_of, identity_of
 from opgen.runtime.job import Axis, Operand
@@ -55,8 +55,8 @@ class Partials:
         self.target, self.combine, self.kept, self.copies = target, combine, kept, copies
         dtype, self.planes = accumulator_of(combine, target.type, is_cuda=False)
         size = math.prod(length for length, _ in kept)
-        self.copy_bytes = size * dtypes.itemsize(dtype)
-        wide = replace(target, dtype=dtype, step=copies * self.copy_bytes)
+        # A plane has all the copies, one after another.
+        wide = replace(target, dtype=dtype, step=copies * size * dtypes.itemsize(dtype))
         self.operand = scratch.place(wide, self.planes * size, copies)
 
     def start(self) -> Fill:
@@ -96,9 +96,8 @@ def _assignment(
 ) -> Launch:
     operands = {**sources, "target": target}
     size = dtypes.itemsize(sources["source"].dtype)
-    cut = blocks.whole(
-        axes, max(2, host().vector_bytes * (2 if combine else 1) // size), bool(combine)
-    )
+    registers = 2 if combine else 1
+    cut = blocks.whole(axes, max(2, registers * host().vector_bytes // size), bool(combine))
     accesses = [
         Access(operand.mode(axes[-1].strides[key]), operand.dtype, operand.type, operand.swapped)
         for key, operand in operands.items()

@@ -9,8 +9,8 @@ import numpy as np
 from opgen.runtime import dtypes
 from opgen.runtime.backend import Run
 from opgen.runtime.cpu import frame, native, threads
-from opgen.runtime.cpu.blocks import Blocks
 from opgen.runtime.cpu.engine import tables
+from opgen.runtime.cpu.plan.blocks import Blocks
 from opgen.runtime.device import Slots
 from opgen.runtime.jit.source import KernelSource
 from opgen.runtime.job import Job, Operand

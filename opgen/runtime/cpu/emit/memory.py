@@ -13,7 +13,6 @@ from opgen.runtime.jit.variant import Mode
 
 # What a store that bypasses the caches needs, and what malloc gives.
 _STREAM_ALIGNMENT = 16
-_PREFETCH_BYTES = 1024
 
 
 def shuffle(builder: ir.IRBuilder, lanes: Sequence[int], *vectors: ir.Value) -> ir.Value:
@@ -101,11 +100,12 @@ class Cells:
             ]
         return [Value(self.emitter, word_type(self.dtype), word) for word in words]
 
-    def prefetch(self) -> None:
+    def prefetch(self, ahead: ir.Value) -> None:
         """The hardware's own prefetch falls behind a loop that also has much to compute."""
         size = self.vector.count * self.word.width // 8
-        for ahead in range(_PREFETCH_BYTES, _PREFETCH_BYTES + size, 64):
-            line = to_pointer(self.emitter, self.builder.add(self.address, I64(ahead)), I8)
+        start = self.builder.add(self.address, ahead)
+        for offset in range(0, size, 64):
+            line = to_pointer(self.emitter, self.builder.add(start, I64(offset)), I8)
             self.emitter.call("llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(3), I32(1))
 
     def write(self, words: list[Value], streams: ir.Value | None = None) -> None:

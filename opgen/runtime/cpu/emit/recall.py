@@ -35,9 +35,8 @@ class Recall:
     def known(self, value: Value, recipe: Hashable, varies: bool, is_costly: bool) -> "Known":
         """`varies` says whether the value changes along the row."""
         origin = self.origins.setdefault(recipe, len(self.origins))
-        return Known(
-            self, self._through(origin, value) if varies and is_costly else value, origin, varies
-        )
+        value = self._through(origin, value) if varies and is_costly else value
+        return Known(self, value, origin, varies)
 
     def _through(self, origin: int, value: Value) -> Value:
         """What an earlier pass kept of this origin, which leaves the code of `value` unused."""

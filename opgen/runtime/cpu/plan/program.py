@@ -4,10 +4,11 @@ import math
 from dataclasses import dataclass, replace
 
 from opgen.runtime import dtypes, spec
-from opgen.runtime.cpu.blocks import SHORT_COLUMN
-from opgen.runtime.cpu.launch import StagePlan, stage_axes
-from opgen.runtime.cpu.scratch import Scratch
-from opgen.runtime.cpu.steps import Loop, Step
+from opgen.runtime.cpu.plan.blocks import is_short_column
+from opgen.runtime.cpu.plan.scratch import Scratch
+from opgen.runtime.cpu.plan.stages import StagePlan, stage_axes
+from opgen.runtime.cpu.plan.steps import Loop, Step
+from opgen.runtime.cpu.plan.variants import Variants
 from opgen.runtime.job import Job, Operand, Stage, dense_strides
 
 _SCRATCH_BYTES = 1 << 19
@@ -25,9 +26,8 @@ class Planned:
 
 def plan(job: Job) -> Planned:
     if size := job.operands.get(spec.SIZE):
-        job = replace(
-            job, operands={**job.operands, spec.SIZE: replace(size, offset=job.row_length)}
-        )
+        # It is passed in place of an address, and a slab keeps that of the whole job.
+        job = job.having({spec.SIZE: replace(size, offset=job.row_length)})
     return _bounded(job)
 
 
@@ -35,24 +35,18 @@ def _bounded(job: Job) -> Planned:
     fused = job.fused()
     stages = [fused] if fused and _can_fuse(job, fused) else job.stages()
     totals = Scratch()
-    placed = {
-        key: totals.place(job.operands[key], job.operands[key].size)
-        for key in job.case.totals
-        if not stages[0].holds
-    }
-    scratches = [replace(totals) for _ in stages]
-    staged = replace(job, operands={**job.operands, **placed})
-    steps = [
-        step
-        for pair in zip(stages, scratches, strict=True)
-        for step in StagePlan(staged, *pair).steps()
-    ]
-    needed = max((scratch.least for scratch in scratches), default=0)
-    if needed > _SCRATCH_BYTES and (
-        smaller := _in_slabs(job, needed) or _output_by_output(job, stages)
-    ):
-        return smaller
-    return Planned(steps, stages, max((scratch.size for scratch in scratches), default=0))
+    stored = {key: job.operands[key] for key in job.case.totals if not stages[0].holds}
+    placed = job.having({key: totals.place(total, total.size) for key, total in stored.items()})
+    steps: list[Step] = []
+    size = needed = 0
+    for stage in stages:
+        scratch = replace(totals)
+        steps += StagePlan(placed, stage, scratch).steps()
+        size, needed = max(size, scratch.size), max(needed, scratch.least)
+    whole = Planned(steps, stages, size)
+    if needed <= _SCRATCH_BYTES:
+        return whole
+    return _in_slabs(job, needed) or _output_by_output(job, stages) or whole
 
 
 def _can_fuse(job: Job, stage: Stage) -> bool:
@@ -63,18 +57,18 @@ def _can_fuse(job: Job, stage: Stage) -> bool:
         return False
     if inner.is_row:
         return inner.size <= _LONG_ROW or math.prod(job.rows) >= _FEW_ROWS
-    return rows[0].size <= SHORT_COLUMN and all(inner.strides[key] for key in stage.writes)
+    is_short = is_short_column(rows[0], inner, Variants(job, stage).bytes_moved)
+    return is_short and all(inner.strides[key] for key in stage.writes)
 
 
 def _in_slabs(job: Job, needed: int) -> Planned | None:
     """Runs the job on one slice at a time of an axis that nothing is summed along."""
     written = [job.operands[key] for key in (*job.outputs, *job.case.totals)]
-    is_positional = any(operand.role in ("index", "row") for operand in job.operands.values())
     for axis in job.order:
         size = job.shape[axis]
         if size < 2 or any(operand.shape[axis] != size for operand in written):
             continue
-        if axis in job.row_axes and is_positional:
+        if axis in job.row_axes and job.is_positional:
             continue
         thickness = max(1, min(size // 2, size * _SCRATCH_BYTES // needed))
         return _slabs(job, axis, thickness)
@@ -113,7 +107,8 @@ def _sliced(job: Job, axis: int, start: int, length: int) -> Job:
         return replace(operand, shape=shape, strides=strides, offset=offset)
 
     operands = {key: slice_of(operand) for key, operand in job.operands.items()}
-    return replace(job, shape=_resize(job.shape, axis, length), operands=operands)
+    slabs = job.slabs * job.shape[axis] // length
+    return replace(job, shape=_resize(job.shape, axis, length), operands=operands, slabs=slabs)
 
 
 def _output_by_output(job: Job, stages: list[Stage]) -> Planned | None:

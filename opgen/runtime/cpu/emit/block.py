@@ -1,0 +1,134 @@
+"""Where a kernel's packs lie in the block that it is called on."""
+
+from llvmlite import ir
+
+from opgen.runtime import dtypes
+from opgen.runtime.cpu import frame
+from opgen.runtime.cpu.emit.memory import Cells, first_lanes, full_or_partial, iota, least
+from opgen.runtime.cpu.emit.tiles import mover
+from opgen.runtime.jit.loop import Position, to_pointer
+from opgen.runtime.jit.value import I1, I64, Emitter, Value, from_parts, parts
+
+_PREFETCH_BYTES = 1024
+
+
+class Block:
+    """A position is a row, an element of it, and the elements that the row has left."""
+
+    def __init__(self, emitter: Emitter, variant: frame.Variant, address: ir.Value) -> None:
+        self.emitter, self.builder, self.variant = emitter, emitter.builder, variant
+        self.accesses, self.lanes = variant.accesses, I64(emitter.lanes)
+        self.overlaps = variant.tail == "overlapping"
+        base = to_pointer(emitter, address, I64)
+
+        def read(start: int, count: int) -> list[ir.Value]:
+            return [
+                self.builder.load(self.builder.gep(base, [I64(start + k)])) for k in range(count)
+            ]
+
+        self.rows, self.length = read(frame.ROWS, frame.HEADER)
+        used = [number for number, access in enumerate(self.accesses) if access.mode != "none"]
+        self.words = {
+            number: read(frame.HEADER + place * frame.WORDS, frame.WORDS)
+            for place, number in enumerate(used)
+        }
+        self.tiles = {n: self._tile(n) for n in used if self.accesses[n].mode == "across"}
+
+    def _size(self, number: int) -> int:
+        return dtypes.itemsize(self.accesses[number].dtype)
+
+    def _tile(self, number: int) -> ir.Value:
+        pack = self.emitter.widen(ir.IntType(8 * self._size(number)))
+        return self.builder.ptrtoint(self.builder.alloca(pack, self.rows), I64)
+
+    def turns(self) -> tuple[ir.Value, ir.Value]:
+        """Those of the outer loop and of the inner one."""
+        rounded_up = self.builder.add(self.length, I64(self.emitter.lanes - 1))
+        packs = self.builder.udiv(rounded_up, self.lanes)
+        return (packs, self.rows) if self.variant.goes_down else (self.rows, packs)
+
+    def position(self, outer: ir.Value, inner: ir.Value) -> Position:
+        builder = self.builder
+        row, pack = (inner, outer) if self.variant.goes_down else (outer, inner)
+        element = builder.mul(pack, self.lanes)
+        left = self.lanes if self.variant.tail == "full" else builder.sub(self.length, element)
+        if self.overlaps:
+            element = least(builder, element, builder.sub(self.length, self.lanes))
+        return row, element, left
+
+    def _count(self, at: Position) -> ir.Value:
+        """The lanes of a pack that are in memory, or any greater number if all are."""
+        return self.lanes if self.overlaps else at[2]
+
+    def _first(self, count: ir.Value) -> ir.Value:
+        return first_lanes(self.builder, least(self.builder, count, self.lanes), self.emitter)
+
+    def is_inside(self, at: Position) -> ir.Value:
+        return self._first(self._count(at))
+
+    def pad(self, term: Value, identity: Value, at: Position) -> Value:
+        """`term`, with `identity` in the lanes past the row's end, or in those that overlap."""
+
+        def pad(part: Value, filler: Value) -> Value:
+            def partial() -> ir.Value:
+                if not self.overlaps:
+                    return self.builder.select(self._first(at[2]), part.llvm, filler.llvm)
+                is_repeated = self._first(self.builder.sub(self.lanes, at[2]))
+                return self.builder.select(is_repeated, filler.llvm, part.llvm)
+
+            return part.like(full_or_partial(self.emitter, at[2], lambda: part.llvm, partial))
+
+        return from_parts(list(map(pad, parts(term), parts(identity))))
+
+    def word(self, number: int, field: int) -> ir.Value:
+        """A word of the frame, in every lane."""
+        return self.emitter.splat(self.words[number][field])
+
+    def _stride(self, number: int) -> ir.Value:
+        known = {"unit": I64(self._size(number)), "broadcast": I64(0)}
+        return known.get(self.accesses[number].mode, self.words[number][frame.STRIDE])
+
+    def _address(self, number: int, at: Position) -> ir.Value:
+        words, builder = self.words[number], self.builder
+        row = builder.add(words[frame.ADDRESS], builder.mul(at[0], words[frame.ROW_STRIDE]))
+        return builder.add(row, builder.mul(at[1], self._stride(number)))
+
+    def addresses(self, number: int, at: Position) -> ir.Value:
+        steps = self.builder.mul(self.emitter.splat(self._stride(number)), iota(self.emitter.lanes))
+        return self.builder.add(self.emitter.splat(self._address(number, at)), steps)
+
+    def cells(self, number: int, at: Position, emitter: Emitter, plane: int = 0) -> Cells:
+        """`emitter` has the kernel's lanes, or one lane for a row's result."""
+        access, builder, size = self.accesses[number], self.builder, self._size(number)
+        if access.mode == "across":
+            address = builder.add(self.tiles[number], builder.mul(at[0], I64(size * emitter.lanes)))
+            return Cells(emitter, access.dtype, "unit", address, I64(size), self.lanes)
+        address = self._address(number, at)
+        if plane:
+            address = builder.add(address, self.words[number][frame.STEP])
+        stride = self._stride(number)
+        return Cells(emitter, access.dtype, access.mode, address, stride, self._count(at))
+
+    def ahead(self, number: int) -> ir.Value:
+        """How many bytes beyond a pack to prefetch: along its row, or in the block below."""
+        if self.variant.goes_down:
+            return self.builder.mul(self.rows, self.words[number][frame.ROW_STRIDE])
+        return I64(_PREFETCH_BYTES)
+
+    def transpose(self, number: int, at: Position, inward: bool) -> None:
+        """Fills an operand's tile at the block's first row, or empties it at the last."""
+        builder = self.builder
+        due = I64(0) if inward else builder.sub(self.rows, I64(1))
+        with builder.if_then(builder.icmp_unsigned("==", at[0], due), likely=False):
+            move = mover(self.emitter, self._size(number), self.variant.depth, inward)
+            top, stride = self._address(number, (I64(0), *at[1:])), self._stride(number)
+            builder.call(move, [self.tiles[number], top, stride, self.rows, self._count(at)])
+
+    def is_no_input(self, number: int) -> ir.Value:
+        """Whether an output is another array than each of the contiguous operands."""
+        condition, own = I1(1), self.words[number][frame.ADDRESS]
+        for other, words in self.words.items():
+            if other != number and self.accesses[other].mode == "unit":
+                differs = self.builder.icmp_unsigned("!=", own, words[frame.ADDRESS])
+                condition = self.builder.and_(condition, differs)
+        return condition

@@ -1,0 +1,174 @@
+"""The instructions behind a CPU kernel's intrinsics."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from llvmlite import ir
+
+from opgen.runtime.cpu import frame
+from opgen.runtime.cpu.emit.block import Block
+from opgen.runtime.cpu.emit.memory import shuffle
+from opgen.runtime.cpu.emit.recall import Recall
+from opgen.runtime.cpu.frame import Variant
+from opgen.runtime.cpu.host import host
+from opgen.runtime.jit.accumulators import Accumulator, State, Variable
+from opgen.runtime.jit.casts import decode, encode
+from opgen.runtime.jit.loop import Loop, Pack, Position, Row, from_words
+from opgen.runtime.jit.value import I64, Target, Value, as_value, from_parts, intrinsic, parts
+
+_VARYING = ("unit", "strided", "across", "index")
+
+
+class CpuLoop(Loop):
+    variant: Variant
+
+    @staticmethod
+    def form(variant: Variant) -> tuple[Target, int, int]:
+        return Target(has_half=host().has_half), variant.lanes, 1
+
+    @staticmethod
+    def sizes(variant: Variant) -> tuple[int, int]:
+        return 1, 3
+
+    def begin(self, words: Sequence[ir.Value]) -> None:
+        self.block = Block(self.emitter, self.variant, words[0])
+        # What accumulates while the inner loop runs does so in registers, a lane apiece.
+        self.running = {
+            number: Variable(self.accumulator(access).start(self.emitter))
+            for number, access in enumerate(self.accesses)
+            if access.is_held or number in self.variant.running
+        }
+        self.held = {
+            number: Variable([self.zero(access)])
+            for number, access in enumerate(self.accesses)
+            if access.is_held
+        }
+        self.recall = Recall(self.builder, self.packs())
+        # A tile that one pass has filled serves the passes that follow.
+        self.unfilled = {n for n in self.block.tiles if not self.accesses[n].is_written}
+
+    def rows(self) -> ir.Value:
+        return self.block.turns()[0]
+
+    def packs(self) -> ir.Value:
+        return self.block.turns()[1]
+
+    def row_results(self) -> ir.Value:
+        return I64(1) if self.variant.is_fused else self.packs()
+
+    def position(self, *counters: ir.Value) -> Position:
+        outer, self.recall.turn = counters
+        return self.block.position(outer, self.recall.turn)
+
+    def load(self, number: int, at: Position) -> Pack:
+        access, block = self.accesses[number], self.block
+        if access.is_held:
+            return self.held[number].get()
+        if access.mode == "none" or access.combine:
+            return [self.zero(access)]
+        if access.mode == "immediate":
+            return [Value(self.emitter, access.type, block.word(number, frame.ADDRESS))]
+        if access.mode == "index":
+            return [Value(self.emitter, access.type, block.addresses(number, at))]
+        if access.mode == "row":
+            extent = block.word(number, frame.EXTENT)
+            # Lanes past the end of the block have no row to read.
+            length = self.builder.select(block.is_inside(at), extent, extent.type(None))
+            fields = (block.addresses(number, at), block.word(number, frame.STEP), length)
+            return [Row(access, *(Value(self.emitter, "int64", field) for field in fields))]
+        if number in self.unfilled:
+            self.unfilled.remove(number)
+            block.transpose(number, at, inward=True)
+        cells = block.cells(number, at, self.emitter)
+        if self.variant.prefetches and access.mode == "unit":
+            cells.prefetch(block.ahead(number))
+        return [from_words(cells.read(is_constant=True), access)]
+
+    def evaluate(
+        self,
+        formula: Callable[..., Sequence[Any]],
+        values: Sequence[Value],
+        numbers: Sequence[int | None],
+    ) -> Sequence[Any]:
+        loaded = [number for number in numbers if number is not None]
+        if not self.variant.recalls or loaded != numbers:
+            return formula(*values)
+        modes = [self.accesses[number].mode for number in loaded]
+        inputs = [
+            self.recall.known(value, number, mode in _VARYING, is_costly=mode == "strided")
+            for value, number, mode in zip(values, loaded, modes, strict=True)
+        ]
+        return self.recall.run(formula, inputs)
+
+    def store(self, number: int, at: Position, pack: Pack) -> None:
+        access, (value,) = self.accesses[number], pack
+        if access.combine is None:
+            self._write(number, at, value)
+            return
+        accumulator = self.accumulator(access)
+        term = accumulator.term(value)
+        if number not in self.running:
+            self._add_in_memory(number, at, [term])
+            return
+        # Going down, lanes never meet. And a term may count twice toward a maximum.
+        is_harmless = self.block.overlaps and access.combine in ("max", "min")
+        if not (self.variant.goes_down or is_harmless):
+            term = self.block.pad(term, accumulator.identity(self.emitter), at)
+        self.running[number].set(accumulator.add(self.running[number].get(), term))
+
+    def finish(self, number: int, *counters: ir.Value) -> None:
+        if number not in self.running:
+            return
+        access, at = self.accesses[number], self.block.position(counters[0], I64(0))
+        accumulator = self.accumulator(access)
+        state = self.running[number].get()
+        state = state if self.variant.goes_down else _across_lanes(accumulator, state)
+        self.running[number].set(accumulator.start(self.emitter))
+        if access.is_held:
+            total = as_value(state[0].emitter, accumulator.result(state), access.type)
+            lanes = [k % total.emitter.lanes for k in range(self.emitter.lanes)]
+            self.held[number].set([_pick(total, lanes)])
+        elif number in self.variant.complete:
+            self._write(number, at, accumulator.result(state))
+        else:
+            self._add_in_memory(number, at, state)
+
+    def _add_in_memory(self, number: int, at: Position, values: State) -> None:
+        """`values` are one term, or all the planes of a sum."""
+        accumulator, emitter = self.accumulator(self.accesses[number]), values[0].emitter
+        if self.block.overlaps and emitter == self.emitter:
+            values = [self.block.pad(value, accumulator.identity(emitter), at) for value in values]
+        planes = [self.block.cells(number, at, emitter, k) for k in range(accumulator.planes)]
+        before = [decode(cells.read(), cells.dtype) for cells in planes]
+        after = (
+            accumulator.merge(before, values) if values[1:] else accumulator.add(before, *values)
+        )
+        for cells, value in zip(planes, after, strict=True):
+            cells.write(encode(value, cells.dtype))
+
+    def _write(self, number: int, at: Position, value: Value) -> None:
+        access, block = self.accesses[number], self.block
+        words = encode(value, access.dtype)
+        if access.swapped:
+            words = [intrinsic("bswap", word) for word in words]
+        # The lines of an output that is also an input are in the caches already.
+        streams = block.is_no_input(number) if self.variant.streams else None
+        block.cells(number, at, value.emitter).write(words, streams)
+        if access.mode == "across":
+            block.transpose(number, at, inward=False)
+
+
+def _pick(value: Value, lanes: Sequence[int]) -> Value:
+    emitter = replace(value.emitter, lanes=len(lanes))
+    picked = [Value(emitter, p.type, shuffle(p.builder, lanes, p.llvm)) for p in parts(value)]
+    return from_parts(picked)
+
+
+def _across_lanes(accumulator: Accumulator, state: State) -> State:
+    """Folds each vector's upper half into its lower half, until one lane is left."""
+    while (half := state[0].emitter.lanes // 2) >= 1:
+        lower = [_pick(value, range(half)) for value in state]
+        upper = [_pick(value, range(half, 2 * half)) for value in state]
+        state = accumulator.merge(lower, upper)
+    return state
