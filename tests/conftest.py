@@ -1,11 +1,14 @@
-"""The `backend` fixture. OPGEN_TEST_BACKENDS=cuda runs every test that takes it on a GPU."""
+"""Shared fixtures. OPGEN_TEST_BACKENDS=cuda runs every test that takes `backend` on a GPU."""
 
 import os
 import sys
+from contextlib import chdir
 
 import pytest
 
+from opgen.codegen import project, settings
 from opgen.runtime import backends
+from support import ROOT
 
 _CHOSEN = os.getenv("OPGEN_TEST_BACKENDS")
 
@@ -17,6 +20,13 @@ def backend(request):
     if reason := found.why_unavailable():
         (pytest.fail if _CHOSEN else pytest.skip)(f"{found.name} cannot run here: {reason}")
     return found
+
+
+@pytest.fixture(scope="session")
+def ours():
+    """The repository's own project."""
+    with chdir(ROOT):
+        return project.load(settings.resolve())
 
 
 @pytest.fixture(autouse=True)

@@ -2,11 +2,12 @@
 
 import functools
 import inspect
-import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from opgen.runtime import backends
+import numpy as np
+
+from opgen.runtime import backends, layouts
 from opgen.runtime.arguments import each, is_number, map_tensors, picker
 from opgen.runtime.backend import Backend
 from opgen.runtime.meta import Meta
@@ -108,9 +109,8 @@ def vjp(
     results = op.run(checked, targets)
     saved = _save(link, backend, link.values(list(checked), results), [])
     saved |= {name: value for name, value in before.items() if name not in link.names.outputs}
-    metas = [map_tensors(backend.meta, result) for result in results]
     # The pullback holds only what the entry names, so that every other array can be freed.
-    return op.public(results), _pullback(link, backend, saved, metas)
+    return op.public(results), _pullback(link, backend, saved, results)
 
 
 def _save(
@@ -131,19 +131,21 @@ def _save(
     }
 
 
-def _pullback(link: Link, backend: Backend, saved: dict[str, Any], metas: list[Any]) -> Pullback:
+def _pullback(
+    link: Link, backend: Backend, saved: dict[str, Any], results: Sequence[Any]
+) -> Pullback:
     op = link.op
-    visible = op.visible(op.outputs)
-    shapes = [getattr(meta, "shape", meta) for meta in op.visible(metas)]
+    visible, metas = op.visible(op.outputs), [map_tensors(backend.meta, item) for item in results]
+    # NumPy arrays that are laid out just as the results are need no other check.
+    counts, fingerprint = np.full(2, len(visible), np.int64), layouts.fingerprint
     hidden = (k for k, output in enumerate(op.outputs) if output.intermediate)
-    is_direct = not any(map(link.requires, hidden))
+    usual = None if any(map(link.requires, hidden)) else fingerprint(op.visible(results), counts)
     known, arrange = link.arranger(saved, [f"{n}_grad" for n in op.visible(link.names.outputs)])
     run, by_input = link.backward.run, link.by_input
-    shape, absent = itertools.repeat("shape"), itertools.repeat(None)
 
     def pullback(*grads: Any) -> tuple[Any, ...]:
         """Takes a gradient per result, None for zeros, and returns one per tensor input."""
-        if is_direct and [*map(getattr, grads, shape, absent)] == shapes:
+        if usual and fingerprint(grads, counts) == usual:
             return by_input(run(arrange(known + grads)))
         if len(visible) > 1 and len(grads) == 1 and isinstance(grads[0], tuple):
             grads = grads[0]

@@ -2,7 +2,6 @@
 
 import ast
 import inspect
-from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import opgen_ops as ops
 from opgen import Meta
-from opgen.codegen import project, settings, tree
 from opgen.runtime import backends
 from opgen.testing.verify import Options, subjects, verify
 from opgen.testing.verify.plan import Plan
-from support import PADDLE_YAML, ROOT
 
 # The core set has tests of its own.
 NAMES = """
@@ -30,28 +27,6 @@ NAMES = """
     thresholded_relu trunc where
 """.split()  # noqa: SIM905
 INF, NAN = np.inf, np.nan
-
-
-@pytest.fixture(scope="module")
-def ours():
-    with chdir(ROOT):
-        return project.load(settings.resolve())
-
-
-@pytest.fixture(scope="module")
-def paddles(tmp_path_factory):
-    """The project that Paddle's own files make, and its package."""
-    folder, out = PADDLE_YAML / "2025-01", tmp_path_factory.mktemp("paddle") / "pointwise_of_paddle"
-    if not folder.is_dir():
-        pytest.skip(f"Paddle's YAML files are not in {folder}")
-    files = {
-        kind: [folder / f"{kind}.yaml", folder / "inconsistent" / f"dygraph_{kind}.yaml"]
-        for kind in ("ops", "backward")
-    }
-    with chdir(out.parent):
-        loaded = project.load(settings.resolve(**files, out=out, skip_missing=True))
-    tree.write(out, loaded.files)
-    return loaded, loaded.import_package()
 
 
 @pytest.fixture(autouse=True)

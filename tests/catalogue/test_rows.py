@@ -1,7 +1,6 @@
 """The catalogue's reductions, row-wise ops and optimizer updates."""
 
 import inspect
-from contextlib import chdir
 
 import ml_dtypes
 import numpy as np
@@ -10,10 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import opgen_ops as ops
 from opgen import Meta
-from opgen.codegen import project, settings, tree
 from opgen.testing.verify import Options, subjects, verify
 from opgen.testing.verify.draw import Recipe, Refused, draw
-from support import PADDLE_YAML, ROOT
 
 NAMES = [
     *("adagrad_", "adam_", "adamax_", "adamw_", "momentum_", "rmsprop_", "sgd_"),
@@ -22,28 +19,6 @@ NAMES = [
     *("cross_entropy_with_softmax", "layer_norm", "log_softmax", "rms_norm", "softmax"),
 ]
 INF, NAN = np.inf, np.nan
-
-
-@pytest.fixture(scope="module")
-def ours():
-    with chdir(ROOT):
-        return project.load(settings.resolve())
-
-
-@pytest.fixture(scope="module")
-def paddles(tmp_path_factory):
-    """The package that Paddle's own files give."""
-    folder, out = PADDLE_YAML / "2025-01", tmp_path_factory.mktemp("paddle") / "rows_of_paddle"
-    if not folder.is_dir():
-        pytest.skip(f"Paddle's YAML files are not in {folder}")
-    files = {
-        kind: [folder / f"{kind}.yaml", folder / "inconsistent" / f"dygraph_{kind}.yaml"]
-        for kind in ("ops", "backward")
-    }
-    with chdir(out.parent):
-        loaded = project.load(settings.resolve(**files, out=out, skip_missing=True))
-    tree.write(out, loaded.files)
-    return loaded.import_package()
 
 
 def run(backend, function, *args, **kwargs):
@@ -68,7 +43,7 @@ def test_verifies(ours, backend, name):
 @pytest.mark.parametrize("name", NAMES)
 def test_paddles_files_give_the_same_op(ours, paddles, name):
     for subject in subjects(ours, ops, [name]):
-        mine, theirs = getattr(ops, subject.name), getattr(paddles, subject.name)
+        mine, theirs = getattr(ops, subject.name), getattr(paddles[1], subject.name)
         assert inspect.signature(theirs) == inspect.signature(mine)
         args = drawn(subject)
         results = (function(*map(copied, args)) for function in (theirs, mine))

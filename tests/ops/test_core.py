@@ -1,14 +1,11 @@
 """The core ops and their gradients, through the engine of `opgen verify`."""
 
-from contextlib import chdir
 
 import pytest
 
 import opgen_ops
 from opgen import ALL, COMPLEX, FLOATS, INTS
-from opgen.codegen import project, settings
 from opgen.testing.verify import Options, subjects, verify
-from support import ROOT
 
 WIDE = FLOATS | {"int32", "int64"}
 # Each op's dtypes, and those of its gradient.
@@ -34,12 +31,6 @@ CORE = {
 }
 
 
-@pytest.fixture(scope="module")
-def loaded():
-    with chdir(ROOT):
-        return project.load(settings.resolve())
-
-
 def verified(subject, backend, options):
     report = verify(subject, backend, options)
     assert report.status == "ok", str(report)
@@ -47,8 +38,8 @@ def verified(subject, backend, options):
 
 
 @pytest.mark.parametrize("name", CORE)
-def test_an_op_in_every_dtype(loaded, backend, name):
-    subject = subjects(loaded, opgen_ops, [name])[0]
+def test_an_op_in_every_dtype(ours, backend, name):
+    subject = subjects(ours, opgen_ops, [name])[0]
     report = verified(subject, backend, Options(tuple(ALL), "quick"))
     assert report.basis == "reference"
     assert {*report.dtypes} >= CORE[name][0]
@@ -56,8 +47,8 @@ def test_an_op_in_every_dtype(loaded, backend, name):
 
 
 @pytest.mark.parametrize("name", [name for name in CORE if CORE[name][1]])
-def test_a_gradient_in_every_dtype(loaded, backend, name):
-    _, first, *higher = subjects(loaded, opgen_ops, [name])
+def test_a_gradient_in_every_dtype(ours, backend, name):
+    _, first, *higher = subjects(ours, opgen_ops, [name])
     report = verified(first, backend, Options(tuple(ALL), "quick"))
     assert {*report.dtypes} >= CORE[name][1]
     assert report.passed["gradient"]
@@ -71,9 +62,9 @@ def test_an_op_without_a_gradient_says_so(name):
         opgen_ops.vjp(getattr(opgen_ops, name), 1.0, 2.0)
 
 
-def test_every_layout_and_broadcast(loaded, backend):
+def test_every_layout_and_broadcast(ours, backend):
     """The loops are the same for every formula, so one op and its gradient try them all."""
-    for subject in subjects(loaded, opgen_ops, ["copysign"]):
+    for subject in subjects(ours, opgen_ops, ["copysign"]):
         report = verified(subject, backend, Options(("float32",)))
         assert report.passed["broadcasts"] == 5
         assert report.passed["layouts"] >= 3

@@ -21,6 +21,8 @@ EVERYDAY_OPS = """
     for dtype in ("float16", ml_dtypes.bfloat16):
         results.append(ops.multiply(every.view(dtype), rng.permutation(every).view(dtype)))
     results.append(ops.multiply_grad(x, y[:, :1], x)[1])
+    z = rng.integers(-9, 9, (1203, 7)).astype("float32")
+    results += ops.add(z, z[0]), ops.sum(z, 0), ops.softmax(z), ops.add(z[:, :3], z[:, 6:])
     for result in results:
         with np.errstate(all="ignore"):
             digest.update(np.nan_to_num(result.astype("float32"), nan=7).tobytes())
@@ -44,6 +46,27 @@ def test_more_than_2_to_the_31_elements():
     assert x[[0, 1, (1 << 31) - 1, 1 << 31, -2, -1]].tolist() == [2, 1, 1, 3, 1, 5]
 
 
+@pytest.fixture
+def optimized(monkeypatch):
+    """The LLVM module of a call's one kernel. The call's shapes must be new to its op."""
+    original = native.kernel_function
+
+    def module_of(function, *args):
+        used = []
+        monkeypatch.setattr(native, "kernel_function", lambda *a: used.append(a) or original(*a))
+        function(*args)
+        ((source, kernel, variant),) = used
+        return compiler.to_llvm(source.names[kernel], [Frame(CpuLoop, variant)], "kernel")
+
+    return module_of
+
+
+def test_softmax_computes_each_exponential_once_if_its_row_can_be_kept(optimized):
+    rows = (np.ones((16, 1, length), np.float32) for length in (1 << 10, 1 << 16))
+    short, long = (len(re.findall("call.*llvm.fma", str(optimized(ops.softmax, x)))) for x in rows)
+    assert 0 < 2 * short == long
+
+
 @pytest.mark.skipif(
     platform.machine() != "x86_64" or not host.host().has("avx2"), reason="reads AVX2 assembly"
 )
@@ -59,13 +82,9 @@ def test_more_than_2_to_the_31_elements():
         ("elementwise_pow", "float64", r"vfmadd\w+pd"),
     ],
 )
-def test_kernels_are_simd_loops(monkeypatch, name, dtype, instruction):
-    compiled, original = [], native.kernel_function
-    monkeypatch.setattr(native, "kernel_function", lambda *a: compiled.append(a) or original(*a))
+def test_kernels_are_simd_loops(optimized, name, dtype, instruction):
     x = np.ones(997, numpy_dtype(dtype))
-    getattr(ops, name)(x[None, None], x)
-    ((source, kernel, variant),) = compiled
-    module = compiler.to_llvm(source.names[kernel], [Frame(CpuLoop, variant)], "kernel")
+    module = optimized(getattr(ops, name), x[None, None], x)
     assembly = host.host().machine().emit_assembly(module)
     assert re.search(rf"{instruction}\s.*%[yz]mm", assembly)
     assert not re.search(r"\bv(add|mul|div)s[sd]\b|\bidiv", assembly)

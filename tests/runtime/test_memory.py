@@ -1,5 +1,7 @@
 """What a call allocates, and when large buffers are used again."""
 
+import contextlib
+import sys
 import tracemalloc
 
 import numpy as np
@@ -53,6 +55,32 @@ def test_a_large_result_is_recycled_only_when_nothing_refers_to_it():
     later = [ops.add(x, x) for _ in range(32)]
     assert address in [result.ctypes.data for result in later]
     assert not second.any()
+
+
+def test_calls_leave_nothing_behind_even_when_they_fail():
+    x, out = np.ones((100, 100), np.int8), np.ones((100, 100), np.int8)
+
+    def calls():
+        ops.add(x, 1, out=out)
+        ops.multiply_grad(x, x[0], x, needs=["y_grad"])
+        with contextlib.suppress(ValueError):
+            ops.add(x, 1000)
+
+    calls()
+    before = sys.getrefcount(x), sys.getrefcount(out)
+    tracemalloc.start()
+    for _ in range(2000):
+        calls()
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert kept < 10_000
+    assert (sys.getrefcount(x), sys.getrefcount(out)) == before
+
+
+def test_a_result_too_large_to_allocate_is_a_memory_error():
+    x = np.broadcast_to(np.float32(1), (1 << 25, 1 << 25))
+    with pytest.raises(MemoryError):
+        ops.add(x, x)
 
 
 def test_the_pool_is_bounded(monkeypatch):

@@ -58,6 +58,36 @@ def test_an_attribute_is_checked_after_a_good_call():
     assert ops.add_grad(x, x, x)[0] is not None
 
 
+def test_numpy_scalars_reuse_a_plan_and_keep_their_own_values(monkeypatch):
+    x = np.arange(3, dtype=np.float32)
+    twice(ops.scale, x, np.float64(2), 0.0)
+    twice(ops.multiply, x, np.float32(2))
+    monkeypatch.setattr(op.backends, "owner", None)
+    assert ops.scale(x, np.float32(3), 0.0).tolist() == [0, 3, 6]
+    assert ops.multiply(x, np.float32(5)).tolist() == [0, 5, 10]
+    monkeypatch.undo()
+    assert ops.multiply(x, np.float64(5)).dtype == np.float64
+    assert [ops.sum(np.ones((2, 3)), np.int64(axis)).shape for axis in (0, 1)] == [(3,), (2,)]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_a_number_is_rounded_to_its_tensors_dtype(dtype):
+    zero = np.zeros(2, dtype)
+    for number in (0.1, 1e300, -1e-300, 3, 1 << 70, float("nan")):
+        with np.errstate(all="ignore"):
+            expected = np.full(2, float(number)).astype(dtype)
+        np.testing.assert_array_equal(ops.add(zero, number), expected, strict=True)
+
+
+def test_a_pullback_takes_a_gradient_in_any_layout():
+    x = np.arange(6, dtype=np.float32).reshape(2, 3)
+    _, pullback = ops.vjp(ops.multiply, x, x)
+    for grad in (x, np.asfortranarray(x), x.astype(np.float64), np.broadcast_to(x[0], x.shape)):
+        np.testing.assert_array_equal(pullback(grad)[0], (grad * x).astype(x.dtype), strict=True)
+    with pytest.raises(ValueError, match="must have shape"):
+        pullback(x[0])
+
+
 def test_the_highest_rank():
     x = np.arange(8, dtype=np.float32).reshape((2, 2, 2) + (1,) * 61).T
     np.testing.assert_array_equal(twice(ops.add, x, x, out=np.empty_like(x)), x + x)

@@ -69,6 +69,47 @@ def test_workers_start_at_the_first_large_call_and_again_after_a_fork(python):
     assert python(script, OPGEN_NUM_THREADS=3).split() == ["2", "2", "2097152", "0", "2097152"]
 
 
+@counts_threads
+def test_a_worker_that_steps_aside_may_still_use_every_core(python):
+    script = """
+        import os, time
+        x, cores = np.ones(1 << 20, "float32"), os.sched_getaffinity(0)
+        ops.add(x, x)
+        # The caller visits each core, and so the one that the worker is on.
+        for core in sorted(cores)[:4] * 3:
+            os.sched_setaffinity(0, [core])
+            assert ops.add(x, x).sum() == 2 * x.size
+        os.sched_setaffinity(0, cores)
+        time.sleep(0.2)
+        print(all(os.sched_getaffinity(int(t)) == cores for t in os.listdir("/proc/self/task")))
+    """
+    assert python(script, OPGEN_NUM_THREADS=2) == "True"
+
+
+def test_more_threads_than_cores(python):
+    script = """
+        import os
+        if hasattr(os, "sched_setaffinity"):
+            os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        x = np.ones(1 << 20, "float32")
+        print({int(ops.sum(ops.add(x, x))) for _ in range(50)})
+    """
+    assert python(script, OPGEN_NUM_THREADS=5) == "{2097152}"
+
+
+def test_long_rows_on_a_small_stack(python):
+    script = """
+        import threading
+        rows = [np.zeros((2, 1 << power), "float32") for power in range(13, 19)]
+        def check():
+            print(all((ops.softmax(x) == 1 / x.shape[1]).all() for x in rows))
+        check()
+        threading.stack_size(256 << 10)
+        threading.Thread(target=check).start()
+    """
+    assert python(script, OPGEN_NUM_THREADS=1).split() == ["True", "True"]
+
+
 def test_forking_while_another_thread_computes(python):
     script = """
         import os, threading

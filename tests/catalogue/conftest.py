@@ -1,0 +1,22 @@
+from contextlib import chdir
+
+import pytest
+
+from opgen.codegen import project, settings, tree
+from support import PADDLE_YAML
+
+
+@pytest.fixture(scope="session")
+def paddles(tmp_path_factory):
+    """The project that Paddle's own files make, and its package."""
+    folder, out = PADDLE_YAML / "2025-01", tmp_path_factory.mktemp("paddle") / "ops_of_paddle"
+    if not folder.is_dir():
+        pytest.skip(f"Paddle's YAML files are not in {folder}")
+    files = {
+        kind: [folder / f"{kind}.yaml", folder / "inconsistent" / f"dygraph_{kind}.yaml"]
+        for kind in ("ops", "backward")
+    }
+    with chdir(out.parent):
+        loaded = project.load(settings.resolve(**files, out=out, skip_missing=True))
+    tree.write(out, loaded.files)
+    return loaded, loaded.import_package()
