@@ -9,6 +9,7 @@ import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -109,12 +110,14 @@ def _memory() -> Iterator[Line]:
 
 
 def _scaling() -> Iterator[Line]:
-    times = []
-    for size in (LARGE // 2, 5 * LARGE):
-        x, row = normal(rows(size)), normal(ROW)
-        seconds = medians({"opgen": lambda x=x, row=row: ops.multiply_grad(x, row, x)})["opgen"]
-        times.append(f"{size:,} elements {1e3 * seconds:.0f} ms")
-    yield "`multiply_grad` of a row at ten times the size", ", ".join(times)
+    for pool, note in (("", "the larger beyond the pool"), ("0", "no pool")):
+        os.environ["OPGEN_POOL_MB"], times = pool, []
+        for size in (LARGE // 2, 5 * LARGE):
+            x, row = normal(rows(size)), normal(ROW)
+            call = partial(ops.multiply_grad, x, row, x)
+            times.append(f"{size:,} elements {1e3 * medians({'opgen': call})['opgen']:.0f} ms")
+        yield f"`multiply_grad` of a row at ten times the size, {note}", ", ".join(times)
+    del os.environ["OPGEN_POOL_MB"]
     yield "`opgen check` at ten times the ops", ", ".join(map(_check_copies, (30, 300)))
 
 

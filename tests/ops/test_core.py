@@ -1,6 +1,5 @@
 """The core ops and their gradients, through the engine of `opgen verify`."""
 
-
 import pytest
 
 import opgen_ops

@@ -1,10 +1,13 @@
 """Each way of cutting a CPU call into blocks, at its ragged edges. Small integers are exact."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy import special
 
 import opgen_ops as ops
+from opgen.runtime.cpu.plan import blocks, program
 from opgen.runtime.dtypes import numpy_dtype
 
 # One for each size of element.
@@ -110,3 +113,19 @@ def test_totals_too_many_to_keep_run_in_slabs_with_one_left_over():
     x = draw((70, 3, 50_021))
     np.testing.assert_array_equal(ops.mean(x, (0, 1)), x.sum((0, 1)) / np.float32(210))
     np.testing.assert_array_equal(ops.argmax(x, 0), x.argmax(0))
+
+
+@pytest.mark.parametrize("scratch", [300, 5000])
+def test_many_tasks_and_slabs(monkeypatch, threads, scratch):
+    """Small limits give small arrays the plans of large ones."""
+    threads(3)
+    monkeypatch.setattr(blocks, "_TASK_WORK", 512)
+    monkeypatch.setattr(blocks, "_COMBINING_WORK", 64)
+    monkeypatch.setattr(program, "_SCRATCH_BYTES", scratch)
+    for op in (ops._specs.op_multiply, ops._specs.op_multiply_grad):
+        monkeypatch.setattr(op, "_plans", {})
+    x = draw((67, 9, 259))
+    for shape in itertools.product(*((1, size) for size in x.shape)):
+        check_product(x, draw(shape, seed=1))
+        check_gradients(x, draw(shape, seed=1))
+        check_gradients(x[:, :1], draw(shape, seed=1))

@@ -22,7 +22,7 @@ EVERYDAY_OPS = """
         results.append(ops.multiply(every.view(dtype), rng.permutation(every).view(dtype)))
     results.append(ops.multiply_grad(x, y[:, :1], x)[1])
     z = rng.integers(-9, 9, (1203, 7)).astype("float32")
-    results += ops.add(z, z[0]), ops.sum(z, 0), ops.softmax(z), ops.add(z[:, :3], z[:, 6:])
+    results += ops.add(z, z[0]), ops.sum(z, 0), ops.softmax(z, 1), ops.add(z[:, :3], z[:, 6:])
     for result in results:
         with np.errstate(all="ignore"):
             digest.update(np.nan_to_num(result.astype("float32"), nan=7).tobytes())
@@ -63,7 +63,9 @@ def optimized(monkeypatch):
 
 def test_softmax_computes_each_exponential_once_if_its_row_can_be_kept(optimized):
     rows = (np.ones((16, 1, length), np.float32) for length in (1 << 10, 1 << 16))
-    short, long = (len(re.findall("call.*llvm.fma", str(optimized(ops.softmax, x)))) for x in rows)
+    short, long = (
+        len(re.findall("call.*llvm.fma", str(optimized(ops.softmax, x, -1)))) for x in rows
+    )
     assert 0 < 2 * short == long
 
 

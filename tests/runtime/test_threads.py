@@ -102,7 +102,7 @@ def test_long_rows_on_a_small_stack(python):
         import threading
         rows = [np.zeros((2, 1 << power), "float32") for power in range(13, 19)]
         def check():
-            print(all((ops.softmax(x) == 1 / x.shape[1]).all() for x in rows))
+            print(all((ops.softmax(x, 1) == 1 / x.shape[1]).all() for x in rows))
         check()
         threading.stack_size(256 << 10)
         threading.Thread(target=check).start()
