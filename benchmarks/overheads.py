@@ -40,8 +40,13 @@ def _small_calls() -> Iterator[Line]:
         "PyTorch": lambda: torch.add(a, b),
         "Paddle": lambda: paddle._C_ops.add(c, d),
     }
-    times = {label: medians({"opgen": call})["opgen"] for label, call in calls.items()}
+    times = medians(calls)
     yield "`add` on 16 elements", ", ".join(f"{k} {1e6 * t:.2f} µs" for k, t in times.items())
+    unseen, start = [normal(size) for size in range(17, 217)], time.perf_counter()
+    for array in unseen:
+        ops.add(array, array)
+    seconds = (time.perf_counter() - start) / len(unseen)
+    yield "The first `add` on a new shape, which plans the call", f"{1e6 * seconds:.0f} µs"
 
 
 def _process(*args: str, repeats: int = 5, **variables: str) -> float:

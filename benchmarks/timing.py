@@ -1,5 +1,6 @@
 """Checks a case's results, and then takes the median of interleaved timings."""
 
+import math
 import statistics
 import time
 from collections.abc import Callable, Mapping
@@ -11,7 +12,8 @@ from benchmarks import libraries
 from benchmarks.case import Case
 from benchmarks.report import COMPILERS
 
-_ROUNDS = 5
+# Quick cases get more rounds, since a neighbour on the machine can spoil several in a row.
+_LEAST_ROUNDS, _MOST_ROUNDS, _CASE_SECONDS = 5, 21, 0.7
 _BATCH_SECONDS = 0.003
 # A peer this many times slower than another cannot be the fastest, and is timed only once.
 _HOPELESS = 2.5
@@ -29,14 +31,19 @@ def _batch(call: Callable[[], Any], seconds: float) -> float:
         count = total
 
 
-def medians(calls: Mapping[str, Callable[[], Any]], threads: int = 1) -> dict[str, float]:
+def medians(
+    calls: Mapping[str, Callable[[], Any]], threads: int = 1, hopeless: float = math.inf
+) -> dict[str, float]:
     samples: dict[str, list[float]] = {label: [] for label in calls}
     # The last library's threads go on spinning for some milliseconds, and would be in the way.
     settle = 0.012 if threads > 1 else 0.001
-    for _ in range(_ROUNDS):
+    deadline = time.perf_counter() + _CASE_SECONDS
+    for done in range(_MOST_ROUNDS):
+        if done >= _LEAST_ROUNDS and time.perf_counter() > deadline:
+            break
         eager = {k: min(t) for k, t in samples.items() if t and k not in ("opgen", *COMPILERS)}
         for label, call in calls.items():
-            if label not in eager or eager[label] <= _HOPELESS * min(eager.values()):
+            if label not in eager or eager[label] <= hopeless * min(eager.values()):
                 _batch(call, settle)
                 samples[label].append(_batch(call, _BATCH_SECONDS))
     return {label: statistics.median(times) for label, times in samples.items()}
@@ -64,7 +71,7 @@ def measure(case: Case, size: int, threads: int) -> dict[str, float]:
         call = case.runs[label](*(libraries.convert(label, array) for array in wide))
         if not _agrees(ours, libraries.sample(call()), tolerance):
             raise AssertionError(f"{case.name}: opgen agrees with none of {', '.join(results)}")
-    return medians(calls, threads)
+    return medians(calls, threads, _HOPELESS)
 
 
 def _agrees(ours: list[Any], theirs: list[Any], tolerance: float) -> bool:

@@ -6,6 +6,7 @@ has a default; any other change needs a new `FORMAT`, with the old one still rea
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 FORMAT = 1
@@ -132,7 +133,7 @@ class Case:
     # The row reductions that later passes read: "sum", "prod", "max" or "min", by key.
     totals: Mapping[str, str] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def operands(self) -> tuple[str, ...]:
         """The keys, in the order that the kernel unpacks them."""
         return tuple(dict.fromkeys(key for p in self.passes for key in p.reads + p.writes))

@@ -4,7 +4,7 @@ import ctypes
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import llvmlite
@@ -21,7 +21,7 @@ class Host:
     def has(self, feature: str) -> bool:
         return f"+{feature}" in self.features.split(",")
 
-    @property
+    @cached_property
     def vector_bytes(self) -> int:
         return 64 if self.has("avx512bw") else 32 if self.has("avx2") else 16
 
