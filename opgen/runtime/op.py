@@ -88,8 +88,10 @@ class Op:
 
     @dynamo.traced_as(dynamo.call_in_place)
     def call_in_place(self, args: tuple[Any, ...], needs: Any = None) -> Any:
-        wanted = None if needs is None else self._needs(needs)
-        results = self.run(args, self.targets(args, wanted), wanted)
+        if needs is None:
+            results = self.run(args, self._overwritten((*args, None)))
+        else:
+            results = self.run(args, self.targets(args, self._needs(needs)), self._needs(needs))
         return results[0] if self._is_single else self.public(results)
 
     def run(

@@ -7,7 +7,7 @@ from opgen.runtime.cpu import frame
 from opgen.runtime.cpu.emit.memory import Cells, first_lanes, full_or_partial, iota, least
 from opgen.runtime.cpu.emit.tiles import mover
 from opgen.runtime.jit.loop import Position, to_pointer
-from opgen.runtime.jit.value import I1, I64, Emitter, Value, from_parts, parts
+from opgen.runtime.jit.value import I1, I8, I32, I64, Emitter, Value, from_parts, parts
 
 _PREFETCH_BYTES = 1024
 
@@ -109,11 +109,20 @@ class Block:
         stride = self._stride(number)
         return Cells(emitter, access.dtype, access.mode, address, stride, self._count(at))
 
-    def ahead(self, number: int) -> ir.Value:
-        """How many bytes beyond a pack to prefetch: along its row, or in the block below."""
-        if self.variant.goes_down:
-            return self.builder.mul(self.rows, self.words[number][frame.ROW_STRIDE])
-        return I64(_PREFETCH_BYTES)
+    def prefetch(self, number: int, at: Position) -> None:
+        """The hardware's own prefetch falls behind a loop that also has much to compute."""
+        builder, size = self.builder, self._size(number) * self.emitter.lanes
+        if self.accesses[number].mode == "across":
+            # Each row fetches its share of the next tile, as if that had no gaps.
+            following = self._address(number, (I64(0), builder.add(at[1], self.lanes)))
+            start = builder.add(following, builder.mul(at[0], I64(size)))
+        elif self.variant.goes_down:
+            start = self._address(number, (builder.add(at[0], self.rows), at[1]))
+        else:
+            start = builder.add(self._address(number, at), I64(_PREFETCH_BYTES))
+        for offset in range(0, size, 64):
+            line = to_pointer(self.emitter, builder.add(start, I64(offset)), I8)
+            self.emitter.call("llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(3), I32(1))
 
     def transpose(self, number: int, at: Position, inward: bool) -> None:
         """Fills an operand's tile at the block's first row, or empties it at the last."""

@@ -80,10 +80,9 @@ class CpuLoop(Loop):
         if number in self.unfilled:
             self.unfilled.remove(number)
             block.transpose(number, at, inward=True)
-        cells = block.cells(number, at, self.emitter)
-        if self.variant.prefetches and access.mode == "unit":
-            cells.prefetch(block.ahead(number))
-        return [from_words(cells.read(is_constant=True), access)]
+        if self.variant.prefetches and access.mode in ("unit", "across"):
+            block.prefetch(number, at)
+        return [from_words(block.cells(number, at, self.emitter).read(is_constant=True), access)]
 
     def evaluate(
         self,

@@ -8,7 +8,7 @@ from llvmlite import ir
 from opgen.runtime.cpu.host import host
 from opgen.runtime.jit.casts import word_type
 from opgen.runtime.jit.loop import to_pointer, words_per_element
-from opgen.runtime.jit.value import I8, I32, I64, Emitter, Value, element_type
+from opgen.runtime.jit.value import I32, I64, Emitter, Value, element_type
 from opgen.runtime.jit.variant import Mode
 
 # What a store that bypasses the caches needs, and what malloc gives.
@@ -99,14 +99,6 @@ class Cells:
                 shuffle(self.builder, lanes[k :: self.parts], mixed) for k in range(self.parts)
             ]
         return [Value(self.emitter, word_type(self.dtype), word) for word in words]
-
-    def prefetch(self, ahead: ir.Value) -> None:
-        """The hardware's own prefetch falls behind a loop that also has much to compute."""
-        size = self.vector.count * self.word.width // 8
-        start = self.builder.add(self.address, ahead)
-        for offset in range(0, size, 64):
-            line = to_pointer(self.emitter, self.builder.add(start, I64(offset)), I8)
-            self.emitter.call("llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(3), I32(1))
 
     def write(self, words: list[Value], streams: ir.Value | None = None) -> None:
         """`streams` is a condition on which to bypass the caches."""

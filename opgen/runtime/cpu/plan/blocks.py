@@ -31,6 +31,8 @@ _TRANSPOSED_LENGTH = 32
 # Each row that is summed at a time is a stream from memory, and prefetchers follow only so many.
 # More of them will do if they are in a cache, or lie within so few elements that they are one.
 _ROWS_AT_A_TIME, _MOST_STREAMS, _SHORT_COLUMN, _COMPACT = 8, 16, 64, 1 << 14
+# A block that spans no more than this is prefetched whole, while the one before it runs.
+_PREFETCHED_BYTES = 1 << 16
 # The time per element in a pack that is a half or a quarter as wide, whose latencies overlap less.
 _NARROWED = {1: 1.0, 2: 1.1, 4: 1.35}
 
@@ -57,10 +59,11 @@ class Blocks:
     def tasks(self) -> int:
         return -(-self.axes[self.task_axis].size // self.piece)
 
-    @property
-    def is_compact(self) -> bool:
-        """Whether a block is a few short rows, so that the next one follows it in memory."""
-        return self.tiles[-2] * self.axes[-1].size <= _COMPACT
+    def is_compact(self, key: str) -> bool:
+        """Whether an operand's part of a block is so small that the next part follows in memory."""
+        rows, inner = self.axes[-2:]
+        along = abs(inner.strides[key]) * (self.lanes - 1)
+        return abs(rows.strides[key]) * self.tiles[-2] + along <= _PREFETCHED_BYTES
 
     @property
     def _looped(self) -> int:
@@ -86,6 +89,9 @@ class Blocks:
         """The same blocks in tasks. `accumulators` has the bytes of each."""
         work = math.prod(axis.size for axis in self.axes) * work_per_element
         wanted = max(1, min(work // _TASK_WORK, _MOST_TASKS))
+        # Threads that shared the few rows of such a block would share its cache lines too.
+        is_turned = self.goes_down or self.tiles[-1] < self.axes[-1].size
+        is_narrow = is_turned and self.axes[-2].size <= _SHORT_COLUMN
 
         def granule(number: int) -> int:
             tile = self.tiles[number] if self.tiles[number] < self.axes[number].size else 1
@@ -98,7 +104,7 @@ class Blocks:
                 # Each copy is cleared and then summed, which must stay a small part of the work.
                 affordable = work // (32 * copied + _COMBINING_WORK)
                 most = min(most, _COPIES_BYTES // copied, affordable, _MOST_COPIES)
-            return 1 if axis.is_row else max(1, most)
+            return 1 if axis.is_row or (is_narrow and axis is self.axes[-2]) else max(1, most)
 
         # The outermost axis that gives enough tasks keeps the longest runs of memory in each.
         split = max(range(len(self.axes)), key=lambda number: min(most_tasks(number), 16))

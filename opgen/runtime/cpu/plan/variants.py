@@ -76,7 +76,8 @@ class Variants:
             complete=tuple(number(key) for key in running if key not in partial),
             depth=1 << depth.bit_length() - 1,
             recalls=bool(stage.holds) and passed * self._widest <= _RECALLED_BYTES,
-            prefetches=is_streaming or (is_large and cut.goes_down and cut.is_compact),
+            prefetches=is_streaming
+            or (is_large and cut.goes_down and all(map(cut.is_compact, operands))),
             streams=is_streaming and has_one_output and job.case.cost <= _CHEAP,
         )
 
