@@ -185,10 +185,8 @@ class Cells:
             both, before = range(2 * mixed.type.count), builder.block
             without = shuffle(builder, both, mixed, mixed.type(None))
             with builder.if_then(is_there):
-                joined, inside = (
-                    shuffle(builder, both, builder.load(pointer, align=1), mixed),
-                    builder.block,
-                )
+                joined = shuffle(builder, both, builder.load(pointer, align=1), mixed)
+                inside = builder.block
             mixed = builder.phi(joined.type)
             mixed.add_incoming(without, before)
             mixed.add_incoming(joined, inside)
