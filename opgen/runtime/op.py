@@ -91,7 +91,8 @@ class Op:
         if needs is None:
             results = self.run(args, self._overwritten((*args, None)))
         else:
-            results = self.run(args, self.targets(args, self._needs(needs)), self._needs(needs))
+            wanted = self._needs(needs)
+            results = self.run(args, self.targets(args, wanted), wanted)
         return results[0] if self._is_single else self.public(results)
 
     def run(

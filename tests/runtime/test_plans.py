@@ -98,3 +98,11 @@ def test_plans_do_not_pile_up(monkeypatch):
     for size in range(1, 100):
         assert ops.sign(np.ones(size, np.float32)).sum() == size
     assert len(ops._specs.op_sign._plans) <= 16
+
+
+@pytest.mark.parametrize("function", [ops.add_grad, ops.add_grad_])
+def test_needs_may_be_an_iterator(function):
+    x, out_grad = np.zeros(3, "float32"), np.float32([1, 2, 3])
+    x_grad, y_grad = function(x, x, out_grad, needs=iter(["x_grad"]))
+    assert x_grad.tolist() == [1, 2, 3]
+    assert y_grad is None
