@@ -7,7 +7,7 @@ from llvmlite import ir
 from opgen.runtime.cuda.frame import THREADS, WARP
 from opgen.runtime.jit.accumulators import Accumulator, State, Variable
 from opgen.runtime.jit.casts import convert
-from opgen.runtime.jit.value import I32, I64, Emitter, Value, from_parts, parts, reinterpret
+from opgen.runtime.jit.value import I32, I64, Emitter, Value, from_parts, least, parts, reinterpret
 
 _WARP_BITS = WARP.bit_length() - 1
 # Two planes of complex numbers, a word for each part.
@@ -29,7 +29,7 @@ class Group:
         builder = self.emitter.builder
         variables = [Variable(state) for state in states]
         warp_end, block_start = (
-            _least(builder, self.high, _WARP_BITS),
+            least(builder, self.high, I32(_WARP_BITS)),
             _most(builder, self.low, _WARP_BITS),
         )
         turns = builder.sub(warp_end, self.low)
@@ -95,10 +95,6 @@ class Group:
 
     def _barrier(self) -> None:
         self.emitter.call("llvm.nvvm.barrier0", ir.VoidType())
-
-
-def _least(builder: ir.IRBuilder, value: ir.Value, bound: int) -> ir.Value:
-    return builder.select(builder.icmp_signed("<", value, I32(bound)), value, I32(bound))
 
 
 def _most(builder: ir.IRBuilder, value: ir.Value, bound: int) -> ir.Value:

@@ -42,6 +42,10 @@ def element_type(name: str) -> ir.Type:
     return I1 if name == "bool" else ir.IntType(8 * dtypes.itemsize(name))
 
 
+def least(builder: ir.IRBuilder, first: ir.Value, second: ir.Value) -> ir.Value:
+    return builder.select(builder.icmp_signed("<", first, second), first, second)
+
+
 @dataclass(frozen=True)
 class Target:
     """What code is emitted for."""

@@ -4,10 +4,10 @@ from llvmlite import ir
 
 from opgen.runtime import dtypes
 from opgen.runtime.cpu import frame
-from opgen.runtime.cpu.emit.memory import Cells, first_lanes, full_or_partial, iota, least
+from opgen.runtime.cpu.emit.memory import Cells, first_lanes, full_or_partial, iota
 from opgen.runtime.cpu.emit.tiles import mover
 from opgen.runtime.jit.loop import Position, to_pointer
-from opgen.runtime.jit.value import I1, I8, I32, I64, Emitter, Value, from_parts, parts
+from opgen.runtime.jit.value import I1, I8, I32, I64, Emitter, Value, from_parts, least, parts
 
 _PREFETCH_BYTES = 1024
 

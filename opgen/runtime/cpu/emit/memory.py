@@ -21,10 +21,6 @@ def shuffle(builder: ir.IRBuilder, lanes: Sequence[int], *vectors: ir.Value) -> 
     return builder.shuffle_vector(vectors[0], vectors[-1], mask)
 
 
-def least(builder: ir.IRBuilder, first: ir.Value, second: ir.Value) -> ir.Value:
-    return builder.select(builder.icmp_signed("<", first, second), first, second)
-
-
 def iota(lanes: int, element: ir.Type = I64) -> ir.Value:
     return ir.VectorType(element, lanes)([element(lane) for lane in range(lanes)])
 

@@ -9,6 +9,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from opgen.runtime.jit.value import I32, I64
+from opgen.runtime.jit.value import least as emit_least
 
 
 def _builtin(arity: int, emit: Callable[..., Any]) -> Any:
@@ -73,7 +74,7 @@ call1, call2, call3 = (_builtin(1 + arity, _call) for arity in (1, 2, 3))
 watch = _builtin(2, lambda b, at, k: b.load_atomic(_word(b, at, k), "seq_cst", 8))
 exchange = _builtin(3, lambda b, at, k, new: b.atomic_rmw("xchg", _word(b, at, k), new, "seq_cst"))
 increase = _builtin(3, lambda b, at, k, by: b.atomic_rmw("add", _word(b, at, k), by, "seq_cst"))
-least = _builtin(2, lambda b, x, y: b.select(b.icmp_signed("<", x, y), x, y))
+least = _builtin(2, emit_least)
 divide = _builtin(2, lambda b, x, y: b.udiv(x, y))
 to_float32 = _builtin(1, _to_float32)
 pause = _builtin(0, _pause)
