@@ -146,7 +146,7 @@ class CudaFunction(_Compiled):
 
     @cached_property
     def _kernel(self) -> Kernel:
-        return Kernel(self.ptx)
+        return Kernel(self.ptx, perturbs=True)
 
     def _launch(self, count: int, planes: list[Array]) -> None:
         table = np.array([plane.ctypes.data for plane in planes], np.int64)

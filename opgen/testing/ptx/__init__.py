@@ -11,16 +11,19 @@ before it was read and never raced on. This is stricter than a device, which exc
 have exited and often aligns a variable better than its declaration asks.
 
 It shows nothing about ptxas (which may fuse a `mul` and an `add` that stay apart here), the driver,
-streams or speed. Threads run in one fixed order, so races on global memory go unseen. `.approx`
-instructions are more accurate than on a device, and the payload of a float64 NaN is the host's.
+streams or speed. Threads run in one fixed order, so races on global memory go unseen. The last
+bits of `.approx` instructions are not a device's, and the payload of a float64 NaN is the host's.
 Atomics, votes, `bar.warp.sync`, half-precision arithmetic, dynamic shared memory and recursion are
 refused. A kernel that loops forever does so here too.
+
+`Kernel(ptx, counts=True)` also counts the instructions and the memory traffic of each launch.
 
 The stages run one way: `parse` builds a `model`, `translate` turns it into `ir` by the table in
 `instructions`, `jit` links that against the `runtime`, and `kernel` launches it.
 """
 
+from opgen.testing.ptx.counting import SECTOR_BYTES, Counts
 from opgen.testing.ptx.errors import Fault, UnsupportedInstruction
 from opgen.testing.ptx.kernel import Kernel, Region
 
-__all__ = ["Fault", "Kernel", "Region", "UnsupportedInstruction"]
+__all__ = ["SECTOR_BYTES", "Counts", "Fault", "Kernel", "Region", "UnsupportedInstruction"]

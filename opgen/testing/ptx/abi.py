@@ -13,6 +13,7 @@ WARP_SIZE = 32
 WINDOWS = {
     Space.GENERIC: 0,
     Space.GLOBAL: 0,
+    Space.PARAM: 0xA0 << 56,
     Space.CONST: 0xC0 << 56,
     Space.SHARED: 0xD0 << 56,
     Space.LOCAL: 0xE0 << 56,
@@ -53,6 +54,10 @@ class Launch(ctypes.Structure):
         ("shared", c_void_p),
         ("history", c_void_p),  # A History for each byte of shared memory.
         ("blocks", c_void_p),  # The linear indices of the blocks to run, or null for all.
+        # Only for a kernel that counts: each thread's counters, and a log of `Touch`es.
+        ("visits", c_void_p),
+        ("touches", c_void_p),
+        *_words("touch_count touch_capacity"),
         *_words("span_count frame_size block_count thread_count"),
         *_words("nctaid_x nctaid_y nctaid_z ntid_x ntid_y ntid_z ctaid_x ctaid_y ctaid_z"),
         # An epoch is the time between two barriers. The running block began with `first_epoch`.

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from opgen.testing.ptx.abi import Launch, Record, State, Thread
+from opgen.testing.ptx.counting import Counters
 from opgen.testing.ptx.errors import Refusal
 from opgen.testing.ptx.ir import Unit
 from opgen.testing.ptx.layout import Layout
@@ -29,10 +30,12 @@ class Coroutine:
     frame. A thread can therefore wait inside a call, but no function can be active twice.
     """
 
-    def __init__(self, unit: Unit, module: Module) -> None:
+    def __init__(self, unit: Unit, module: Module, counts: bool, perturbs: bool) -> None:
+        self.perturbs = perturbs
         self.code = code = unit.define("void", RESUME, "ptr", "ptr")
         self.launch = Record(Launch, code.arguments[0])
         self.thread = Record(Thread, code.arguments[1])
+        self.counters = Counters(self.launch, self.thread) if counts else None
         self.layout = Layout(module.entry.parameters)
         self.registers = Registers(self.thread.pointer, self.layout)
         self.carry = Register("CC.CF", 1)

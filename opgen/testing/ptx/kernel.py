@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from opgen.testing.ptx.abi import WARP_SIZE, WINDOWS, History, Launch, Span, State, Thread
 from opgen.testing.ptx.coroutine import RESUME
+from opgen.testing.ptx.counting import Counts, Tally
 from opgen.testing.ptx.errors import Fault, Source
 from opgen.testing.ptx.geometry import check_block, check_grid, linear_index
 from opgen.testing.ptx.jit import Program
@@ -39,9 +40,16 @@ class Region(NamedTuple):
 class Kernel:
     """The one `.entry` of a PTX module, ready to run. It may be launched from several threads."""
 
-    def __init__(self, ptx: str) -> None:
+    def __init__(self, ptx: str, counts: bool = False, perturbs: bool = False) -> None:
+        """With `counts` it runs more slowly, and `launch` returns what it has executed.
+
+        With `perturbs`, a float32 `.approx` instruction is as wrong as PTX allows. Without, it is
+        correctly rounded, which is better than any device does.
+        """
         module = parse(ptx)
-        unit, layout = translate(module)
+        unit, coroutine = translate(module, counts, perturbs)
+        layout = coroutine.layout
+        self._lengths = coroutine.counters.lengths if coroutine.counters else None
         self._entry = module.entry
         self._program = Program(unit, RESUME)
         self._frame_size, self._shared_size = layout.frame_size, layout.shared_size
@@ -56,7 +64,7 @@ class Kernel:
         args: Sequence[Any],
         memory: Sequence[Region],
         blocks: Iterable[Sequence[int]] | None = None,
-    ) -> None:
+    ) -> Counts:
         """Runs the grid, or only the listed blocks of it, and raises the first `Fault`.
 
         `args` holds a ctypes value for each parameter; a wrong count or size is a TypeError. A
@@ -64,9 +72,11 @@ class Kernel:
         """
         grid, block = check_grid(grid), check_block(block, self._entry)
         chosen = None if blocks is None else array("Q", (linear_index(b, grid) for b in blocks))
-        spans = [*map(_span, memory), *self._variables]
+        parameters, start = array("B", b"".join(self._pack(args))), WINDOWS[Space.PARAM]
+        own = Span(start, start + len(parameters), Space.PARAM, False, _address(parameters))
+        spans = [*map(_span, memory), *self._variables, own]
         buffers = {
-            "parameters": array("B", b"".join(self._pack(args))),
+            "parameters": parameters,
             "spans": array("B", b"".join(map(bytes, spans))),
             "frames": _zeros(round_up(prod(block), WARP_SIZE) * self._frame_size),
             "shared": _zeros(self._shared_size),
@@ -83,6 +93,17 @@ class Kernel:
         )
         launch.nctaid_x, launch.nctaid_y, launch.nctaid_z = grid
         launch.ntid_x, launch.ntid_y, launch.ntid_z = block
+        if self._lengths is None:
+            self._run(launch)
+            return Counts()
+        tally, block_number = Tally(launch, self._lengths), array("Q", [0])
+        launch.blocks, launch.block_count = _address(block_number), 1
+        for block_number[0] in range(prod(grid)) if chosen is None else chosen:
+            self._run(launch)
+            tally.add_block()
+        return tally.counts
+
+    def _run(self, launch: Launch) -> None:
         if faulted := self._program.run_grid(ctypes.addressof(launch)):
             raise self._fault(launch, Thread.from_address(faulted))
 

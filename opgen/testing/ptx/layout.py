@@ -51,8 +51,10 @@ class Layout:
 
     def address(self, variable: Variable) -> int:
         """The address in the variable's own space, no better aligned than it is declared."""
+        if variable in self.parameters:
+            return self.parameters[variable]
         if variable.space is Space.PARAM:
-            raise Refusal("the address of a parameter is taken")
+            raise Refusal("the address of a function's parameter is taken")
         if variable not in self._placements:
             address = round_up(self._ends[variable.space], _GUARD) + _GUARD + variable.alignment
             self._ends[variable.space] = address + variable.size

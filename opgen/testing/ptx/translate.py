@@ -6,14 +6,15 @@ from opgen.testing.ptx.coroutine import Coroutine
 from opgen.testing.ptx.errors import Refusal, blaming
 from opgen.testing.ptx.instructions import TABLE
 from opgen.testing.ptx.ir import Unit
-from opgen.testing.ptx.layout import Layout
 from opgen.testing.ptx.model import PRED, Instruction, Label, Module
 from opgen.testing.ptx.operation import Operation
 
+_BRANCHES = ("bra", "call", "ret", "exit")
 
-def translate(module: Module) -> tuple[Unit, Layout]:
+
+def translate(module: Module, counts: bool, perturbs: bool) -> tuple[Unit, Coroutine]:
     unit = Unit()
-    coroutine = Coroutine(unit, module)
+    coroutine = Coroutine(unit, module, counts, perturbs)
     for function in (module.entry, *module.functions):
         coroutine.begin(function)
         for statement in function.body:
@@ -22,9 +23,13 @@ def translate(module: Module) -> tuple[Unit, Layout]:
             else:
                 with blaming(statement.source):
                     _instruction(statement, coroutine)
+            if coroutine.counters and (isinstance(statement, Label) or statement.name in _BRANCHES):
+                coroutine.counters.end_stretch()
         coroutine.leave()
+        if coroutine.counters:
+            coroutine.counters.end_stretch()
     coroutine.finish()
-    return unit, coroutine.layout
+    return unit, coroutine
 
 
 def _instruction(instruction: Instruction, coroutine: Coroutine) -> None:
@@ -32,6 +37,8 @@ def _instruction(instruction: Instruction, coroutine: Coroutine) -> None:
     emit = TABLE.get((op.name, op.type))
     if emit is None:
         raise Refusal("unknown instruction")
+    if coroutine.counters:
+        coroutine.counters.count(instruction)
     with nullcontext() if guard is None else coroutine.registers.when(op.read(guard, PRED)):
         emit(op)
     if op.modifiers:

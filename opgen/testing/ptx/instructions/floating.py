@@ -1,8 +1,10 @@
 """Floating-point arithmetic. Without fast-math flags, LLVM fuses nothing by itself."""
 
 from collections.abc import Callable
+from functools import partial
 from operator import add, mul, sub, truediv
 
+from opgen.testing.ptx.instructions.approximate import FUNCTIONS, approximately
 from opgen.testing.ptx.instructions.rounding import ROUNDINGS, flush, rounded, saturate
 from opgen.testing.ptx.instructions.table import FLOATS, instruction
 from opgen.testing.ptx.ir import Value
@@ -20,16 +22,6 @@ _EXACT: dict[str, tuple[int, Callable[..., Value]]] = {
     "rcp": (1, lambda a: a.like(1.0) / a),
     "sqrt": (1, lambda a: a.intrinsic("sqrt")),
 }
-_APPROXIMATE: dict[str, Callable[[Value], Value]] = {
-    "rcp": lambda a: a.like(1.0) / a,
-    "sqrt": lambda a: a.intrinsic("sqrt"),
-    "rsqrt": lambda a: a.like(1.0) / a.intrinsic("sqrt"),
-    "ex2": lambda a: a.intrinsic("exp2"),
-    "lg2": lambda a: a.intrinsic("log2"),
-    "sin": lambda a: a.intrinsic("sin"),
-    "cos": lambda a: a.intrinsic("cos"),
-    "tanh": lambda a: a.intrinsic("tanh"),
-}
 
 
 @instruction("add sub mul", FLOATS)
@@ -46,9 +38,11 @@ def fused(op: Operation) -> None:
 def divide(op: Operation) -> None:
     mode = op.require(*ROUNDINGS, *(("approx", "full") if op.type is F32 else ()))
     if mode == "approx":
-        _evaluate(op, 2, _divide_by_reciprocal)
+        _evaluate(op, 2, partial(_divide_by_reciprocal, op.coroutine.perturbs))
+    elif mode == "full":
+        _evaluate(op, 2, partial(approximately, "div", op.coroutine.perturbs))
     else:
-        _exact(op, "rn" if mode == "full" else mode)
+        _exact(op, mode)
 
 
 @instruction("rcp sqrt", FLOATS)
@@ -63,9 +57,9 @@ def root(op: Operation) -> None:
 @instruction("ex2 lg2 sin cos tanh", "f32")
 def approximate(op: Operation) -> None:
     op.require("approx")
-    compute = _APPROXIMATE[op.name]
+    compute, _ = FUNCTIONS[op.name]
     if op.type is F32:
-        _evaluate(op, 1, lambda a: compute(a.cast("fpext", "double")).cast("fptrunc", "float"))
+        _evaluate(op, 1, partial(approximately, op.name, op.coroutine.perturbs))
     elif op.name != "sqrt" and op.flag("ftz"):
         _evaluate(op, 1, lambda a: _in_high_word(compute, a))
     else:
@@ -113,10 +107,12 @@ def _evaluate(op: Operation, arity: int, compute: Callable[..., Value]) -> None:
         op.result(canonical(compute(*operands)))
 
 
-def _divide_by_reciprocal(a: Value, b: Value) -> Value:
+def _divide_by_reciprocal(perturbs: bool, a: Value, b: Value) -> Value:
     """`div.approx` multiplies by 1 / b, which is flushed to zero once b passes 2^126."""
     is_huge = b.intrinsic("fabs").test("ogt", 2.0**126)
-    return (a / b).unless(is_huge, a * b.like(0.0).intrinsic("copysign", b))
+    return approximately("div", perturbs, a, b).unless(
+        is_huge, a * b.like(0.0).intrinsic("copysign", b)
+    )
 
 
 def _in_high_word(compute: Callable[[Value], Value], a: Value) -> Value:

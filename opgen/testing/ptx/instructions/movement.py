@@ -85,7 +85,7 @@ def _lanes(
     lanes, size = data.items if isinstance(data, Group) else (data,), count * op.type.size
     if len(lanes) != count or size > _WIDEST_ACCESS or not isinstance(address, Address):
         raise Refusal("malformed access")
-    if space is Space.PARAM:
+    if space is Space.PARAM and not isinstance(address.base, Register):
         pointer = _parameter(op, address, size, is_store)
     else:
         coroutine, generic = op.coroutine, _generic_address(op, address, space)
@@ -93,12 +93,16 @@ def _lanes(
             coroutine.launch, coroutine.thread, generic, size, space, is_store, op.line
         )
         op.code.jump_if(pointer.test("eq", 0), coroutine.faulted)
+        if coroutine.counters and space in (Space.GLOBAL, Space.GENERIC):
+            # Every window lies above the host's addresses, which are those of global memory.
+            with op.code.when(generic.test("ult", WINDOWS[Space.PARAM])):
+                coroutine.counters.note_access(generic)
     for index, lane in enumerate(lanes):
         yield lane, pointer.offset(index * op.type.size)
 
 
 def _parameter(op: Operation, address: Address, size: int, is_store: bool) -> Value:
-    """Parameters are reached only by name, so their accesses are checked here and now."""
+    """An access to a parameter by its name is checked here and now."""
     layout, variable, offset = op.coroutine.layout, address.base, address.offset
     if not isinstance(variable, Variable) or variable.space is not Space.PARAM:
         raise Refusal("address is not the name of a parameter")
