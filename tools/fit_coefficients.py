@@ -65,6 +65,11 @@ def _erfc_factor(v: Real) -> Real:
     return mp.erfc(x) * mp.exp(x * x) * (1 + 1.5 * x)
 
 
+def _normal_tail_ratio(v: Real) -> Real:
+    x = 4 * v / (1 - v)
+    return mp.ncdf(-x) * mp.exp(x * x / 2)
+
+
 def _erfinv_ratio(w: Real) -> Real:
     x = mp.sqrt(-mp.expm1(-w))
     return mp.erfinv(x) / x
@@ -165,6 +170,15 @@ FITS = [
         _both(12, 24),
         _erfc_factor,
         lambda v: 1,
+    ),
+    Fit(
+        "NDTR",
+        "ndtr(-x) = exp(-x^2 / 2) (1/2 + v P(v)), v = x / (x + 4)",
+        (0, 0.79),
+        {"float32": 9},
+        _normal_tail_ratio,
+        lambda v: 0.5,
+        lambda v: v,
     ),
     Fit(
         "ERFINV_NEAR",

@@ -5,6 +5,7 @@ from llvmlite import ir
 
 from opgen import math as m
 from opgen.runtime import dtypes
+from opgen.runtime.jit.ptx import instruction
 from opgen.runtime.jit.value import (
     Value,
     as_value,
@@ -42,13 +43,13 @@ def convert(x: Value, name: str) -> Value:
     narrows = 8 * dtypes.itemsize(name) < x.width
     if x.kind == "f":
         resize = x.builder.fptrunc if narrows else x.builder.fpext
-        instruction = resize if dtypes.kind(name) == "f" else x.builder.fptosi
+        method = resize if dtypes.kind(name) == "f" else x.builder.fptosi
     elif dtypes.kind(name) == "f":
-        instruction = x.builder.uitofp if x.is_unsigned else x.builder.sitofp
+        method = x.builder.uitofp if x.is_unsigned else x.builder.sitofp
     else:
         extend = x.builder.zext if x.is_unsigned else x.builder.sext
-        instruction = x.builder.trunc if narrows else extend
-    return x.like(instruction(x.llvm, x.emitter.llvm_type(name)), name)
+        method = x.builder.trunc if narrows else extend
+    return x.like(method(x.llvm, x.emitter.llvm_type(name)), name)
 
 
 def _saturate(x: Value, name: str) -> Value:
@@ -89,6 +90,13 @@ def encode(x: Value, name: str) -> list[Value]:
     return [reinterpret(part, word_type(name)) for part in parts(x)]
 
 
+def encode_pair(low: Value, high: Value, name: str) -> Value:
+    """Two values as 16-bit floats in one 32-bit word. A GPU rounds both in one instruction."""
+    pair = map(_to_float32_for_rounding, (high, low))
+    form = "f16x2" if name == "float16" else "bf16x2"
+    return instruction(f"cvt.rn.{form}.f32", *pair, result="uint32")
+
+
 def _to_float32_for_rounding(x: Value) -> Value:
     """Rounds to odd, so that rounding on to 16 bits gives what one direct rounding would."""
     x = parts(x)[0]
@@ -105,17 +113,10 @@ def _to_float32_for_rounding(x: Value) -> Value:
     return reinterpret(m.where(back == wide, toward_zero, toward_zero | 1), "float32")
 
 
-def _ptx_convert(instruction: str, x: Value, name: str) -> Value:
-    constraints = "=f,h" if name == "float32" else "=h,f"
-    signature = ir.FunctionType(x.emitter.llvm_type(name), [x.llvm.type])
-    text = f"{instruction} $0, $1;"
-    return x.like(x.builder.asm(signature, text, constraints, [x.llvm], side_effect=False), name)
-
-
 def _from_float16(word: Value) -> Value:
     emitter = word.emitter
     if emitter.target.is_cuda:
-        return _ptx_convert("cvt.f32.f16", word, "float32")
+        return instruction("cvt.f32.f16", word, result="float32")
     if emitter.target.has_half:
         half = word.builder.bitcast(word.llvm, emitter.widen(ir.HalfType()))
         return word.like(word.builder.fpext(half, emitter.llvm_type("float32")), "float32")
@@ -130,7 +131,7 @@ def _from_float16(word: Value) -> Value:
 def _to_float16(x: Value) -> Value:
     emitter = x.emitter
     if emitter.target.is_cuda:
-        return _ptx_convert("cvt.rn.f16.f32", x, "uint16")
+        return instruction("cvt.rn.f16.f32", x, result="uint16")
     if emitter.target.has_half:
         half = x.builder.fptrunc(x.llvm, emitter.widen(ir.HalfType()))
         return x.like(x.builder.bitcast(half, emitter.llvm_type("uint16")), "uint16")
@@ -144,7 +145,7 @@ def _to_float16(x: Value) -> Value:
 
 def _to_bfloat16(x: Value) -> Value:
     if x.emitter.target.is_cuda:
-        return _ptx_convert("cvt.rn.bf16.f32", x, "uint16")
+        return instruction("cvt.rn.bf16.f32", x, result="uint16")
     # Rounding a NaN's payload up could carry into the sign and leave a zero.
     word = reinterpret(x, "uint32")
     return convert(m.where(m.isnan(x), 0x7FC0, _shift_to_nearest_even(word, 16)), "uint16")

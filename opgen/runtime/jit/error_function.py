@@ -2,17 +2,19 @@
 
 from opgen import math as m
 from opgen.runtime.jit import coefficients
-from opgen.runtime.jit.exponential import wide_exp
+from opgen.runtime.jit.exponential import exp_of_nonpositive, wide_exp
 from opgen.runtime.jit.floats import (
     add_exactly,
     at_most,
     exponent_bias,
     horner,
+    is_cuda_single,
     multiply_exactly,
     polynomial,
     scale,
     with_sign_of,
 )
+from opgen.runtime.jit.ptx import instruction
 from opgen.runtime.jit.value import Value, fma, lowers, rarely
 
 
@@ -49,10 +51,21 @@ def erfc(x: Value) -> Value:
 @lowers(m.ndtr, "f")
 def ndtr(x: Value) -> Value:
     """erfc's approximation without its second floats. Rounding x^2 costs x^2 / 2 ulp anyway."""
+    if is_cuda_single(x):
+        return ndtr_by_ratio(x, exp_of_nonpositive(-0.5 * (x * x)))
     size = at_most(abs(x) * 0.5**0.5, 10.5 if x.type == "float32" else 27.5)
     fitted = polynomial(fma(size / (size + 3), 2, -1), coefficients.ERFC)
     quotient = m.exp(-0.5 * (x * x)) / fma(size, 3, 2)
     tail = fma(quotient, fitted, quotient)
+    return m.where(x < 0, tail, 1 - tail)
+
+
+def ndtr_by_ratio(x: Value, density: Value) -> Value:
+    """ndtr on a GPU, with no exact division. `density` is exp(-x^2 / 2)."""
+    size = at_most(abs(x), 15)
+    # The reciprocal's error is scaled by |x|, so it is least where the bound is tightest.
+    v = size * instruction("rcp.approx.ftz.f32", size + 4)
+    tail = density * horner(v, 0.5, *coefficients.NDTR[x.type])
     return m.where(x < 0, tail, 1 - tail)
 
 

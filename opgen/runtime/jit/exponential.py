@@ -10,6 +10,7 @@ from opgen.runtime.jit.floats import (
     exponent_bias,
     fraction_bits,
     from_exponent,
+    ordinary_quotient,
     polynomial,
     round_product,
     scale,
@@ -66,6 +67,13 @@ def exp(x: Value) -> Value:
     return scale(_exp_near_zero(r), exponent)
 
 
+def exp_of_nonpositive(x: Value) -> Value:
+    """exp(x) where x is never above 0, so that one raised power of two reaches the subnormals."""
+    low, _ = _saturating_exponents(x)
+    r, exponent = _reduce(at_least(x, float(low * LN2)), exponent_bias(x) + 64)
+    return _exp_near_zero(r, 2.0**-64) * from_exponent(exponent)
+
+
 @lowers(m.exp2, "f")
 def exp2(x: Value) -> Value:
     low, high = _saturating_exponents(x)
@@ -90,10 +98,7 @@ def expm1(x: Value) -> Value:
 
 @lowers(m.sigmoid, "f")
 def sigmoid(x: Value) -> Value:
-    low, _ = _saturating_exponents(x)
-    # The exponent is never positive, so one raised power of two reaches the subnormals.
-    r, exponent = _reduce(at_least(-abs(x), float(low * LN2)), exponent_bias(x) + 64)
-    small = _exp_near_zero(r, 2.0**-64) * from_exponent(exponent)
+    small = exp_of_nonpositive(-abs(x))
     # top / (1 + small), arranged so that the quotient's error reaches only a lesser term.
     top = m.where(m.signbit(x), small, 1)
-    return fma(-top, small / (1 + small), top)
+    return fma(-top, ordinary_quotient(small, 1 + small), top)

@@ -9,7 +9,8 @@ import numpy as np
 
 from opgen import math as m
 from opgen.runtime.jit.casts import convert
-from opgen.runtime.jit.value import Value, bits, fma, reinterpret
+from opgen.runtime.jit.ptx import instruction
+from opgen.runtime.jit.value import Value, as_value, bits, fma, reinterpret
 
 # The coefficients of a polynomial, by dtype.
 Table = Mapping[str, tuple[float, ...]]
@@ -61,13 +62,35 @@ def polynomial(x: Value, table: Table) -> Value:
     return fma(higher, x, coefficients[0])
 
 
+def is_cuda_single(x: Value) -> bool:
+    """Whether x is a float32 on a GPU, which has instructions that other floats lack."""
+    return x.emitter.target.is_cuda and x.type == "float32"
+
+
 def at_most(x: Value, limit: Any) -> Value:
     """Keeps NaN. This order of operands is x86's one-instruction minimum."""
+    if is_cuda_single(x):
+        return instruction("min.NaN.f32", x, as_value(x.emitter, limit, x.type))
     return m.where(x > limit, limit, x)
 
 
 def at_least(x: Value, limit: Any) -> Value:
+    if is_cuda_single(x):
+        return instruction("max.NaN.f32", x, as_value(x.emitter, limit, x.type))
     return m.where(x < limit, limit, x)
+
+
+def ordinary_quotient(x: Any, y: Value) -> Value:
+    """x / y, where y, its reciprocal and the quotient are far from overflowing.
+
+    A GPU has no instruction that divides. Its exact routine spends most of its time on the cases
+    that are ruled out here, so one step of Newton's method takes its place.
+    """
+    if not is_cuda_single(y):
+        return x / y
+    inverse = instruction("rcp.approx.ftz.f32", y)
+    quotient = x * inverse
+    return fma(fma(-quotient, y, x), inverse, quotient)
 
 
 def with_sign_of(size: Value, x: Value) -> Value:

@@ -13,6 +13,7 @@ from opgen.runtime.jit.floats import (
     from_exponent,
     horner,
     multiply_exactly,
+    ordinary_quotient,
     polynomial,
     round_product,
     smallest_normal,
@@ -40,7 +41,7 @@ def tanh(x: Value) -> Value:
     # The error of a one-step reduction grows with n, but the quotient shrinks far faster.
     n, exponent = round_product(size, 2 * LOG2_E, exponent_bias(x))
     mantissa = exp2_near_zero(fma(size, 2 * LOG2_E, -n))
-    far = 1 - 2 / fma(mantissa, from_exponent(exponent), 1)
+    far = 1 - ordinary_quotient(2, fma(mantissa, from_exponent(exponent), 1))
     return with_sign_of(m.where(size < 0.625, near, far), x)
 
 

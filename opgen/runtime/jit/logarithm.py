@@ -13,6 +13,7 @@ from opgen.runtime.jit.floats import (
     decompose_any,
     exponent_bias,
     multiply_exactly,
+    ordinary_quotient,
     polynomial,
     smallest_normal,
     split,
@@ -29,7 +30,7 @@ def _series(f: Value) -> tuple[Value, Value]:
     With u = f / (1 + f / 2), the logarithm is 2 artanh(u / 2), and u is f - u f / 2.
     """
     half = f * 0.5
-    u = f / (1 + half)
+    u = ordinary_quotient(f, 1 + half)
     square = u * u
     return u, fma(square, polynomial(square, coefficients.LOG), -half)
 
