@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict, Unpack
 
 from opgen.runtime import dtypes as _dtypes
-from opgen.runtime.composites import RUNNING
+from opgen.runtime.composites import RUNNING, call_formula
 from opgen.runtime.dtypes import DTypes
 from opgen.runtime.op import bind
 from opgen.runtime.symbols import Symbol
@@ -71,7 +71,7 @@ class Formula(Kernel):
                 f"{package.name} has no kernel for {self.name}: a composite must call a formula "
                 "by its own name, or through a function in the same file"
             )
-        return package.ops[f"_{self.name}"].call(bind(self.function, args, kwargs))
+        return call_formula(package.ops[f"_{self.name}"], bind(self.function, args, kwargs))
 
 
 class _Options(TypedDict, total=False):

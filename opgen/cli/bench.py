@@ -1,8 +1,10 @@
 """`opgen bench`."""
 
 import json
+import re
 from dataclasses import asdict
 from functools import cache
+from typing import Any
 
 import click
 
@@ -21,15 +23,35 @@ from opgen.runtime.cpu.threads import get_num_threads
 from opgen.testing.bench import Bench, Timing
 from opgen.testing.verify import subjects
 from opgen.testing.verify.draw import Refused
+from opgen.testing.verify.layouts import CONTIGUOUS, LAYOUTS, layouts_of
 
 _COLUMNS = ("dtype", "shape", "time", "GB/s", "of copy", "reference", "speed-up")
+_COUNTED_COLUMNS = ("dtype", "shape", "launches", "traffic", "instr/elem")
+
+
+def _shape(context: click.Context, option: click.Parameter, text: str | None) -> tuple[int, ...]:
+    sizes = re.split(r"\s*[x,]\s*|\s+", text.strip(" ()[],")) if text is not None else []
+    if not all(size.isdecimal() and int(size) for size in sizes):
+        raise click.BadParameter(f"give positive sizes, as in 4096 or 64x4096, not {text!r}")
+    return tuple(map(int, sizes))
 
 
 @click.command("bench")
 @click.argument("names", metavar="[OP]...", nargs=-1)
-@click.option("--backend", default="cpu", help="cpu (default), cuda or a plug-in.")
+@click.option("--backend", default="cpu", help="cpu (default), cuda, cuda-emulated or a plug-in.")
 @dtype_option
 @click.option("--size", type=click.IntRange(1), default=1 << 22, help="Elements. Default: 2^22.")
+@click.option(
+    "--shape",
+    callback=_shape,
+    help="The length of a row, as in 4096, or a whole shape, as in 64x4096. Default: 1024.",
+)
+@click.option(
+    "--layout",
+    type=click.Choice(list(LAYOUTS)),
+    default=CONTIGUOUS,
+    help="How the first input lies in memory.",
+)
 @click.option(
     "--seconds",
     type=click.FloatRange(0, 3600, min_open=True),
@@ -44,11 +66,18 @@ def bench_command(
     backend: str,
     chosen: tuple[str, ...],
     size: int,
+    shape: tuple[int, ...],
+    layout: str,
     seconds: float,
     as_json: bool,
 ) -> None:
-    """Time ops and their gradients beside their references and a plain copy."""
-    bench = Bench(usable_backend(backend), size, seconds)
+    """Time ops and their gradients beside their references and a plain copy.
+
+    On cuda-emulated, count their launches, memory traffic and instructions.
+    """
+    bench = Bench(usable_backend(backend), size, seconds, shape, layout)
+    if layout not in (CONTIGUOUS, *layouts_of(bench.backend)):
+        raise InputError(f"the arrays of {backend} have no {layout} layout")
     bandwidth = cache(bench.copy_bandwidth)
     timings: list[Timing] = []
     with current(project.load(settings)) as loaded, running_references():
@@ -62,7 +91,8 @@ def bench_command(
                 continue
             for timing in measured:
                 if not as_json:
-                    header = "" if timings else _line("op", width, _COLUMNS) + "\n"
+                    columns = _COUNTED_COLUMNS if timing.costs else _COLUMNS
+                    header = "" if timings else _line("op", width, columns) + "\n"
                     cells = _cells(timing, bandwidth(timing.dtype))
                     click.echo(header + _line(timing.name, width, cells))
                 timings.append(timing)
@@ -77,21 +107,34 @@ def _summarize(
     threads = get_num_threads()
     if as_json:
         found = {"backend": backend, "threads": threads, "copy_bytes_per_second": copies}
-        click.echo(json.dumps(found | {"ops": list(map(asdict, timings))}, indent=2))
+        click.echo(json.dumps(found | {"ops": list(map(_row, timings))}, indent=2))
+        return
+    if timings[0].costs:
+        click.echo(f"{backend}; these are counts of the PTX that ran, and no GPU was timed")
         return
     rates = ", ".join(f"{rate / 1e9:.1f} GB/s in {dtype}" for dtype, rate in copies.items())
     where = f"cpu, {counted(threads, 'thread')}" if backend == "cpu" else backend
     click.echo(f"{where}; a copy of as many elements moves {rates}")
 
 
+def _row(timing: Timing) -> dict[str, Any]:
+    row = asdict(timing)
+    del row["costs"]
+    return row | timing.costs._asdict() if timing.costs else row
+
+
 def _line(name: str, width: int, cells: tuple[str, ...]) -> str:
-    return name.ljust(width) + "".join(cell.rjust(11) for cell in cells)
+    return name.ljust(width) + "".join(f" {cell:>10}" for cell in cells)
 
 
 def _cells(timing: Timing, bandwidth: float) -> tuple[str, ...]:
+    described = timing.dtype, "x".join(map(str, timing.shape))
+    if timing.costs:
+        launches, traffic, instructions = timing.costs
+        return *described, str(launches), f"{traffic:.3f}", f"{instructions:.1f}"
     rate, theirs = timing.bytes / timing.seconds, timing.reference_seconds
     return (
-        *(timing.dtype, "x".join(map(str, timing.shape)), _duration(timing.seconds)),
+        *(*described, _duration(timing.seconds)),
         *(f"{rate / 1e9:.1f}", f"{rate / bandwidth:.0%}"),
         *((_duration(theirs), f"{theirs / timing.seconds:.1f}x") if theirs else ("-", "-")),
     )

@@ -82,7 +82,8 @@ def add_n_impl(ops: Any, inputs: list[Any]) -> Any:
     """The sum of a list of tensors of one shape."""
     # A tree of sums, so that the rounding error grows with the logarithm of their number.
     while len(inputs) > 1:
-        inputs = [add_terms(*inputs[start : start + 4]) for start in range(0, len(inputs), 4)]
+        padded = [*inputs, *[None] * (-len(inputs) % 4)]
+        inputs = add_terms(*(padded[start::4] for start in range(4)))
     return inputs[0]
 
 

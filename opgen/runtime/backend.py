@@ -101,6 +101,10 @@ class Backend(ABC):
         """`may_overlap`, at whatever cost it takes to be sure."""
         return self.may_overlap(first, second)
 
+    def together(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
+        """The results of calls to this back end, none of which reads what another one writes."""
+        return [call() for call in calls]
+
     def clone(self, array: Any) -> Any:
         copied = self.empty(self.meta(array), array)
         self.copy(copied, array)
@@ -198,7 +202,7 @@ class Backend(ABC):
             if not is_number(item):
                 return item
             dtype = call.promoted.get(name) or dtypes.WEAK.get(dtypes.type_of_number(item), "bool")
-            return self.from_numpy(number_converter(op.name, name, dtype)(item), like)
+            return self.full(Meta((), dtype), number_converter(op.name, name, dtype)(item), like)
 
         return tuple(
             map_tensors(partial(to_array, arg.name), value) if arg.is_tensor else value

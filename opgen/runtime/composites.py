@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextvars import ContextVar
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from opgen.runtime.arguments import each
@@ -11,10 +12,12 @@ from opgen.runtime.spec import Composite
 
 if TYPE_CHECKING:
     from opgen.runtime.backend import Backend, Outs, Run
+    from opgen.runtime.op import Op
     from opgen.runtime.package import Package
 
 # The package whose composite is running: a formula that is called on arrays finds its kernel there.
 RUNNING: ContextVar["Package | None"] = ContextVar("running", default=None)
+_BACKEND: ContextVar["Backend"] = ContextVar("backend")
 
 
 def plan_composite(backend: "Backend", call: Call, kernel: Composite) -> "Run":
@@ -23,11 +26,12 @@ def plan_composite(backend: "Backend", call: Call, kernel: Composite) -> "Run":
 
     def run(args: tuple[Any, ...], outs: "Outs") -> Sequence[Any]:
         arrays = backend.materialize(call, args, backend.first_array(args + (outs or ())))
-        token = RUNNING.set(op.package)
+        tokens = RUNNING.set(op.package), _BACKEND.set(backend)
         try:
             result = function(op.package.module, *op.kernel_args(arrays))
         finally:
-            RUNNING.reset(token)
+            RUNNING.reset(tokens[0])
+            _BACKEND.reset(tokens[1])
         results = [result] if len(op.outputs) == 1 else each(result)
         if len(results) != len(op.outputs):
             raise TypeError(
@@ -36,6 +40,29 @@ def plan_composite(backend: "Backend", call: Call, kernel: Composite) -> "Run":
         return deliver(backend, call, args, results, outs)
 
     return run
+
+
+def call_formula(op: "Op", args: tuple[Any, ...]) -> Any:
+    """Runs a formula for a composite. Given lists of tensors, it runs on each item in turn.
+
+    Each output is then a list too. A GPU serves all the items in one launch.
+    """
+    lengths = {
+        arg.name: len(value)
+        for arg, value in zip(op.args, args, strict=True)
+        if arg.is_tensor and isinstance(value, list | tuple)
+    }
+    if not lengths:
+        return op.call(args)
+    if len(set(lengths.values())) > 1:
+        found = " and ".join(f"{name} has {length}" for name, length in lengths.items())
+        raise ValueError(f"{op.kernel.name}: its lists must be equally long, but {found} items")
+    items = [
+        tuple(v[k] if arg.name in lengths else v for arg, v in zip(op.args, args, strict=True))
+        for k in range(max(lengths.values()))
+    ]
+    results = _BACKEND.get().together([partial(op.run, item) for item in items])
+    return op.public([[result[k] for result in results] for k in range(len(op.outputs))])
 
 
 def plan_invoke(backend: "Backend", call: Call) -> "Run":
@@ -56,6 +83,7 @@ def deliver(
     op = call.op
     like = backend.first_array((*args, *results, *(outs or ())))
     taken = [item for value in args for item in each(value) if backend.owns(item)]
+    copies: list[partial[None]] = []
 
     def settle(name: str, result: Any, meta: Meta) -> Any:
         if not backend.owns(result):
@@ -69,7 +97,7 @@ def deliver(
         shared = any(backend.may_overlap(result, other) for other in taken)
         if actual != meta or shared or backend.why_read_only(result):
             source, result = result, backend.empty(meta, like)
-            backend.copy(result, source)
+            copies.append(partial(backend.copy, result, source))
         taken.append(result)
         return result
 
@@ -87,6 +115,7 @@ def deliver(
         arrays = [settle(output.name, *pair) for pair in zip(each(result), metas, strict=False)]
         is_absent = call.outputs[output.name] is None
         settled.append(None if is_absent else arrays if output.is_list else arrays[0])
+    backend.together(copies)
     if outs is None:
         return settled
     written = [
@@ -95,8 +124,7 @@ def deliver(
         for pair in zip(each(out), each(result), strict=False)
     ]
     backend.check_targets(op, [target for target, _ in written])
-    for target, result in written:
-        backend.copy(target, result)
+    backend.together([partial(backend.copy, target, result) for target, result in written])
     return [
         result if out is None or result is None else out
         for out, result in zip(outs, settled, strict=True)

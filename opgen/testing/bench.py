@@ -1,9 +1,10 @@
-"""Times an entry beside its reference, and beside a plain copy."""
+"""Times an entry beside its reference and a plain copy. On the emulator, counts its cost."""
 
 import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,16 @@ import numpy as np
 from opgen.formula.evaluate import Evaluation
 from opgen.runtime import dtypes
 from opgen.runtime.backend import Backend
+from opgen.runtime.call import Call
 from opgen.runtime.device import Device
+from opgen.runtime.meta import Shape
+from opgen.testing.costs import Costs, costs_of
+from opgen.testing.emulated import EmulatedCuda
 from opgen.testing.verify import oracle
-from opgen.testing.verify.draw import draw
-from opgen.testing.verify.layouts import place
+from opgen.testing.verify.layouts import CONTIGUOUS, place
 from opgen.testing.verify.recipes import Recipes
-from opgen.testing.verify.subject import Args, Subject, flatten, map_arrays
+from opgen.testing.verify.subject import Args, Subject, arrays_in, flatten, map_arrays
+from opgen.testing.workloads import arguments
 
 _ROW = 1024
 _BATCHES = 5
@@ -32,17 +37,31 @@ class Timing:
     seconds: float
     # Of the reference on the host, or with none, of the formula run step by step by NumPy.
     reference_seconds: float | None
+    # Only the emulator counts these.
+    costs: Costs | None = None
 
 
 class Bench:
-    def __init__(self, backend: Backend, size: int, seconds: float) -> None:
-        """`size` is the number of elements, and `seconds` what to spend on each measurement."""
-        self.backend, self.size, self.seconds = backend, size, seconds
+    def __init__(
+        self,
+        backend: Backend,
+        size: int,
+        seconds: float,
+        shape: Shape = (),
+        layout: str = CONTIGUOUS,
+    ) -> None:
+        """`seconds` is what to spend on each measurement, and `layout` that of the first input.
+
+        A `shape` of one number is the length of a row, and there are as many rows as fill `size`.
+        """
+        length = shape[0] if shape else min(size, _ROW)
+        self.shape = shape if len(shape) > 1 else (max(size // length, 1), length)
+        self.backend, self.seconds, self.layout = backend, seconds, layout
         self._marker = place(backend, np.zeros(1, "float32"))
 
     def copy_bandwidth(self, dtype: str) -> float:
         """Bytes read and written per second."""
-        array = np.ones(self.size, dtypes.numpy_dtype(dtype))
+        array = np.ones(math.prod(self.shape), dtypes.numpy_dtype(dtype))
         source, target = place(self.backend, array), place(self.backend, array)
         # The array library's own copy, which has no planning of ours in it.
         if isinstance(self.backend, Device):
@@ -54,23 +73,32 @@ class Bench:
         recipes = Recipes(subject)
         usual = recipes.by_dtype(self.backend.dtypes_of(subject.op), wanted)
         ranked = sorted(usual, key=lambda name: (name != "float32", name != "float64"))
-        shape = (max(self.size // _ROW, 1), min(self.size, _ROW))
         timings = []
         for dtype in usual if wanted else ranked[:1]:
-            recipe = recipes.resized(usual[dtype], shape)
-            args = draw(subject, recipe, recipes.rng(), _computed)[-1]
-            timings.append(Timing(subject.name, dtype, recipe.shape, *self._measure(subject, args)))
+            recipe = recipes.resized(usual[dtype], self.shape)
+            timings.append(self._measure(subject, dtype, recipe.shape, arguments(recipes, recipe)))
         return timings
 
-    def _measure(self, subject: Subject, args: Args) -> tuple[int, float, float | None]:
-        given = tuple(map_arrays(lambda array: place(self.backend, array), args).values())
-        function, reference = subject.function(), _reference(subject, args)
-        call = subject.infer(args)
-        read = {k: call.args[k] for k in {*subject.bound.tensor_names} - subject.bound.shape_only}
-        metas = (meta for _, meta in (*flatten(read), *flatten(call.outputs)))
-        moved = sum(meta.size * meta.dtype.itemsize for meta in metas)
+    def _measure(self, subject: Subject, dtype: str, shape: Shape, args: Args) -> Timing:
+        call, first = subject.infer(args), next((array for _, array in arrays_in(args)), None)
+        placed = map_arrays(
+            lambda array: place(self.backend, array, self.layout if array is first else CONTIGUOUS),
+            args,
+        )
+        function = partial(subject.function(), *placed.values())
+        names = {*subject.bound.tensor_names} - subject.bound.shape_only
+        read, written = _bytes({name: call.args[name] for name in names}), _bytes(call.outputs)
+        costs = None
+        if isinstance(self.backend, EmulatedCuda):
+            inputs = dict(arrays_in(placed))
+            shared = [inputs[name] for name in inputs if _is_shared(call, name)]
+            elements = math.prod(shape)
+            costs = costs_of(self.backend, function, elements, [*inputs.values()], written, shared)
         with np.errstate(all="ignore"):
-            return moved, self._time(lambda: function(*given)), reference and self._time(reference)
+            # The emulator's own speed says nothing of a GPU's, so it gets one call.
+            seconds = self._batch(function, 1) if costs else self._time(function)
+            theirs = (reference := _reference(subject, args)) and self._time(reference)
+        return Timing(subject.name, dtype, shape, read + written, seconds, theirs, costs)
 
     def _time(self, function: Callable[[], Any]) -> float:
         """The best of several batches, after a call that compiles and one that sizes them."""
@@ -87,8 +115,18 @@ class Bench:
         return (time.perf_counter() - start) / count
 
 
-def _computed(subject: Subject, args: Args) -> Args:
-    return dict(zip(subject.bound.output_names, subject.op.run(tuple(args.values())), strict=True))
+def _bytes(metas: Args) -> int:
+    return sum(meta.size * meta.dtype.itemsize for _, meta in flatten(metas))
+
+
+def _is_shared(call: Call, name: str) -> bool:
+    """Whether every row of the call reads the same elements of this input."""
+    if call.space is None or name not in call.space.shapes:
+        return False
+    own, whole = call.space.shapes[name], call.space.shape
+    rows = call.space.row_axes if len(call.space.row_axes) < len(whole) else (len(whole) - 1,)
+    across = [axis for axis in range(len(whole)) if axis not in rows and whole[axis] > 1]
+    return math.prod(own) == 1 or (bool(across) and all(own[axis] == 1 for axis in across))
 
 
 def _reference(subject: Subject, args: Args) -> Callable[[], Any] | None:

@@ -1,7 +1,9 @@
 """The `cuda-emulated` back end: a GPU's launches, run by the PTX emulator on host memory."""
 
 import ctypes
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +12,9 @@ from numpy.typing import NDArray
 
 from opgen.runtime import dtypes
 from opgen.runtime.cuda import toolchain
-from opgen.runtime.cuda.frame import THREADS
+from opgen.runtime.cuda.frame import PACK_BYTES
 from opgen.runtime.cuda.gpu import Gpu, View
-from opgen.runtime.cuda.launch import PACK_BYTES, Launch
+from opgen.runtime.cuda.launch import Launch
 from opgen.runtime.jit import cache as disk
 from opgen.runtime.job import dense_strides
 from opgen.runtime.layouts import LAYOUTS
@@ -24,6 +26,9 @@ if TYPE_CHECKING:
 ARCH = "sm_90"
 # What new memory holds, so that an element which no thread writes shows.
 _LITTER = 0xA5
+# As the driver aligns what it allocates.
+_ALIGNMENT = 256
+_COUNTS: ContextVar[list["ptx.Counts"] | None] = ContextVar("counts", default=None)
 
 
 class EmulatedArray(np.ndarray[Any, Any]):
@@ -42,16 +47,16 @@ def _address(array: EmulatedArray) -> int:
 
 
 def _allocate(size: int) -> NDArray[np.uint8]:
-    memory = np.full(size + PACK_BYTES, _LITTER, np.uint8)
-    return memory[-memory.ctypes.data % PACK_BYTES :][:size].view(EmulatedArray)
+    memory = np.full(size + _ALIGNMENT, _LITTER, np.uint8)
+    return memory[-memory.ctypes.data % _ALIGNMENT :][:size].view(EmulatedArray)
 
 
 @cache
-def _translated(kernel: toolchain.Kernel) -> "ptx.Kernel":
+def _translated(kernel: toolchain.Kernel, counts: bool) -> "ptx.Kernel":
     from opgen.testing import ptx
 
     with disk.LOCK:
-        return ptx.Kernel(kernel.ptx(ARCH))
+        return ptx.Kernel(kernel.ptx(ARCH), counts, perturbs=True)
 
 
 class EmulatedCuda(Gpu):
@@ -89,7 +94,7 @@ class EmulatedCuda(Gpu):
         self, launches: Sequence[Launch], temporaries: Sequence[int], arrays: Sequence[Any]
     ) -> Callable[..., None]:
         for launch in launches:
-            _translated(launch.kernel)
+            launch.kernel.ptx(ARCH)
 
         def execute(*given: Any) -> None:
             values = [*given, *map(_allocate, temporaries)]
@@ -100,6 +105,23 @@ class EmulatedCuda(Gpu):
 
     def run(self, launch: Launch, values: Sequence[Any], blocks: Any = None) -> None:
         """Runs the whole grid, or just `blocks`. The kernel can reach only its own operands."""
+        found = _COUNTS.get()
+        kernel = _translated(launch.kernel, found is not None)
+        counts = kernel.launch(*self._arguments(launch, values), blocks=blocks)
+        if found is not None:
+            found.append(counts)
+
+    @contextmanager
+    def counting(self) -> Iterator[list["ptx.Counts"]]:
+        """Gives a list, which gets the counts of each launch that this thread makes meanwhile."""
+        token = _COUNTS.set(found := list["ptx.Counts"]())
+        try:
+            yield found
+        finally:
+            _COUNTS.reset(token)
+
+    def _arguments(self, launch: Launch, values: Sequence[Any]) -> tuple[Any, Any, Any, Any]:
+        """The grid, the block, the parameters and the memory, as the PTX emulator takes them."""
         from opgen.testing.ptx import Region
 
         words = launch.arguments(values, _address)
@@ -107,5 +129,6 @@ class EmulatedCuda(Gpu):
             Region(*self.view(values[slot]).bounds, writable=slot in launch.written)
             for _, slot in launch.addresses
         ]
-        arguments = [ctypes.c_int64(word) for word in words]
-        _translated(launch.kernel).launch(launch.grid, (THREADS,), arguments, regions, blocks)
+        if launch.kernel.variant.table:
+            return launch.grid, (launch.threads,), [(ctypes.c_int64 * len(words))(*words)], regions
+        return launch.grid, (launch.threads,), list(map(ctypes.c_int64, words)), regions

@@ -48,27 +48,36 @@ def test_contiguous_data_moves_128_bits_at_a_time(planned, own, dtype):
     (launch,) = planned(own.pick, MATRIX, MATRIX, dtype=dtypes.numpy_dtype(dtype))
     found = accesses(launch)
     assert set(found["ld"]) == {128}
-    assert found["st"] == [128]
+    assert set(found["st"]) == {128}
     assert_links_with_no_spills(launch)
 
 
-def test_a_pointwise_kernel_has_no_loop(planned):
-    (launch,) = planned(ops.add, MATRIX, MATRIX)
-    assert len(re.findall(r"\bbra\b", ptx(launch))) <= 2
-    assert ptx(launch).rindex("bra") < ptx(launch).index("st.")
+def has_loop(launch):
+    text = ptx(launch)
+    branches = re.finditer(r"\bbra(?:\.uni)?\s+(\S+);", text)
+    return any(text.index(f"{branch[1]}:") < branch.start() for branch in branches)
 
 
-def test_a_ragged_array_has_a_scalar_tail(planned):
-    body, tail = planned(ops.add, 1_000_003, 1_000_003)
-    assert accesses(body) == {"ld": [128, 128], "st": [128]}
-    assert accesses(tail) == {"ld": [32, 32], "st": [32]}
+@pytest.mark.parametrize(("function", "count"), [(ops.exp, 1), (ops.add, 2)])
+def test_a_pointwise_kernel_issues_four_loads_before_any_use(planned, function, count):
+    (launch,) = planned(function, *[MATRIX] * count)
+    assert not has_loop(launch)
+    assert accesses(launch)["ld"] == [128] * 4
+    assert (
+        ptx(launch).rindex("ld.global") < re.search(r"\b(add|max|fma)\S*\.f32", ptx(launch)).start()
+    )
 
 
-@pytest.mark.parametrize(("shape", "loads"), [(ROW, [128, 128]), (COLUMN, [32, 128])])
+def test_a_ragged_array_has_scalar_edges_in_the_same_launch(planned):
+    (launch,) = planned(ops.add, 1_000_003, 1_000_003)
+    assert accesses(launch) == {"ld": [128] * 4 + [32] * 2, "st": [128, 128, 32]}
+
+
+@pytest.mark.parametrize(("shape", "loads"), [(ROW, [128] * 8), (COLUMN, [32] + [128] * 4)])
 def test_broadcasts_keep_vectors_and_divide_by_multiplying(planned, shape, loads):
     (launch,) = planned(ops.add, MATRIX, shape)
     assert sorted(accesses(launch)["ld"]) == loads
-    assert accesses(launch)["st"] == [128]
+    assert set(accesses(launch)["st"]) == {128}
     assert not re.search(r"\b(div|rem)\.|\b(mul|mad)\.lo\.s64", ptx(launch))
 
 
@@ -77,9 +86,9 @@ def test_broadcasts_keep_vectors_and_divide_by_multiplying(planned, shape, loads
 def test_gradients_sum_with_shuffles_and_shared_memory(planned, shape, dtype):
     launches = planned(ops.multiply_grad, MATRIX, shape, MATRIX, dtype=dtype)
     assert accesses(launches[0])["ld"].count(128) >= 2
+    assert "shfl.sync" in ptx(launches[0])
+    assert "st.shared" in ptx(launches[0])
     for launch in launches:
-        assert "shfl.sync" in ptx(launch)
-        assert "st.shared" in ptx(launch)
         assert not re.search(r"\b(atom|red)\.|\.f64", ptx(launch))
         assert_links_with_no_spills(launch)
 
@@ -98,6 +107,38 @@ def test_a_row_is_one_fused_launch(planned, own):
     assert set(accesses(launch)["ld"]) == set(accesses(launch)["st"]) == {128}
     assert ".f64" not in ptx(launch)
     assert_links_with_no_spills(launch)
+
+
+@pytest.mark.parametrize(("length", "threads"), [(128, 256), (4096, 256), (32768, 1024)])
+def test_a_row_stays_in_registers(planned, length, threads):
+    bfloat16 = dtypes.numpy_dtype("bfloat16")
+    (launch,) = planned(lambda x: ops.softmax(x, -1), (64, length), dtype=bfloat16)
+    assert launch.threads == threads
+    assert accesses(launch) == {"ld": [128] * 4, "st": [128] * 4}
+    assert not has_loop(launch)
+    for instruction in ("max.NaN.f32", "ex2.approx", "rcp.approx", "cvt.rn.bf16x2.f32"):
+        assert instruction in ptx(launch)
+    # An exponential is kept for the last sweep, and not computed again.
+    assert ptx(launch).count("ex2.approx") == 32
+    assert_links_with_no_spills(launch)
+
+
+def test_a_formula_that_would_spill_takes_a_smaller_block(planned):
+    (launch,) = planned(lambda y, g: ops.softmax_grad(y, g, -1), (64, 32768), (64, 32768))
+    assert has_loop(launch)
+    assert_links_with_no_spills(launch)
+
+
+@pytest.mark.parametrize(
+    ("function", "classes"),
+    [(ops.exp, 4), (lambda x: ops.softmax(x, -1), 12), (lambda x: ops.sum(x, (-1,)), 12)],
+)
+def test_many_sizes_share_a_few_kernels(planned, function, classes):
+    lengths = [*range(200, 8192, 61), *range(256, 8192, 256)]
+    shapes = [(rows, length) for rows in (9, 301) for length in lengths]
+    assert (
+        len({launch.kernel for shape in shapes for launch in planned(function, shape)}) <= classes
+    )
 
 
 @pytest.mark.parametrize("name", CORE)

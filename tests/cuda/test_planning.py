@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 import opgen_ops as ops
 from opgen.runtime import dtypes
-from opgen.runtime.cuda.frame import THREADS, magic
+from opgen.runtime.cuda.frame import magic
 from opgen.testing.emulated import EmulatedArray
 
 
@@ -186,12 +186,12 @@ def test_division_by_multiplying_is_exact_below_two_to_the_31():
             assert ((number * factor >> 32) + number) % 2**32 >> shift == number // divisor
 
 
-@pytest.mark.parametrize("shape", [(2**31 - 2**19,), (2**32 + 4099,), (2**16 + 3, 2**16 + 1)])
+@pytest.mark.parametrize("shape", [(2**31 - 2**20,), (2**32 + 4099,), (2**16 + 3, 2**16 + 1)])
 def test_the_ends_of_a_huge_array(gpu, draw, monkeypatch, shape):
     """Pages that no block touches take no memory."""
     size, run, widths = int(np.prod(shape)), gpu.run, []
     x, out = (np.frombuffer(mmap.mmap(-1, size), "int8").view(EmulatedArray) for _ in range(2))
-    x[:THREADS], x[-THREADS:] = draw(THREADS, "int8"), draw(THREADS, "int8")
+    x[:256], x[-256:] = draw(256, "int8"), draw(256, "int8")
     y = draw(shape[1:], "int8")
 
     def run_ends(launch, values):
@@ -202,20 +202,20 @@ def test_the_ends_of_a_huge_array(gpu, draw, monkeypatch, shape):
     monkeypatch.setattr(gpu, "run", run_ends)
     ops.add(x.reshape(shape), y, out=out.reshape(shape))
     assert widths[0] == (size >= 2**31)
-    for end in (slice(THREADS), slice(-THREADS, None)):
+    for end in (slice(256), slice(-256, None)):
         assert_array_equal(out[end], x[end] + (y[end] if y.ndim else y))
 
 
 def test_a_sum_of_more_than_two_to_the_32_packs(gpu, draw, monkeypatch):
-    """One block of the first launch runs. It takes every 1024th run of 256 elements."""
+    """The last of the first launch's blocks runs, and takes what the others leave."""
     out_grad = np.broadcast_to(gpu.from_numpy(np.int64(1)), (2**32 + 5,), subok=True)
     run, parts = gpu.run, []
 
-    def run_first(launch, values):
-        if launch.grid[1] > 1:
-            run(launch, values, [(0, 0)])
-            parts.append((launch.grid, values[-1].view("int64")[0]))
+    def run_last(launch, values):
+        if (blocks := launch.grid[0]) > 1:
+            run(launch, values, [(blocks - 1, 0)])
+            parts.append((blocks, values[-1].view("int64").reshape(blocks, -1)[-1, 0]))
 
-    monkeypatch.setattr(gpu, "run", run_first)
+    monkeypatch.setattr(gpu, "run", run_last)
     ops.add_grad(out_grad, draw((), "int64"), out_grad, needs=["y_grad"])
-    assert parts == [((1, 1024), 2**22 + 5)]
+    assert parts == [(1024, 2**32 + 5 - 1023 * (2**22 + 1024))]

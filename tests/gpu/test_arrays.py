@@ -136,6 +136,25 @@ def test_a_cuda_graph_replays_a_call(torch):
     assert x.tolist() == [4] * 16
 
 
+def test_a_list_and_a_number_in_a_cuda_graph(torch):
+    """The gradient's copies are one launch over a table, and the number is a parameter."""
+    xs, graph = [torch.zeros(5003, device="cuda") for _ in range(6)], torch.cuda.CUDAGraph()
+
+    def call():
+        return ops.add_n_grad(xs, ops.add_n([*xs, *xs]))
+
+    def with_number():
+        return ops.add_n([xs[0][0], 1.5])
+
+    call(), with_number()
+    with torch.cuda.graph(graph):
+        copies, total = call(), with_number()
+    xs[0].fill_(2)
+    graph.replay()
+    assert [copy.unique().tolist() for copy in copies] == [[4]] * 6
+    assert total.item() == 3.5
+
+
 def test_dlpack_with_out(cupy):
     x, out = cupy.array(draw((6, 40))), Foreign(cupy.empty((40, 6), "float32"))
     assert ops.add(Foreign(x.T), x[:, 0], out=out) is out

@@ -90,7 +90,7 @@ def _imported_files(path):
     [
         ("cpu", ["cpu/kernel", "cpu/emit/loop", "cpu/compiler"]),
         ("engine", ["cpu/engine/calls", "cpu/engine/steps", "cpu/engine/pool", "cpu/compiler"]),
-        ("cuda", ["cuda/kernel", "cuda/loop", "cuda/toolchain"]),
+        ("cuda", ["cuda/kernel", "cuda/emit/function", "cuda/accumulators", "cuda/toolchain"]),
     ],
 )
 def test_the_key_covers_every_file_that_the_compiler_imports(device, starts):

@@ -1,7 +1,7 @@
 """Arrays on an NVIDIA GPU as a back end."""
 
 import importlib.util
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -37,6 +37,9 @@ class Cuda(Gpu):
 
     def locator(self, like: Any) -> Callable[[Any], int]:
         return _library(like).address
+
+    def place(self, array: Any) -> Hashable:
+        return _library(array), _library(array).device(array)
 
     def as_array(self, array: Any) -> Any:
         is_lazy = kind_of(array) is Torch and (array.is_conj() or array.is_neg())

@@ -1,6 +1,8 @@
 """All contact with the NVIDIA driver: contexts, memory, and launches through cuda.core."""
 
+import ctypes
 import weakref
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, lru_cache
@@ -8,7 +10,6 @@ from typing import Any
 
 from opgen.runtime.backends import BackendError
 from opgen.runtime.cuda import toolchain
-from opgen.runtime.cuda.frame import THREADS
 from opgen.runtime.cuda.launch import Launch
 
 # The legacy default stream, as DLPack and the driver both spell it.
@@ -88,6 +89,18 @@ def _stream(handle: int) -> Any:
     return Stream.from_handle(handle or LEGACY_STREAM)
 
 
+def _launch_table(stream: Any, config: Any, kernel: Any, *words: int) -> None:
+    """Launches a kernel whose one parameter is an array, which cuda.core cannot pass by value."""
+    api, table = _api(), array("q", words)
+    shape = api.CUlaunchConfig()
+    shape.gridDimX, shape.gridDimY, shape.gridDimZ = config.grid
+    shape.blockDimX, shape.blockDimY, shape.blockDimZ = config.block
+    shape.hStream = stream.handle
+    pointers = ctypes.c_void_p(table.buffer_info()[0])
+    function = api.CUfunction(int(kernel.handle))
+    _checked(api.cuLaunchKernelEx(shape, function, ctypes.addressof(pointers), 0))
+
+
 def executor(
     launches: Sequence[Launch],
     device: int,
@@ -98,7 +111,12 @@ def executor(
     from cuda.core import LaunchConfig, launch
 
     steps = [
-        (LaunchConfig(grid=step.grid, block=THREADS), _load(step.kernel, device), step.arguments)
+        (
+            _launch_table if step.kernel.variant.table else launch,
+            LaunchConfig(grid=step.grid, block=step.threads),
+            _load(step.kernel, device),
+            step.arguments,
+        )
         for step in launches
     ]
     context, current_context = int(_primary_context(device)), _api().cuCtxGetCurrent
@@ -109,8 +127,8 @@ def executor(
             with _current(device):
                 return execute(*values)
         stream = _stream(current_stream(device))
-        for config, kernel, arguments in steps:
-            launch(stream, config, kernel, *arguments(values, address))
+        for start, config, kernel, arguments in steps:
+            start(stream, config, kernel, *arguments(values, address))
         return None
 
     return execute

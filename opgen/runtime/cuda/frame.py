@@ -1,51 +1,108 @@
-"""What a CUDA kernel is compiled for, and the 64-bit parameters that it is launched with."""
+"""What a CUDA kernel is compiled for, and the 64-bit parameters that it is launched with.
+
+A launch divides the axes into two spaces. Each position in the kept space is a row, and a group of
+threads shares that row and walks along it, through the walked space. A pointwise op has rows too:
+its whole array is one row, or else each line along its innermost axis is.
+"""
 
 from functools import cache
 from typing import Any, NamedTuple
 
 from opgen.runtime.jit.variant import Access
 
-THREADS = 256
 WARP = 32
-KEPT, SUMMED = "kept", "summed"
+# A block of up to this many threads can give each one the most registers that a thread may have.
+UNCROWDED = 256
+# The widest access to memory, and so the alignment that a plan depends on.
+PACK_BYTES = 16
+KEPT, WALKED = "kept", "walked"
+# The words in a table of parameters. The driver copies all of them at each launch, and takes at
+# most 32,764 bytes.
+TABLE_SIZES = (256, 4088)
+
+
+class Use(NamedTuple):
+    """How a kernel reaches one operand."""
+
+    key: str
+    access: Access
+    # The spaces along which its elements change.
+    spaces: tuple[str, ...] = ()
+    # For adjacent elements, whether every pack is aligned, so that one access moves it.
+    is_aligned: bool = False
+    # Whether each chunk of a row, or each block of rows, writes a copy of its own.
+    is_partial: bool = False
+
+
+class Team(NamedTuple):
+    """How the threads of a block share its rows."""
+
+    threads: int
+    # The threads that share a row, and the packs of it that each one handles at a time.
+    group: int
+    packs: int
+    # Whether the group loops. Without a loop, it holds all of its part of the row in registers.
+    loops: bool = False
+    # Whether several blocks share a row, each taking one chunk of it.
+    is_chunked: bool = False
+
+    @property
+    def rows(self) -> int:
+        """The rows, or packs of rows, that a block works on at once."""
+        return self.threads // self.group
 
 
 class Variant(NamedTuple):
-    accesses: tuple[Access, ...]
+    uses: tuple[Use, ...]
+    team: Team
+    # The elements in a pack, and the space whose innermost axis a pack lies along.
     lanes: int
+    inner: str
     kept_rank: int
-    # None where nothing is summed, so that there is no loop.
-    summed_rank: int | None = None
-    # Which of the two holds the axis that a pack lies along.
-    inner: str = KEPT
+    walked_rank: int
+    # Where rows start or end off the boundary of a pack, the key of the operand whose address
+    # settles how many elements at each end are handled one by one.
+    lead: str | None = None
+    # Whether a block takes one set of rows after another, as it does to total their columns.
+    repeats: bool = False
     # Whether counts and offsets need 64 bits.
     is_large: bool = False
-    # Whether all passes run in one launch, with each row's totals in registers.
-    is_fused: bool = False
+    # If one launch serves several calls, the words in its table, which has a line for each call.
+    table: int = 0
 
     def rank(self, space: str) -> int:
-        return self.kept_rank if space == KEPT else self.summed_rank or 0
+        return self.kept_rank if space == KEPT else self.walked_rank
+
+    def lanes_along(self, space: str) -> int:
+        return self.lanes if space == self.inner else 1
+
+    def has_unit_stride(self, use: Use, space: str, axis: int) -> bool:
+        """Whether the stride along this axis is the size of an element, and needs no parameter."""
+        is_innermost = space == self.inner and axis == self.rank(space) - 1
+        return is_innermost and use.access.mode == "unit"
 
 
 @cache
 def parameters(variant: Variant) -> tuple[Any, ...]:
-    """The name of each parameter. An operand's begins with the operand's number."""
-    names: list[Any] = [KEPT]
-    if variant.summed_rank is not None:
-        # The threads that share a pack, as a power of two, and the blocks that do.
-        names += SUMMED, "group_bits", "chunks"
-    axes = [(space, axis) for space in (KEPT, SUMMED) for axis in range(variant.rank(space))]
-    for space, axis in axes:
+    """The name of each parameter. An operand's name is a tuple that begins with its key."""
+    names: list[Any] = [space for space in (KEPT, WALKED) if variant.rank(space)]
+    if variant.team.is_chunked:
+        names += ["span"] * variant.team.loops
+        names += ["chunks", ("magic", "chunks")] * bool(variant.kept_rank)
+    names += ["row_blocks"] * variant.repeats
+    for space in (KEPT, WALKED):
         # The outermost coordinate is what the divisions leave.
-        names += [("size", space, axis), ("magic", space, axis)] if axis else []
-    for number, access in enumerate(variant.accesses):
-        if access.mode == "immediate":
-            names += (number, "low"), (number, "high")
-        elif access.mode != "none":
-            names += (number, "address"), *((number, *axis) for axis in axes)
-            names += [(number, "lane")] if access.mode in ("strided", "index", "row") else []
-            names += [(number, "step"), (number, "extent")] if access.mode == "row" else []
-            names += [(number, "chunk")] if access.combine else []
+        for axis in range(1, variant.rank(space)):
+            names += ("size", space, axis), ("magic", ("size", space, axis))
+    for use in variant.uses:
+        if use.access.mode == "immediate":
+            names += (use.key, "low"), (use.key, "high")
+            continue
+        axes = [(space, axis) for space in use.spaces for axis in range(variant.rank(space))]
+        names += [(use.key, "address")] * (use.access.mode != "index")
+        names += [(use.key, *axis) for axis in axes if not variant.has_unit_stride(use, *axis)]
+        names += [(use.key, "step"), (use.key, "extent")] * (use.access.mode == "row")
+        names += [(use.key, "part")] * use.is_partial
     return tuple(names)
 
 

@@ -2,7 +2,11 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import cache, cached_property, partial
 from itertools import combinations
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -12,12 +16,18 @@ import numpy as np
 from opgen.runtime import dtypes
 from opgen.runtime.backend import Outs, Run
 from opgen.runtime.call import Call
-from opgen.runtime.cuda.launch import PACK_BYTES, Launch
-from opgen.runtime.cuda.program import Schedule
+from opgen.runtime.cuda.frame import PACK_BYTES
+from opgen.runtime.cuda.launch import Launch
+from opgen.runtime.cuda.plan.schedule import Schedule, copy_job
+from opgen.runtime.cuda.plan.tables import Pending, joined
 from opgen.runtime.device import Device, Program, Slots
-from opgen.runtime.job import Job, Layout, Operand, aligned_strides
+from opgen.runtime.job import Job, Layout, Operand, Role, aligned_strides
 from opgen.runtime.meta import Meta, Shape
 from opgen.runtime.overlap import Guarded, overlaps_itself
+
+# While `Gpu.together` makes a call, the launches that the call has asked for so far.
+_PENDING: ContextVar[list[Pending] | None] = ContextVar("pending", default=None)
+_MOST_COPIERS = 1024
 
 
 class View(NamedTuple):
@@ -50,6 +60,10 @@ class Gpu(Device, ABC):
     def locator(self, like: Any) -> Callable[[Any], int]:
         """The quickest way to the address of an array of this kind."""
         return lambda array: self.view(array).address
+
+    def place(self, array: Any) -> Hashable:
+        """What arrays must have in common for one launch to serve them."""
+        return None
 
     @abstractmethod
     def executor(
@@ -124,29 +138,76 @@ class Gpu(Device, ABC):
 
         return run
 
-    def _schedule(self, values: Sequence[Any]) -> Schedule:
-        phases = {
-            k: self.view(v).address % PACK_BYTES for k, v in enumerate(values) if self.owns(v)
-        }
-        return Schedule(len(values), phases)
+    def _phases(self, values: Sequence[Any]) -> dict[int, int]:
+        return {k: self.view(v).address % PACK_BYTES for k, v in enumerate(values) if self.owns(v)}
+
+    def _planned(self, job: Job, values: Sequence[Any]) -> tuple[Schedule, Callable[..., None]]:
+        """A job's schedule, and the function of a call's values that runs it or puts it off."""
+        schedule_of = partial(Schedule.of, job, len(values), self._phases(values))
+        schedule, general = schedule_of(), cache(partial(schedule_of, is_general=True))
+        arrays = [value for value in values if self.owns(value)]
+        launch = self.executor(schedule.launches, schedule.temporaries, arrays)
+
+        def execute(*values: Any) -> None:
+            if (pending := _PENDING.get()) is None:
+                launch(*values)
+            else:
+                pending.append(Pending(general().launches, values, general().temporaries))
+
+        return schedule, execute
+
+    def together(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
+        """Launches of the same kernel become one, which reads a table of their parameters."""
+        if len(calls) < 2 or _PENDING.get() is not None:
+            return super().together(calls)
+        results = []
+        by_place: dict[Hashable, list[list[Pending]]] = defaultdict(list)
+        for call in calls:
+            token = _PENDING.set(pending := list[Pending]())
+            try:
+                results.append(call())
+            finally:
+                _PENDING.reset(token)
+            if pending:
+                by_place[self.place(self.first_array(pending[0].values))].append(pending)
+        for alike in by_place.values():
+            launches, values, temporaries = joined(alike)
+            self.executor(launches, temporaries, [self.first_array(values)])(*values)
+        return results
 
     def program(self, job: Job, slots: Slots) -> Program:
-        schedule = self._schedule(slots.values)
-        schedule.add_job(job)
-        arrays = [value for value in slots.values if self.owns(value)]
-        execute = self.executor(schedule.launches, schedule.temporaries, arrays)
+        schedule, execute = self._planned(job, slots.values)
         return Program(_runner(execute, job, slots), schedule.stages)
 
-    def copy(self, target: Any, source: Any) -> None:
-        def operand(slot: int, array: Any) -> Operand:
-            meta = self.meta(array)
-            strides = aligned_strides(meta.shape, self.layout(array).strides, meta.shape)
-            name = meta.dtype_name
-            return Operand("tensor", slot, name, dtypes.computed_as(name), meta.shape, strides)
+    def _operand(self, role: Role, slot: int, array: Any) -> Operand:
+        meta = self.meta(array)
+        strides = aligned_strides(meta.shape, self.layout(array).strides, meta.shape)
+        name = meta.dtype_name
+        return Operand(role, slot, name, dtypes.computed_as(name), meta.shape, strides)
 
-        schedule = self._schedule((source, target))
-        schedule.add_copy(operand(0, source), operand(1, target))
-        self.executor(schedule.launches, schedule.temporaries, (source, target))(source, target)
+    @cached_property
+    def _copiers(self) -> dict[Hashable, Callable[..., None]]:
+        return {}
+
+    def _assign(self, target: Any, source: Any, given: Operand) -> None:
+        """Composites copy at every call, so the plan of a copy is kept like that of an op."""
+        operands, values = (given, self._operand("output", 1, target)), (source, target)
+        key = operands, tuple(self._phases(values).items()), self.place(target)
+        if (execute := self._copiers.get(key)) is None:
+            if len(self._copiers) >= _MOST_COPIERS:
+                self._copiers.clear()
+            execute = self._copiers[key] = self._planned(copy_job(*operands), values)[1]
+        execute(*values)
+
+    def copy(self, target: Any, source: Any) -> None:
+        self._assign(target, source, self._operand("tensor", 0, source))
+
+    def full(self, meta: Meta, number: Any, like: Any) -> Any:
+        """The number travels as a parameter, so nothing waits and a CUDA graph can capture it."""
+        target = self.empty(meta, like)
+        given = replace(self._operand("number", 0, target), strides=(0,) * meta.ndim)
+        self._assign(target, np.array(number, meta.dtype), given)
+        return target
 
 
 def _runner(execute: Callable[..., None], job: Job, slots: Slots) -> Run:

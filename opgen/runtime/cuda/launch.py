@@ -9,8 +9,6 @@ from typing import Any
 from opgen.runtime import dtypes
 from opgen.runtime.cuda.toolchain import Kernel
 
-# The widest access, and so the alignment that a plan depends on.
-PACK_BYTES = 16
 _INTEGERS = {1: "b", 2: "h", 4: "i", 8: "q"}
 
 # From a 0-d array to the two parameters that carry it.
@@ -28,6 +26,10 @@ class Launch:
     numbers: tuple[tuple[int, int, Encoder], ...]
     # The slots of the arrays that it writes.
     written: frozenset[int]
+
+    @property
+    def threads(self) -> int:
+        return self.kernel.variant.team.threads
 
     def arguments(self, values: Sequence[Any], address_of: Callable[[Any], int]) -> list[int]:
         """Signed 64-bit integers, which is how cuda.core passes a Python int."""

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from opgen.runtime import dtypes
 from opgen.runtime.cuda import driver
+from opgen.runtime.cuda.frame import PACK_BYTES
 from opgen.runtime.cuda.gpu import View
-from opgen.runtime.cuda.launch import PACK_BYTES, Launch
+from opgen.runtime.cuda.launch import Launch
 from opgen.runtime.layouts import LAYOUTS
 from opgen.runtime.meta import Meta
 

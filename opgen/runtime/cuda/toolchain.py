@@ -2,15 +2,15 @@
 
 import importlib.metadata
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from opgen.runtime.cuda.frame import THREADS, Variant
+from opgen.runtime.cuda.frame import Variant
+from opgen.runtime.cuda.graph import Stores
 from opgen.runtime.jit import cache as disk
-from opgen.runtime.jit.source import KernelSource
 
 # bfloat16 conversions need this compute capability.
 OLDEST = 80
@@ -39,16 +39,20 @@ def why_unsupported(arch: str) -> str | None:
 
 @dataclass(frozen=True)
 class Kernel:
-    source: KernelSource
-    function: str
+    # What a profiler shows it as.
+    name: str
+    stores: Stores = field(compare=False)
     variant: Variant
+    # Nodes cannot be compared with `==`, and their digests can.
+    text: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "text", repr(self.stores))
 
     def _key(self, form: str, arch: str) -> str:
         if reason := why_missing() or why_unsupported(arch):
             raise RuntimeError(reason)
-        return disk.key_of(
-            "cuda", form, arch, _versions(), self.source.text, self.function, self.variant
-        )
+        return disk.key_of("cuda", form, arch, _versions(), self.name, self.text, self.variant)
 
     def ptx(self, arch: str) -> str:
         """The one PTX text that is both linked for a GPU and run by the emulator."""
@@ -59,6 +63,11 @@ class Kernel:
 
     def symbol(self, arch: str) -> str:
         return re.findall(r"\.entry\s+([\w$]+)", self.ptx(arch))[0]
+
+    def spills(self, arch: str) -> bool:
+        """Whether ptxas runs out of registers, and keeps some values in memory."""
+        log = disk.fetch(self._key("log", arch), lambda: self.link(arch)[1].encode()).decode()
+        return any(map(int, re.findall(r"(\d+) bytes spill", log)))
 
     def link(self, arch: str) -> tuple[bytes, str]:
         """The cubin, and what ptxas said of its registers and spills."""
@@ -71,25 +80,30 @@ class Kernel:
         return bytes(linker.link("cubin").code), linker.get_info_log()
 
     def _compile(self, arch: str) -> str:
-        cuda = _numba_cuda()
-        from opgen.runtime.cuda.loop import CudaLoop
-        from opgen.runtime.jit.staging import Frame
+        from llvmlite import ir
 
-        # Kernels call only intrinsics. Any other helper would ask the driver for a device.
-        ptx, _ = cuda.compile_ptx(
-            self.source.names[self.function],
-            (Frame(CudaLoop, self.variant),),
-            cc=divmod(int(arch.removeprefix("sm_")), 10),
-            launch_bounds=THREADS,
+        from opgen.runtime.cuda.emit.function import define
+
+        nvvm, module = _nvvm(), ir.Module()
+        module.triple, module.data_layout = "nvptx64-nvidia-cuda", nvvm.NVVM().data_layout
+        nvvm.add_ir_version(module)
+        name = "opgen_" + re.sub(r"\W", "_", self.name, flags=re.ASCII)
+        function = define(module, name, self.stores, self.variant)
+        nvvm.set_cuda_kernel(function)
+        # With one block asked for, ptxas never spills to make room for a second.
+        nvvm.set_launch_bounds(function, (self.variant.team.threads, 1))
+        # NVVM reads the text of LLVM 7, in which this attribute has no type.
+        text = re.sub(r"byval\([^)]*\)", "byval", str(module))
+        return (
+            nvvm.compile_ir(text, arch=arch.replace("sm", "compute"), opt=3).decode().rstrip("\0")
         )
-        return ptx
 
 
 @cache
-def _numba_cuda() -> Any:
+def _nvvm() -> Any:
     # numba-cuda 0.30 registers an overload for np.row_stack, which NumPy 2.5 removed.
     if not hasattr(np, "row_stack"):
         vars(np)["row_stack"] = np.vstack
-    from numba import cuda
+    from numba.cuda.cudadrv import nvvm
 
-    return cuda
+    return nvvm

@@ -19,7 +19,7 @@ _SHARED = ("math.py", "runtime/dtypes.py", "runtime/symbols.py", "runtime/jit/*.
 _OWN = {
     "cpu": ("cpu", "compiler emit/* frame host kernel"),
     "engine": ("cpu", "compiler engine/* frame host"),
-    "cuda": ("cuda", "frame groups kernel loop memory toolchain"),
+    "cuda": ("cuda", "accumulators emit/* frame graph kernel special toolchain"),
     "any": ("", ""),
 }
 _CHECKSUM_SIZE = hashlib.sha256().digest_size

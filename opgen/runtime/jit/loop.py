@@ -1,4 +1,4 @@
-"""What each device's loop must emit for the intrinsics that generated kernels call."""
+"""What a loop must emit for the intrinsics of `staging`, and the elements that it reads."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -74,8 +74,7 @@ class Loop(ABC):
 
     def accumulator(self, access: Access) -> Accumulator:
         assert access.combine is not None
-        is_cuda = self.emitter.target.is_cuda
-        return Accumulator(access.combine, *accumulator_of(access.combine, access.type, is_cuda))
+        return Accumulator(access.combine, *accumulator_of(access.combine, access.type, False))
 
     def zero(self, access: Access) -> Value:
         if access.is_row:

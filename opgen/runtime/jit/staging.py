@@ -1,7 +1,7 @@
-"""The Numba types and intrinsics that generated kernels are written with.
+"""The Numba types and intrinsics that generated CPU kernels are written with.
 
 A kernel is a Numba function of one `Frame`, whose type holds the variant being compiled. Numba
-compiles its loops, and each intrinsic asks the device's `Loop` for the instructions inside them.
+compiles its loops, and each intrinsic asks a `Loop` for the instructions inside them.
 """
 
 import hashlib
@@ -21,7 +21,7 @@ from opgen.runtime.symbols import Typed, type_of
 
 
 class Frame(types.Type):  # type: ignore[misc]
-    """A kernel's arguments: addresses, sizes and strides, as the device's loop lays them out."""
+    """A kernel's arguments: addresses, sizes and strides, as its loop lays them out."""
 
     def __init__(self, loop: type[Loop], variant: Any) -> None:
         self.loop, self.variant = loop, variant

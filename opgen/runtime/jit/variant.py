@@ -9,7 +9,7 @@ Mode = Literal[
     "unit",  # Elements are adjacent, so a pack is one vector access.
     "broadcast",  # One element serves a whole pack.
     "strided",  # Any other stride: one access per lane.
-    "across",  # Strided, but rows are adjacent: a CPU transposes a few packs at a time.
+    "across",  # Strided, but rows are adjacent: tiles of it are transposed.
     "index",  # No memory: the position is the value.
     "row",  # The start of a row, for `m.take`.
     "immediate",  # A number that is passed by value.

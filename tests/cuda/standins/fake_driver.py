@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 import threading
 import traceback
-from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint, c_void_p
+from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint, c_void_p
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -157,16 +157,17 @@ def cuLibraryGetKernel(kernel, library, name):
 @cache
 def _translated(kernel):
     text = _loaded[kernel - 1][1]
-    return ptx.Kernel(text), len(
-        re.findall(r"\.param \.u64", text.split(".entry")[1].split(")")[0])
-    )
+    # A parameter is one word, or an array of bytes.
+    arrays = re.findall(r"\.param [^,\[]*(?:\[(\d+)\])?", text.split(".entry")[1].split(")")[0])
+    return ptx.Kernel(text, perturbs=True), [int(size or 8) for size in arrays]
 
 
-@entry(POINTER(Config), c_void_p, POINTER(POINTER(c_int64)), c_void_p)
+@entry(POINTER(Config), c_void_p, POINTER(c_void_p), c_void_p)
 def cuLaunchKernelEx(config, kernel, parameters, extra):
     assert thread.contexts, "no context is current"
-    config, (translated, count) = config[0], _translated(kernel)
-    arguments = [c_int64(parameters[k][0]) for k in range(count)]
+    config, (translated, sizes) = config[0], _translated(kernel)
+    words = (ctypes.string_at(parameters[k], size) for k, size in enumerate(sizes))
+    arguments = [ctypes.create_string_buffer(word, len(word)) for word in words]
     memory = [ptx.Region(1, 2**47, writable=True)]
     run = partial(translated.launch, tuple(config.grid), tuple(config.block), arguments, memory)
     launched.append(Launched(current_device(), config.stream))

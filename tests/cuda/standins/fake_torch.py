@@ -7,6 +7,8 @@ import torch
 from standins import fake_driver, fake_streams
 
 current = fake_streams.Current()
+# What is allocated during a capture stays, as it does in a graph's own pool.
+graph_memory = []
 
 
 class Graph:
@@ -28,7 +30,10 @@ def on_host(factory):
         if device is not None and torch.device(device).type == "cuda":
             fake_driver.set_device(fake_driver.current_device())
             device = None
-        return factory(*args, device=device, **kwargs)
+        tensor = factory(*args, device=device, **kwargs)
+        if current.handle in fake_driver.captured:
+            graph_memory.append(tensor)
+        return tensor
 
     return make
 
@@ -44,6 +49,7 @@ def install():
         "is_available": lambda: True,
         "get_device_name": lambda: "the PTX emulator",
         "synchronize": fake_driver.busy.clear,
+        "empty_cache": lambda: None,
         "Stream": lambda: fake_streams.Stream(current),
         "stream": lambda stream: stream,
         "_sleep": lambda cycles: fake_driver.busy.add(current.handle),

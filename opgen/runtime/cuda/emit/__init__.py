@@ -1,0 +1,1 @@
+"""Writes the LLVM instructions of a kernel, from its graph and its variant."""

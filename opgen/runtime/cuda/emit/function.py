@@ -1,0 +1,47 @@
+"""Declares a kernel's function, and gives its body the parameters of the launch."""
+
+from llvmlite import ir
+
+from opgen import math as m
+from opgen.runtime.cuda.emit.body import Body
+from opgen.runtime.cuda.emit.walk import special_register
+from opgen.runtime.cuda.frame import Variant, parameters
+from opgen.runtime.cuda.graph import Stores
+from opgen.runtime.jit.casts import convert
+from opgen.runtime.jit.value import I32, I64, Emitter, Target, Value
+
+
+def define(module: ir.Module, name: str, stores: Stores, variant: Variant) -> ir.Function:
+    names = parameters(variant)
+    table = ir.ArrayType(I64, variant.table).as_pointer()
+    signature = ir.FunctionType(ir.VoidType(), [table] if variant.table else [I64] * len(names))
+    function = ir.Function(module, signature, name)
+    emitter = Emitter(ir.IRBuilder(function.append_basic_block()), Target(is_cuda=True))
+    block = special_register(emitter, "ctaid.x")
+    if variant.table:
+        function.args[0].add_attribute("byval")
+        block, words = _look_up(function.args[0], block, variant)
+    else:
+        words = [Value(emitter, "int64", arg) for arg in function.args]
+    Body(stores, variant, dict(zip(names, words, strict=True)), block).emit()
+    emitter.builder.ret_void()
+    return function
+
+
+def _look_up(table: ir.Value, block: Value, variant: Variant) -> tuple[Value, list[Value]]:
+    """The block's number within its own call, and that call's parameters, by a binary search.
+
+    A line of the table is a call's first block and then its parameters.
+    """
+    builder, width = block.builder, len(parameters(variant)) + 1
+    lines = variant.table // width
+
+    def word(line: Value, column: int) -> Value:
+        cell = builder.gep(table, [I32(0), (line * width + column).llvm])
+        return block.like(builder.load(cell), "int64")
+
+    line = block.constant(0)
+    for level in reversed(range((lines - 1).bit_length())):
+        middle = m.minimum(line + (1 << level), lines - 1)
+        line = m.where(convert(word(middle, 0), "int32") <= block, middle, line)
+    return block - convert(word(line, 0), "int32"), [word(line, k) for k in range(1, width)]

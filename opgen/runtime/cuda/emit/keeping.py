@@ -1,0 +1,53 @@
+"""Chooses what a thread keeps in registers from one sweep over a row to the next."""
+
+from collections.abc import Collection, Sequence
+
+from opgen.runtime import dtypes
+from opgen.runtime.cuda.graph import Node, Read, Special, Sweep, ordered
+from opgen.runtime.symbols import Primitive
+
+
+def kept_after(sweeps: Sequence[Sweep], own: Collection[Node]) -> list[set[Node]]:
+    """For each sweep, the nodes whose values the later sweeps take from registers.
+
+    `own` are the nodes that differ at every element. A later sweep can start from the last values
+    that it has in common with this one, or compute the cheap ones again from the inputs, which may
+    be narrower. It does whichever takes fewer registers. In a tie it keeps the inputs, since their
+    loads can then all be in flight at once.
+    """
+    found: list[set[Node]] = []
+    kept: set[Node] = set()
+    for number, sweep in enumerate(sweeps, 1):
+        later = [root for other in sweeps[number:] for root in other.roots]
+        known = kept | {node for node in ordered(sweep.roots, kept) if node in own and _fits(node)}
+        costly = kept | set(filter(_is_costly, known))
+        kept = min(_first_met(later, costly), _first_met(later, known), key=_bytes)
+        found.append(kept)
+    return found
+
+
+def _fits(node: Node) -> bool:
+    return node.type not in dtypes.WEAK
+
+
+def _is_costly(node: Node) -> bool:
+    if isinstance(node.op, Primitive):
+        return "i" not in node.op.kinds
+    return isinstance(node.op, Read | Special)
+
+
+def _first_met(roots: Sequence[Node], stops: set[Node]) -> set[Node]:
+    """The nodes of `stops` that `roots` reach without passing through another, or a total."""
+    totals = {node for node in ordered(roots) if node.is_total}
+    used = (source for node in ordered(roots, stops | totals) for source in node.inputs)
+    return stops & {*roots, *used}
+
+
+def _bytes(nodes: set[Node]) -> int:
+    """An input stays packed as its array has it. Any other value fills whole registers."""
+    return sum(
+        dtypes.itemsize(node.dtype)
+        if isinstance(node.op, Read)
+        else max(dtypes.itemsize(node.type), 4)
+        for node in nodes
+    )

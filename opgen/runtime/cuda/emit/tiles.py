@@ -1,0 +1,42 @@
+"""Reads a transposed operand through shared memory.
+
+The operand's adjacent elements lie in adjacent rows. Neighbouring threads therefore take
+neighbouring rows to fill the tile, and neighbouring packs of one row to empty it.
+"""
+
+from opgen.runtime import dtypes
+from opgen.runtime.cuda.emit.memory import Shared
+from opgen.runtime.cuda.emit.operands import Operands
+from opgen.runtime.cuda.emit.walk import Slot
+from opgen.runtime.cuda.frame import Use
+from opgen.runtime.jit.casts import convert, word_type
+from opgen.runtime.jit.loop import words_per_element
+from opgen.runtime.jit.value import Value
+
+
+class Tile:
+    """Making one emits the code that fills it. A barrier must come before the first `fetch`."""
+
+    def __init__(self, operands: Operands, use: Use) -> None:
+        self.walk = walk = operands.walk
+        rows, dtype = walk.team.rows, use.access.dtype
+        # The padding puts the elements that a warp reads together in different banks.
+        self.pitch = rows + 1
+        width = 8 * dtypes.itemsize(word_type(dtype))
+        self.planes = [
+            Shared(walk.emitter, width, walk.reach * self.pitch)
+            for _ in range(words_per_element(dtype))
+        ]
+        place, member = walk.thread & rows - 1, walk.thread >> rows.bit_length() - 1
+        line = walk.line(place)
+        slots = walk.elements(member, line.is_inside)
+        fetched = [operands.fetch(use, line, slot) for slot in slots]
+        cell = member * self.pitch + place
+        for slot, words in zip(slots, fetched, strict=True):
+            for plane, word in zip(self.planes, words, strict=True):
+                plane.set(cell, word, slot.offset * self.pitch)
+
+    def fetch(self, slot: Slot) -> list[Value]:
+        cell = convert(slot.base - self.walk.start, "int32") * self.pitch + self.walk.place
+        offsets = range(slot.offset, slot.offset + slot.lanes)
+        return [plane.get(cell, offset * self.pitch) for offset in offsets for plane in self.planes]

@@ -1,0 +1,195 @@
+"""What a CUDA kernel computes, as a typed graph from its operands to the values that it stores.
+
+The planner rewrites the graph and cuts it into launches, and the emitter turns each part into
+instructions. Equal expressions are the same node, so nodes compare and hash by identity.
+"""
+
+import hashlib
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cache
+from typing import Any, Literal, NamedTuple
+
+from opgen.runtime import dtypes
+from opgen.runtime.symbols import Primitive, Symbol
+
+
+class Read(NamedTuple):
+    """An element of the operand that has this key."""
+
+    key: str
+
+
+class Constant(NamedTuple):
+    """A Python number that is stored or totalled as it is. The number is the node's argument."""
+
+
+class Special(NamedTuple):
+    """A cheaper form of a primitive. `special.py` has one function for each name."""
+
+    name: str
+
+
+class Total(NamedTuple):
+    """The state of an accumulator, once it has taken its arguments at every position of a row."""
+
+    accumulator: Any
+    # Whether it runs down a column of the kernel's rows, and not along one row.
+    is_column: bool = False
+    # Whether its arguments are the states of parts of a row, which an earlier launch stored.
+    merges: bool = False
+
+
+class Result(NamedTuple):
+    """The value of a total. Its arguments are the `Total`, then whatever else that value needs."""
+
+
+class Field(NamedTuple):
+    """One of the values in the state of the `Total` that is its argument."""
+
+    number: int
+
+
+class Node(Symbol):
+    """Use `node` to make one. Its arguments are nodes, Python numbers and names of dtypes."""
+
+    def __init__(self, op: Any, args: tuple[Any, ...], type: str, dtype: str, digest: str) -> None:
+        self.op, self.args, self.type, self.dtype, self.digest = op, args, type, dtype, digest
+        self.inputs = tuple(arg for arg in args if isinstance(arg, Node))
+        # How many sweeps over a row must end before its value is known.
+        self.depth: int = max((source.depth for source in self.inputs), default=0) + self.is_total
+
+    def __repr__(self) -> str:
+        return self.digest
+
+    @property
+    def is_total(self) -> bool:
+        return isinstance(self.op, Total)
+
+    def apply(self, primitive: Primitive, args: tuple[Any, ...]) -> "Node":
+        return node(primitive, args, primitive.signature(args)[1])
+
+
+_NODES: dict[str, Node] = {}
+
+
+def node(op: Any, args: tuple[Any, ...], type: str, dtype: str | None = None) -> Node:
+    """`dtype` is what `x.dtype` gives in a formula: for an operand, the dtype of its array."""
+    dtype = dtype or dtypes.WEAK.get(type, type)
+    digest = hashlib.sha256(repr((op, args, type, dtype)).encode()).hexdigest()[:32]
+    return _NODES.setdefault(digest, Node(op, args, type, dtype, digest))
+
+
+def as_node(value: Any) -> Node:
+    if isinstance(value, Node):
+        return value
+    return node(Constant(), (value,), dtypes.type_of_number(value))
+
+
+def total(accumulator: Any, terms: tuple[Node, ...], type: str, *given: Any) -> Node:
+    return node(Result(), (node(Total(accumulator), terms, type), *given), type)
+
+
+class Store(NamedTuple):
+    key: str
+    value: Node
+    # What has one element of the operand: each position, each row, or each column of the rows.
+    place: Literal["element", "row", "column"] = "element"
+
+
+Stores = tuple[Store, ...]
+
+
+def ordered(roots: Iterable[Node], known: Collection[Node] = frozenset()) -> list[Node]:
+    """The nodes that `roots` need, each after its inputs. The search ends at those in `known`."""
+    done: dict[Node, None] = {}
+    pending = [(root, False) for root in reversed(list(roots))]
+    while pending:
+        current, is_ready = pending.pop()
+        if is_ready:
+            done[current] = None
+        elif current not in done and current not in known:
+            pending += [(current, True), *((source, False) for source in reversed(current.inputs))]
+    return list(done)
+
+
+@cache
+def nodes_of(stores: Stores) -> tuple[Node, ...]:
+    return tuple(ordered(store.value for store in stores))
+
+
+@cache
+def reads_of(stores: Stores) -> tuple[str, ...]:
+    return tuple(found.op.key for found in nodes_of(stores) if isinstance(found.op, Read))
+
+
+def totals_of(stores: Stores) -> list[Node]:
+    return [found for found in nodes_of(stores) if found.is_total]
+
+
+def rewritten(stores: Stores, change: Callable[[Node, Node], Node]) -> Stores:
+    """Replaces each node by `change(node, rebuilt)`, where `rebuilt` has its replaced inputs."""
+    done: dict[Node, Node] = {}
+    for old in nodes_of(stores):
+        args = tuple(done[arg] if isinstance(arg, Node) else arg for arg in old.args)
+        is_same = all(done[source] is source for source in old.inputs)
+        done[old] = change(old, old if is_same else node(old.op, args, old.type, old.dtype))
+    return tuple(store._replace(value=done[store.value]) for store in stores)
+
+
+def replaced(stores: Stores, replacements: Mapping[Node, Node]) -> Stores:
+    return rewritten(stores, lambda old, new: replacements.get(old, new))
+
+
+def varying(stores: Stores, keys: Collection[str]) -> set[Node]:
+    """The nodes that change along a row, given the keys of the operands that do."""
+    found: set[Node] = set()
+    for current in nodes_of(stores):
+        if current.is_total:
+            changes = current.op.is_column
+        elif isinstance(current.op, Read):
+            changes = current.op.key in keys
+        else:
+            changes = not found.isdisjoint(current.inputs)
+        if changes:
+            found.add(current)
+    return found
+
+
+class Sweep(NamedTuple):
+    """One walk along a row: the totals that it accumulates, and the elements that it stores."""
+
+    totals: tuple[Node, ...]
+    stores: Stores
+
+    @property
+    def roots(self) -> list[Node]:
+        terms = (term for found in self.totals for term in found.inputs)
+        return [*terms, *(store.value for store in self.stores)]
+
+
+@cache
+def sweeps_of(stores: Stores, is_late: bool = False) -> tuple[Sweep, ...]:
+    """The fewest sweeps that compute `stores`. Elements are stored in the last one.
+
+    Each total is in the first sweep that can have it, or with `is_late` in the last. A kernel that
+    reads its row again in each sweep then leaves an operand unread until it must be read.
+    """
+    elements = tuple(store for store in stores if store.place == "element")
+    totals = totals_of(stores)
+    count = max([0, *(found.depth for found in totals), *(s.value.depth + 1 for s in elements)])
+    when = _deadlines(stores, count) if is_late else {found: found.depth for found in totals}
+    return tuple(
+        Sweep(tuple(t for t in totals if when[t] == number), elements if number == count else ())
+        for number in range(1, count + 1)
+    )
+
+
+def _deadlines(stores: Stores, count: int) -> dict[Node, int]:
+    """The last sweep in which each node may be computed. Sweeps count from 1."""
+    when = dict.fromkeys(nodes_of(stores), count + 1)
+    when |= {store.value: count for store in stores if store.place == "element"}
+    for current in reversed(nodes_of(stores)):
+        when[current] -= current.is_total
+        for source in current.inputs:
+            when[source] = min(when[source], when[current])
+    return when

@@ -1,0 +1,148 @@
+"""How a launch's operands lie along the axes that it walks, and so how wide a pack can be."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from opgen.runtime import dtypes
+from opgen.runtime.cuda.frame import KEPT, PACK_BYTES, WALKED, Use
+from opgen.runtime.jit.variant import Access, Mode
+from opgen.runtime.job import Axis, Operand
+
+# A row of fewer packs than this does not repay finding where it starts.
+LONG_ENOUGH = 16
+
+
+@dataclass(frozen=True)
+class Layout:
+    # By key, outputs first.
+    operands: Mapping[str, Operand]
+    # From the outermost to the innermost. Those marked `is_row` are walked, and the others kept.
+    axes: tuple[Axis, ...]
+    # By slot, each array's address modulo PACK_BYTES. New arrays are aligned, and are left out.
+    phases: Mapping[int, int]
+    lanes: int = 1
+    # As in `Variant`.
+    lead: str | None = None
+    # The operands that are transposed through shared memory.
+    tiled: tuple[str, ...] = ()
+
+    @property
+    def inner(self) -> str:
+        return KEPT if self.axes and not self.axes[-1].is_row else WALKED
+
+    @cached_property
+    def spaces(self) -> dict[str, list[Axis]]:
+        kept = [axis for axis in self.axes if not axis.is_row]
+        return {KEPT: kept, WALKED: [axis for axis in self.axes if axis.is_row]}
+
+    def count(self, space: str) -> int:
+        return math.prod(axis.size for axis in self.spaces[space])
+
+    def packs(self, space: str) -> int:
+        return -(-self.count(space) // (self.lanes if space == self.inner else 1))
+
+    def changes(self, key: str, space: str) -> bool:
+        """Whether an operand changes along a space. In an empty one, its strides mean nothing."""
+        axes = self.spaces[space] if self.operands[key].role != "number" else ()
+        return any(axis.strides[key] or not axis.size for axis in axes)
+
+    def along(self, space: str) -> frozenset[str]:
+        return frozenset(key for key in self.operands if self.changes(key, space))
+
+    @cached_property
+    def streams(self) -> list[str]:
+        """The arrays that change along every space, and so make nearly all of the traffic."""
+        arrays = [k for k in self.operands if self.operands[k].role != "index" and self._stride(k)]
+        spaces = [space for space, axes in self.spaces.items() if axes]
+        return [k for k in arrays if all(self.changes(k, space) for space in spaces)] or arrays
+
+    @property
+    def most_lanes(self) -> int:
+        """The elements that fill 128 bits of the widest stream."""
+        return PACK_BYTES // max(map(self._size, self.streams), default=PACK_BYTES)
+
+    def _size(self, key: str) -> int:
+        return dtypes.itemsize(self.operands[key].dtype)
+
+    def _stride(self, key: str) -> int:
+        return self.axes[-1].strides[key] if self.axes else 0
+
+    def _mode(self, key: str) -> Mode:
+        if self.operands[key].role == "number":
+            return "immediate"
+        return "across" if key in self.tiled else self.operands[key].mode(self._stride(key))
+
+    def _starts(self, key: str) -> list[int]:
+        """The bytes that add up to the address of each line along the innermost axis."""
+        phase = self.phases.get(self.operands[key].slot, 0)
+        return [phase, *(axis.strides[key] for axis in self.axes[:-1])]
+
+    def _is_aligned(self, key: str) -> bool:
+        """A vector access faults unless it is aligned to its whole width."""
+        size = self._size(key)
+        starts = self._starts(key)
+        if self.lead:
+            # Packs begin where the lead operand is aligned.
+            shifts = (start // self._size(self.lead) * size for start in self._starts(self.lead))
+            starts = [start - shift for start, shift in zip(starts, shifts, strict=True)]
+        width = min(self.lanes * size, PACK_BYTES)
+        return self._mode(key) == "unit" and all(start % width == 0 for start in starts)
+
+    def use(self, key: str, is_partial: bool = False) -> Use:
+        operand = self.operands[key]
+        access = Access(self._mode(key), operand.dtype, operand.type)
+        spaces = tuple(space for space in self.spaces if self.changes(key, space))
+        return Use(key, access, spaces, self._is_aligned(key), is_partial)
+
+    def with_packs(self, has_edges: bool = False) -> "Layout":
+        """The layout with the widest packs that suit the first stream of adjacent elements.
+
+        `has_edges` asks for the form that serves any length, even where this one needs no edges.
+        """
+        scalar = replace(self, lanes=1, lead=None)
+        lead = next((key for key in self.streams if scalar._is_aligned(key)), None)
+        lanes = self.most_lanes if lead else 1
+        can_have_edges = self.inner == WALKED and len(self.spaces[WALKED]) == 1
+        while lead and lanes > 1:
+            whole, length = replace(scalar, lanes=lanes), self.axes[-1].size
+            if (
+                length % lanes == 0
+                and whole._is_aligned(lead)
+                and not (has_edges and can_have_edges)
+            ):
+                return whole
+            if (
+                can_have_edges
+                and lanes == self.most_lanes
+                and (has_edges or length >= LONG_ENOUGH * lanes)
+            ):
+                return replace(whole, lead=lead)
+            lanes //= 2
+        return scalar
+
+    def walking(self, axes: Collection[int]) -> "Layout":
+        """The layout that walks the axes at these places, and keeps the others."""
+        marked = (axis._replace(is_row=k in axes) for k, axis in enumerate(self.axes))
+        return replace(self, axes=tuple(marked))
+
+    def with_tiles(self, keys: Sequence[str], most: int) -> "Layout":
+        """Tiles those of these operands whose adjacent elements are in adjacent rows."""
+        if self.inner != WALKED or len(self.spaces[WALKED]) != 1:
+            return self
+        strided = [k for k in keys if k in self.streams and self._mode(k) == "strided"]
+        for axis in reversed(self.spaces[KEPT]):
+            if tiled := [key for key in strided if abs(axis.strides[key]) == self._size(key)]:
+                others = (other for other in self.axes[:-1] if other is not axis)
+                return replace(self, axes=(*others, axis, self.axes[-1]), tiled=tuple(tiled[:most]))
+        return self
+
+    def having(self, key: str, operand: Operand, space: str) -> "Layout":
+        """The layout with one more array, which is dense along `space` and lacks the other."""
+        axes, stride = [], dtypes.itemsize(operand.dtype)
+        for axis in reversed(self.axes):
+            is_along = axis.is_row == (space == WALKED)
+            axes.append(axis._replace(strides={**axis.strides, key: stride * is_along}))
+            stride *= axis.size if is_along else 1
+        return replace(self, operands={**self.operands, key: operand}, axes=tuple(axes[::-1]))

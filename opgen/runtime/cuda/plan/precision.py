@@ -1,0 +1,140 @@
+"""Chooses cheaper arithmetic where a result is rounded to 16 bits.
+
+Such a result may be 0.51 ulp from the exact value, which leaves 0.01 ulp for errors before its
+rounding. That allowance is passed from each output back through the graph, but only through
+operations that cannot magnify a relative error. So `x * m.sigmoid(x)` gets an approximate sigmoid,
+and `1 - m.sigmoid(x)` does not.
+"""
+
+import math
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from opgen import math as m
+from opgen.runtime import dtypes
+from opgen.runtime.cuda.accumulators import Plain
+from opgen.runtime.cuda.graph import (
+    Node,
+    Result,
+    Special,
+    Stores,
+    node,
+    nodes_of,
+    ordered,
+    rewritten,
+)
+from opgen.runtime.cuda.plan.signs import Signs
+from opgen.runtime.cuda.special import APPROXIMATIONS
+from opgen.runtime.symbols import Primitive
+
+# 0.008 of the smallest relative ulp. The rest of the 0.01 is for float32's own roundings.
+_ALLOWANCES = {"float16": 0.008 * 2**-11, "bfloat16": 0.008 * 2**-8}
+# The relative error of each of these is at most that of its worst argument.
+_NEVER_MAGNIFY = {m.negative, m.abs, m.sqrt, m.maximum, m.minimum, m.tanh, m.erf, m.arctan}
+
+
+@cache
+def approximated(stores: Stores, rounded: tuple[tuple[str, str], ...]) -> Stores:
+    """`rounded` has the key and the dtype of each 16-bit output that is stored with no summing."""
+    signs, nodes = Signs(stores), nodes_of(stores)
+    # Arithmetic alone rounds correctly and gives NumPy's bits, so only these may be approximated.
+    inexact: set[Node] = set()
+    for current in nodes:
+        if current.is_total or _is_function(current) or not inexact.isdisjoint(current.inputs):
+            inexact.add(current)
+    allowed = dict.fromkeys(nodes, math.inf)
+    for store in stores:
+        dtype, value = dict(rounded).get(store.key, ""), store.value
+        allowed[value] = min(allowed[value], _ALLOWANCES.get(dtype, 0))
+    chosen: dict[Node, str] = {}
+    for current in reversed(nodes):
+        allowance, name = allowed[current], _approximation_of(current)
+        if name and current in inexact and APPROXIMATIONS[name].error <= allowance:
+            chosen[current] = name
+            allowance -= APPROXIMATIONS[name].error
+        shares = _shares(current, signs, inexact)
+        for source in current.inputs:
+            allowed[source] = min(allowed[source], allowance * shares.get(source, 0))
+
+    def change(old: Node, new: Node) -> Node:
+        if old in chosen:
+            return _special(chosen[old], new)
+        if old.op is m.exp and old.type == "float32" and signs.of(old.args[0]) < 0:
+            return node(Special("exp_of_nonpositive"), new.args, new.type)
+        return new
+
+    return rewritten(stores, change)
+
+
+def _is_function(current: Node) -> bool:
+    op = current.op
+    return isinstance(op, Primitive) and op.is_function and op is not m.sqrt
+
+
+def _approximation_of(current: Node) -> str | None:
+    name = getattr(current.op, "name", None)
+    return name if current.type == "float32" and name in APPROXIMATIONS else None
+
+
+def _special(name: str, current: Node) -> Node:
+    args = current.args
+    if name == "divide" and not isinstance(args[0], Node) and args[0] == 1:
+        is_root = args[1].op == Special("sqrt")
+        name, args = ("rsqrt", args[1].args) if is_root else ("reciprocal", args[1:])
+    return node(Special(name), args, current.type)
+
+
+def _shares(current: Node, signs: Signs, inexact: set[Node]) -> dict[Node, float]:
+    """The part of a node's allowance that each input may use. One that is missing may use none."""
+    op, inputs = current.op, current.inputs
+    if dtypes.kind(current.type) != "f":
+        return {}
+    if op is m.multiply or op is m.divide:
+        return dict.fromkeys(inputs, 1 / max(sum(source in inexact for source in inputs), 1))
+    if op is m.where:
+        return {source: 1 for source in inputs if source is not current.args[0]}
+    if current.is_total:
+        combine = op.accumulator.combine
+        passes = combine in ("max", "min") or (combine == "sum" and signs.of(current) != 0)
+    elif op is m.add or op is m.subtract:
+        first, second = map(signs.of, current.args)
+        passes = first * second == (1 if op is m.add else -1)
+    elif op is m.log1p:
+        passes = signs.of(current) > 0
+    else:
+        is_widened = op is m.cast and current.args[1] not in dtypes.HALVES
+        passes = op in _NEVER_MAGNIFY or isinstance(op, Result) or is_widened
+    return dict.fromkeys(inputs, 1) if passes else {}
+
+
+@cache
+def with_coarse_sums(stores: Stores, keys: frozenset[str]) -> Stores:
+    """Adds a pack's terms in plain float32, in the sums that the outputs with these keys need."""
+    needed = set(ordered(store.value for store in stores if store.key in keys))
+    return rewritten(
+        stores, lambda old, new: _changed_sum(new, is_coarse=True) if old in needed else new
+    )
+
+
+@cache
+def with_short_sums(stores: Stores, has_loop: bool) -> Stores:
+    """Drops the compensation from the coarse sums to which a thread adds only a few terms."""
+
+    def change(old: Node, new: Node) -> Node:
+        is_short = new.is_total and (new.op.is_column or not has_loop) and not new.op.merges
+        is_coarse = is_short and getattr(new.op.accumulator, "is_coarse", False)
+        return _changed_sum(new, planes=1) if is_coarse else new
+
+    return rewritten(stores, change)
+
+
+def _changed_sum(current: Node, **fields: Any) -> Node:
+    accumulator = current.op.accumulator if current.is_total else None
+    if not isinstance(accumulator, Plain) or (accumulator.combine, accumulator.type) != (
+        "sum",
+        "float32",
+    ):
+        return current
+    op = current.op._replace(accumulator=replace(accumulator, **fields))
+    return node(op, current.args, current.type)

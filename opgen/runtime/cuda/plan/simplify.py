@@ -1,0 +1,63 @@
+"""Rewrites that keep a graph's values exactly, and spare a GPU some work."""
+
+from functools import cache
+
+from opgen import math as m
+from opgen.runtime import dtypes, spec
+from opgen.runtime.cuda.graph import (
+    Node,
+    Read,
+    Result,
+    Stores,
+    as_node,
+    node,
+    nodes_of,
+    rewritten,
+    varying,
+)
+from opgen.runtime.cuda.plan.trace import totalled
+
+
+@cache
+def simplified(stores: Stores, along_row: frozenset[str], has_elements: bool) -> Stores:
+    """`along_row` are the keys of the operands that change along a row."""
+    changing = varying(stores, along_row)
+
+    def change(old: Node, new: Node) -> Node:
+        if new.op is m.stop_gradient and new.inputs[0].type == new.type:
+            return new.inputs[0]
+        if isinstance(new.op, Result) and new.inputs[0].op.accumulator.combine in ("max", "min"):
+            (before,), (term,) = old.inputs[0].inputs, new.inputs[0].inputs
+            # The extreme of a value that is the same all along a row is that value.
+            if has_elements and before not in changing and term.type == new.type:
+                return term
+        return new
+
+    return rewritten(stores, change)
+
+
+@cache
+def picked_from_registers(stores: Stores, along_row: frozenset[str]) -> Stores:
+    """Finds the one element that `m.take` reads in each row among those that are loaded anyway.
+
+    In a short row that is cheaper than touching its sector of memory a second time.
+    """
+    changing = varying(stores, along_row)
+    index, length = (node(Read(key), (), "int") for key in (spec.INDEX, spec.SIZE))
+    elements = {
+        spec.row_key(found.op.key): found
+        for found in nodes_of(stores)
+        if isinstance(found.op, Read) and dtypes.kind(found.type) == "f"
+    }
+
+    def change(old: Node, new: Node) -> Node:
+        if new.op is not m.take or old in changing or new.depth:
+            return new
+        if (element := elements.get(new.args[0].op.key)) is None:
+            return new
+        given = node(m.cast, (as_node(new.args[1]), "int64"), "int64")
+        position = m.where(given < 0, given + length, given)
+        found = totalled("max", new.type, m.where(index == position, element, -m.inf))
+        return m.where((position >= 0) & (position < length), found, m.nan)
+
+    return rewritten(stores, change)

@@ -1,0 +1,87 @@
+"""Joins the launches of independent calls, so that one launch serves a whole list of tensors."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from opgen.runtime.cuda.frame import TABLE_SIZES
+from opgen.runtime.cuda.launch import Launch
+from opgen.runtime.cuda.toolchain import Kernel
+
+# A block's number has 31 bits, and this one fills the unused lines of a table.
+_NO_BLOCK = 2**31 - 1
+
+
+class Pending(NamedTuple):
+    """Launches that wait to be run, with the values in their slots and their temporaries' sizes."""
+
+    launches: Sequence[Launch]
+    values: Sequence[Any]
+    temporaries: Sequence[int]
+
+
+def joined(calls: Sequence[Sequence[Pending]]) -> Pending:
+    """The work of all the calls. Each call's launches keep their order."""
+    count = sum(len(part.values) for call in calls for part in call)
+    values: list[Any] = []
+    temporaries: list[int] = []
+    queues = []
+    for call in calls:
+        queue: list[Launch] = []
+        for part in call:
+            first = count + len(temporaries)
+            slots = [*range(len(values), len(values) + len(part.values))]
+            slots += range(first, first + len(part.temporaries))
+            queue += (_moved(launch, slots) for launch in part.launches)
+            values += part.values
+            temporaries += part.temporaries
+        queues.append(queue)
+    launches: list[Launch] = []
+    for step in zip_longest(*queues):
+        by_kernel: dict[Kernel, list[Launch]] = defaultdict(list)
+        for launch in filter(None, step):
+            by_kernel[launch.kernel].append(launch)
+        launches += (launch for alike in by_kernel.values() for launch in _tables(alike))
+    return Pending(launches, values, temporaries)
+
+
+def _moved(launch: Launch, slots: Sequence[int]) -> Launch:
+    return replace(
+        launch,
+        addresses=tuple((position, slots[slot]) for position, slot in launch.addresses),
+        numbers=tuple((position, slots[slot], encode) for position, slot, encode in launch.numbers),
+        written=frozenset(slots[slot] for slot in launch.written),
+    )
+
+
+def _tables(alike: Sequence[Launch]) -> Iterator[Launch]:
+    most = TABLE_SIZES[-1] // (len(alike[0].words) + 1)
+    for start in range(0, len(alike), most):
+        some = alike[start : start + most]
+        if len(some) == 1 or sum(launch.grid[0] for launch in some) >= _NO_BLOCK:
+            yield from some
+        else:
+            yield _table(some)
+
+
+def _table(alike: Sequence[Launch]) -> Launch:
+    """A line of the table is a launch's first block, and then its parameters."""
+    words: list[int] = []
+    addresses, numbers, blocks = [], [], 0
+    for launch in alike:
+        start = len(words) + 1
+        addresses += [(start + position, slot) for position, slot in launch.addresses]
+        numbers += [(start + position, slot, encode) for position, slot, encode in launch.numbers]
+        words += (blocks, *launch.words)
+        blocks += launch.grid[0]
+    kernel, size = alike[0].kernel, next(size for size in TABLE_SIZES if size >= len(words))
+    return Launch(
+        replace(kernel, variant=kernel.variant._replace(table=size)),
+        (blocks, 1),
+        (*words, *[_NO_BLOCK] * (size - len(words))),
+        tuple(addresses),
+        tuple(numbers),
+        frozenset().union(*(launch.written for launch in alike)),
+    )

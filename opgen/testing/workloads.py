@@ -1,0 +1,67 @@
+"""The arguments that `opgen bench` calls an entry with."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from opgen.runtime import spec
+from opgen.testing.verify.draw import Recipe, Refused, draw
+from opgen.testing.verify.recipes import Recipes
+from opgen.testing.verify.subject import Args, Subject, arrays_in
+
+# How often a `sample` function is asked, in search of its most ordinary call.
+_DRAWS = 24
+
+
+def arguments(recipes: Recipes, recipe: Recipe) -> Args:
+    """A call in which a row is the last axis, if the op has rows and lets a caller choose them."""
+    recipe, seed = _best(recipes.root, recipe)
+    return draw(recipes.subject, recipe, recipes.rng(seed), _computed)[-1]
+
+
+def _computed(subject: Subject, args: Args) -> Args:
+    return dict(zip(subject.bound.output_names, subject.op.run(tuple(args.values())), strict=True))
+
+
+def _best(root: Subject, recipe: Recipe) -> tuple[Recipe, int]:
+    """The recipe and the seed for the forward op. Its gradients take the same."""
+    kernel = (root.invoked or root).op.kernel
+    if not isinstance(kernel, spec.Formula) or kernel.axes is None:
+        return recipe, 0
+    ranked = []
+    for other, seed in _candidates(root, recipe, kernel.axes):
+        with contextlib.suppress(Refused):
+            rank = _rank(root, draw(root, other, Recipes(root).rng(seed))[-1])
+            ranked.append((rank, other, seed))
+            if rank[0] and not callable(root.sample):
+                break
+    return max(ranked, key=lambda found: found[0], default=(0, recipe, 0))[1:]
+
+
+def _candidates(root: Subject, recipe: Recipe, axes: spec.Axes) -> Iterator[tuple[Recipe, int]]:
+    if callable(root.sample):
+        yield from ((recipe, seed) for seed in range(_DRAWS))
+        return
+    yield recipe, 0
+    last = len(recipe.shape) - 1
+    attributes = [arg for arg in root.op.args if arg.name in axes.params and not arg.is_tensor]
+
+    def values(arg: spec.Arg) -> list[Any]:
+        numbers = [False, True] if arg.kind == "bool" else [-1, last]
+        return [(number,) for number in numbers] if arg.is_list else numbers
+
+    for chosen in itertools.product(*map(values, attributes)):
+        own = {arg.name: value for arg, value in zip(attributes, chosen, strict=True)}
+        yield replace(recipe, choice={**recipe.choice, **own}), 0
+
+
+def _rank(root: Subject, args: Args) -> tuple[bool, int, int, int]:
+    """Rows along the last axis come first, then few large inputs, many small ones and much work."""
+    call = root.infer(args)
+    if call.space is None or call.case is None:
+        return True, 0, 0, 0
+    sizes = [array.size for _, array in arrays_in(args)]
+    is_last = call.space.row_axes == (len(call.space.shape) - 1,)
+    return is_last, -sizes.count(max(sizes)), len(sizes), call.case.cost
