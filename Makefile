@@ -30,10 +30,10 @@ bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks
 
 test-gpu: $(VENV)/.dev $(VENV)/.cuda $(VENV)/.gpu
-	OPGEN_TEST_BACKENDS=cuda $(BIN)/python -m pytest tests/gpu tests/ops
+	OPGEN_TEST_BACKENDS=cuda $(BIN)/python -m pytest tests/gpu tests/kernels tests/ops
 
 bench-gpu: $(VENV)/.cuda $(VENV)/.gpu
-	$(BIN)/python benchmarks/gpu.py
+	$(BIN)/python -m benchmarks.gpu
 
 # All that `make test` can use on a machine with no GPU.
 everything: $(VENV)/.base

@@ -35,7 +35,24 @@ def test_the_gpu_tests_pass():
     assert "skipped" not in report
 
 
-def test_the_benchmark_checks_its_results_and_judges_each_target():
-    script = "import runpy, standins; runpy.run_path('benchmarks/gpu.py', run_name='__main__')"
-    lines = run_python("-c", script, "--log-size", "10", "--repeats", "1").splitlines()
-    assert len([line for line in lines if line.startswith(("met", "MISSED"))]) == 4
+def run_module(name, *args):
+    script = f"import runpy, standins; runpy.run_module({name!r}, run_name='__main__')"
+    options = "--log-size", "11", "--repeats", "1", "--jobs", "1"
+    return run_python("-c", script, *options, *args).splitlines()
+
+
+def test_the_benchmark_checks_its_results_and_judges_each_target(monkeypatch):
+    # The stand-ins' tensors would mislead the compiler, so torch.compile returns its function.
+    monkeypatch.setenv("TORCHDYNAMO_DISABLE", "1")
+    chosen = (
+        "^(multiply row|gate bf|layer_norm 128 bf|cross_entropy 50257 bf|adam_ f|max, last.* f)"
+    )
+    lines = run_module("benchmarks.gpu", "--only", chosen)
+    assert len([line for line in lines if " backward " in line and "%" in line]) == 5
+    assert len([line for line in lines if line.startswith(("met", "MISSED"))]) == 5
+
+
+def test_the_sweep_compares_each_value_with_the_present_one():
+    *_, present, smaller, larger = run_module("benchmarks.gpu.sweep", "--only", "tile_rows")
+    assert present.split() == ["tile_rows", "=", "32", "1.00x", "1.00x"]
+    assert (smaller.split()[2], larger.split()[2]) == ("16", "64")

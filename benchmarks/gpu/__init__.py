@@ -1,0 +1,1 @@
+"""The benchmark on a GPU, and the sweep of the launch constants."""
