@@ -15,8 +15,10 @@ def lint_command(files: tuple[Path, ...]) -> None:
     found = schema.load(files)
     for diagnostic in found.diagnostics:
         click.echo(diagnostic)
-    click.echo(
-        f"{found.op_count} ops, {found.backward_count} backward ops, "
-        f"{len(found.errors)} errors, {len(found.warnings)} warnings"
-    )
+    # Where no entry could be read, counts would add nothing to the error.
+    if found.op_count or found.backward_count or not found.errors:
+        click.echo(
+            f"{found.op_count} ops, {found.backward_count} backward ops, "
+            f"{len(found.errors)} errors, {len(found.warnings)} warnings"
+        )
     sys.exit(1 if found.errors else 0)

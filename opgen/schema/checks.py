@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from opgen.schema.entry import Draft
-from opgen.schema.model import Alias, Arg, Entry, Kernel, Kind, Literal, Name, Selector
+from opgen.schema.model import Alias, Arg, Entry, InferMeta, Kernel, Kind, Literal, Name, Selector
 from opgen.schema.report import Report, count, suggest
 from opgen.schema.tokens import is_name
 from opgen.schema.types import UNKNOWN
@@ -21,6 +21,7 @@ def check_entry(draft: Draft) -> None:
     _check_invoke(entry, report)
     if entry.infer_meta:
         _check_params(entry.infer_meta.params, entry, report)
+        _check_shapes(entry.infer_meta, entry, report)
     if entry.kernel:
         _check_params(entry.kernel.params, entry, report)
         _check_selectors(entry.kernel, entry, report)
@@ -55,9 +56,17 @@ def _check_name_lists(entry: Entry, report: Report) -> None:
         ("support_trans_dtype", entry.support_trans_dtype),
     ):
         _check_names(key, names, inputs, "a tensor input", report)
-    if entry.infer_meta:
-        _check_names("local_shape", entry.infer_meta.local_shape, outputs, "an output", report)
-        _check_names("global_shape", entry.infer_meta.global_shape, outputs, "an output", report)
+
+
+def _check_shapes(infer_meta: InferMeta, entry: Entry, report: Report) -> None:
+    """Paddle has named both attributes and outputs in these keys, which opgen does not use."""
+    known = [arg.name for arg in entry.signature.args]
+    known += (output.name for output in entry.signature.outputs)
+    shapes = {"local_shape": infer_meta.local_shape, "global_shape": infer_meta.global_shape}
+    for key, names in shapes.items():
+        for name in (name for name in names if name.text not in known):
+            message = f"{name.text!r} is not an argument or an output{suggest(name.text, known)}"
+            report.warning(name.location, f"{message}; opgen ignores {key!r}")
 
 
 def _check_aliases(key: str, aliases: tuple[Alias, ...], entry: Entry, report: Report) -> None:

@@ -7,7 +7,7 @@ from opgen.diagnostics import Location
 from opgen.schema import clauses
 from opgen.schema.fields import Fields, parse_node
 from opgen.schema.model import Entry, InferMeta, Kernel, Name, Selector, Signature
-from opgen.schema.nodes import Map
+from opgen.schema.nodes import Map, Node
 from opgen.schema.report import Report, suggest
 from opgen.schema.signature import parse_args, parse_forward, parse_outputs
 from opgen.schema.tokens import Cursor
@@ -18,7 +18,18 @@ _KEYS = (
     *("inplace", "view", "optional", "intermediate", "no_need_buffer", "data_transform"),
     *("traits", "interfaces", "support_dygraph_mode", "support_tensor", "python_api"),
 )
-_INFER_META_KEYS = ("func", "param", "spmd_rule", "local_shape", "global_shape")
+_DEFINING_KEYS = {
+    "op",
+    "backward_op",
+    "forward",
+    "args",
+    "output",
+    "infer_meta",
+    "kernel",
+    "invoke",
+}
+_SHAPE_KEYS = ("local_shape", "global_shape")
+_INFER_META_KEYS = ("func", "param", "spmd_rule", *_SHAPE_KEYS)
 _KERNEL_KEYS = ("func", "param", "data_type", "backend", "layout", "force_backend")
 _TRANSFORM_KEYS = ("skip_transform", "support_trans_dtype")
 _CAMEL_CASE = re.compile(r"(?:[A-Z][a-z0-9]+){2}[A-Za-z0-9]*")
@@ -34,6 +45,12 @@ class Draft:
     # The kernel's selector keys that were written, readable or not.
     selector_keys: frozenset[str]
     report: Report
+
+
+def resembles_entry(node: Node) -> bool:
+    """Whether an item was meant as an op. Paddle's other files have `op` keys too."""
+    keys = {key.value for key, _ in node.pairs} if isinstance(node, Map) else set()
+    return len(keys & _DEFINING_KEYS) >= 2
 
 
 def read_entry(node: Map, report: Report) -> Draft:
@@ -104,8 +121,8 @@ def _check_keys(fields: Fields, is_backward: bool, location: Location) -> None:
 
 def _read_unused(fields: Fields) -> None:
     """Checks the form of the keys that matter only to Paddle."""
-    fields.text("traits", clauses.parse_tags)
-    fields.text("interfaces", clauses.parse_tags)
+    fields.unused("traits", clauses.parse_tags)
+    fields.unused("interfaces", clauses.parse_tags)
     fields.text("support_dygraph_mode", clauses.parse_bool)
 
 
@@ -123,10 +140,10 @@ def _read_infer_meta(fields: Fields | None) -> InferMeta | None:
     if fields is None:
         return None
     fields.require("func")
-    fields.text("spmd_rule", Cursor.qualified_name)
+    fields.unused("spmd_rule", Cursor.qualified_name)
     func = fields.text("func", Cursor.qualified_name)
     params = fields.items("param", clauses.parse_param)
-    shapes = _read_names(fields, "local_shape"), _read_names(fields, "global_shape")
+    shapes = [fields.unused(key, clauses.parse_names) or () for key in _SHAPE_KEYS]
     return InferMeta(func, params, *shapes) if func else None
 
 

@@ -74,6 +74,14 @@ class Fields:
         pair = self._pairs.get(key)
         return parse_node(pair[1], key, grammar, self.report) if pair else None
 
+    def unused(self, key: str, grammar: Callable[[Cursor], T]) -> T | None:
+        """Like `text`, for a key that opgen ignores: a mistake in it is only a warning."""
+        node, findings = self._node(key), Report()
+        value = parse_node(node, key, grammar, findings) if node else None
+        for found in findings.diagnostics:
+            self.report.warning(found.location, f"{found.message}; opgen ignores {key!r}")
+        return value
+
     def items(self, key: str, grammar: Callable[[Cursor], T]) -> tuple[T, ...] | None:
         node = self._node(key)
         if isinstance(node, List):

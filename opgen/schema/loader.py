@@ -1,10 +1,11 @@
 """Loads a set of YAML files as one namespace."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from opgen.schema.checks import check_entry
-from opgen.schema.entry import Draft, read_entry
+from opgen.schema.entry import Draft, read_entry, resembles_entry
 from opgen.schema.limits import MAX_ERRORS
 from opgen.schema.links import check_links
 from opgen.schema.model import Schema
@@ -29,6 +30,22 @@ def parse(files: Mapping[str, bytes]) -> Schema:
     return namespace.finish(list(files))
 
 
+def _require_ops(nodes: Iterator[Node]) -> Iterator[Node]:
+    """The items of a file, or one `Mistake` in place of an error for each if none is an op."""
+    leading = []
+    for node in itertools.islice(nodes, MAX_ERRORS):
+        leading.append(node)
+        if resembles_entry(node):
+            return itertools.chain(leading, nodes)
+    if not leading:
+        return nodes
+    raise Mistake(
+        leading[0].location,
+        "this is not a file of ops, since no entry has 'op' with 'args' or 'output': "
+        "leave it out, and give files such as ops.yaml and backward.yaml",
+    )
+
+
 class _Namespace:
     def __init__(self) -> None:
         self._drafts: list[Draft] = []
@@ -39,7 +56,7 @@ class _Namespace:
 
     def add_file(self, path: str, data: bytes) -> None:
         try:
-            for node in read_entries(path, data):
+            for node in _require_ops(read_entries(path, data)):
                 if self._error_count + self._report.error_count >= MAX_ERRORS:
                     message = f"the file is not read from here on, after {MAX_ERRORS} errors"
                     raise Mistake(node.location, message)

@@ -39,7 +39,7 @@ def test_signature_at_the_limits(read_args):
     assert args[-1].default.value == 5000
 
 
-def test_reading_stops_after_too_many_errors(read):
-    errors = read("- x\n" * 5000).errors
+def test_reading_stops_after_too_many_errors(read, gate):
+    errors = read(gate + "- x\n" * 5000).errors
     assert len(errors) == limits.MAX_ERRORS + 1
     assert "not read from here on" in errors[-1].message

@@ -97,6 +97,13 @@ WARNINGS = [
     ("1.0f)", "1.0f, int n = ^true)", "default 'true' is converted to 'int'"),
     ("data_type : x", "data_type : ^GetGateKernelType", "is taken for a C++ function"),
     (KERNEL, "  invoke : f(x, 0.0f, y.dtype(), ^bet)\n", "(did you mean 'beta'?)"),
+    # Keys that only Paddle's compiler and its distributed runs use.
+    ("[x, y]", "[x, y]\n    local_shape : ^bet", "'beta'?); opgen ignores 'local_shape'"),
+    ("[x, y]", "[x, y]\n    global_shape : out, ^z", "'z' is not an argument or an output"),
+    ("[x, y]", "[x, y]\n    local_shape : ^[out]", "found a list"),
+    ("[x, y]", "[x, y]\n    spmd_rule :^", "has no value; opgen ignores 'spmd_rule'"),
+    (INPLACE, "traits : pir::Trait^<1>", "opgen ignores 'traits'"),
+    (INPLACE, "interfaces : ^[a]", "opgen ignores 'interfaces'"),
 ]
 
 
@@ -204,3 +211,16 @@ def test_broken_yaml_keeps_earlier_entries(read, gate):
     assert message.startswith("ops.yaml:20:10: invalid YAML: ")
     assert "from line 19" in message
     assert list(schema.entries) == ["gate"]
+
+
+@pytest.mark.parametrize("key", ["local_shape", "global_shape"])
+@pytest.mark.parametrize("name", ["beta", "x", "out"])
+def test_a_shape_key_names_an_argument_or_an_output(read, gate, key, name):
+    schema = read(gate.replace("[x, y]", f"[x, y]\n    {key} : {name}"))
+    assert schema.diagnostics == () and len(schema.entries) == 2
+
+
+def test_a_bad_item_before_the_first_op_is_reported_alone(read, gate):
+    schema = read(f"- notes\n{gate}")
+    (message,) = messages(schema)
+    assert message.startswith("ops.yaml:1:3: expected an entry") and len(schema.entries) == 2
