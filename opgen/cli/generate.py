@@ -34,7 +34,8 @@ def generate_command(settings: Settings) -> None:
 @project_options
 def check_command(settings: Settings) -> None:
     """Fail if the package is not what `generate` would write."""
-    difference = tree.compare(settings.out, project.load(settings).files)
+    loaded = project.load(settings)
+    difference = tree.compare(settings.out, loaded.files)
     if not difference:
         click.echo(f"{settings.out} is up to date")
         return
@@ -43,5 +44,9 @@ def check_command(settings: Settings) -> None:
     for state in ("changed", "missing", "orphaned"):
         for path in getattr(difference, state):
             click.echo(f"{state}: {settings.out / path}")
-    click.echo(f"{settings.out} is out of date: run `{settings.command}`")
+    obstacles = tree.obstacles(settings.out, loaded.files)
+    for obstacle in obstacles:
+        click.echo(obstacle)
+    first = "clear what is in the way, then " if obstacles else ""
+    click.echo(f"{settings.out} is out of date: {first}run `{settings.command}`")
     sys.exit(1)

@@ -1,9 +1,9 @@
 """Writes a generated folder, or compares it with what would be written.
 
-A file is opgen's if `MARKER` is in its first line, and only such a file is ever replaced. The
-manifest, `.opgen-files`, lists the files of the last run. An orphan is a file that the manifest
-lists, that is no longer generated, and that still has the marker. An unlisted file is never
-reported or removed, marker or not, so a copy of a generated file or a nested package survives.
+The manifest, `.opgen-files`, lists the files of the last run. A file is opgen's if `MARKER` is in
+its first line, or if it is listed and has been emptied or cut short of the marker. Only such a file
+is ever replaced. An orphan is a file of opgen's that is listed and no longer generated. An unlisted
+file is never reported or removed, so a copy of a generated file or a nested package survives.
 
 A run stages all its text in `.opgen-staging` and only then moves files into place. Meanwhile the
 manifest lists both the old files and the new, so that after a kill the next run can finish the
@@ -15,6 +15,7 @@ import io
 import os
 import shutil
 import stat
+import string
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -28,6 +29,10 @@ STAGING = ".opgen-staging"
 
 _MANIFEST_HEADER = f"# {MARKER}. The files that it may remove from this folder. Do not edit."
 _MAX_FIRST_LINE = 4096
+_LOST_MARKER = (
+    f"text that opgen did not write is in the way, since line 1 no longer says {MARKER!r}; "
+    "delete the file, or move it if it holds work of yours"
+)
 
 
 @dataclass(frozen=True)
@@ -60,11 +65,24 @@ class _Survey:
     manifest: str | None
     listed: frozenset[str]
 
+    def owns(self, path: str, text: str) -> bool:
+        """Whether the file that has this text is opgen's to replace."""
+        # What emptied the manifest may have emptied the files that it listed.
+        has_lost_list = self.manifest is not None and _is_remnant(self.manifest)
+        is_listed = path == MANIFEST or path in self.listed or has_lost_list
+        return _is_marked(text) or (is_listed and _is_remnant(text))
+
 
 def compare(folder: Path, files: Mapping[str, str]) -> Difference:
     """What `write` would do. Line endings do not count as a difference."""
     with _os_errors("read", folder):
         return _summary(folder, files, _survey(folder, files))
+
+
+def obstacles(folder: Path, files: Mapping[str, str]) -> list[str]:
+    """A message for each thing in the folder that would make `write` refuse."""
+    with _os_errors("read", folder):
+        return _obstacles(folder, _survey(folder, files))
 
 
 def write(folder: Path, files: Mapping[str, str]) -> Difference:
@@ -73,7 +91,8 @@ def write(folder: Path, files: Mapping[str, str]) -> Difference:
         survey = _survey(folder, files)
         difference = _summary(folder, files, survey)
         if difference:
-            _refuse_obstacles(folder, survey)
+            if problems := _obstacles(folder, survey):
+                raise InputError(*problems)
             _stage(folder, files, survey)
             _commit(folder, files, survey)
         return difference
@@ -96,7 +115,7 @@ def _survey(folder: Path, files: Mapping[str, str]) -> _Survey:
     listed = frozenset(filter(_is_safe, lines))
     for path in listed - files.keys():
         found = _read(folder, path)
-        if found and _is_marked(found):
+        if found is not None and (_is_marked(found) or _is_remnant(found)):
             texts[path] = found, None
     # Where case is ignored, removing an orphan also removes a file that it was renamed to.
     doomed = {path.casefold() for path in texts}
@@ -174,6 +193,12 @@ def _is_marked(text: str) -> bool:
     return MARKER in text[:_MAX_FIRST_LINE].partition("\n")[0]
 
 
+def _is_remnant(text: str) -> bool:
+    """Whether the text is blank, or only the start of a header, so that none of it is a user's."""
+    kept = text.strip(string.whitespace + "\0\ufeff")
+    return any(f"{opening} {MARKER}".startswith(kept) for opening in ("#", "<!--"))
+
+
 def _steps(path: str) -> list[str]:
     """`a`, `a/b` and `a/b/c` for `a/b/c`."""
     parts = path.split("/")
@@ -199,34 +224,29 @@ def _read(folder: Path, path: str) -> str | None:
     return (folder / path).read_text(encoding="utf-8", errors="replace")
 
 
-def _refuse_obstacles(folder: Path, survey: _Survey) -> None:
-    obstacles = {}
+def _obstacles(folder: Path, survey: _Survey) -> list[str]:
+    reasons = {}
     replaced = {path: survey.files.texts[path][0] for path in survey.files.changed}
     for path, text in (replaced | {MANIFEST: survey.manifest}).items():
-        if text is not None and not _is_marked(text):
-            obstacles[path] = "a file that opgen did not write"
+        if text is not None and not survey.owns(path, text):
+            is_listed = path == MANIFEST or path in survey.listed
+            reasons[path] = _LOST_MARKER if is_listed else _in_the_way(stat.S_IFREG)
     created = [*survey.files.missing, *([MANIFEST] if survey.manifest is None else [])]
     orphans = set(survey.files.orphaned)
     for path in created:
         for step in _steps(path):
             mode = _mode(folder, step)
             if mode and step not in orphans and (step == path or not stat.S_ISDIR(mode)):
-                obstacles[step] = _describe(mode)
+                reasons[step] = _in_the_way(mode)
     if (mode := _mode(folder, STAGING)) and not stat.S_ISDIR(mode):
-        obstacles[STAGING] = _describe(mode)
-    if obstacles:
-        raise InputError(
-            *(
-                f"{folder / path}: {what} is in the way; move it or choose another output folder"
-                for path, what in sorted(obstacles.items())
-            )
-        )
+        reasons[STAGING] = _in_the_way(mode)
+    return [f"{folder / path}: {reason}" for path, reason in sorted(reasons.items())]
 
 
-def _describe(mode: int) -> str:
-    if stat.S_ISLNK(mode):
-        return "a symbolic link"
-    return "a folder" if stat.S_ISDIR(mode) else "a file that opgen did not write"
+def _in_the_way(mode: int) -> str:
+    kinds = {stat.S_IFLNK: "a symbolic link", stat.S_IFDIR: "a folder"}
+    what = kinds.get(stat.S_IFMT(mode), "a file that opgen did not write")
+    return f"{what} is in the way; move it or choose another output folder"
 
 
 def _stage(folder: Path, files: Mapping[str, str], survey: _Survey) -> None:

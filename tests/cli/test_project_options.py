@@ -43,6 +43,30 @@ def test_check_names_what_differs_and_the_repair(folder):
     assert run_cli(folder, "check", *options).exit_code == 0
 
 
+@pytest.mark.parametrize("path", ["cpu/gate.py", "REFERENCE.md", "py.typed", ".opgen-files"])
+def test_the_command_that_check_names_repairs_an_emptied_file(folder, path):
+    file = folder / "my_ops" / path
+    text = file.read_text()
+    file.write_text("")
+    result = run_cli(folder, "check")
+    assert result.exit_code == 1 and result.stdout.endswith("out of date: run `opgen generate`\n")
+    assert run_cli(folder, "generate").exit_code == 0
+    assert file.read_text() == text
+
+
+def test_check_says_what_generate_would_refuse(folder):
+    file = folder / "my_ops" / "cpu" / "gate.py"
+    file.write_text(text := f"<<<<<<< HEAD\n{file.read_text()}")
+    refusal = run_cli(folder, "generate").stderr
+    assert refusal.startswith("my_ops/cpu/gate.py: ") and "delete the file" in refusal
+    assert file.read_text() == text
+    assert run_cli(folder, "check").stdout.endswith(
+        f"{refusal}my_ops is out of date: clear what is in the way, then run `opgen generate`\n"
+    )
+    file.unlink()
+    assert run_cli(folder, "generate").exit_code == run_cli(folder, "check").exit_code == 0
+
+
 def test_the_table_names_the_files_and_options_win(folder):
     (folder / "ops.yaml").rename(folder / "a.yaml")
     (folder / "kernels.py").rename(folder / "k.py")
@@ -111,6 +135,28 @@ def test_lint(folder):
     result = run_cli(folder, "lint", "bad.yaml")
     assert result.exit_code == 1 and result.output.startswith("bad.yaml:4:31: ")
     assert run_cli(folder, "lint", "nowhere.yaml").exit_code == 2
+
+
+OTHER_FILES = {
+    "old names": "- op : f (old_f)\n  backward : g\n  inputs : {x : X}\n  outputs : {out : Y}\n",
+    "versions": "- op : f\n  version :\n    - checkpoint : A new attribute\n",
+    "extra arguments": "- op : f\n- op : g\n  extra_args : bool fast=false\n",
+    "a list of names": "- f\n",
+    "hooks": "- id : f\n  args : [--fix]\n",
+}
+
+
+@pytest.mark.parametrize("count", [1, 1200])
+@pytest.mark.parametrize("item", OTHER_FILES.values(), ids=OTHER_FILES)
+def test_yaml_that_holds_no_ops_gets_one_line(folder, item, count):
+    (folder / "other.yaml").write_text("# A comment.\n" + item * count)
+    result = run_cli(folder, "lint", "other.yaml")
+    (line,) = result.output.splitlines()
+    assert result.exit_code == 1 and line.startswith("other.yaml:2:3: this is not a file of ops")
+    result = run_cli(folder, "lint", "other.yaml", "ops.yaml", "backward.yaml")
+    assert result.output == f"{line}\n1 ops, 1 backward ops, 1 errors, 0 warnings\n"
+    result = run_cli(folder, "generate", "--ops", "ops.yaml", "--ops", "other.yaml")
+    assert (result.exit_code, result.output) == (2, f"{line}\n")
 
 
 def test_help_lists_every_command(tmp_path):

@@ -115,13 +115,39 @@ def test_files_of_others_survive(folder):
 
 
 @pytest.mark.parametrize("path", ["cpu/add.py", "cpu/mul.py", "meta", MANIFEST, STAGING])
-@pytest.mark.parametrize("data", [b"", b"\xff\xfe", f"mine\n{MARKER}\n".encode()])
+@pytest.mark.parametrize("data", [b"# Mine.", b"\xff\xfe", f"mine\n{MARKER}\n".encode()])
 def test_a_file_in_the_way_is_refused(folder, path, data):
     (folder / path).write_bytes(data)
     before = contents(folder)
     with pytest.raises(InputError, match="did not write is in the way") as raised:
         write(folder, NEW)
     assert str(folder / path) in str(raised.value)
+    assert contents(folder) == before
+
+
+@pytest.mark.parametrize("path", ["cpu/mul.py", "meta", STAGING])
+def test_an_empty_file_that_is_not_listed_is_refused(folder, path):
+    (folder / path).touch()
+    before = contents(folder)
+    with pytest.raises(InputError, match="did not write is in the way"):
+        write(folder, NEW)
+    assert contents(folder) == before
+
+
+@pytest.mark.parametrize("data", [b"", b"\r\n", b"\xef\xbb\xbf", b"\0" * 40, b"# Generated b"])
+def test_emptied_files_are_replaced_or_removed(folder, fresh, data):
+    for path in OLD:
+        (folder / path).write_bytes(data)
+    assert write(folder, NEW).orphaned == OLD_TO_NEW.orphaned
+    assert contents(folder) == fresh
+
+
+@pytest.mark.parametrize("paths", [[MANIFEST], [MANIFEST, *OLD]])
+def test_an_emptied_manifest_is_restored(folder, paths):
+    before = contents(folder)
+    for path in paths:
+        (folder / path).write_bytes(b"")
+    write(folder, OLD)
     assert contents(folder) == before
 
 
