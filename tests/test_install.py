@@ -51,7 +51,7 @@ def test_generate_and_import_work_from_an_install(tmp_path, package):
     run(sys.executable, "-m", "pip", "install", *options, package(tmp_path / "source"))
     project.mkdir()
     (project / "ops.yaml").write_text(ENTRY)
-    (project / "kernels.py").write_text(
+    (project / "opgen_kernels.py").write_text(
         "import opgen\n@opgen.elementwise\ndef triple(x): return 3 * x"
     )
     away = {"cwd": project, "env": os.environ | {"PYTHONPATH": str(site)}}

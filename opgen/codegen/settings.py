@@ -13,6 +13,8 @@ from opgen.runtime.package import python_name
 
 _CONFIG = Path("pyproject.toml")
 _LISTS, _PATHS = ("ops", "backward", "kernels"), ("out", "templates")
+# The second hides the library `kernels` from programs in its folder, so `init` writes the first.
+_KERNEL_FILES = ("opgen_kernels.py", "kernels.py")
 _NEEDED = ("llvmlite", "ml_dtypes", "numba", "numpy", "opgen")
 
 
@@ -48,8 +50,8 @@ def resolve(
     is_local = any(path.resolve().parent == Path.cwd().resolve() for path in ops)
     settings = Settings(
         ops,
-        _or_usual(chosen["backward"], "backward.yaml" if is_local else None),
-        _or_usual(chosen["kernels"], "kernels.py"),
+        _or_usual(chosen["backward"], ["backward.yaml"] if is_local else []),
+        _or_usual(chosen["kernels"], _KERNEL_FILES),
         (chosen["out"] or [Path("generated/opgen_ops")])[0],
         (chosen["templates"] or [None])[0],
         skip_missing or table.get("skip-missing", False),
@@ -59,10 +61,10 @@ def resolve(
     return settings
 
 
-def _or_usual(chosen: tuple[Path, ...] | None, usual: str | None) -> tuple[Path, ...]:
+def _or_usual(chosen: tuple[Path, ...] | None, usual: Sequence[str]) -> tuple[Path, ...]:
     if chosen is not None:
         return chosen
-    return (Path(usual),) if usual and Path(usual).exists() else ()
+    return tuple(path for path in map(Path, usual) if path.exists())
 
 
 def _check(settings: Settings) -> None:

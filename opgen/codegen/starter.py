@@ -1,5 +1,6 @@
 """The small working project that `opgen init` writes."""
 
+import contextlib
 import os
 import re
 from pathlib import Path
@@ -11,7 +12,7 @@ from opgen.diagnostics import InputError
 
 
 def write(folder: Path) -> list[Path]:
-    """Writes every file, or none if any of them exists."""
+    """Writes every file, or none if any of them exists or cannot be written."""
     package = _package_name(folder)
     texts = {
         folder / path.stem: jinja2.Template(
@@ -26,6 +27,10 @@ def write(folder: Path) -> list[Path]:
         for path, text in texts.items():
             path.write_text(text, encoding="utf-8")
     except OSError as error:
+        # A part of the project would make the next `init` refuse.
+        for path in texts:
+            with contextlib.suppress(OSError):
+                path.unlink()
         raise InputError(f"{error.filename or folder}: cannot write: {error.strerror}") from None
     return list(texts)
 

@@ -25,7 +25,7 @@ def test_check_names_what_differs_and_the_repair(folder):
     package = folder / "other place" / "pkg"
     (package / "py.typed").unlink()
     (folder / "backward.yaml").write_text("")
-    kernels = folder / "kernels.py"
+    kernels = folder / "opgen_kernels.py"
     kernels.write_text(kernels.read_text().replace("sigmoid(", "tanh("))
 
     result = run_cli(folder, "check", *options)
@@ -69,7 +69,7 @@ def test_check_says_what_generate_would_refuse(folder):
 
 def test_the_table_names_the_files_and_options_win(folder):
     (folder / "ops.yaml").rename(folder / "a.yaml")
-    (folder / "kernels.py").rename(folder / "k.py")
+    (folder / "opgen_kernels.py").rename(folder / "k.py")
     table = '[tool.opgen]\nops = ["a.yaml"]\nkernels = "k.py"\nbackward = []\nout = "src/pkg"\n'
     (folder / "pyproject.toml").write_text(table)
     assert run_cli(folder, "generate").stdout.startswith("src/pkg: 1 op, 0 gradients")
@@ -77,13 +77,23 @@ def test_the_table_names_the_files_and_options_win(folder):
     assert result.stdout.startswith("typed: 1 op, 1 gradient;")
 
 
-def test_the_usual_names_without_a_table(folder):
+@pytest.mark.parametrize("name", ["opgen_kernels.py", "kernels.py"])
+def test_the_usual_names_without_a_table(folder, name):
     (folder / "pyproject.toml").unlink()
+    (folder / "opgen_kernels.py").rename(folder / name)
     assert run_cli(folder, "generate").stdout.startswith("generated/opgen_ops: 1 op, 1 gradient")
 
 
+def test_both_usual_kernel_files_are_read(folder):
+    (folder / "pyproject.toml").unlink()
+    gradient = "@opgen.elementwise\ndef gate_grad(x, y, out_grad, beta): return 7 * x, y"
+    (folder / "kernels.py").write_text(f"import opgen\n{gradient}")
+    assert run_cli(folder, "generate").exit_code == 0
+    assert "7 * x" in (folder / "generated/opgen_ops/cpu/gate_grad.py").read_text()
+
+
 def test_skip_missing_says_why(folder):
-    (folder / "kernels.py").unlink()
+    (folder / "opgen_kernels.py").unlink()
     (folder / "pyproject.toml").write_text("[tool.opgen]\nskip-missing = true\nout = 'pkg'")
     assert run_cli(folder, "generate").stdout.splitlines()[:2] == [
         "left out gate: no kernel function is called gate",

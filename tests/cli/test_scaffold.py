@@ -1,8 +1,10 @@
 """`opgen init` and `opgen new`, and first ops as a new user writes them."""
 
+import errno
 import math
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -37,12 +39,31 @@ def test_init_gives_a_working_project(tmp_path):
 
 
 def test_init_overwrites_nothing(tmp_path):
-    (tmp_path / "kernels.py").write_text("mine")
+    (tmp_path / "opgen_kernels.py").write_text("mine")
     result = run_cli(tmp_path, "init", ".")
-    assert result.exit_code == 2 and "kernels.py: already exists" in result.stderr
+    assert result.exit_code == 2 and "opgen_kernels.py: already exists" in result.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
-    assert run_cli(tmp_path, "init", "kernels.py").exit_code == 2
-    assert run_cli(tmp_path, "init", "kernels.py/inside").exit_code == 2
+    assert run_cli(tmp_path, "init", "opgen_kernels.py").exit_code == 2
+    assert run_cli(tmp_path, "init", "opgen_kernels.py/inside").exit_code == 2
+
+
+def test_init_hides_no_library_called_kernels(tmp_path):
+    (tmp_path / "kernels.py").write_text("installed = True")
+    run_cli(tmp_path, "init", "my")
+    script = "import sys; sys.path.append('..'); from kernels import installed"
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path / "my").returncode == 0
+
+
+def test_init_on_a_full_disk_leaves_no_file(tmp_path, monkeypatch):
+    def write_text(path, text, **options):
+        path.touch()
+        if path.name == "ops.yaml":
+            raise OSError(errno.ENOSPC, "No space left on device", str(path))
+
+    monkeypatch.setattr(Path, "write_text", write_text)
+    result = run_cli(tmp_path, "init", ".")
+    assert result.exit_code == 2 and "ops.yaml: cannot write: No space left" in result.stderr
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from opgen.codegen import project, settings
 from support import PADDLE_YAML, ROOT, run_cli, write_project
 
 EXAMPLE = ROOT / "examples" / "custom_ops"
-FILES = {"ops": "ops.yaml", "backward": "backward.yaml", "kernels": "kernels.py"}
+FILES = {"ops": "ops.yaml", "backward": "backward.yaml", "kernels": "opgen_kernels.py"}
 
 
 def python(folder, *args, **environment):
@@ -52,14 +52,14 @@ def test_the_same_from_any_folder_and_hash_seed(tmp_path, source):
 
 
 def test_only_what_changed_is_rewritten(example):
-    kernels = example / "kernels.py"
+    kernels = example / "opgen_kernels.py"
     kernels.write_text(kernels.read_text().replace("2 * x + y, y + x", "3 * x + y, y + x"))
     for path in contents(example):
         os.utime(example / path, (0, 0))
     assert run_cli(example, "generate").exit_code == 0
     package = example / "custom_ops"
     written = {path.as_posix() for path in contents(package) if (package / path).stat().st_mtime}
-    assert {"cpu/custom_optional_inplace_add.py", "_kernels/kernels.py"} <= written
+    assert {"cpu/custom_optional_inplace_add.py", "_kernels/opgen_kernels.py"} <= written
     assert not written & {"cpu/custom_add.py", "__init__.py", "infer_meta.py"}
 
 
@@ -118,7 +118,7 @@ def test_yaml_as_editors_save_it(example, form):
     assert run_cli(example, "check").exit_code == 0
 
 
-@pytest.mark.parametrize("name", ["kernels.py", "pyproject.toml", "own/api.py.j2"])
+@pytest.mark.parametrize("name", ["opgen_kernels.py", "pyproject.toml", "own/api.py.j2"])
 @pytest.mark.parametrize("form", ["bom", "crlf", "utf-16"])
 def test_other_files_as_editors_save_them(example, name, form):
     (example / "own").mkdir()

@@ -51,7 +51,7 @@ op_custom_add_vec = Op(
     kernel=Composite(
         name="custom_add_vec",
         groups=(Group(("x", "y"), dtypes=("float32", "float64")),),
-        source=Source("custom_add_vec", module="kernels"),
+        source=Source("custom_add_vec", module="opgen_kernels"),
         calls=("custom_add",),
     ),
     backward="custom_add_vec_grad",
@@ -96,7 +96,7 @@ op_custom_optional_inplace_add_vec = Op(
     kernel=Composite(
         name="custom_optional_inplace_add_vec",
         groups=(Group(("x", "y"), dtypes=("float32", "float64")),),
-        source=Source("custom_optional_inplace_add_vec", module="kernels"),
+        source=Source("custom_optional_inplace_add_vec", module="opgen_kernels"),
         calls=("custom_add",),
     ),
     backward="custom_optional_inplace_add_vec_grad",
@@ -139,7 +139,7 @@ op_custom_add_vec_grad = Op(
     kernel=Composite(
         name="custom_add_vec_grad",
         groups=(Group(("x", "y", "out_grad"), dtypes=("float32", "float64")),),
-        source=Source("custom_add_vec_grad", module="kernels"),
+        source=Source("custom_add_vec_grad", module="opgen_kernels"),
         calls=("custom_add",),
     ),
     forward=Forward("custom_add_vec", args=("x", "y"), outputs=("out",)),
@@ -213,7 +213,7 @@ op_custom_optional_inplace_add_vec_grad = Op(
     kernel=Composite(
         name="custom_optional_inplace_add_vec_grad",
         groups=(Group(("x", "y", "out_x_grad", "out_y_grad"), dtypes=("float32", "float64")),),
-        source=Source("custom_optional_inplace_add_vec_grad", module="kernels"),
+        source=Source("custom_optional_inplace_add_vec_grad", module="opgen_kernels"),
         calls=("custom_add",),
     ),
     forward=Forward("custom_optional_inplace_add_vec", args=("x", "y"), outputs=("out_x", "out_y")),

@@ -15,17 +15,17 @@ from . import _specs
 
 @_specs.op_custom_add.infers
 def custom_add(x: Meta, y: Meta | None = None) -> Meta:
-    return _specs.package.rule(Source("CustomAddInferMeta", module="kernels"))(x, y)
+    return _specs.package.rule(Source("CustomAddInferMeta", module="opgen_kernels"))(x, y)
 
 
 @_specs.op_custom_add_vec.infers
 def custom_add_vec(x: Meta, y: Sequence[Meta] | None = None) -> Meta:
-    return _specs.package.rule(Source("CustomAddVecInferMeta", module="kernels"))(x, y)
+    return _specs.package.rule(Source("CustomAddVecInferMeta", module="opgen_kernels"))(x, y)
 
 
 @_specs.op_custom_optional_inplace_add.infers
 def custom_optional_inplace_add(x: Meta, y: Meta | None = None) -> tuple[Meta, Meta]:
-    return _specs.package.rule(Source("InplaceAddInferMeta", module="kernels"))(x, y)
+    return _specs.package.rule(Source("InplaceAddInferMeta", module="opgen_kernels"))(x, y)
 
 
 @_specs.op_custom_optional_inplace_add_vec.infers
@@ -33,7 +33,7 @@ def custom_optional_inplace_add_vec(
     x: Meta,
     y: Sequence[Meta] | None = None,
 ) -> tuple[Meta, list[Meta]]:
-    return _specs.package.rule(Source("InplaceAddVecInferMeta", module="kernels"))(x, y)
+    return _specs.package.rule(Source("InplaceAddVecInferMeta", module="opgen_kernels"))(x, y)
 
 
 @_specs.op_custom_add_grad.infers
@@ -53,7 +53,7 @@ def custom_optional_inplace_add_grad(
     out_x_grad: Meta,
     out_y_grad: Meta | None = None,
 ) -> tuple[Meta, Meta]:
-    return _specs.package.rule(Source("InplaceAddInferMeta", module="kernels"))(x, y)
+    return _specs.package.rule(Source("InplaceAddInferMeta", module="opgen_kernels"))(x, y)
 
 
 @_specs.op_custom_optional_inplace_add_vec_grad.infers
@@ -63,4 +63,4 @@ def custom_optional_inplace_add_vec_grad(
     out_x_grad: Meta,
     out_y_grad: Sequence[Meta] | None = None,
 ) -> tuple[Meta, list[Meta]]:
-    return _specs.package.rule(Source("InplaceAddVecInferMeta", module="kernels"))(x, y)
+    return _specs.package.rule(Source("InplaceAddVecInferMeta", module="opgen_kernels"))(x, y)
