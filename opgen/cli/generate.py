@@ -15,7 +15,7 @@ def generate_command(settings: Settings) -> None:
     """Write the package."""
     loaded = project.load(settings)
     done = tree.write(settings.out, loaded.files)
-    for warning in () if settings.skip_missing else loaded.warnings:
+    for warning in loaded.all_warnings():
         click.echo(warning, err=True)
     for name, reason in loaded.binding.skipped.items():
         click.echo(f"left out {name}: {reason}")
@@ -36,6 +36,8 @@ def check_command(settings: Settings) -> None:
     """Fail if the package is not what `generate` would write."""
     loaded = project.load(settings)
     difference = tree.compare(settings.out, loaded.files)
+    for warning in loaded.all_warnings():
+        click.echo(warning, err=True)
     if not difference:
         click.echo(f"{settings.out} is up to date")
         return

@@ -4,15 +4,17 @@ import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from opgen.codegen import kernels
+from opgen.codegen import kernels, repeats, signatures
 from opgen.codegen.bound import Bound, Unbound, Unknown
 from opgen.codegen.infer import bind_rule
 from opgen.codegen.kernel_files import Declarations, Found, built_in
 from opgen.codegen.mentions import mentions_of
 from opgen.codegen.names import PACKAGE_NAMES, RESERVED, check_names, misspelt_gradients
+from opgen.codegen.output_dtypes import undone_casts
 from opgen.codegen.unlisted import bind_unlisted
+from opgen.codegen.unused import unused_declarations
 from opgen.declarations import Composite, Formula, Kernel
-from opgen.diagnostics import InputError
+from opgen.diagnostics import Diagnostic, InputError
 from opgen.runtime import spec
 from opgen.runtime.package import python_name
 from opgen.schema import Call, Entry, Kind, Name, Schema
@@ -24,6 +26,8 @@ class Binding:
     bound: list[Bound]
     # By entry, why `--skip-missing` left it out.
     skipped: dict[str, str]
+    # What is legal in the functions, but probably not meant.
+    warnings: tuple[Diagnostic, ...] = ()
 
 
 def bind(schema: Schema, project: Declarations, skip_missing: bool) -> Binding:
@@ -41,11 +45,16 @@ def bind(schema: Schema, project: Declarations, skip_missing: bool) -> Binding:
     problems += misspelt_gradients(bound, project.found, schema.entries)
     copied = {found.file for item in bound for found in item.called if found.file}
     problems += (problem for file in copied for problem in file.local_imports())
+    findings = list(repeats.between_traces(bound))
+    problems += (finding for finding in findings if finding.severity == "error")
     if problems:
         raise InputError(*sorted(set(problems)))
     for item in bound:
         _link_backward(item, outcomes)
-    return Binding(bound, {name: error.reason for name, error in failed.items()})
+        findings += (*signatures.disagreements(item), *undone_casts(item))
+    findings += unused_declarations(project, schema.entries.values(), bound)
+    skipped = {name: error.reason for name, error in failed.items()}
+    return Binding(bound, skipped, tuple(sorted(set(findings))))
 
 
 class _Dependent(Unbound):

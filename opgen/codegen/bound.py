@@ -43,6 +43,15 @@ class Unknown(Unbound):
         return Diagnostic(self.location, f"{entry}: {self.reason}{hint}")
 
 
+@dataclass(frozen=True)
+class Handover:
+    """A declaration's function, or one in its decorator, and what an entry passes to it."""
+
+    found: Found
+    function: Callable[..., Any]
+    params: tuple[Param, ...]
+
+
 @dataclass
 class Bound:
     entry: Entry
@@ -53,6 +62,11 @@ class Bound:
     kernel: spec.Kernel = field(init=False)
     # The expression that the infer-meta function returns, in terms of the entry's arguments.
     rule: Any = None
+    # The built-in function that `rule` calls with its arguments, if its result is used unchanged.
+    built_in_rule: tuple[Callable[..., Any], tuple[Param, ...]] | None = None
+    # Under FormulaInferMeta, the dtypes that a final `m.cast` may give each output.
+    casts: dict[str, set[str]] = field(default_factory=dict)
+    handovers: list[Handover] = field(default_factory=list)
     choices: dict[str, tuple[Any, ...]] = field(default_factory=dict)
     # Attributes on whose values the outputs' shapes or the choice of kernel may depend.
     decisive: set[str] = field(default_factory=set)

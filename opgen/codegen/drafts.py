@@ -14,8 +14,8 @@ from opgen import schema
 from opgen.codegen import unlisted
 from opgen.codegen.bind import bind
 from opgen.codegen.bound import Bound, Unbound, names_in
-from opgen.codegen.infer import dtype_rule
 from opgen.codegen.kernel_files import Declarations, Found, built_in
+from opgen.codegen.output_dtypes import dtype_source
 from opgen.declarations import Formula
 from opgen.diagnostics import InputError, did_you_mean
 from opgen.runtime import dtypes
@@ -88,7 +88,7 @@ class _Op:
         return (
             formula.rows.axes is None
             and all(group.dtypes == ("bool",) for group in apart)
-            and [dtype_rule(formula.result_types.get(name)) for name in self.outputs] == ["same"]
+            and [dtype_source(self.bound, name) for name in self.outputs] == ["same"]
         )
 
     @property

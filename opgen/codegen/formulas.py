@@ -30,6 +30,10 @@ class Traced:
 
     outputs: dict[str, Any]
     plan: passes.Plan
+    # By output, its type for each combination of the groups' types.
+    types: dict[str, dict[tuple[str, ...], str]]
+    # The first static values that gave this case.
+    choice: Mapping[str, Any]
 
 
 class BoundFormula:
@@ -39,8 +43,8 @@ class BoundFormula:
         self.bound, self.params, self.groups, self.rows = bound, params, groups, rows
         self.compute: Compute = self._call_written if bound.found else Derived(bound)
         self.graph = Graph(has_rows=rows.axes is not None)
-        # By output, its type for each combination of the groups' types.
-        self.result_types: dict[str, dict[tuple[str, ...], str]] = {}
+        # How many times the written function has been called for this entry and its gradients.
+        self.trace_count = 0
         # By the identity of their outputs, so that cases which compute the same share a kernel.
         self._traces: dict[Any, Traced] = {}
         self._last_refusal = self._location
@@ -50,6 +54,8 @@ class BoundFormula:
         if not self.traced:
             reason = f"every call would raise: {table[-1][1]}"
             raise Unbound(self._last_refusal, reason, self._is_own)
+        # By output, its types in the last case that has it.
+        self.result_types = {name: t for case in self.traced for name, t in case.types.items()}
         self.selectors = statics.selectors_of(table)
         self.cases = {
             tuple(choice[name] for name in self.selectors): case for choice, case in table
@@ -85,12 +91,27 @@ class BoundFormula:
             return level < Level.ELEMENT
         return self.rows.axes is not None and max(level, level_of(value)) < Level.ELEMENT
 
+    def trace_again(self, case: Traced, function: Callable[..., Any]) -> dict[str, Any]:
+        """The outputs that `function` gives for a case's static values, in the same graph."""
+        values = self._arguments(case.choice)
+        token = POSITIONS.set(self.graph.position)
+        try:
+            return self._outputs(self._call(function, self.graph, values), values)
+        finally:
+            POSITIONS.reset(token)
+
     def _call_written(self, graph: Graph, values: Mapping[str, Any]) -> list[Any]:
         assert self.bound.found is not None
+        self.trace_count += 1
+        return self._call(self.bound.found.declaration.function, graph, values)
+
+    def _call(
+        self, function: Callable[..., Any], graph: Graph, values: Mapping[str, Any]
+    ) -> list[Any]:
         args = (values[p.text] if isinstance(p, Name) else p.value for p in self.params)
         rewrite, graph.rewrite = graph.rewrite, None
         try:
-            result = self.bound.found.declaration.function(*args)
+            result = function(*args)
         finally:
             graph.rewrite = rewrite
         graph.name_nodes()
@@ -108,13 +129,17 @@ class BoundFormula:
                 raise Unbound(self._location, reason, self._is_own)
         return results
 
-    def _case(self, choice: Mapping[str, Any]) -> Traced | str:
-        """The trace for these static values, or the message with which the formula refuses them."""
+    def _arguments(self, choice: Mapping[str, Any]) -> dict[str, Any]:
         values = dict(choice)
         for arg in self.bound.entry.signature.args:
             if arg.name not in choice or (arg.is_tensor and choice[arg.name]):
                 level = self.rows.level(arg.name) if arg.is_tensor else Level.UNIFORM
                 values[arg.name] = self.graph.input(arg.name, level)
+        return values
+
+    def _case(self, choice: Mapping[str, Any]) -> Traced | str:
+        """The trace for these static values, or the message with which the formula refuses them."""
+        values = self._arguments(choice)
         token = POSITIONS.set(self.graph.position)
         try:
             results = self.compute(self.graph, values)
@@ -134,7 +159,9 @@ class BoundFormula:
         outputs = self._outputs(results, values)
         identity = tuple((key, identity_of(value)) for key, value in outputs.items())
         if identity not in self._traces:
-            self._traces[identity] = Traced(outputs, self._plan(outputs, values))
+            per_row, types = self._per_row(outputs), self._check_types(outputs)
+            plan = self._plan(outputs, per_row, values)
+            self._traces[identity] = Traced(outputs, plan, types, choice)
         return self._traces[identity]
 
     def _outputs(self, results: list[Any], values: Mapping[str, Any]) -> dict[str, Any]:
@@ -148,7 +175,7 @@ class BoundFormula:
                 outputs[spec.output_key(name)] = value
         return outputs
 
-    def _plan(self, outputs: dict[str, Any], values: Mapping[str, Any]) -> passes.Plan:
+    def _per_row(self, outputs: dict[str, Any]) -> list[str]:
         per_row = [key for key, value in outputs.items() if self.is_per_row(key, value)]
         for key in per_row:
             if level_of(outputs[key]) > max(self.rows.level(key), Level.ROW):
@@ -158,7 +185,11 @@ class BoundFormula:
                     "reduce it with m.sum, m.max, m.min, m.prod or m.mean",
                     self._is_own,
                 )
-        self._check_types(outputs)
+        return per_row
+
+    def _plan(
+        self, outputs: dict[str, Any], per_row: list[str], values: Mapping[str, Any]
+    ) -> passes.Plan:
         plan = passes.split(outputs, per_row)
         for step in plan.passes:
             for name in sorted(self.bound.shape_only & {k.removesuffix("[]") for k in step.reads}):
@@ -175,8 +206,10 @@ class BoundFormula:
                 return {name: values[name]}
         return {spec.SIZE: self.graph.input(spec.SIZE, Level.UNIFORM)}
 
-    def _check_types(self, outputs: dict[str, Any]) -> None:
+    def _check_types(self, outputs: dict[str, Any]) -> dict[str, dict[tuple[str, ...], str]]:
+        """Returns the types of the outputs, as `Traced` holds them."""
         nodes = reachable(outputs.values())
+        results: dict[str, dict[tuple[str, ...], str]] = {}
         for combination, inputs in self._input_types():
             try:
                 types = types_of(nodes, inputs)
@@ -188,7 +221,8 @@ class BoundFormula:
                 raise Unbound(location, f"{error}: {mend}", self._is_own) from None
             for key, value in outputs.items():
                 name = type_of(types[value] if isinstance(value, Node) else value)
-                self.result_types.setdefault(key[2:], {})[combination] = name
+                results.setdefault(key[2:], {})[combination] = name
+        return results
 
     def _input_types(self) -> Iterator[tuple[tuple[str, ...], dict[str, str]]]:
         attributes = self.bound.entry.signature.attributes

@@ -53,6 +53,9 @@ def _inherited(bound: Bound) -> tuple[Group, ...]:
         if forward.formula and output in forward.formula.whole_outputs:
             numbers[own] = len(allowed)
             allowed.append(dtypes.NAMES)
+        elif not _absorbs(allowed[0], casts := forward.casts.get(output, set())):
+            numbers[own] = numbers[f"{own}_grad"] = len(allowed)
+            allowed.append(dtypes.DTypes({*allowed[0], *casts}).names)
     members: list[list[str]] = [[] for _ in allowed]
     for name in bound.tensor_names:
         members[numbers.get(name, 0)].append(name)
@@ -62,3 +65,8 @@ def _inherited(bound: Bound) -> tuple[Group, ...]:
     return tuple(
         Group(tuple(names), kinds) for names, kinds in zip(members, allowed, strict=True) if names
     )
+
+
+def _absorbs(allowed: tuple[str, ...], others: set[str]) -> bool:
+    """Whether a group still promotes to one of its dtypes when a tensor of another joins it."""
+    return all(dtypes.promote(own, other) in allowed for own in allowed for other in others)

@@ -9,6 +9,7 @@ from typing import Any
 
 from opgen.codegen.bound import (
     Bound,
+    Handover,
     Param,
     Unbound,
     Unknown,
@@ -18,8 +19,9 @@ from opgen.codegen.bound import (
 )
 from opgen.codegen.kernel_files import Found
 from opgen.codegen.literals import Applied, Code, literal
+from opgen.codegen.output_dtypes import cast_dtypes, dtype_source
 from opgen.declarations import InferMeta
-from opgen.runtime import dtypes, rules
+from opgen.runtime import rules
 from opgen.runtime.meta import Meta
 from opgen.runtime.package import python_name
 from opgen.schema import Name
@@ -60,7 +62,7 @@ def bind_rule(bound: Bound, project: Mapping[str, Found]) -> None:
         return
     params = _fitting_params(bound, name, function, is_built_in=found is None)
     if found:
-        use_own_rule(bound, found, params)
+        use_own_rule(bound, Handover(found, function, params))
         return
     _check_output_count(bound, name, function)
     bound.rule = Applied(f"_rules.{name.text}", as_source(params))
@@ -68,18 +70,22 @@ def bind_rule(bound: Bound, project: Mapping[str, Found]) -> None:
         if len(bound.output_names) > 1 or entry.signature.outputs[0].is_list:
             raise Unbound(bound.found.location, "result= serves only an op with one output")
         bound.rule = Applied("_api.retyped", (bound.rule, result))
+    else:
+        bound.built_in_rule = function, params
     bound.decisive.update(names_in(params))
 
 
-def use_own_rule(bound: Bound, found: Found, params: tuple[Param, ...]) -> None:
+def use_own_rule(bound: Bound, handover: Handover) -> None:
+    found, params = handover.found, handover.params
+    bound.handovers.append(handover)
     bound.called.append(found)
     bound.rule = Applied(f"_specs.package.rule({literal(found.source)})", as_source(params))
     bound.decisive.update(names_in(params))
 
 
 def use_formula_rule(bound: Bound, keepdim: bool | Code) -> None:
-    assert bound.formula is not None
-    types = tuple(dtype_rule(bound.formula.result_types.get(name)) for name in bound.output_names)
+    bound.casts = {name: cast_dtypes(bound, name) for name in bound.output_names}
+    types = tuple(dtype_source(bound, name) for name in bound.output_names)
     # An update keeps the dtype of what it overwrites, whatever the other tensors widen it to.
     updates = {alias.output.text for alias in bound.entry.inplace}
     pairs = zip(bound.output_names, types, strict=True)
@@ -87,23 +93,6 @@ def use_formula_rule(bound: Bound, keepdim: bool | Code) -> None:
     passed = as_source(bound.params(None))
     op = Code(f"_specs.op_{bound.name}")
     bound.rule = Applied("_api.infer_from_formula", (op, passed, types, keepdim))
-
-
-def dtype_rule(types: Mapping[tuple[str, ...], str] | None) -> str | None:
-    """What `infer_from_formula` takes for an output with these types, by those of the groups."""
-    if types is None:
-        return None
-    pairs = {(given[0], made) for given, made in types.items() if made not in dtypes.WEAK}
-    if all(given == made for given, made in pairs):
-        return "same"
-    if all(dtypes.REAL_PART.get(given, given) == made for given, made in pairs):
-        return "real"
-    if all(dtypes.COMPLEX_OF.get(given, given) == made for given, made in pairs):
-        return "complex"
-    if all(made == ("int64" if dtypes.kind(given) in "bi" else given) for given, made in pairs):
-        return "total"
-    results = {made for _, made in pairs}
-    return results.pop() if len(results) == 1 else "same"
 
 
 def _fitting_params(

@@ -17,6 +17,7 @@ from types import CodeType, ModuleType
 from opgen import library
 from opgen.declarations import Declaration
 from opgen.diagnostics import Diagnostic, InputError, Location, did_you_mean
+from opgen.formula.graph import Node
 from opgen.formula.printing import Names
 from opgen.runtime.spec import Source
 
@@ -180,6 +181,12 @@ def _importing_beside(path: Path) -> Iterator[None]:
 def locate(code: CodeType, instruction: int) -> Location:
     line, _, column, _ = next(itertools.islice(code.co_positions(), instruction // 2, None))
     return Location(code.co_filename, line or code.co_firstlineno, (column or 0) + 1)
+
+
+def location_of(node: Node, found: Found) -> Location:
+    """The expression that made a node, if that is in the formula's file, or else the formula."""
+    is_own = node.origin and node.origin[0].co_filename == found.location.path
+    return locate(*node.origin) if node.origin and is_own else found.location
 
 
 def diagnose(error: BaseException, fallback: Location) -> Diagnostic:

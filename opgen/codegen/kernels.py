@@ -6,6 +6,7 @@ from typing import Any
 
 from opgen.codegen.bound import (
     Bound,
+    Handover,
     Param,
     Unbound,
     as_spec,
@@ -34,7 +35,10 @@ def why_unfit(bound: Bound, found: Found, params: tuple[Param, ...]) -> str | No
     passed = [getattr(param, "text", "") for param in params]
     for wanted, name in zip(own, passed, strict=False):
         if name != wanted and _is_misplaced(bound, name, wanted, own):
-            return f"{found.name} takes ({', '.join(own)}), and would get {name} as {wanted}"
+            return (
+                f"{found.name} takes ({', '.join(own)}), and would get {name} as {wanted}, since "
+                "arguments go by position: reorder its parameters, or the entry's `kernel.param`"
+            )
     return None
 
 
@@ -52,7 +56,8 @@ def bind_function(bound: Bound, name: str, params: tuple[Param, ...]) -> None:
     """Binds to `bound.found`, or where there is none, to the derivative of the order below."""
     declaration = bound.found.declaration if bound.found else None
     aliases: Mapping[str, str] = {}
-    if declaration is not None:
+    if bound.found and declaration:
+        bound.handovers.append(Handover(bound.found, declaration.function, params))
         passed = (None, *params) if isinstance(declaration, Composite) else params
         aliases = parameter_names(declaration.function, passed)
     _bind_choices(bound, aliases)
@@ -164,7 +169,7 @@ def bind_impl(bound: Bound, call: Call, found: Found) -> None:
     if rule is not None:
         if reason := why_not_callable(rule, params):
             raise Unbound(found.location, f"its infer_meta= function {reason}", True)
-        use_own_rule(bound, found, tuple(params))
+        use_own_rule(bound, Handover(found, rule, tuple(params)))
     elif bound.forward is None and bound.entry.infer_meta is None:
         reason = f"{found.name} is invoked, so it needs a rule: @opgen.composite(infer_meta=...)"
         raise Unbound(found.location, reason, is_mistake=True)

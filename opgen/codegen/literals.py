@@ -22,6 +22,14 @@ class Applied:
     args: tuple[Any, ...]
 
 
+@dataclasses.dataclass(frozen=True)
+class Lookup:
+    """`{...}.get(key)`."""
+
+    table: Mapping[Any, Any]
+    key: Any
+
+
 def string(text: str) -> str:
     """A literal that holds no character which could end it, or which an editor might change."""
     escaped = text.encode("unicode_escape").decode("ascii")
@@ -70,6 +78,10 @@ def literal(value: Any, indent: int = 0, before: int = 0, after: int = 0) -> str
     if isinstance(value, Applied):
         items = [("", arg) for arg in value.args]
         return enclose(f"{value.head}(", items, ")", indent, before + after)
+    if isinstance(value, Lookup):
+        items = [(f"{literal(key)}: ", item) for key, item in value.table.items()]
+        table = enclose("{", items, "}", indent, beside=WIDTH)
+        return table + enclose(".get(", [("", value.key)], ")", indent, len("}") + after)
     if dataclasses.is_dataclass(value):
         return enclose(f"{type(value).__name__}(", _fields(value), ")", indent, before + after)
     return repr(value)

@@ -7,10 +7,22 @@ from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import CodeType
+from typing import NamedTuple
 
-from opgen.codegen.kernel_files import Found, locate
+from opgen.codegen.kernel_files import Found
 from opgen.declarations import Composite, Formula
 from opgen.diagnostics import Location
+
+_GLOBAL_LOADS = ("LOAD_GLOBAL", "LOAD_NAME")
+
+
+class Load(NamedTuple):
+    """A read of a variable, and the attribute that is taken of it, if any."""
+
+    name: str
+    attribute: str | None
+    location: Location
+    is_global: bool
 
 
 @dataclass
@@ -28,7 +40,7 @@ def mentions_of(composite: Found) -> Mentions:
     package = next(iter(inspect.signature(functions[0]).parameters))
     for function in filter(inspect.isfunction, functions):
         variables = ChainMap({**inspect.getclosurevars(function).nonlocals}, function.__globals__)
-        for name, attribute, location in _loads(function.__code__):
+        for name, attribute, location, _ in loads(function.__code__):
             value = variables.get(name)
             if name == package and attribute:
                 found.ops.setdefault(attribute, location)
@@ -43,14 +55,17 @@ def mentions_of(composite: Found) -> Mentions:
     return found
 
 
-def _loads(code: CodeType) -> Iterator[tuple[str, str | None, Location]]:
-    """Each variable that the code reads, and the attribute that it takes of it, if any."""
+def loads(code: CodeType) -> Iterator[Load]:
+    """Each variable that the code, or a function inside it, reads."""
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
     for step, following in itertools.pairwise(steps):
         if isinstance(step.argval, CodeType):
-            yield from _loads(step.argval)
-        elif any(load in step.opname for load in ("LOAD_GLOBAL", "LOAD_FAST", "LOAD_DEREF")):
+            yield from loads(step.argval)
+        elif any(load in step.opname for load in (*_GLOBAL_LOADS, "LOAD_FAST", "LOAD_DEREF")):
             # Python 3.13 fuses two instructions on variables into one.
             name = step.argval[-1] if isinstance(step.argval, tuple) else step.argval
             has_attribute = following.opname in ("LOAD_ATTR", "LOAD_METHOD")
-            yield name, following.argval if has_attribute else None, locate(code, step.offset)
+            attribute = following.argval if has_attribute else None
+            line, _, column, _ = step.positions or (None,) * 4
+            location = Location(code.co_filename, line or code.co_firstlineno, (column or 0) + 1)
+            yield Load(name, attribute, location, step.opname in _GLOBAL_LOADS)

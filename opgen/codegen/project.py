@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 
 from opgen import schema
-from opgen.codegen import kernel_files, tree
+from opgen.codegen import kernel_files, repeats, tree
 from opgen.codegen.bind import Binding, bind
 from opgen.codegen.bound import Bound
 from opgen.codegen.render import render
@@ -20,11 +20,19 @@ from opgen.diagnostics import Diagnostic, InputError, did_you_mean
 class Project:
     settings: Settings
     binding: Binding
+    # Those of the schema.
     warnings: tuple[Diagnostic, ...]
 
     @cached_property
     def files(self) -> dict[str, str]:
         return render(self.binding, self.settings.templates)
+
+    def all_warnings(self) -> list[Diagnostic]:
+        """The warnings about the YAML and the kernel files, which this runs a second time."""
+        reruns = repeats.between_runs(self.binding.bound, self.settings.kernels)
+        # A file of which most entries are left out is someone else's, and has many irregularities.
+        of_schema = () if self.settings.skip_missing else self.warnings
+        return [*of_schema, *sorted({*self.binding.warnings, *reruns})]
 
     def select(self, names: tuple[str, ...] = ()) -> list[Bound]:
         """The entries with these names and their gradients of every order, or all entries."""

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from opgen.codegen.bound import Bound, Param, Unbound, as_spec, names_in, why_not_callable
+from opgen.codegen.bound import Bound, Handover, Param, Unbound, as_spec, names_in, why_not_callable
 from opgen.codegen.groups import own_name
 from opgen.codegen.kernel_files import Found
 from opgen.declarations import Formula
@@ -122,6 +122,7 @@ def _declared_axes(
             return Axes(tuple(Name(known[name], location) for name in wanted), bound.found)
         if reason := why_not_callable(axes, params):
             raise Unbound(bound.found.location, f"its axes= function {reason}", is_mistake=True)
+        bound.handovers.append(Handover(bound.found, axes, params))
         return Axes(params, bound.found)
     if axes is None:
         axes = () if declaration.family == "reduction" else -1

@@ -44,3 +44,17 @@ def refusal(tmp_path):
         return result.stderr
 
     return refuse
+
+
+@pytest.fixture
+def warnings(tmp_path):
+    """The lines that `opgen generate` warns with, of a project that it must accept."""
+
+    def generate(yaml, kernels="", *options):
+        write_project(tmp_path, yaml, kernels=kernels)
+        result = run_cli(tmp_path, "generate", "--out", "accepted", *options)
+        assert result.exit_code == 0, result.output
+        assert (tmp_path / "accepted" / "__init__.py").exists()
+        return result.stderr.splitlines()
+
+    return generate

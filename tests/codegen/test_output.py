@@ -155,6 +155,19 @@ def test_long_names_and_strings_pass_ruff(tmp_path, entry):
     assert_passes_ruff(tmp_path / "pkg")
 
 
+@pytest.mark.parametrize("name", ["n", "a_long_name_" * 4])
+def test_dtypes_by_case_are_formatted(tmp_path, entry, name):
+    forward = f"f (Tensor x, Tensor {name}1, bool {name}2) -> Tensor(out), Tensor(other)"
+    kernels = """
+        @opgen.elementwise
+        def f(x, y, flag):
+            return m.cast(x, y.dtype) if flag and y is not None else x, x > 0 if flag else x
+    """
+    write_project(tmp_path, entry(forward, "FormulaInferMeta", optional=f"{name}1"), "", kernels)
+    assert run_cli(tmp_path, "generate", "--out", "pkg").exit_code == 0
+    assert_passes_ruff(tmp_path / "pkg")
+
+
 def calls_to_generate(folder, entry, ops, steps):
     """A count of function calls, which unlike a time is the same on any machine."""
     yaml, kernels = "", ""

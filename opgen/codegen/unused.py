@@ -1,0 +1,96 @@
+"""Warns of the declarations in a project's kernel files that no entry and no code uses."""
+
+import ast
+import inspect
+import re
+from collections.abc import Iterable, Iterator
+from types import CodeType
+from typing import Any
+
+from opgen.codegen.bound import Bound
+from opgen.codegen.kernel_files import Declarations, Found, KernelFile
+from opgen.codegen.mentions import loads
+from opgen.declarations import Declaration, Formula, InferMeta
+from opgen.diagnostics import Diagnostic, Location
+from opgen.schema import Entry
+
+
+def unused_declarations(
+    project: Declarations, entries: Iterable[Entry], bound: Iterable[Bound]
+) -> Iterator[Diagnostic]:
+    named = {name for entry in entries for name in _functions_named(entry)}
+    used = {
+        id(found.declaration.function) for name, found in project.found.items() if name in named
+    }
+    used.update(id(item.found.declaration.function) for item in bound if item.found)
+    files = {found.file for found in project.found.values() if found.file}
+    for file in files:
+        used.update(_read_by(compile(file.text, str(file.path), "exec"), vars(file.module)))
+        yield from _redefinitions(file)
+    # A declaration that a kernel file imports may be called by the functions beside it.
+    namespaces = (_namespace(found) for found in project.found.values() if not found.definition)
+    for namespace in {id(each): each for each in namespaces}.values():
+        for value in namespace.values():
+            function = value.function if isinstance(value, Declaration) else value
+            if inspect.isfunction(function) and function.__globals__ is namespace:
+                used.update(_read_by(function.__code__, namespace))
+    for name, found in project.found.items():
+        is_built_in = _namespace(found).get("__name__", "").startswith("opgen.")
+        if not (id(found.declaration.function) in used or name.startswith("_") or is_built_in):
+            message = f"no entry names {name} and nothing calls it, so the package lacks it"
+            yield Diagnostic(found.location, f"{message}: {_remedy(found)}", "warning")
+
+
+def _namespace(found: Found) -> dict[str, Any]:
+    return getattr(inspect.unwrap(found.declaration.function), "__globals__", {})
+
+
+def _functions_named(entry: Entry) -> Iterator[str]:
+    if entry.kernel:
+        yield from (func.name.text for func in entry.kernel.funcs)
+    else:
+        yield entry.invoke.func.text if entry.invoke else entry.name
+    if entry.infer_meta:
+        yield entry.infer_meta.func.text
+
+
+def _read_by(code: CodeType, namespace: dict[str, Any]) -> Iterator[int]:
+    """The `id` of each declared function that the code names: `f`, `module.f` or `ops.f`."""
+    for load in loads(code):
+        value = namespace.get(load.name) if load.is_global else namespace.get(load.attribute or "")
+        if inspect.ismodule(value) and load.attribute:
+            value = vars(value).get(load.attribute)
+        if isinstance(value, Declaration):
+            yield id(value.function)
+
+
+def _remedy(found: Found) -> str:
+    op = re.sub(r"(_double|_triple)?_grad$", "", found.name)
+    if isinstance(found.declaration, InferMeta):
+        action = "name it in an entry's `infer_meta`"
+    elif op != found.name:
+        action = f"add a backward entry for it, and a `backward` key that links that to {op}"
+    elif isinstance(found.declaration, Formula):
+        action = f"add the entry that `opgen new {found.name}` prints"
+    else:
+        action = "add an entry whose `kernel` names it"
+    return f"{action}, or remove it"
+
+
+def _redefinitions(file: KernelFile) -> Iterator[Diagnostic]:
+    """The functions that a later declaration replaces before anything has used them."""
+    waiting: dict[str, ast.FunctionDef] = {}
+    for statement in file.tree.body:
+        if not isinstance(statement, ast.FunctionDef):
+            read = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
+            waiting = {name: node for name, node in waiting.items() if name not in read}
+            continue
+        name = statement.name
+        if (old := waiting.get(name)) and isinstance(vars(file.module).get(name), Declaration):
+            yield Diagnostic(
+                Location(str(file.path), old.lineno, old.col_offset + 1),
+                f"{name} is defined again on line {statement.lineno}, which replaces this one: "
+                "rename or remove one of them",
+                "warning",
+            )
+        waiting[name] = statement
