@@ -2,6 +2,7 @@
 
 import errno
 import math
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +12,7 @@ import pytest
 from ml_dtypes import bfloat16
 from numpy.testing import assert_allclose, assert_array_equal
 
-from support import make_project, run_cli, write_project
+from support import ROOT, make_project, run_cli, write_project
 
 X = np.array([[-1.5, 0.25, 2.0], [0.5, -1.0, 3.0]])
 
@@ -80,6 +81,7 @@ def new(tmp_path):
         assert run_cli(tmp_path, "lint", "ops.yaml", "backward.yaml").stdout.endswith(
             " 0 warnings\n"
         )
+        assert run_cli(tmp_path, "check", "--out", "pasted").stderr == ""
         return text, ops
 
     return paste
@@ -135,6 +137,20 @@ def test_a_reduction(new):
     assert_array_equal(pullback(np.ones(2))[0], 2 * X)
 
 
+def test_the_manuals_recipe_for_a_distance_of_zero(new):
+    page = (ROOT / "docs" / "formulas.md").read_text()
+    recipe = re.search(r"@opgen.*\ndef distance[^`]*", page)[0]
+    plain = "@opgen.reduction(axes=-1)\ndef distance(x, y): return m.sqrt(m.sum((x - y) ** 2))"
+    x, y = np.array([[1.0, 2], [4, 6], [np.nan, 0]]), np.array([1.0, 2])
+    for kernels, at_zero in ((plain, np.nan), (recipe, 0)):
+        _, ops = new("distance", kernels)
+        out, pullback = ops.vjp(ops.distance, x, np.tile(y, (3, 1)))
+        x_grad, y_grad = pullback(np.ones(3))
+        assert_array_equal(out, [0, 5, np.nan])
+        assert_allclose(x_grad, [[at_zero, at_zero], [0.6, 0.8], [np.nan, np.nan]], rtol=1e-15)
+        assert_array_equal(y_grad, -x_grad)
+
+
 def test_a_norm(new):
     kernels = """
         @opgen.rowwise(per_column="weight", per_row="scale")
@@ -160,6 +176,29 @@ def test_a_written_gradient_gets_what_it_names(new):
     text, ops = new("f", kernels)
     assert "param : [out_grad, out]" in text and "no_need_buffer : x" in text
     assert_allclose(ops.vjp(ops.f, X)[1](2.0)[0], 2 * np.exp(X))
+
+
+@pytest.mark.parametrize(
+    ("given", "target"), [("float32", "float16"), ("float64", "float32"), ("float16", "float32")]
+)
+def test_a_final_cast_gives_the_dtype(new, verify, given, target):
+    kernels = f"@opgen.elementwise(dtypes={given!r})\ndef f(x): return m.cast(x / 3, {target!r})"
+    _, ops = new("f", kernels)
+    out, pullback = ops.vjp(ops.f, X.astype(given))
+    assert_array_equal(out, (X / 3).astype(target), strict=True)
+    assert_array_equal(pullback(np.full_like(out, 6))[0], np.full(X.shape, 2, given), strict=True)
+    verify()
+
+
+@pytest.mark.parametrize("decorator", ["elementwise", "rowwise(per_column='weight')"])
+def test_a_final_cast_to_the_dtype_of_one_tensor(new, decorator):
+    _, ops = new("f", f"@opgen.{decorator}\ndef f(x, weight): return m.cast(x * weight, x.dtype)")
+    weight = np.float32([0.1, 2, 3])
+    out, pullback = ops.vjp(ops.f, X.astype(bfloat16), weight)
+    assert_array_equal(out, (X * weight).astype(bfloat16), strict=True)
+    x_grad, weight_grad = pullback(np.ones_like(out))
+    assert_array_equal(x_grad, np.array([weight, weight], bfloat16), strict=True)
+    assert_array_equal(weight_grad, np.float32(X.sum(0)), strict=True)
 
 
 def test_a_formula_with_no_gradient(new, tmp_path):
