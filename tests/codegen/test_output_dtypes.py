@@ -27,6 +27,17 @@ def test_each_case_has_its_own_dtype(build, entry):
     assert ops.infer_meta.f(Meta((3,), "bfloat16"), None, "like") == Meta((3,), "bfloat16")
 
 
+def test_a_formula_that_a_composite_calls(build, entry):
+    kernels = """
+        @opgen.elementwise
+        def wide_square(x): return m.cast(x * x, "float32")
+        @opgen.composite
+        def f(ops, x, y): return np.sqrt(wide_square(x))
+    """
+    large = np.float16([300])
+    assert_array_equal(build(entry(TWO), kernels).f(large, large), large, strict=True)
+
+
 def test_a_dtype_attribute(build, entry):
     signature = "f (Tensor x, DataType dtype) -> Tensor(out)"
     yaml = entry(signature, "FormulaInferMeta", kernel={"data_type": "x"})

@@ -47,10 +47,12 @@ class Reader:
             return ""
         if program == "pip":
             return self.install()
+        # This checkout is the one under test, whichever opgen the environment has installed.
+        folders = self.folder, ROOT, ROOT / "generated"
         done = subprocess.run(
             [sys.executable, *(["-m", program] if program == "opgen" else []), *args],
             cwd=self.folder,
-            env=os.environ | {"PYTHONPATH": str(self.folder)},
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))},
             capture_output=True,
             text=True,
         )
