@@ -1,5 +1,7 @@
-"""tools/gpu_report.py, with stand-ins for its steps."""
+"""tools/gpu_report.py and the benchmark's workers, with stand-ins for their work."""
 
+import importlib
+import operator
 import runpy
 import sys
 from types import SimpleNamespace
@@ -45,3 +47,12 @@ def test_the_limits_add_up_to_under_eight_minutes(script, tmp_path):
     ]
     assert paths
     assert all((ROOT / path).exists() for path in paths)
+
+
+def test_the_benchmarks_workers_report_each_item_and_its_error(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    monkeypatch.setenv("TORCHINDUCTOR_COMPILE_THREADS", "1")
+    workers = importlib.import_module("benchmarks.gpu.workers")
+    (_, first), (_, error), (_, last) = workers.each(operator.truediv, [3, "text", 5], jobs=2)
+    assert (first, last) == (3, 5)
+    assert error.startswith("TypeError")
