@@ -1,6 +1,5 @@
 """The registry of back ends: the built-in ones, and plug-ins from the entry points."""
 
-import importlib
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -9,6 +8,7 @@ import numpy as np
 
 from opgen.runtime.arguments import each, is_number
 from opgen.runtime.backend import Backend
+from opgen.runtime.jit.undisturbed import import_whole, signals_held
 from opgen.runtime.meta import Meta
 
 if TYPE_CHECKING:
@@ -37,9 +37,8 @@ class BackendError(RuntimeError):
 
 @cache
 def _plugins() -> dict[str, "EntryPoint"]:
-    from importlib.metadata import entry_points
-
-    found = {point.name: point for point in entry_points(group=GROUP)}
+    points = import_whole("importlib.metadata").entry_points(group=GROUP)
+    found = {point.name: point for point in points}
     return {name: found[name] for name in sorted(found) if name not in _BUILT_IN}
 
 
@@ -49,7 +48,7 @@ def names() -> list[str]:
 
 def _instantiate(reference: str) -> Backend:
     module, _, attribute = reference.partition(":")
-    return getattr(importlib.import_module(module), attribute)()
+    return getattr(import_whole(module), attribute)()
 
 
 @cache
@@ -75,7 +74,8 @@ def _load(name: str) -> Backend | str:
         backend = _instantiate(_BUILT_IN[name])
     else:
         try:
-            loaded = _plugins()[name].load()
+            with signals_held():
+                loaded = _plugins()[name].load()
             backend = loaded() if callable(loaded) else loaded
             if not isinstance(backend, Backend):
                 raise TypeError(f"{_plugins()[name].value} is not an opgen.Backend")

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from opgen.runtime.jit.undisturbed import import_whole
+
 NAMES = (
     "bool",
     *("uint8", "int8", "int16", "int32", "int64"),
@@ -16,6 +18,9 @@ HALVES = ("float16", "bfloat16")
 # A Python number is weak: it has a kind, and takes its width from the tensors that it meets.
 # These are the weak types, and the dtype of each when it meets none.
 WEAK = {"int": "int64", "float": "float64", "complex": "complex128"}
+# The weak type of an argument that is beyond int64. A kernel gets the nearest end of int64.
+HUGE = "int_beyond_int64"
+WEAK[HUGE] = "int64"
 REAL_PART = {"complex64": "float32", "complex128": "float64", "complex": "float"}
 COMPLEX_OF = {real: name for name, real in REAL_PART.items()}
 
@@ -37,9 +42,7 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     if name != "bfloat16":
         return np.dtype(name)
     # Imported late: it takes several times as long as NumPy itself.
-    import ml_dtypes
-
-    return np.dtype(ml_dtypes.bfloat16)
+    return np.dtype(import_whole("ml_dtypes").bfloat16)
 
 
 def itemsize(name: str) -> int:
@@ -49,6 +52,26 @@ def itemsize(name: str) -> int:
 def kind(name: str) -> str:
     """One of "b", "i", "f" and "c". Unsigned integers are "i" too."""
     return "f" if name == "bfloat16" else name.removeprefix("u")[0]
+
+
+@cache
+def limits(name: str) -> tuple[int, int]:
+    """The least and the greatest value of an integer type, or of bool."""
+    if name == "bool":
+        return 0, 1
+    ends = np.iinfo(WEAK.get(name, name))
+    return int(ends.min), int(ends.max)
+
+
+def holds(name: str, number: int) -> bool:
+    low, high = limits(name)
+    return low <= number <= high
+
+
+def nearest(name: str, number: int) -> int:
+    """The value of an integer type that is closest to `number`."""
+    low, high = limits(name)
+    return min(max(number, low), high)
 
 
 def computed_as(name: str) -> str:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from opgen.runtime import layouts
 from opgen.runtime.cpu import buffers
 from opgen.runtime.device import Device, Program, Slots
+from opgen.runtime.jit.undisturbed import import_whole
 from opgen.runtime.job import Job, Layout
 from opgen.runtime.meta import Meta
 from opgen.runtime.overlap import overlaps_itself
@@ -76,8 +77,10 @@ class Cpu(Device):
 
     def program(self, job: Job, slots: Slots) -> Program:
         # Importing these loads LLVM, which a package that only infers shapes never needs.
-        from opgen.runtime.cpu import native
-        from opgen.runtime.cpu.plan import program, steps
+        native, program, steps = (
+            import_whole(f"opgen.runtime.cpu.{name}")
+            for name in ("native", "plan.program", "plan.steps")
+        )
 
         layouts.fingerprint = native.fingerprint()
         planned = program.plan(job)

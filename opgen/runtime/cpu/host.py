@@ -11,6 +11,7 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from opgen.runtime.jit import cache as disk
+from opgen.runtime.jit.undisturbed import signals_held
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,9 @@ _ADDRESSES: dict[str, int] = {}
 def load(device: str, ingredients: object, build: Callable[[str], bytes]) -> int:
     """The address of a function. `build` makes its object file, given the symbol to define."""
     key = disk.key_of(device, llvmlite.__version__, llvm.get_process_triple(), host(), ingredients)
-    with disk.LOCK:
+    if key in _ADDRESSES:
+        return _ADDRESSES[key]
+    with disk.LOCK, signals_held():
         if key not in _ADDRESSES:
             symbol = f"opgen_{key}"
             _linker().add_object_file(

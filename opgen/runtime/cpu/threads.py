@@ -5,6 +5,7 @@ import os
 
 import numpy as np
 
+from opgen.runtime.cpu.cores import usable_cores
 from opgen.runtime.cpu.engine import tables
 
 _MOST_THREADS = 1024
@@ -46,8 +47,7 @@ def set_num_threads(count: int) -> None:
 def _default() -> int:
     text = os.getenv("OPGEN_NUM_THREADS", "").strip()
     if not text:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return min(cores or 1, _MOST_THREADS)
+        return min(usable_cores(), _MOST_THREADS)
     if not text.isdecimal() or int(text) < 1:
         raise ValueError(f"OPGEN_NUM_THREADS must be a whole number from 1 up, not {text!r}")
     return min(int(text), _MOST_THREADS)

@@ -13,6 +13,8 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
+from opgen.runtime.jit.undisturbed import default_float_mode, signals_held
+
 _ROOT = Path(__file__).resolve().parents[2]
 # Every file whose text can reach a device's compiled code. A test holds this to the imports.
 _SHARED = ("math.py", "runtime/dtypes.py", "runtime/symbols.py", "runtime/jit/*.py")
@@ -30,10 +32,15 @@ LOCK = threading.RLock()
 os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release)
 
 
-def folder() -> Path:
-    if chosen := os.getenv("OPGEN_CACHE_DIR"):
-        return Path(chosen)
-    return Path(os.getenv("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "opgen")  # noqa: PTH111
+def folder() -> Path | None:
+    """None if it would be in the home folder, and the user has none."""
+    shared = os.getenv("XDG_CACHE_HOME", "")
+    # The XDG specification says to ignore a relative path.
+    usual = Path(shared if shared.startswith(("/", "~")) else "~/.cache", "opgen")
+    try:
+        return Path(os.getenv("OPGEN_CACHE_DIR") or usual).expanduser()
+    except RuntimeError:
+        return None
 
 
 def compiler_files(device: str) -> list[Path]:
@@ -57,18 +64,18 @@ def key_of(device: str, *ingredients: object) -> str:
 
 def fetch(key: str, build: Callable[[], bytes]) -> bytes:
     """What is filed under `key`, or else what `build` makes. A damaged file counts as missing."""
-    path = folder() / key
+    place = folder()
     with contextlib.suppress(OSError):
-        stored = path.read_bytes()
+        stored = (place / key).read_bytes() if place else b""
         if stored[:_CHECKSUM_SIZE] == _checksum(key, stored[_CHECKSUM_SIZE:]):
             return stored[_CHECKSUM_SIZE:]
-    with LOCK:
+    with LOCK, signals_held(), default_float_mode():
         built = build()
     # After an edit to the compiler, this process may hold either version of it.
     device = key.partition("_")[0]
-    if _read_compiler(device) == _compiler_at_start(device):
+    if place and _read_compiler(device) == _compiler_at_start(device):
         with contextlib.suppress(OSError):
-            _write(path, _checksum(key, built) + built)
+            _write(place / key, _checksum(key, built) + built)
     return built
 
 
