@@ -2,8 +2,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# conda-forge packages of other Pythons. The first has no version, so it is the newest.
+PYTHONS ?= python python-freethreading
 
-.PHONY: demo test generate lint verify bench test-gpu bench-gpu everything
+.PHONY: demo test test-pythons generate lint verify bench test-gpu bench-gpu everything
 
 demo: generate
 	$(BIN)/python examples/demo.py
@@ -11,6 +13,16 @@ demo: generate
 # Tests that need an extra which is not installed are skipped, and the summary says so.
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest -n auto --dist worksteal
+
+# Real calls on each of those Pythons, which micromamba installs.
+test-pythons:
+	set -e; for package in $(PYTHONS); do \
+		prefix="$(abspath $(VENV))/pythons/$$(echo $$package | tr = -)"; \
+		micromamba create --quiet --yes --prefix "$$prefix" --channel conda-forge $$package pip; \
+		"$$prefix/bin/python" -m pip install --quiet --no-compile -e . pytest; \
+		"$$prefix/bin/python" -VV; \
+		"$$prefix/bin/python" -m pytest --quiet tests/runtime/test_interpreters.py; \
+	done
 
 generate: $(VENV)/.base
 	$(BIN)/opgen generate

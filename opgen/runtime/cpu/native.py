@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib
+import sys
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opgen.runtime.cpu import host
+from opgen.runtime.cpu.engine.objects import offsets
 from opgen.runtime.cpu.frame import Variant
 from opgen.runtime.jit.source import KernelSource
 
@@ -45,7 +47,7 @@ def engine_function(module: str, name: str) -> int:
         function = getattr(importlib.import_module(f"opgen.runtime.cpu.engine.{module}"), name)
         return compiler.to_object(function, compiler.words(function.__code__.co_argcount), symbol)
 
-    return host.load("engine", name, build)
+    return host.load("engine", (name, sys.implementation.cache_tag, sys.abiflags, offsets()), build)
 
 
 @cache

@@ -11,6 +11,7 @@ from opgen.runtime.cpu.engine.intrinsics import (
     exchange,
     get,
     get_cores,
+    get_float_mode,
     give_way,
     increase,
     least,
@@ -19,6 +20,7 @@ from opgen.runtime.cpu.engine.intrinsics import (
     put,
     release,
     set_cores,
+    set_float_mode,
     stack,
     start_thread,
     watch,
@@ -46,6 +48,7 @@ def share(pool: int, job: int) -> int:
     put(pool, t.JOB, job)
     put(pool, t.JOB_THREADS, threads)
     put(pool, t.CALLER_CORE, current_core())
+    get_float_mode(pool + 8 * t.FLOAT_MODE)
     put(pool, t.SERIAL, get(pool, t.SERIAL) + 1)
     exchange(pool, t.OPEN, get(pool, t.SERIAL))
     for k in range(threads):
@@ -105,6 +108,8 @@ def worker(seat: int) -> int:
             # active threads, so one that is counted and still sees it open may read it.
             increase(pool, t.ACTIVE, 1)
             if watch(pool, t.OPEN) == serial and own < get(pool, t.JOB_THREADS):
+                # Each thread has its own rounding mode, and its own way with subnormals.
+                set_float_mode(pool + 8 * t.FLOAT_MODE)
                 call2(get(pool, t.WORK), pool, own)
                 spins = 0
             increase(pool, t.ACTIVE, -1)

@@ -1,14 +1,11 @@
 """The arrays of integers that the engine shares with Python."""
 
-# Where objects keep their fields, in words. The C APIs of Python and NumPy 2 fix these.
-TYPE, LENGTH, ITEMS, FLOAT_VALUE = 1, 2, 3, 2
-DATA, RANK, SHAPE, STRIDES, DTYPE, FLAGS = 2, 3, 4, 5, 7, 8
-
 # A call: this header, then a slot for each argument and each output.
-STEP, SCRATCH_BYTES, IS_LONG, ARGUMENTS, OUTPUTS, NONE, FLOAT, CALL_HEADER = range(8)
-# A slot: its kind, the Python function that makes its array, and the size of a number.
-KIND, FUNCTION, NUMBER_BYTES, SLOT = range(4)
-UNUSED, GIVEN, MADE, NUMBER, FLOAT32, FLOAT64 = range(6)
+STEP, SCRATCH_BYTES, IS_LONG, ARGUMENTS, OUTPUTS, NONE, FLOAT, INT, CALL_HEADER = range(9)
+# A slot: its kind, the Python function that makes its array, the size of a number, and the least
+# and the greatest integer that the slot holds.
+KIND, FUNCTION, NUMBER_BYTES, LEAST, MOST, SLOT = range(6)
+UNUSED, GIVEN, MADE, NUMBER, INTEGER, FLOAT32, FLOAT64 = range(7)
 
 # A job is the address of each slot's data. Before the first slot come zero, for an operand with no
 # memory; the call's scratch memory; and the launch that is running.
@@ -32,6 +29,8 @@ OPERAND_SLOT, TASK_STRIDE, OPERAND_HEADER = range(3)
 THREADS, STARTED, SHARE, WORK, WORKER = range(5)
 BUSY, SERIAL = 8, 9
 OPEN, JOB, JOB_THREADS, CALLER_CORE = range(16, 20)
+# The caller's floating-point mode, as a fenv_t of up to 8 words.
+FLOAT_MODE = 24
 ACTIVE, POOL_HEADER = 32, 48
 NEXT_TASK, SLEEPING, LOCK, SEAT_POOL, SEAT = 0, 8, 9, 10, 16
 

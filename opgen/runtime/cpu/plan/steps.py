@@ -17,6 +17,9 @@ from opgen.runtime.job import Job, Operand
 
 # Whatever the tables point to.
 Kept = list[Any]
+# The dtypes to which the engine converts a Python number itself, if the number fits.
+_NUMBER_KINDS = {"float32": tables.FLOAT32, "float64": tables.FLOAT64}
+_NUMBER_KINDS |= dict.fromkeys(dtypes.INTS, tables.INTEGER)
 
 
 @dataclass(frozen=True)
@@ -113,18 +116,20 @@ def bind(job: Job, slots: Slots, steps: Sequence[Step], scratch: int) -> Run:
         tables.OUTPUTS: len(slots.values) - slots.arguments,
         tables.NONE: id(None),
         tables.FLOAT: id(float),
+        tables.INT: id(int),
     }
     table = _in_order(header)
     stored = {operand.slot: operand.dtype for operand in job.operands.values()}
     for slot in range(len(slots.values)):
         if slot in slots.converters:
-            floats = {"float32": tables.FLOAT32, "float64": tables.FLOAT64}
-            kind = floats.get(stored[slot], tables.NUMBER)
-            table += kind, id(slots.converters[slot]), dtypes.itemsize(stored[slot])
+            dtype = stored[slot]
+            kind = _NUMBER_KINDS.get(dtype, tables.NUMBER)
+            limits = dtypes.limits(dtype) if kind == tables.INTEGER else (0, 0)
+            table += kind, id(slots.converters[slot]), dtypes.itemsize(dtype), *limits
         elif slot in slots.makers:
-            table += tables.MADE, id(slots.makers[slot]), 0
+            table += tables.MADE, id(slots.makers[slot]), 0, 0, 0
         else:
-            table += tables.GIVEN if slot in stored else tables.UNUSED, 0, 0
+            table += tables.GIVEN if slot in stored else tables.UNUSED, 0, 0, 0, 0
     return native.executor(np.array(table, np.int64), kept)
 
 
