@@ -1,3 +1,4 @@
+import math
 import re
 
 import ml_dtypes
@@ -21,8 +22,11 @@ SPECIAL = ["erf", "erfc", "erfinv", "lgamma", "digamma", "i0", "i0e", "i1", "i1e
 
 
 def reference(name):
+    if name == "lgamma":
+        # C and Python give +inf at -inf, where SciPy gives -inf.
+        return lambda x: np.where(x == -np.inf, math.lgamma(-math.inf), special.gammaln(x))
     if name in SPECIAL:
-        return getattr(special, name.replace("lgamma", "gammaln"))
+        return getattr(special, name)
     return special.expit if name == "sigmoid" else getattr(np, name)
 
 
@@ -83,7 +87,7 @@ def test_across_overflow_and_underflow(name, dtype, widen, within):
         ("tanh", [np.inf, -np.inf, 25], [1, -1, 1]),
         ("erf", [np.inf, -np.inf, 7], [1, -1, 1]),
         ("erfc", [0, np.inf, -np.inf], [1, 0, 2]),
-        ("lgamma", [1, 2], [0, 0]),
+        ("lgamma", [1, 2, -np.inf, np.inf], [0, 0, np.inf, np.inf]),
         ("i0", [0], [1]),
     ],
 )

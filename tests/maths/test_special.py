@@ -93,7 +93,6 @@ def test_ndtr(dtype, build, rng, within):
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_lgamma(dtype, build, reals, widen, within):
     x = reals(dtype, 2000)
-    x = x[x != -np.inf]
     actual = build(m.lgamma, dtype)(x)
     within(8, ulp_errors(actual, from_libm("lgamma", widen(x)), np.where(x < 0, 16, 0)), x)
 
@@ -153,4 +152,7 @@ def test_polygamma_of_bad_and_huge_orders(dtype):
 def test_poles_and_special_values_match_scipy(name, dtype):
     x = np.array([0, -0.0, 1, -1, 2, -2, -1e20, np.inf, -np.inf, np.nan], dtype)
     expected = getattr(special, name)(x.astype(float)).astype(dtype)
+    if name == "gammaln":
+        # C, Python and PyTorch give +inf here, and SciPy gives -inf.
+        expected[x == -np.inf] = np.inf
     np.testing.assert_allclose(CpuFunction(getattr(m, name), dtype)(x), expected, rtol=1e-6)

@@ -36,8 +36,7 @@ def lgamma(x: Value) -> Value:
     def reflected() -> Value:
         return m.where(t == 0, m.inf, -m.log(abs(a * m.sin(m.pi * t)) / m.pi) - direct)
 
-    # SciPy gives each infinity back.
-    return m.where(m.isinf(x), x, rarely(is_reflected, reflected, direct))
+    return m.where(m.isinf(x), m.inf, rarely(is_reflected, reflected, direct))
 
 
 @lowers(m.digamma, "f")
