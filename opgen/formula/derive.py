@@ -16,7 +16,7 @@ import numpy as np
 from opgen import math as m
 from opgen.formula.derivatives import RULES, Only
 from opgen.formula.evaluate import evaluate
-from opgen.formula.graph import Graph, Level, Node, level_of, moved, reachable
+from opgen.formula.graph import Graph, Level, Node, from_start, level_of, moved, reachable
 from opgen.formula.sums import row_sum
 from opgen.runtime import spec
 from opgen.runtime.arguments import is_number
@@ -142,18 +142,20 @@ class _Sweep:
 
     def _untake(self, node: Node, share: _Share) -> _Share:
         """The share of the elements that `m.take` read. With no scatter, each fetches its own."""
-        index, position = m.index(), node.args[1]
-        position = m.where(position < 0, position + m.size(), position)
+        index, position = m.index(), from_start(node.args[1])
         if level_of(position) < Level.ELEMENT:
             return self._restrict(Only(index == position, share.value), share.guard)
-        returns = moved(position, position) == index
-        if not _always_holds(returns):
+        back = moved(position, position, is_from_start=True)
+        if not _holds_at_usual_lengths(back == index):
             raise FormulaError(
                 "the gradient of m.take can be derived if its position is the same for a whole "
                 "row, or if it swaps elements in pairs, as `m.index() ^ 1` does. Write this one"
             )
-        # A row whose length breaks the pairing gets NaN, not a wrong number.
-        return _Share(m.where(returns, moved(self._settle(share), position), m.nan))
+        # An element whose partner is outside the row is read by none.
+        is_inside = (position >= 0) & (position < m.size())
+        fetched = m.where(is_inside, moved(self._settle(share), position, is_from_start=True), 0)
+        # `opgen.runtime.pairings` knows this form, and refuses a length that would take the NaN.
+        return _Share(m.where(m.where(is_inside, back, index) == index, fetched, m.nan))
 
 
 def _opposites(guards: Iterable[Guard]) -> tuple[tuple[int, bool], Guard, Guard] | None:
@@ -167,7 +169,7 @@ def _opposites(guards: Iterable[Guard]) -> tuple[tuple[int, bool], Guard, Guard]
     return None
 
 
-def _always_holds(condition: Node) -> bool:
+def _holds_at_usual_lengths(condition: Node) -> bool:
     if any(
         node.op is None and node.key not in (spec.INDEX, spec.SIZE)
         for node in reachable([condition])

@@ -9,9 +9,19 @@ import numpy as np
 
 from opgen import math as m
 from opgen.formula.graph import DTypeOf, Node, reachable
-from opgen.runtime import dtypes
+from opgen.runtime import dtypes, spec
 from opgen.runtime.arguments import is_number
-from opgen.runtime.symbols import FormulaError, Primitive
+from opgen.runtime.symbols import (
+    COMPARISONS,
+    EXTREMES,
+    UNCHANGING,
+    FormulaError,
+    Primitive,
+    type_of,
+)
+from opgen.runtime.weak.ranges import Ranges
+from opgen.runtime.weak.spans import ON_INTEGERS
+from opgen.runtime.weak.steps import Step, record
 
 
 def _is_whole(*args: Any) -> bool:
@@ -80,8 +90,9 @@ def _sigmoid(x: Any) -> Any:
 
 
 def _lgamma(x: Any) -> Any:
-    """SciPy's overflows on subnormal numbers."""
-    return np.where(np.abs(x) < 1e-300, -np.log(np.abs(x)), _scipy("gammaln")(x))
+    """SciPy's overflows on subnormal numbers, and gives -inf at -inf where C's gives +inf."""
+    usual = _scipy("gammaln")(np.where(np.isinf(x), np.abs(x), x))
+    return np.where(np.abs(x) < 1e-300, -np.log(np.abs(x)), usual)
 
 
 def _digamma(x: Any) -> Any:
@@ -132,12 +143,28 @@ def apply_numpy(primitive: Primitive, args: tuple[Any, ...]) -> Any:
     """A primitive on numbers or arrays. Python numbers give a Python number, which stays weak."""
     if primitive.result == "total" or primitive is m.take:
         raise FormulaError(f"{primitive} needs a value that comes from the formula's tensors")
+    if primitive.name in ON_INTEGERS and _are_python_integers(args):
+        return ON_INTEGERS[primitive.name](*map(int, args))
+    if primitive is m.cast and is_number(args[0]) and dtypes.name_of(args[1]) in dtypes.INTS:
+        return _whole_part(args[0].real, dtypes.name_of(args[1]))
     if "i" not in primitive.kinds:
         args = tuple(1.0 * arg if _is_whole(*args) else arg for arg in args)
     with np.errstate(all="ignore"):
         result = (_FUNCTIONS.get(primitive) or getattr(np, primitive.name))(*args)
     is_constant = all(is_number(arg) for arg in args[: 1 if primitive is m.cast else None])
     return np.asarray(result).item() if is_constant else result
+
+
+def _are_python_integers(args: tuple[Any, ...]) -> bool:
+    """NumPy would wrap these at 64 bits. Bools alone have their own arithmetic."""
+    return int in map(type, args) and {*map(type, args)} <= {int, bool} and len(args) < 3
+
+
+def _whole_part(number: Any, dtype: str) -> int:
+    """A constant that is cast to an integer dtype. It stays weak, so it keeps its value."""
+    if isinstance(number, int) or math.isfinite(number):
+        return int(number)
+    return 0 if math.isnan(number) else dtypes.limits(dtype)[number > 0]
 
 
 def evaluate(
@@ -170,13 +197,35 @@ class Evaluation:
     ) -> None:
         row = tuple(size if axis in axes else 1 for axis, size in enumerate(shape))
         length = math.prod(row)
-        self.inputs = {"index()": np.arange(length).reshape(row), "size()": length, **inputs}
+        self.inputs = {spec.INDEX: np.arange(length).reshape(row), spec.SIZE: length, **inputs}
         self.shape, self.axes, self.stored = shape, axes, stored or {}
         self.values: dict[Node, Any] = {}
+        # The type that a kernel gives each node. Arrays do not show which integers are weak.
+        self._steps: dict[Node, Step] = {}
 
     def run(self, results: Iterable[Any]) -> None:
-        for node in reachable(results):
+        """Raises ValueError if a weak integer would wrap, as a call of the kernel does."""
+        results = [result for result in results if isinstance(result, Node)]
+        nodes = reachable(results)
+        for node in nodes:
+            self._steps[node] = self._step(node)
+        numbers = {key: value for key, value in self.inputs.items() if is_number(value)}
+        steps = (self._steps[result] for result in results)
+        ranges = Ranges(record(m.cast, (step, step.dtype)) for step in steps)
+        if misfit := ranges.misfit(numbers, self.inputs[spec.SIZE]):
+            raise ValueError(str(misfit))
+        for node in nodes:
             self.values[node] = self.compute(node, tuple(map(self.value_of, node.args)))
+
+    def _step(self, node: Node) -> Step:
+        if node.op is None:
+            return Step(_type_of_input(node.key, self.inputs[node.key]), key=node.key)
+        return record(node.op, tuple(map(self._typed, node.args)))
+
+    def _typed(self, arg: Any) -> Any:
+        if isinstance(arg, DTypeOf):
+            return self.stored.get(arg.node.key) or self._steps[arg.node].dtype
+        return self._steps[arg] if isinstance(arg, Node) else arg
 
     def value_of(self, arg: Any) -> Any:
         if isinstance(arg, DTypeOf):
@@ -190,7 +239,43 @@ class Evaluation:
             return _total(node.op.name, np.broadcast_to(args[0], self.shape), self.axes)
         if node.op is m.take:
             return _take(np.broadcast_to(args[0], self.shape), args[1], self.axes)
-        return apply_numpy(node.op, args)
+        step = self._steps[node]
+        pairs = zip(args, step.args, step.converted, strict=True)
+        value = apply_numpy(node.op, tuple(_converted(step, *pair) for pair in pairs))
+        is_constant = all(map(is_number, args[: 1 if node.op is m.cast else None]))
+        return np.asarray(value).item() if is_constant else value
+
+
+def _type_of_input(key: str, value: Any) -> str:
+    if key == spec.INDEX:
+        return "int"
+    if is_number(value):
+        is_huge = isinstance(value, int) and not dtypes.holds("int64", value)
+        return dtypes.HUGE if is_huge else dtypes.type_of_number(value)
+    dtype = np.asarray(value).dtype
+    # A reference may be computed in long double.
+    widest = "complex128" if dtype.kind == "c" else "float64"
+    return dtypes.computed_as(dtype.name) if dtype.name in dtypes.NAMES else widest
+
+
+def _converted(step: Step, value: Any, arg: Any, type: str | None) -> Any:
+    """An argument of a step, with a weak number converted to an integer dtype as a kernel does it.
+
+    `Evaluation.run` has checked that a number which does not fit never reaches a result.
+    """
+    assert step.op is not None
+    if type is None or type_of(arg) not in dtypes.WEAK or step.op.name in COMPARISONS + UNCHANGING:
+        return value
+    type = step.type if step.op is m.cast else type
+    if dtypes.kind(type) != "i":
+        return value
+    dtype = dtypes.WEAK.get(type, type)
+    if step.op.name in EXTREMES:
+        low, high = dtypes.limits(dtype)
+        value = min(max(value, low), high) if is_number(value) else np.clip(value, low, high)
+    if isinstance(value, int):
+        value = np.uint64(value % (1 << 64))
+    return np.asarray(value) if step.op is m.cast else np.asarray(value).astype(dtype)
 
 
 def _total(combine: str, terms: Any, axes: tuple[int, ...]) -> Any:

@@ -261,7 +261,15 @@ def substitute(results: Iterable[Any], replacements: Mapping[Node, Any]) -> list
     return list(map(replaced, results))
 
 
-def moved(value: Any, position: Any) -> Any:
+def from_start(position: Any) -> Any:
+    """A position in a row, counted from the row's start even if it is negative."""
+    if any(not node.op and node.level and node.key != spec.INDEX for node in reachable([position])):
+        # The dtype of a label may not hold the row's length.
+        position = m.cast(position, "int64")
+    return m.where(position < 0, position + m.size(), position)
+
+
+def moved(value: Any, position: Any, is_from_start: bool = False) -> Any:
     """What `value` is at another position in its row."""
     replacements: dict[Node, Any] = {}
     for node in reachable(
@@ -270,7 +278,9 @@ def moved(value: Any, position: Any) -> Any:
         if node.level < Level.ELEMENT:
             replacements[node] = node
         elif node.op is m.take:
-            replacements[node] = m.take(node.args[0], moved(node.args[1], position))
+            replacements[node] = m.take(node.args[0], moved(node.args[1], position, is_from_start))
+        elif node.key == spec.INDEX:
+            replacements[node] = position if is_from_start else from_start(position)
         elif node.op is None:
-            replacements[node] = position if node.key == spec.INDEX else m.take(node, position)
+            replacements[node] = m.take(node, position)
     return substitute([value], replacements)[0]

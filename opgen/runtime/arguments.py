@@ -110,9 +110,11 @@ def _describe(value: Any) -> str:
 
 def number_converter(op: str, name: str, dtype: str) -> Callable[[Any], NDArray[Any]]:
     """A function from a Python number to a 0-d array. Floats overflow quietly; integers raise."""
+    if dtype == dtypes.HUGE:
+        return lambda number: np.array(dtypes.nearest("int64", number), np.int64)
     stored = dtypes.numpy_dtype(dtype)
     if dtypes.kind(dtype) in "bi":
-        low, high = (0, 1) if dtype == "bool" else (np.iinfo(stored).min, np.iinfo(stored).max)
+        low, high = dtypes.limits(dtype)
 
         def convert_integer(number: int) -> NDArray[Any]:
             if not low <= number <= high:

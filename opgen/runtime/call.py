@@ -28,6 +28,8 @@ class Call:
     # For a formula: its kernel, and how its operands lie in the space that it loops over.
     case: Case | None = None
     space: geometry.Space | None = None
+    # Whether it is one piece of a larger call, which has passed every check.
+    is_piece: bool = False
 
 
 def resolve(op: "Op", checked: Sequence[Any], meta_of: Callable[[Any], Meta]) -> Call:

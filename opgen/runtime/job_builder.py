@@ -10,6 +10,7 @@ from opgen.runtime.call import Call
 from opgen.runtime.jit.source import read_source
 from opgen.runtime.job import Job, Layout, Operand, aligned_strides, common_order, dense_strides
 from opgen.runtime.meta import Meta, pad
+from opgen.runtime.weak import checks
 
 if TYPE_CHECKING:
     from opgen.runtime.device import Device
@@ -19,6 +20,8 @@ class JobBuilder:
     def __init__(self, device: "Device", call: Call, args: Sequence[Any]) -> None:
         assert call.case is not None
         assert call.space is not None
+        if not call.is_piece:
+            checks.check(call, args)
         self.device, self.call, self.case, self.space = device, call, call.case, call.space
         self.rank = len(self.space.shape)
         self.converters: dict[int, Callable[[Any], Any]] = {}
@@ -34,11 +37,11 @@ class JobBuilder:
 
     def _add_input(self, slot: int, arg: spec.Arg, value: Any) -> None:
         name, op = arg.name, self.call.op
-        if not arg.is_tensor:
-            weak = dtypes.type_of_number(value)
-            operand = self._number(slot, dtypes.WEAK[weak], weak)
+        type = checks.type_of_input(self.call, name, value)
+        if type in dtypes.WEAK:
+            operand = self._number(slot, dtypes.WEAK[type], type)
         else:
-            meta, type = self.call.args[name], dtypes.computed_as(self.call.promoted[name])
+            meta = self.call.args[name]
             if is_number(value):
                 operand = self._number(slot, meta.dtype_name, type)
             else:
@@ -48,7 +51,8 @@ class JobBuilder:
                     "tensor", slot, meta.dtype_name, type, shape, strides, layout.swapped
                 )
         if operand.role == "number":
-            self.converters[slot] = number_converter(op.name, name, operand.dtype)
+            passed_as = type if type == dtypes.HUGE else operand.dtype
+            self.converters[slot] = number_converter(op.name, name, passed_as)
         if name in self.case.operands:
             self.operands[name] = operand
         if spec.row_key(name) in self.case.operands:

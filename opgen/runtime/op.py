@@ -15,8 +15,8 @@ from opgen.runtime.frameworks import dynamo
 from opgen.runtime.jit.cache import LOCK
 from opgen.runtime.layouts import LAYOUTS
 from opgen.runtime.meta import Meta
-from opgen.runtime.overlap import Guarded
 from opgen.runtime.spec import Arg, Forward, Invoke, Kernel, Output, pick
+from opgen.runtime.weak import plans
 
 if TYPE_CHECKING:
     from opgen.runtime.backend import Run
@@ -116,7 +116,7 @@ class Op:
             run, is_kept = self._find_plan(args, outs, needs)
             if is_kept and _is_hashable(key):
                 # The fingerprint shows how outputs overlap inputs, so no call need check again.
-                self._keep(key, run.decide(args, outs) if isinstance(run, Guarded) else run)
+                self._keep(key, plans.decide(run, args, outs))
         return run(args, outs)
 
     def _find_plan(
@@ -136,11 +136,13 @@ class Op:
             return lambda _, outs: self.run(checked, outs, needs), False
         # Planning imports modules too, and a child that is forked half way could never finish them.
         with LOCK:
-            run = backends.owner(self, checked, outs).plan(self, checked, outs, needs)
-        if _is_hashable(key):
-            self._keep(key, run)
-            return run, True
-        return lambda _, outs: run(checked, outs), False
+            backend = backends.owner(self, checked, outs)
+            if not _is_hashable(key):
+                run = backend.plan(self, checked, outs, needs)
+                return lambda _, outs: run(checked, outs), False
+            run = plans.plan(backend, self, checked, outs, needs)
+        self._keep(key, run)
+        return run, True
 
     def _keep(self, key: Any, run: "Run") -> None:
         if len(self._plans) >= _MOST_PLANS:

@@ -161,6 +161,10 @@ class Formula(Kernel):
     per_column: tuple[str, ...] = ()
     scalars: tuple[str, ...] = ()
 
+    def case_of(self, kernel: str) -> Case:
+        """The case whose kernel function has this name."""
+        return next(c for c in self.cases.values() if isinstance(c, Case) and c.kernel == kernel)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Composite(Kernel):

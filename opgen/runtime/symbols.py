@@ -18,6 +18,12 @@ PRIMITIVES: dict[str, "Primitive"] = {}
 # While a formula is being traced, gives the symbol for spec.INDEX or spec.SIZE.
 POSITIONS: ContextVar[Callable[[str], "Symbol"]] = ContextVar("positions")
 
+# The primitives that are exact for a weak integer which the other argument's type cannot hold.
+COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+EXTREMES = ("maximum", "minimum", "fmax", "fmin")
+# Those that give a real argument back.
+UNCHANGING = ("real", "conj", "stop_gradient")
+
 
 class FormulaError(TypeError):
     """A formula does something that cannot become a kernel."""
@@ -70,8 +76,10 @@ class Primitive:
 
 @cache
 def _signature(primitive: Primitive, types: tuple[str, ...]) -> tuple[tuple[str, ...], str]:
+    if types == (dtypes.HUGE,) and primitive.name in UNCHANGING:
+        return types, dtypes.HUGE
     conditions = ("bool",) if primitive.name == "where" else ()
-    types = types[len(conditions) :]
+    types = tuple("int" if name == dtypes.HUGE else name for name in types[len(conditions) :])
     # A mask times a literal stays weak, so that it does not widen the float32 that it meets next.
     common = dtypes.promote(*([name for name in types if name != "bool"] or types))
     if dtypes.kind(common) in "bi" and "i" not in primitive.kinds:

@@ -171,3 +171,11 @@ def test_a_cluster_of_two_processes(own):
         check(lambda x, y: own.log_total(own.norm(ops.add(x, y), y, None), [0]), x, y, chunks=4)
         check(own.gate_grad, x, y, x, 2.0, chunks=4)
         assert_array_equal(client.submit(own.gate, x, y).result(), own.gate(x, y))
+
+
+def test_a_weak_integer_keeps_its_value_or_is_refused_at_once():
+    x = np.arange(248, 256).astype("uint8")
+    check(lambda x: ops.less_than(x, 256), x, exact=True)
+    check(lambda x: ops.clip(x, 250, 2**70), x.astype("int32"), exact=True)
+    with pytest.raises(ValueError, match="bias is -1, and uint8 holds"):
+        ops.scale(da.from_array(x), 1, -1)

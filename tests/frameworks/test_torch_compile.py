@@ -177,3 +177,11 @@ def test_a_dtype_attribute_may_be_pytorchs():
     x = torch.ones(2, 3)
     for function in (total, total, compiled(total)):
         assert_close(function(x), x.sum(0, dtype=torch.float64))
+
+
+def test_a_symbolic_integer_never_wraps():
+    x = torch.tensor([10, 200], dtype=torch.uint8)
+    function = compiled(lambda x, n: ops.less_than(x, n), dynamic=True)
+    assert [function(x, n).tolist() for n in (100, 201)] == [[True, False], [True, True]]
+    with pytest.raises(Exception, match="y is -1, and uint8 holds 0 to 255"):
+        function(x, -1)

@@ -41,3 +41,14 @@ def test_values(primitive):
     is_finite = np.isfinite(expected)
     assert_allclose(actual.numpy()[is_finite], expected[is_finite], rtol=1e-12)
     assert not np.isfinite(actual.numpy()[~is_finite]).any()
+
+
+@pytest.mark.parametrize("n", [-1, 100, 300])
+def test_a_weak_integer_keeps_its_value(n):
+    graph, values = Graph(has_rows=False), [0, 44, 255]
+    x, limit = graph.input("x", Level.ELEMENT), graph.input("n", Level.UNIFORM)
+    inputs = {"x": Input(torch.tensor(values, dtype=torch.uint8), "uint8"), "n": Input(n, "int")}
+    nodes = [x < limit, m.minimum(x, abs(limit)), m.clip(x, None, abs(limit))]
+    less, *least = (t.tolist() for t in evaluate(nodes, inputs, Space((3,), (0,), {}), "cpu"))
+    assert less == [value < n for value in values]
+    assert least == [[min(value, abs(n)) for value in values]] * 2

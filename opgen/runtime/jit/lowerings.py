@@ -14,4 +14,5 @@ from opgen.runtime.jit import (  # noqa: F401
     logarithm,
     power,
     trigonometry,
+    weak,
 )

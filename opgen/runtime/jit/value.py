@@ -18,6 +18,9 @@ from opgen.runtime.symbols import Primitive, Symbol, half_of
 I1, I8, I32, I64 = (ir.IntType(width) for width in (1, 8, 32, 64))
 # By primitive and kind of dtype. Each takes values that are already of the primitive's types.
 LOWERINGS: dict[tuple[str, str], Callable[..., "Value"]] = {}
+# By primitive, for integers that may be weak. Each takes an emitter, a dtype, and the arguments as
+# they are.
+BESIDE_WEAK: dict[str, Callable[..., "Value"]] = {}
 
 _ON_WORDS: dict[str, Callable[..., "Value"]] = {
     "abs": lambda x: x & 0x7FFF,
@@ -134,6 +137,8 @@ class Value(Symbol):
         self.narrowed: Callable[[], Value] | None = None
         # Its 16 bits, if it has a `half`. LLVM drops whichever of its two forms goes unused.
         self.word: Value | None = None
+        # Whether it is a weak value that is known to be the same throughout the loop.
+        self.is_uniform = False
 
     @property
     def kind(self) -> str:
@@ -159,14 +164,19 @@ class Value(Symbol):
             return LOWERINGS["cast", self.kind](self, dtypes.name_of(args[1]))
         if primitive.name == "take":
             return args[0].take(as_value(self.emitter, args[1], "int64"))
-        converted = [as_value(self.emitter, *pair) for pair in zip(args, types, strict=True)]
-        value = LOWERINGS[primitive.name, converted[-1].kind](*converted)
+        if primitive.name in BESIDE_WEAK and dtypes.kind(types[0]) == "i":
+            dtype = dtypes.WEAK.get(types[0], types[0])
+            value = BESIDE_WEAK[primitive.name](self.emitter, dtype, *args)
+        else:
+            converted = [as_value(self.emitter, *pair) for pair in zip(args, types, strict=True)]
+            value = LOWERINGS[primitive.name, converted[-1].kind](*converted)
         if half := half_of(primitive, args):
             value = value.like(value.llvm)
             value.half, value.word = half, _ON_WORDS[primitive.name](*(arg.word for arg in args))
         if result not in dtypes.WEAK:
             return value
         value = value.like(value.llvm, result)
+        value.is_uniform = all(arg.is_uniform for arg in args if isinstance(arg, Value))
         if primitive.name == "where" and result == "float":
             branches = args[1:]
             value.narrowed = lambda: self.apply(

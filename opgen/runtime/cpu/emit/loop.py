@@ -91,6 +91,9 @@ class CpuLoop(Loop):
         numbers: Sequence[int | None],
     ) -> Sequence[Any]:
         loaded = [number for number in numbers if number is not None]
+        for value, number in zip(values, numbers, strict=True):
+            if number is not None and value.type == "int":
+                value.is_uniform = self.accesses[number].mode in ("broadcast", "immediate")
         if not self.variant.recalls or loaded != numbers:
             return formula(*values)
         modes = [self.accesses[number].mode for number in loaded]

@@ -19,12 +19,13 @@ from numpy.typing import NDArray
 from opgen.runtime import dtypes, spec
 from opgen.runtime.arguments import is_number, number_converter
 from opgen.runtime.call import Call
+from opgen.runtime.formulas import apply_pass
 from opgen.runtime.frameworks.dask.tasks import Task
-from opgen.runtime.frameworks.formulas import apply_pass
 from opgen.runtime.jit.variant import identity_of
 from opgen.runtime.meta import Shape
 from opgen.runtime.op import Op
 from opgen.runtime.symbols import Typed, type_of, type_of_total
+from opgen.runtime.weak import checks
 
 Chunks = tuple[tuple[int, ...], ...]
 _UFUNCS: dict[str, Any] = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
@@ -34,6 +35,7 @@ _POSITIONS = {spec.INDEX: f"whole {spec.INDEX}", spec.SIZE: f"whole {spec.SIZE}"
 
 def apply_formula(call: Call, args: Sequence[Any]) -> list[Any]:
     """Each of the call's outputs, lazy. One that is not computed later costs nothing."""
+    checks.check(call, call.op.check(args))
     graph = _Graph(call, args)
     return [None if meta is None else graph.output(name) for name, meta in call.outputs.items()]
 
@@ -51,8 +53,8 @@ class _Graph:
             if isinstance(value, da.Array):
                 self.values[arg.name] = _reshape(value, self.space.shapes[arg.name])
             elif is_number(value):
-                if arg.is_tensor:
-                    # A number that does not fit is refused now, and not at compute().
+                if arg.is_tensor and dtypes.kind(self.dtypes[arg.name]) != "i":
+                    # An integer too large for a float is refused now, and not at compute().
                     number_converter(call.op.name, arg.name, self.dtypes[arg.name])(value)
                 self.values[arg.name] = value
         self.chunks = self._choose_chunks()
@@ -150,6 +152,8 @@ class _Graph:
         name = _POSITIONS.get(key, key)
         if name not in self.dtypes:
             return Typed(type_of(self.values[name]))
+        if is_number(value := self.values[name]):
+            return Typed(checks.type_of_input(self.call, name, value))
         return Typed(dtypes.computed_as(self.promoted[name]), self.dtypes[name])
 
     def _run(self, case: spec.Case, chunks: Chunks, name: str, shape: Shape, dtype: str) -> Any:

@@ -91,4 +91,5 @@ class Task:
             outputs=(spec.Output(self.output),),
         )
         outputs = {self.output: Meta(kept, self.output_dtype)}
-        return Call(twin, values | metas, outputs, {**self.promoted}, self.dtype, self.case, space)
+        args, promoted = values | metas, {**self.promoted}
+        return Call(twin, args, outputs, promoted, self.dtype, self.case, space, is_piece=True)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from opgen.runtime import backends
+from opgen.runtime.arguments import each, map_tensors
 from opgen.runtime.backend import Outs, Run
 from opgen.runtime.cuda import libraries
 from opgen.runtime.frameworks.tape import Compute, Differentiable, Needs, Tape
@@ -21,6 +22,7 @@ from opgen.runtime.frameworks.torch.autograd import is_recorded, record
 from opgen.runtime.layouts import LAYOUTS
 from opgen.runtime.meta import Meta
 from opgen.runtime.op import Op
+from opgen.runtime.weak import plans
 
 
 def _layout(tensor: Any) -> Any:
@@ -28,11 +30,19 @@ def _layout(tensor: Any) -> Any:
     if tensor.is_cuda:
         # A sparse tensor has no address, and nor has one that `torch.vmap` has wrapped.
         try:
-            return libraries.Torch.key(tensor)
+            return libraries.Torch.key(tensor), _is_hollow(tensor)
         except RuntimeError:
             return []
     place = tensor.device, tensor.layout, tensor.is_nested
-    return tensor.dtype, place, tensor.is_conj(), tensor.is_neg()
+    return tensor.dtype, place, tensor.is_conj(), tensor.is_neg(), _is_hollow(tensor)
+
+
+def _is_hollow(tensor: Any) -> bool:
+    """Whether its storage has no memory: it is empty, or freed, or one of autograd's zeros."""
+    try:
+        return not tensor.untyped_storage().data_ptr()
+    except RuntimeError:
+        return tensor._is_zerotensor()
 
 
 LAYOUTS[Tensor] = LAYOUTS[torch.nn.Parameter] = _layout
@@ -109,11 +119,14 @@ class Torch(Differentiable):
         library.infer(op, args)
         has_memory = all(_has_memory(array) for _, array in backends.named_arrays(op, args, outs))
         direct = _direct(device) if has_memory else None
+        is_hollow = has_memory and any(map(_is_hollow, self.tensors_in(args + (outs or ()))))
         is_lazy = any(out.is_conj() or out.is_neg() for out in self.tensors_in(outs or ()))
 
         def run(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
             if direct is None or _is_intercepted():
                 return self._functionally(op, args, outs, wanted, None)
+            if is_hollow and (filled := _with_memory(op, args, outs)):
+                return op.run(filled, outs, wanted)
             targets = [] if outs is None else self.tensors_in(outs)
             if is_lazy or is_recorded(self.tensors_in(args) + targets):
                 return self._functionally(op, args, outs, wanted, direct)
@@ -134,6 +147,8 @@ class Torch(Differentiable):
             self.check_targets(op, targets)
             if is_recorded(self.tensors_in(args)):
                 args = self.spare(op, args, targets)
+                # A copy has its own strides and alignment, so it needs its own plan.
+                direct = direct and Op.run
         if direct is None:
             results = library.dispatch(op, args, needs)
         else:
@@ -158,16 +173,39 @@ def _device_of(op: Op, args: tuple[Any, ...], outs: Outs) -> Any:
     return next(iter(devices), torch.device("cpu"))
 
 
+def _with_memory(op: Op, args: tuple[Any, ...], outs: Outs) -> tuple[Any, ...] | None:
+    """The arguments with real zeros in place of autograd's, or None if there are none of those."""
+    hollow = [
+        (name, tensor)
+        for name, tensor in backends.named_arrays(op, args, outs)
+        if _is_hollow(tensor) and tensor.numel()
+    ]
+    if not hollow:
+        return None
+    written = [id(tensor) for out in outs or () for tensor in each(out)]
+    for name, tensor in hollow:
+        if not tensor._is_zerotensor():
+            raise ValueError(f"{op.name}: {name} has no memory, as its storage has been freed")
+        if id(tensor) in written:
+            raise ValueError(f"{op.name}: {name} is a ZeroTensor, which cannot be written")
+
+    def filled(item: Any) -> Any:
+        return item.clone() if any(item is tensor for _, tensor in hollow) else item
+
+    pairs = zip(op.args, args, strict=True)
+    return tuple(map_tensors(filled, v) if arg.is_tensor else v for arg, v in pairs)
+
+
 def _direct(device: Any) -> Compute:
     """What runs the op on tensors that have the layouts of one plan."""
     if device.type == "cpu":
         return eager.run_on_cpu
-    plans: dict[tuple[bool, Needs], Run] = {}
+    runs: dict[tuple[bool, Needs], Run] = {}
 
     def run_on_cuda(op: Op, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
         key = outs is None, needs
-        if key not in plans:
-            plans[key] = backends.get("cuda").plan(op, op.check(args), outs, needs)
-        return plans[key](args, outs)
+        if key not in runs:
+            runs[key] = plans.plan(backends.get("cuda"), op, op.check(args), outs, needs)
+        return runs[key](args, outs)
 
     return run_on_cuda

@@ -18,12 +18,13 @@ from opgen.runtime import dtypes, spec
 from opgen.runtime.arguments import each, is_number, map_tensors
 from opgen.runtime.backend import Backend
 from opgen.runtime.call import Call
-from opgen.runtime.frameworks.formulas import apply_pass
+from opgen.runtime.formulas import apply_pass
 from opgen.runtime.frameworks.tape import is_derived
 from opgen.runtime.frameworks.torch.primitives import Input, evaluate
 from opgen.runtime.meta import Meta
 from opgen.runtime.op import Op
 from opgen.runtime.symbols import POSITIONS, PRIMITIVES, FormulaError, Primitive
+from opgen.runtime.weak.checks import type_of_input
 
 
 def derive_gradients(
@@ -120,9 +121,11 @@ def _input(call: Call, name: str, value: Any) -> Input:
     if isinstance(value, Meta):
         raise FormulaError(f"it depends on {name}, which {call.op.backward} does not save")
     if name not in call.promoted:
-        return Input(call.args[name], dtypes.type_of_number(call.args[name]))
+        value = call.args[name]
+    if (type := type_of_input(call, name, value)) in dtypes.WEAK:
+        return Input(value, type)
     aligned = value if is_number(value) else value.reshape(call.space.shapes[name])
-    return Input(aligned, dtypes.computed_as(call.promoted[name]), call.args[name].dtype_name)
+    return Input(aligned, type, call.args[name].dtype_name)
 
 
 def _gather(call: Call, name: str, shares: Any) -> Any:
@@ -154,8 +157,7 @@ def _derived(
 ) -> dict[str, Node]:
     """Each input's gradient that is not zero. That of an output is an input under its key."""
     assert isinstance(op.kernel, spec.Formula)
-    cases = (case for case in op.kernel.cases.values() if isinstance(case, spec.Case))
-    case = next(case for case in cases if case.kernel == kernel)
+    case = op.kernel.case_of(kernel)
     graph = Graph(_has_rows(op))
     graph.rewrite = _open_sign if is_complex and is_derived(op) else None
     known: dict[str, Any] = {}

@@ -12,7 +12,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
-from opgen.runtime import backends
+from opgen.runtime import backends, dtypes
 from opgen.runtime.arguments import is_number, map_tensors, number_converter
 from opgen.runtime.backend import Outs
 from opgen.runtime.call import Call
@@ -65,6 +65,10 @@ def dispatch(op: Op, args: Sequence[Any], needs: Needs) -> Sequence[Any]:
         if isinstance(item, torch.SymFloat):
             # A product keeps the number an input of the graph, where `full` would fix its value.
             return (torch.ones((), dtype=torch.float64, device=device) * item).to(options["dtype"])
+        if isinstance(item, torch.SymInt) and dtypes.kind(meta.dtype_name) == "i":
+            # `full` would wrap it. These tests become guards, so the graph never sees such a one.
+            low, high = dtypes.limits(meta.dtype_name)
+            item = item if meta.dtype_name == "int64" or low <= item <= high else int(item)
         if is_number(item):
             item = number_converter(op.name, arg.name, meta.dtype_name)(item).item()
         return torch.full((), item, **options)

@@ -10,7 +10,7 @@ from opgen import math as m
 from opgen.formula.graph import DTypeOf, Node, reachable
 from opgen.runtime import dtypes, spec
 from opgen.runtime.geometry import Space
-from opgen.runtime.symbols import FormulaError, Typed
+from opgen.runtime.symbols import COMPARISONS, EXTREMES, FormulaError, Typed
 
 
 class Input(NamedTuple):
@@ -95,6 +95,9 @@ class _Evaluation:
         assert node.op is not None
         typed = tuple(map(self._typed, node.args))
         converted, result = node.op.signature(typed)
+        if node.op.name in COMPARISONS + EXTREMES and dtypes.kind(converted[0]) == "i":
+            # A weak integer may not fit the other argument's dtype.
+            converted = "int64", "int64"
         args = [
             self._convert(self.values[arg] if isinstance(arg, Node) else arg, type)
             for arg, type in zip(node.args, converted, strict=True)
@@ -117,6 +120,9 @@ class _Evaluation:
 
     def _convert(self, value: Any, type: str) -> Any:
         dtype = getattr(torch, dtypes.WEAK.get(type, type))
+        if isinstance(value, int) and dtypes.kind(type) == "i":
+            # One that does not fit is in a branch that is never taken, or is only compared.
+            value = torch.full((), dtypes.nearest("int64", value), device=self.device)
         if not isinstance(value, torch.Tensor):
             return torch.full((), value, dtype=dtype, device=self.device)
         is_dropping = value.is_complex() and dtypes.kind(type) not in "bc"
