@@ -76,6 +76,8 @@ def hull(*spans: Span) -> Span:
 
 def span_of(name: str, args: Sequence[Span]) -> Span:
     """A span that holds every result of a primitive. It is one number if each argument is."""
+    # Bools count as 0 and 1, and Python is dropping `~` on them.
+    args = [(+low, +high) for low, high in args]
     if name in ("power", "left_shift"):
         args = args[0], _capped(args[1])
     if name in _JAGGED and any(low != high for low, high in args):
