@@ -16,6 +16,7 @@ from opgen.runtime.cuda.frame import PACK_BYTES
 from opgen.runtime.cuda.gpu import Gpu, View
 from opgen.runtime.cuda.launch import Launch
 from opgen.runtime.jit import cache as disk
+from opgen.runtime.jit.undisturbed import import_whole
 from opgen.runtime.job import dense_strides
 from opgen.runtime.layouts import LAYOUTS
 from opgen.runtime.meta import Meta
@@ -51,12 +52,15 @@ def _allocate(size: int) -> NDArray[np.uint8]:
     return memory[-memory.ctypes.data % _ALIGNMENT :][:size].view(EmulatedArray)
 
 
+def _emulator() -> Any:
+    """Every lookup of an array's back end imports this module, so the emulator comes late."""
+    return import_whole("opgen.testing.ptx")
+
+
 @cache
 def _translated(kernel: toolchain.Kernel, counts: bool) -> "ptx.Kernel":
-    from opgen.testing import ptx
-
     with disk.LOCK:
-        return ptx.Kernel(kernel.ptx(ARCH), counts, perturbs=True)
+        return _emulator().Kernel(kernel.ptx(ARCH), counts, perturbs=True)
 
 
 class EmulatedCuda(Gpu):
@@ -122,11 +126,9 @@ class EmulatedCuda(Gpu):
 
     def _arguments(self, launch: Launch, values: Sequence[Any]) -> tuple[Any, Any, Any, Any]:
         """The grid, the block, the parameters and the memory, as the PTX emulator takes them."""
-        from opgen.testing.ptx import Region
-
         words = launch.arguments(values, _address)
         regions = [
-            Region(*self.view(values[slot]).bounds, writable=slot in launch.written)
+            _emulator().Region(*self.view(values[slot]).bounds, writable=slot in launch.written)
             for _, slot in launch.addresses
         ]
         if launch.kernel.variant.table:

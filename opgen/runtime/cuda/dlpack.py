@@ -14,6 +14,7 @@ from opgen.runtime.cuda.frame import PACK_BYTES
 from opgen.runtime.cuda.gpu import View
 from opgen.runtime.cuda.launch import Launch
 from opgen.runtime.cuda.libraries import Library
+from opgen.runtime.jit.undisturbed import import_whole
 from opgen.runtime.job import dense_strides
 from opgen.runtime.layouts import LAYOUTS
 from opgen.runtime.meta import Meta, Shape
@@ -57,9 +58,8 @@ def is_exported(array: Any) -> bool:
 
 def borrow(array: Any) -> Borrowed:
     """The producer makes the legacy default stream wait for the work that it has queued."""
-    from cuda.core.utils import StridedMemoryView
-
-    exported = StridedMemoryView.from_dlpack(array, stream_ptr=driver.LEGACY_STREAM)
+    view_of = import_whole("cuda.core.utils").StridedMemoryView.from_dlpack
+    exported = view_of(array, stream_ptr=driver.LEGACY_STREAM)
     meta = Meta(exported.shape, exported.dtype)
     steps = exported.strides or dense_strides(meta.shape, range(meta.ndim), 1)
     strides = tuple(step * dtypes.itemsize(meta.dtype_name) for step in steps)

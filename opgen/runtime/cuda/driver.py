@@ -11,6 +11,7 @@ from typing import Any
 from opgen.runtime.backends import BackendError
 from opgen.runtime.cuda import toolchain
 from opgen.runtime.cuda.launch import Launch
+from opgen.runtime.jit.undisturbed import import_whole
 
 # The legacy default stream, as DLPack and the driver both spell it.
 LEGACY_STREAM = 1
@@ -19,9 +20,11 @@ _OLDEST_DRIVER = 13000
 
 
 def _api() -> Any:
-    from cuda.bindings import driver
+    return import_whole("cuda.bindings.driver")
 
-    return driver
+
+def _core() -> Any:
+    return import_whole("cuda.core")
 
 
 def _checked(result: tuple[Any, ...]) -> Any:
@@ -63,9 +66,7 @@ def _current(device: int) -> Iterator[None]:
 
 @cache
 def _architecture(device: int) -> str:
-    from cuda.core import Device
-
-    arch = f"sm_{Device(device).arch}"
+    arch = f"sm_{_core().Device(device).arch}"
     if reason := toolchain.why_unsupported(arch):
         raise BackendError(f"cuda:{device} is too old: {reason}")
     return arch
@@ -73,20 +74,16 @@ def _architecture(device: int) -> str:
 
 @cache
 def _load(kernel: toolchain.Kernel, device: int) -> Any:
-    from cuda.core import ObjectCode
-
     arch = _architecture(device)
     cubin, symbol = kernel.cubin(arch), kernel.symbol(arch)
     with _current(device):
-        return ObjectCode.from_cubin(cubin).get_kernel(symbol)
+        return _core().ObjectCode.from_cubin(cubin).get_kernel(symbol)
 
 
 @lru_cache(maxsize=256)
 def _stream(handle: int) -> Any:
     """A borrowed stream. Callers mean the legacy one by 0, whatever cuda.bindings is set to."""
-    from cuda.core import Stream
-
-    return Stream.from_handle(handle or LEGACY_STREAM)
+    return _core().Stream.from_handle(handle or LEGACY_STREAM)
 
 
 def _launch_table(stream: Any, config: Any, kernel: Any, *words: int) -> None:
@@ -108,12 +105,10 @@ def executor(
     address: Callable[[Any], int],
 ) -> Callable[..., None]:
     """A function of a call's values that puts the launches on a stream, and does not wait."""
-    from cuda.core import LaunchConfig, launch
-
     steps = [
         (
-            _launch_table if step.kernel.variant.table else launch,
-            LaunchConfig(grid=step.grid, block=step.threads),
+            _launch_table if step.kernel.variant.table else _core().launch,
+            _core().LaunchConfig(grid=step.grid, block=step.threads),
             _load(step.kernel, device),
             step.arguments,
         )

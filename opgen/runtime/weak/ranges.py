@@ -156,6 +156,9 @@ def _required(step: Step, position: int) -> str | None:
         # The kernel has only the sign of a number beyond int64, which settles one side.
         is_settled = _is_exact(arg) and not all(map(_is_huge, step.args))
         return None if is_settled else "int64"
+    if name == "bitwise_and" and target.startswith("u") and not isinstance(arg, Step):
+        # A mask such as ~1 can only clear bits, so the result is right whatever the mask's width.
+        return None
     if target == "int" and given != dtypes.HUGE and position in _MODULAR.get(name, ()):
         return None
     return dtypes.WEAK.get(target, target)

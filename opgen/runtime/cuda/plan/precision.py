@@ -18,6 +18,7 @@ from opgen.runtime.cuda.graph import (
     Node,
     Result,
     Special,
+    Store,
     Stores,
     node,
     nodes_of,
@@ -37,6 +38,7 @@ _NEVER_MAGNIFY = {m.negative, m.abs, m.sqrt, m.maximum, m.minimum, m.tanh, m.erf
 @cache
 def approximated(stores: Stores, rounded: tuple[tuple[str, str], ...]) -> Stores:
     """`rounded` has the key and the dtype of each 16-bit output that is stored with no summing."""
+    stores = tuple(_without_last_cast(store, dict(rounded).get(store.key)) for store in stores)
     signs, nodes = Signs(stores), nodes_of(stores)
     # Arithmetic alone rounds correctly and gives NumPy's bits, so only these may be approximated.
     inexact: set[Node] = set()
@@ -65,6 +67,12 @@ def approximated(stores: Stores, rounded: tuple[tuple[str, str], ...]) -> Stores
         return new
 
     return rewritten(stores, change)
+
+
+def _without_last_cast(store: Store, dtype: str | None) -> Store:
+    """Storing a value rounds it just as a cast to the output's dtype does."""
+    value = store.value
+    return store._replace(value=value.args[0]) if value.op is m.cast and value.args[1] == dtype else store
 
 
 def _is_function(current: Node) -> bool:

@@ -8,6 +8,8 @@ from opgen.runtime.cuda.graph import Node, Read, Result, Stores, nodes_of
 
 _NEVER_NEGATIVE = {m.exp, m.exp2, m.sigmoid, m.ndtr, m.erfc, m.cosh, m.abs, m.sqrt, m.hypot}
 _KEEP_THE_SIGN = {m.tanh, m.erf, m.arctan, m.log1p, m.expm1}
+# The maximum of an empty row is -inf, and its minimum is +inf.
+_KEPT_BY_TOTALS = {"sum": (1, -1), "prod": (1,), "max": (-1,), "min": (1,)}
 
 
 class Signs:
@@ -28,9 +30,10 @@ class Signs:
         op, signs = node.op, [self.of(arg) for arg in node.args]
         if op in _NEVER_NEGATIVE or is_square(node):
             return 1
-        if op in _KEEP_THE_SIGN or node.is_total or isinstance(op, Result):
-            is_product = node.is_total and op.accumulator.combine == "prod"
-            return max(signs[0], 0) if is_product else signs[0]
+        if op in _KEEP_THE_SIGN or isinstance(op, Result):
+            return signs[0]
+        if node.is_total:
+            return signs[0] if signs[0] in _KEPT_BY_TOTALS[op.accumulator.combine] else 0
         if op is m.negative:
             return -signs[0]
         if op is m.multiply or op is m.divide:
