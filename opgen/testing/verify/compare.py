@@ -11,6 +11,10 @@ from opgen.testing.verify.oracle import Expected
 from opgen.testing.verify.rounding import distance, fits
 from opgen.testing.verify.subject import Failed
 
+# How far a 16-bit result may always be from the exact value, in ulp of its own type. Half an ulp is
+# the rounding, and the rest leaves room for a GPU's approximate instructions.
+_HALF_ULP = 0.51
+
 
 def compare(results: Mapping[str, Array], expected: Mapping[str, Expected]) -> None:
     if results.keys() != expected.keys():
@@ -43,7 +47,7 @@ def _describe(result: Array, want: Expected, index: tuple[int, ...]) -> str:
     if want.slack is None or dtypes.kind(want.dtype) in "bi" or not np.isfinite(actual - value):
         return text
     unit = spacing(abs(value), want.dtype)
-    allowed = np.broadcast_to(want.slack, result.shape)[index]
+    allowed = np.broadcast_to(_before_rounding(want), result.shape)[index]
     return f"{text}: off by {abs(actual - value) / unit:.3g} ulp, with {allowed / unit:.3g} allowed"
 
 
@@ -60,11 +64,20 @@ def agrees(result: Array, want: Expected) -> Array:
         # Which parts of a complex infinity are NaN depends on the order of operations.
         overflows = ~np.isfinite(value) | (abs(exact) + want.slack > float(limits(want.dtype).max))
         return is_near | (overflows & ~np.isfinite(actual))
-    low, high = (widen(convert(exact.real + side * want.slack, want.dtype)) for side in (-1, 1))
+    slack = _before_rounding(want)
+    low, high = (widen(convert(exact.real + side * slack, want.dtype)) for side in (-1, 1))
     is_between = (low <= actual) & (actual <= high)
     # The last rounding counts apart from the tolerance if it is to 16 bits, or to infinity.
     is_apart = want.dtype in dtypes.HALVES or np.isinf(actual) | np.isinf(value)
     return is_near | (is_between & is_apart)
+
+
+def _before_rounding(want: Expected) -> Array:
+    """The error that a float may have before it is rounded to its dtype."""
+    assert want.slack is not None
+    if want.dtype not in dtypes.HALVES:
+        return want.slack
+    return np.maximum(want.slack, (_HALF_ULP - 0.5) * spacing(abs(widen(want.value)), want.dtype))
 
 
 def _agrees_whole(result: Array, want: Expected) -> Array:
