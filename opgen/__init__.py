@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from opgen.declarations import composite, elementwise, infer_meta, reduction, rowwise
     from opgen.runtime.backend import Backend
     from opgen.runtime.dtypes import ALL, COMPLEX, FLOATS, INTS
-    from opgen.runtime.meta import Meta
+    from opgen.runtime.meta import Meta, broadcast_shapes
 
 __all__ = [
     "ALL",
@@ -17,6 +17,7 @@ __all__ = [
     "INTS",
     "Backend",
     "Meta",
+    "broadcast_shapes",
     "composite",
     "elementwise",
     "infer_meta",
@@ -28,7 +29,7 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(("ALL", "COMPLEX", "FLOATS", "INTS"), "opgen.runtime.dtypes"),
     "Backend": "opgen.runtime.backend",
-    "Meta": "opgen.runtime.meta",
+    **dict.fromkeys(("Meta", "broadcast_shapes"), "opgen.runtime.meta"),
 }
 
 

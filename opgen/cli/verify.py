@@ -1,11 +1,8 @@
 """`opgen verify`."""
 
-import multiprocessing
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
-from functools import cache, partial
 
 import click
 
@@ -21,7 +18,8 @@ from opgen.codegen.project import Project
 from opgen.codegen.settings import Settings
 from opgen.diagnostics import InputError
 from opgen.runtime import backends
-from opgen.testing.verify import Options, Report, Subject, subjects, verify
+from opgen.testing.verify import KINDS, Options, Report, subjects, verify
+from opgen.testing.verify.workers import verify_in_workers
 
 
 @click.command("verify")
@@ -30,6 +28,9 @@ from opgen.testing.verify import Options, Report, Subject, subjects, verify
 @dtype_option
 @click.option("--quick", is_flag=True, help="Two dtypes per op, and fewer layouts.")
 @click.option("--full", is_flag=True, help="Every check in every dtype.")
+@click.option(
+    "--check", "checks", type=click.Choice(KINDS), multiple=True, help="Only this. Repeatable."
+)
 @click.option("--seed", type=click.IntRange(0), default=0, help="Picks the inputs. Default: 0.")
 @click.option("--jobs", "-j", type=click.IntRange(1), default=1, help="Processes. Default: 1.")
 @project_options
@@ -40,6 +41,7 @@ def verify_command(
     chosen: tuple[str, ...],
     quick: bool,
     full: bool,
+    checks: tuple[str, ...],
     seed: int,
     jobs: int,
 ) -> None:
@@ -47,7 +49,7 @@ def verify_command(
     if quick and full:
         raise click.UsageError("--quick and --full exclude each other")
     usable_backend(backend)
-    options = Options(chosen, "quick" if quick else "full" if full else "normal", seed)
+    options = Options(chosen, "quick" if quick else "full" if full else "normal", seed, checks)
     loaded = project.load(settings)
     total = len(loaded.select(names))
     counts: Counter[str] = Counter()
@@ -62,30 +64,15 @@ def verify_command(
     if counts["FAILED"]:
         sys.exit(1)
     if not counts["ok"]:
-        raise InputError(f"nothing was verified: no op asked for runs on {backend} in these dtypes")
+        how = "with these dtypes and checks" if checks else "in these dtypes"
+        raise InputError(f"nothing was verified: no op asked for runs on {backend} {how}")
 
 
 def _reports(
     loaded: Project, names: tuple[str, ...], backend: str, options: Options, jobs: int
 ) -> Iterator[Report]:
-    if jobs == 1:
-        for subject in subjects(loaded, loaded.import_package(), names):
-            yield verify(subject, backends.get(backend), options)
-        return
-    # A CUDA context does not survive a fork.
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"))
-    try:
-        work = partial(_verify_in_worker, loaded.settings, backend, options)
-        yield from pool.map(work, [bound.name for bound in loaded.select(names)])
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _verify_in_worker(settings: Settings, backend: str, options: Options, name: str) -> Report:
-    return verify(_subjects(settings)[name], backends.get(backend), options)
-
-
-@cache
-def _subjects(settings: Settings) -> dict[str, Subject]:
-    loaded = project.load(settings)
-    return {subject.name: subject for subject in subjects(loaded, loaded.import_package())}
+    if jobs > 1:
+        selected = [bound.name for bound in loaded.select(names)]
+        return verify_in_workers(loaded.settings, selected, backend, options, jobs)
+    entries = subjects(loaded, loaded.import_package(), names)
+    return (verify(subject, backends.get(backend), options) for subject in entries)

@@ -80,7 +80,8 @@ def pad(shape: Shape, rank: int) -> Shape:
     return (1,) * (rank - len(shape)) + shape
 
 
-def broadcast(*shapes: Shape) -> Shape:
+def broadcast(*shapes: Sequence[int]) -> Shape:
+    """Returns the shape that these broadcast to, as NumPy does, where a size may be unknown."""
     rank = max(map(len, shapes), default=0)
     result = [1] * rank
     for shape in shapes:
@@ -95,6 +96,9 @@ def broadcast(*shapes: Shape) -> Shape:
                     "the last axis, sizes must be equal or 1"
                 )
     return tuple(result)
+
+
+broadcast_shapes = broadcast
 
 
 def normalize_axes(axes: int | Iterable[int] | None, rank: int) -> tuple[int, ...]:

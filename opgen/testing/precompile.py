@@ -13,10 +13,10 @@ from opgen.runtime.cpu import threads
 from opgen.runtime.cuda.launch import Launch
 from opgen.runtime.cuda.toolchain import Kernel
 from opgen.runtime.meta import Shape
-from opgen.runtime.spec import Composite
 from opgen.testing.emulated import EmulatedCuda
-from opgen.testing.verify.draw import Recipe, Refused, draw, zeros
+from opgen.testing.verify.draw import Recipe, draw, zeros
 from opgen.testing.verify.recipes import Recipes
+from opgen.testing.verify.refusals import Refused, check_spans_rows
 from opgen.testing.verify.subject import Args, Subject, flatten, map_arrays
 
 # A small array, and larger ones whose rows do and do not fill whole vectors.
@@ -63,13 +63,8 @@ def formulas_behind(subjects: Iterable[Subject]) -> list[Subject]:
     while pending:
         subject = pending.pop(0)
         if found.setdefault(subject.name, subject) is subject and not subject.bound.formula:
-            pending += (replace(subject, bound=subject.entries[n]) for n in _callees(subject))
+            pending += (replace(subject, bound=subject.entries[n]) for n in subject.callees)
     return [subject for subject in found.values() if subject.bound.formula]
-
-
-def _callees(subject: Subject) -> tuple[str, ...]:
-    kernel = subject.op.kernel
-    return kernel.calls if isinstance(kernel, Composite) else (kernel.name,)
 
 
 def precompile(subject: Subject, backend: Backend, wanted: Iterable[str] = ()) -> list[str]:
@@ -89,7 +84,7 @@ def _common_calls(recipes: Recipes, recipe: Recipe, shape: Shape) -> Iterator[Ar
         with contextlib.suppress(Refused, ValueError):
             args = draw(recipes.subject, other, recipes.rng(), zeros)[-1]
             for variant in (args, _enlarged(args) if other is recipe else _with_numbers(args)):
-                recipes.subject.infer(variant)
+                check_spans_rows(recipes.subject.infer(variant))
                 yield variant
 
 

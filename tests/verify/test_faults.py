@@ -143,7 +143,7 @@ def test_a_row_gradient_that_lacks_a_term(verify):
         ("x.with_dtype('int32')", "cannot hold it"),
         ("x.with_dtype('float16')", "cannot hold it"),
         ("x.with_dtype('float64')", "computes it in float32"),
-        ("x.with_shape(max(n, 0) for n in x.shape)", "float32[-1,"),
+        ("x.with_shape(max(n, 0) for n in x.shape)", "for x: float32[1, -1]"),
     ],
 )
 def test_a_wrong_infer_meta(verify, rule, finding):

@@ -5,11 +5,11 @@ from types import ModuleType
 
 from opgen.codegen.project import Project
 from opgen.testing.verify.engine import verify
-from opgen.testing.verify.plan import Options
+from opgen.testing.verify.plan import KINDS, Options
 from opgen.testing.verify.report import Failure, Report
 from opgen.testing.verify.subject import Subject
 
-__all__ = ["Failure", "Options", "Report", "Subject", "subjects", "verify"]
+__all__ = ["KINDS", "Failure", "Options", "Report", "Subject", "subjects", "verify"]
 
 
 def subjects(project: Project, package: ModuleType, names: Iterable[str] = ()) -> list[Subject]:

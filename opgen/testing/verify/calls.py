@@ -14,12 +14,21 @@ from opgen.runtime.meta import Meta
 from opgen.testing.verify import oracle
 from opgen.testing.verify.compare import compare, same_bits
 from opgen.testing.verify.layouts import CONTIGUOUS, place
-from opgen.testing.verify.numbers import Array, convert
+from opgen.testing.verify.numbers import Array, convert, is_inexact, widen
 from opgen.testing.verify.oracle import Expected
-from opgen.testing.verify.subject import Args, Failed, Subject, arrays_in, flatten, map_arrays
+from opgen.testing.verify.subject import (
+    Args,
+    Doubtful,
+    Failed,
+    Subject,
+    arrays_in,
+    flatten,
+    map_arrays,
+)
 
 # Fewer elements than any vector holds.
 _TAIL = 3
+_FAR_FROM_OVERFLOW = 1e19
 
 
 @dataclass
@@ -77,6 +86,35 @@ def plain(trial: Trial, layout: str = CONTIGUOUS) -> None:
     given = trial.placed(layout)
     compare(trial.run(given), trial.expected)
     trial.check_unchanged(given)
+
+
+def with_magnitudes(trial: Trial, rng: np.random.Generator) -> None:
+    """Large and small inputs, at which an overflow on the way is no excuse for a wrong result."""
+    subject, results = trial.subject, trial.run(trial.placed())
+    kernel = subject.invoked or subject
+    if kernel.bound.formula is None and kernel.option("tolerance") is None:
+        compare(results, _where_below(oracle.conditioned(subject, trial.args, rng), math.inf))
+        return
+    # A reference may overflow too, and near the end of the range a right kernel may.
+    compare(results, _where_below(trial.expected, math.inf))
+    strict = oracle.expect(subject, trial.args, allows_overflow=False)
+    try:
+        compare(results, _where_below(strict, _FAR_FROM_OVERFLOW))
+    except Failed as error:
+        is_written_gradient = subject.lower is not None and not subject.is_derived
+        kind = Doubtful if subject.is_self_checked and not is_written_gradient else Failed
+        raise kind(f"{error}, as a step overflows or underflows", error.index) from None
+
+
+def _where_below(expected: Mapping[str, Expected], limit: float) -> dict[str, Expected]:
+    """Takes any result for a float that should be NaN, or of at least this size."""
+
+    def limited(want: Expected) -> Expected:
+        if want.slack is None or not is_inexact(want.dtype):
+            return want
+        return replace(want, slack=np.where(abs(widen(want.value)) < limit, want.slack, np.inf))
+
+    return {name: limited(want) for name, want in expected.items()}
 
 
 def tails(trial: Trial, most: int) -> None:

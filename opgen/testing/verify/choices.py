@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from opgen.codegen.rows import attributes_of
 from opgen.runtime.spec import Arg
 from opgen.testing.verify.subject import Subject
+from opgen.testing.verify.thresholds import constants_beside
 
 _MOST_RANDOM = 256
 
@@ -44,6 +45,30 @@ def count_near(subject: Subject) -> int:
     return 1 + sum(len(_values(subject, arg, k)) - 1 for k, arg in varied)
 
 
+def far_values(subject: Subject, usual: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """Other signs and sizes for each number whose values the forward op does not list."""
+    root, values = subject.root, {}
+    for arg in root.op.args:
+        value = usual.get(arg.name)
+        is_free = type(value) in (int, float) and arg.kind in ("int", "float", "Scalar")
+        if not is_free or arg.choices or arg.name in root.sample or _is_axis(root, arg):
+            continue
+        assert value is not None
+        limits = constants_beside(subject, arg.name)[-2:]
+        beyond = [sign * (2 * size + 1) for size in limits if size < 1e9 for sign in (1, -1)]
+        whole = [value + 1, -value, 0, 1, -1, 2 * value + 3, *map(int, beyond)]
+        real = [-value, 4 * value, 0.0, 0.375, 2.5, -1.5, *beyond]
+        guesses = whole if arg.kind == "int" else map(float, real)
+        values[arg.name] = [guess for guess in dict.fromkeys(guesses) if guess != value]
+    return values
+
+
+def _is_axis(subject: Subject, arg: Arg) -> bool:
+    formula = (subject.invoked or subject).bound.formula
+    is_named = formula is not None and arg.name in attributes_of(formula.rows)
+    return arg.kind in ("int", "Scalar") and is_named
+
+
 def _values(subject: Subject, arg: Arg, position: int) -> list[Any]:
     if arg.is_tensor:
         return [True, False]
@@ -55,8 +80,7 @@ def _values(subject: Subject, arg: Arg, position: int) -> list[Any]:
 
 
 def _guesses(subject: Subject, arg: Arg, default: list[Any], position: int) -> list[Any]:
-    formula = (subject.invoked or subject).bound.formula
-    if arg.kind in ("int", "Scalar") and formula and arg.name in attributes_of(formula.rows):
+    if _is_axis(subject, arg):
         return [(-1,), (0,), (), (0, 2), (1,)] if arg.is_list else [-1, 0, 1]
     if arg.is_list:
         return [] if default else [(1,)]

@@ -14,7 +14,7 @@ from opgen.runtime import dtypes
 from opgen.runtime.call import Call
 from opgen.testing.verify import oracle
 from opgen.testing.verify.compare import element, first
-from opgen.testing.verify.numbers import Array, is_inexact, name_of, wide, widen
+from opgen.testing.verify.numbers import Array, is_inexact, name_of, ordinary, wide, widen
 from opgen.testing.verify.rounding import distance
 from opgen.testing.verify.subject import Args, Failed, Subject, arrays_in, flatten, map_arrays
 
@@ -34,23 +34,30 @@ class _Scale(NamedTuple):
 
 # For functions that are computed in float64, and in float32.
 _FINE, _COARSE = _Scale(2.0**-17, 1e-6), _Scale(2.0**-7, 5e-3)
+_FAR_PRECISION = 1e-4
 
 
-def check_gradient(subject: Subject, chain: list[Args], rng: np.random.Generator) -> str | None:
-    """Raises Failed, or returns a note if only the formula's own convention explains the result."""
+def check_gradient(
+    subject: Subject, chain: list[Args], rng: np.random.Generator, is_far: bool = False
+) -> str | None:
+    """Raises Failed, or returns a note if only the formula's own convention explains the result.
+
+    With `is_far`, the inputs may be large, or lie where the order below has no value.
+    """
     lower = subject.lower
     assert lower is not None
     call = lower.infer(chain[-2])
     if not any(is_inexact(meta.dtype_name) for _, meta in flatten(call.outputs)):
         return "whole-number results have no finite differences"
     try:
-        _Differences(subject, chain, partial(oracle.true_values, lower, call), rng).check()
+        _Differences(subject, chain, partial(oracle.true_values, lower, call), rng, is_far).check()
     except Failed:
         outputs = lower.traced(call).outputs.values() if lower.bound.formula else ()
         used = {node.op for node in reachable(outputs)}
         if not used & {*_HELD, m.cast}:
             raise
-        _Differences(subject, chain, _as_differentiated(lower, call, chain[-2]), rng).check()
+        function = _as_differentiated(lower, call, chain[-2])
+        _Differences(subject, chain, function, rng, is_far).check()
         held = " and ".join(f"m.{op.name}" for op in _HELD if op in used)
         return f"finite differences hold {held} constant" if held else None
     return None
@@ -85,7 +92,12 @@ class _Differences:
     """Slopes of the sum of each output times its incoming gradient, conjugated."""
 
     def __init__(
-        self, subject: Subject, chain: list[Args], function: Function, rng: np.random.Generator
+        self,
+        subject: Subject,
+        chain: list[Args],
+        function: Function,
+        rng: np.random.Generator,
+        is_far: bool,
     ) -> None:
         assert subject.lower is not None
         self.subject, self.lower, self.function, self.rng = subject, subject.lower, function, rng
@@ -98,7 +110,9 @@ class _Differences:
         is_narrow = any(name_of(array) != wide(name_of(array)) for _, array in arrays_in(own))
         is_opaque = self.lower.is_self_checked and self.lower.bound.formula is None
         self.step = (_COARSE if is_narrow and is_opaque else _FINE).step
-        self.precision = (_COARSE if is_narrow else _FINE).precision
+        self.precision = max((_COARSE if is_narrow else _FINE).precision, _FAR_PRECISION * is_far)
+        self.is_far = is_far
+        self.is_finite = all(np.isfinite(value).all() for value in self.centre.values())
 
     def _values(self, args: Args) -> dict[str, Array]:
         values = dict(flatten(self.function(args)))
@@ -114,7 +128,7 @@ class _Differences:
             for output, (name, gradient) in zip(outputs, flatten(gradients), strict=True)
             if is_inexact(name_of(inputs[name])) and inputs[name].size
         ]
-        if counts and not any(counts):
+        if counts and not any(counts) and not self.is_far:
             raise Failed(f"{self.lower.name} is NaN or jumps at every input: give it a sample=")
 
     def _check_tensor(self, output: str, gradient: Array, name: str, array: Array) -> int:
@@ -123,9 +137,12 @@ class _Differences:
             raise Failed(f"{output} has shape {gradient.shape}, and {name} has {array.shape}")
         is_whole = self._moves_as_whole(array)
         parts = {".real": 1, ".imag": 1j} if array.dtype.kind == "c" else {"": 1}
+        if self.is_far and not is_whole and not self.is_finite:
+            return 0
         count = 0
         for mask, part in itertools.product(self._masks(array, is_whole), parts):
-            slope, allowed = self._slope(array, mask * parts[part], is_whole)
+            step = self._steps(array) if is_whole else self._steps(array)[mask].item()
+            slope, allowed = self._slope(array, mask * parts[part], step, is_whole)
             claimed = widen(gradient).imag if part == ".imag" else widen(gradient).real
             is_compared = mask & np.isfinite(allowed)
             if not is_whole and any(np.isnan(value).any() for value in self.centre.values()):
@@ -141,7 +158,24 @@ class _Differences:
                     index,
                 )
             count += int(is_compared.sum())
+        if not is_whole and self.is_finite and array.size > _MOST_PROBES:
+            self._check_together(output, widen(gradient), array)
         return count
+
+    def _check_together(self, output: str, gradient: Array, array: Array) -> None:
+        """Moves all elements at once, each by its own amount, to reach those that no probe did."""
+        direction = ordinary(self.rng, array.shape, name_of(array)) * self._steps(array) / self.step
+        slope, allowed = self._slope(array, direction / 4, self.step, is_whole=False)
+        terms = np.real(np.conj(gradient) * direction / 4)
+        allowed = allowed + self.precision * np.sqrt(np.sum(np.nan_to_num(terms, posinf=0) ** 2))
+        if np.isfinite(allowed) and not abs(terms.sum() - slope) <= allowed:
+            raise Failed(
+                f"{output} gives a slope of {terms.sum():.9g} in a random direction, and finite "
+                f"differences of {self.lower.name} give {slope:.9g}"
+            )
+
+    def _steps(self, array: Array) -> Array:
+        return np.asarray(self.step * np.maximum(abs(array), 0.125))
 
     def _moves_as_whole(self, array: Array) -> bool:
         """Whether each element touches only its own results, so that all can move at once."""
@@ -152,13 +186,13 @@ class _Differences:
     def _masks(self, array: Array, is_whole: bool) -> list[Array]:
         if is_whole:
             return [np.ones(array.shape, bool)]
-        places = self.rng.permutation(array.size)[:_MOST_PROBES]
+        places = [array.size - 1, *self.rng.permutation(array.size - 1)][:_MOST_PROBES]
         return [(np.arange(array.size) == place).reshape(array.shape) for place in places]
 
-    def _slope(self, array: Array, direction: Array, is_whole: bool) -> tuple[Array, Array]:
+    def _slope(
+        self, array: Array, direction: Array, step: Any, is_whole: bool
+    ) -> tuple[Array, Array]:
         """The slope and its uncertainty, which is infinite at a kink, a jump or a pole."""
-        step = self.step * np.maximum(abs(array), 0.125)
-        step = step if is_whole else step[direction != 0].item()
         far_left, left, right, far_right = (
             self._change(array, steps * step * direction, is_whole) / step
             for steps in (-2, -1, 1, 2)

@@ -1,10 +1,9 @@
 """The arguments of one call, drawn from a recipe. A gradient's come from a call of its op."""
 
-import contextlib
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -12,9 +11,13 @@ import numpy as np
 from opgen.runtime import dtypes, geometry, spec
 from opgen.runtime.arguments import map_tensors
 from opgen.runtime.meta import Meta, Shape
-from opgen.testing.verify import numbers, oracle
+from opgen.testing.verify import magnitudes, numbers, oracle
 from opgen.testing.verify.numbers import Array
+from opgen.testing.verify.refusals import Crashed, Refused, check_spans_rows, refusal_from
 from opgen.testing.verify.subject import Args, Subject
+from opgen.testing.verify.thresholds import thresholds
+
+__all__ = ["Recipe", "Refused", "draw", "gradient_arguments", "zeros"]
 
 OutputsOf = Callable[[Subject, Args], Args]
 
@@ -22,10 +25,6 @@ _LIST_LENGTH = 3
 _MOST_REFUSALS = 8
 # How a tensor with one element per row or per column may be shaped.
 _FORMS = ("squeezed", "kept", "flat")
-
-
-class Refused(Exception):
-    """The op does not take these arguments, and says so."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +38,24 @@ class Recipe:
     # For tensors that differ from the rest.
     shapes: Mapping[str, Shape] = field(default_factory=dict)
     dtypes: Mapping[str, str] = field(default_factory=dict)
-    # "special" adds the values where ops go wrong, and "round" only 0, 1 and -1.
-    values: Literal["ordinary", "round", "special"] = "ordinary"
+    # "special" adds the values where ops go wrong, and "round" only 0, 1 and -1. "magnitudes" are
+    # large, small and beside thresholds, and "extremes" beside thresholds of any size too.
+    values: Literal["ordinary", "round", "special", "magnitudes", "extremes"] = "ordinary"
+    # With those two, the largest size of a row.
+    reach: float = 3.0
+    # The factor on incoming gradients.
+    incoming: float = 1.0
+    # The attributes whose values are far from any that the declaration gives.
+    guessed: tuple[str, ...] = ()
+    # Tells draws of one recipe apart.
+    attempt: int = 0
     # The gradient's own optional tensors that are left out.
     without: frozenset[str] = frozenset()
+
+    @property
+    def is_far(self) -> bool:
+        """Whether the arguments may well lie outside the op's domain."""
+        return self.values in ("magnitudes", "extremes") or bool(self.guessed)
 
 
 def zeros(subject: Subject, args: Args) -> Args:
@@ -60,28 +73,35 @@ def draw(
     """The arguments of the forward op, then of each order of gradient down to `subject`."""
     # A function that draws everything may come upon a mode that is refused, and then another.
     for _ in range(_MOST_REFUSALS if callable(subject.root.sample) else 0):
-        with contextlib.suppress(Refused):
+        try:
             return _draw_chain(subject, recipe, rng, outputs_of)
+        except Crashed:
+            raise
+        except Refused:
+            continue
     return _draw_chain(subject, recipe, rng, outputs_of)
 
 
 def _draw_chain(
     subject: Subject, recipe: Recipe, rng: np.random.Generator, outputs_of: OutputsOf
 ) -> list[Args]:
-    if subject.lower is None:
-        return [_draw_forward(subject, recipe, rng)]
-    chain = _draw_chain(subject.lower, replace(recipe, without=frozenset()), rng, outputs_of)
-    args = _draw_gradient(subject, chain[-1], outputs_of(subject.lower, chain[-1]), rng)
-    args |= dict.fromkeys(recipe.without)
-    _check_implemented(subject, args)
-    return [*chain, args]
+    orders = [subject]
+    while orders[0].lower:
+        orders.insert(0, orders[0].lower)
+    chain = [_draw_forward(subject, recipe, rng)]
+    for lower, order in itertools.pairwise(orders):
+        outputs = outputs_of(lower, chain[-1])
+        args = gradient_arguments(order, chain[-1], outputs, rng, recipe.incoming)
+        chain.append(args | dict.fromkeys(recipe.without if order is subject else ()))
+        _check_implemented(order, chain[-1])
+    return chain
 
 
 def _check_implemented(subject: Subject, args: Args) -> None:
     """A gradient may refuse a mode by name. Any other error is a fault, for a check to find."""
     op = subject.op
     try:
-        subject.infer(args)
+        check_spans_rows(subject.infer(args))
     except (TypeError, ValueError) as error:
         cases = op.kernel.cases.values() if isinstance(op.kernel, spec.Formula) else ()
         is_listed = all(arg.choices is None or args[arg.name] in arg.choices for arg in op.args)
@@ -89,34 +109,48 @@ def _check_implemented(subject: Subject, args: Args) -> None:
             raise Refused(str(error)) from None
 
 
-def _draw_gradient(subject: Subject, lower: Args, outputs: Args, rng: np.random.Generator) -> Args:
+def gradient_arguments(
+    subject: Subject, lower: Args, outputs: Args, rng: np.random.Generator, factor: float = 1.0
+) -> Args:
+    """A gradient's arguments for a call of the order below, with random incoming gradients."""
+
+    def incoming(array: Array) -> Array:
+        dtype = numbers.name_of(array)
+        values = numbers.ordinary(rng, array.shape, dtype)
+        return numbers.convert(values * factor, dtype) if numbers.is_inexact(dtype) else values
+
     bound = subject.bound
     known = subject.defaults | {own: lower[old] for old, own in bound.renamed.items()}
     for old, result in outputs.items():
         own = bound.renamed_outputs[old]
         known[own] = result
-        known[f"{own}_grad"] = map_tensors(
-            lambda array: numbers.ordinary(rng, array.shape, numbers.name_of(array)), result
-        )
+        known[f"{own}_grad"] = map_tensors(incoming, result)
     return {name: known.get(name) for name in bound.arg_names}
 
 
 def _draw_forward(subject: Subject, recipe: Recipe, rng: np.random.Generator) -> Args:
     """Tries each form of the tensors that may have several, until infer-meta takes one."""
-    refusal = None
+    refusals = []
     for drawer in _drawers(subject, recipe, rng):
         try:
             args = drawer.draw()
-            subject.infer(args)
         except (TypeError, ValueError, IndexError, NotImplementedError) as error:
-            refusal = refusal or error
+            # A sample function, or the function that picks the axes, needs another shape.
+            refusals.append(Refused(str(error)))
+            continue
+        try:
+            check_spans_rows(subject.root.infer(args))
+        except Refused as refusal:
+            refusals.append(refusal)
+        except (TypeError, ValueError, IndexError, NotImplementedError) as error:
+            refusals.append(refusal_from(error))
         else:
             return args
-    raise Refused(str(refusal)) from refusal
+    raise max(refusals, key=lambda refusal: isinstance(refusal, Crashed))
 
 
 def _drawers(subject: Subject, recipe: Recipe, rng: np.random.Generator) -> Iterator["_Drawer"]:
-    kernel, tensors = subject.op.kernel, set(subject.bound.tensor_names)
+    kernel, tensors = subject.root.op.kernel, set(subject.root.bound.tensor_names)
     has_rows, has_columns = (
         bool(tensors & {*getattr(kernel, role, ())}) for role in ("per_row", "per_column")
     )
@@ -129,13 +163,18 @@ def _drawers(subject: Subject, recipe: Recipe, rng: np.random.Generator) -> Iter
 
 @dataclass
 class _Drawer:
-    subject: Subject
+    # The entry under test, whose forward op's arguments are drawn.
+    entry: Subject
     recipe: Recipe
     rng: np.random.Generator
     # Whether tensors that are set apart have float32 beside 16-bit ones, as master weights do.
     is_wide: bool
     row_form: str
     column_form: str
+
+    @property
+    def subject(self) -> Subject:
+        return self.entry.root
 
     def draw(self) -> Args:
         subject, recipe = self.subject, self.recipe
@@ -206,10 +245,23 @@ class _Drawer:
         is_per_row = name in getattr(self.subject.op.kernel, "per_row", ())
         if sample is None and is_per_row and dtypes.kind(dtype) == "i":
             sample = (0, max(math.prod(space.row) - 1, 0))
+        if self.recipe.values in ("magnitudes", "extremes"):
+            axes = space.row_axes if shape == space.shape else ()
+            return self._magnitudes(shape, axes, dtype, sample, args)
         array = numbers.ordinary(self.rng, shape, dtype, sample)
         if self.recipe.values != "ordinary" and array.size > 1:
             self._add_special(array.reshape(-1), position, sample, args)
         return array
+
+    def _magnitudes(
+        self, shape: Shape, row_axes: tuple[int, ...], dtype: str, domain: Any, args: Args
+    ) -> Array:
+        edges = thresholds(self.entry, args)
+        if self.recipe.values == "magnitudes":
+            edges = [edge for edge in edges if magnitudes.SMALLEST <= edge <= magnitudes.LARGEST]
+        if self.subject.is_pointwise:
+            return magnitudes.elements(self.rng, shape, dtype, domain, edges)
+        return magnitudes.rows(self.rng, shape, row_axes, dtype, domain, edges, self.recipe.reach)
 
     def _add_special(self, flat: Array, position: int, domain: Any, args: Args) -> None:
         is_pointwise = self.subject.is_pointwise
@@ -232,6 +284,10 @@ class _Drawer:
         flat[:count] = values[picks]
         is_chosen = self.rng.random(flat.size - count) < 0.15
         flat[count:][is_chosen] = self.rng.choice(values, is_chosen.sum())
+        if self.recipe.values == "special":
+            near = numbers.around(numbers.name_of(flat), thresholds(self.entry, args), domain)
+            places = self.rng.permutation(flat.size - count)[: near.size]
+            flat[count:][places] = self.rng.permutation(near)[: places.size]
 
 
 def _plain(value: Any) -> Any:

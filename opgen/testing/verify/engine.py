@@ -1,24 +1,23 @@
-"""Runs an entry's checks, and shrinks the input of any that fails."""
+"""Runs an entry's checks, and reports those that fail."""
 
 import math
 import warnings
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from opgen.runtime.backend import Backend
 from opgen.runtime.device import Device
-from opgen.runtime.meta import Shape
 from opgen.testing.verify.calls import Trial
-from opgen.testing.verify.draw import Recipe, Refused, draw
-from opgen.testing.verify.numbers import Array, widen
+from opgen.testing.verify.draw import Recipe, draw
+from opgen.testing.verify.numbers import widen
 from opgen.testing.verify.plan import Check, Options, Plan
+from opgen.testing.verify.refusals import Crashed, Refused
 from opgen.testing.verify.report import Failure, Report
-from opgen.testing.verify.subject import Args, Failed, Subject, arrays_in, map_arrays
+from opgen.testing.verify.shrink import shrink
+from opgen.testing.verify.subject import Doubtful, Failed, Subject, arrays_in
 
 _MOST_DRAWS = 16
-_MOST_FAILURES = 3
 
 
 def verify(subject: Subject, backend: Backend, options: Options | None = None) -> Report:
@@ -32,14 +31,16 @@ def verify(subject: Subject, backend: Backend, options: Options | None = None) -
             _Runner(Plan(subject, backend, options or Options()), report).run()
         except ModuleNotFoundError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             report.failures.append(Failure("sample", "any dtype", _explain(error)))
     if subject.lower and subject.is_self_checked and "gradient" in report.passed:
         report.basis = "finite differences"
     return report
 
 
-def _explain(error: Exception) -> str:
+def _explain(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        return f"the op's reference or another of its functions called sys.exit({error})"
     return str(error) if isinstance(error, Failed) else f"{type(error).__name__}: {error}"
 
 
@@ -55,8 +56,10 @@ class _Runner:
             failed = {failure.check.partition(" (")[0] for failure in report.failures}
             # Wrong ordinary values would fail every other check of values too.
             is_moot = "values" in failed and check.kind not in ("gradient", "infer-meta")
-            if check.kind not in failed and not is_moot and len(failed) < _MOST_FAILURES:
+            if check.kind not in failed and not is_moot:
                 self._run(check)
+            if len(report.failures) >= self.plan.options.most_failures:
+                break
 
     def _run(self, check: Check) -> None:
         trial = None
@@ -64,25 +67,49 @@ class _Runner:
             trial = self._trial(check.recipe)
             # An op may have no value on a single element, as a variance has none.
             if _is_all_nan(trial) and math.prod(check.recipe.shape) > 1:
+                if check.recipe.is_far:
+                    return
                 raise Failed("every expected value is NaN: give the op a sample= of its domain")
             note = check.run(trial)
-        except Refused as error:
-            if check.is_required:
-                self._fail(check, None, Failed(f"no call was taken: {error}"))
-            elif check.kind == "broadcasts":
-                self._note("refuses some broadcasts")
+        except Refused as refusal:
+            self._judge_refusal(check, refusal)
         except ModuleNotFoundError:
             # What the machine lacks is no fault of the op's.
             raise
-        except Exception as error:
+        except Doubtful as doubt:
+            self._count(check)
+            if not self.report.warnings:
+                self.report.warnings.append(self._failure(check, trial, doubt))
+        except (Exception, SystemExit) as error:
             if isinstance(error, NotImplementedError) and not isinstance(self.plan.backend, Device):
                 self._note("calls an op that the back end lacks")
+            elif check.recipe.guessed and not isinstance(error, Failed | SystemExit):
+                self._judge_refusal(check, Refused())
             else:
-                self._fail(check, trial, error)
+                self.report.failures.append(self._failure(check, trial, error))
         else:
-            self.report.passed[check.kind] = self.report.passed.get(check.kind, 0) + 1
+            self._count(check)
             if note:
                 self._note(note)
+
+    def _judge_refusal(self, check: Check, refusal: Refused) -> None:
+        recipe = check.recipe
+        if check.is_required:
+            error = Failed(f"no call was taken: {refusal}")
+            self.report.failures.append(self._failure(check, None, error))
+        elif recipe.guessed:
+            if not recipe.guessed[1:]:
+                self._note(f"it or its reference refuses some values of {recipe.guessed[0]}")
+        elif isinstance(refusal, Crashed) and check.kind == "attributes":
+            tensors = self.subject.root.bound.tensor_names
+            shown = {k: v for k, v in recipe.choice.items() if k not in tensors}
+            shown |= {k: None for k in tensors if not recipe.choice.get(k, True)}
+            self.report.failures.append(Failure(check.kind, recipe.dtype, str(refusal), shown))
+        elif check.kind == "broadcasts":
+            self._note("refuses some broadcasts")
+
+    def _count(self, check: Check) -> None:
+        self.report.passed[check.kind] = self.report.passed.get(check.kind, 0) + 1
 
     def _note(self, note: str) -> None:
         if note not in self.report.notes:
@@ -92,8 +119,16 @@ class _Runner:
         """Draws again while all that is expected is NaN, as it may be by chance."""
         if self.last and self.last[0] == recipe:
             return self.last[1]
-        rng = self.plan.rng(recipe.dtype, recipe.shape, recipe.choice, recipe.values)
-        for attempt in range(_MOST_DRAWS):
+        salt = (
+            recipe.dtype,
+            recipe.shape,
+            recipe.choice,
+            recipe.values,
+            recipe.reach,
+            recipe.attempt,
+        )
+        rng = self.plan.rng(*salt)
+        for attempt in range(1 if recipe.is_far else _MOST_DRAWS):
             # A NaN among the special values spoils a whole reduction.
             tamer = replace(recipe, values="ordinary") if attempt > _MOST_DRAWS // 2 else recipe
             trial = Trial(self.subject, self.plan.backend, draw(self.subject, tamer, rng))
@@ -102,49 +137,25 @@ class _Runner:
         self.last = recipe, trial
         return trial
 
-    def _fail(self, check: Check, trial: Trial | None, error: Exception) -> None:
-        for smaller in self._smaller(check, trial, error) if trial else ():
-            try:
-                check.run(smaller)
-            except Exception as other:
-                if type(other) is type(error):
-                    trial, error = smaller, other
-                    break
+    def _failure(self, check: Check, trial: Trial | None, error: BaseException) -> Failure:
+        if trial and self.plan.options.shrinks:
+            trial, error = shrink(check, trial, error, self._smaller)
         name = f"{check.kind} ({check.detail})" if check.detail else check.kind
-        args = trial.args if trial else {}
-        self.report.failures.append(Failure(name, check.recipe.dtype, _explain(error), args))
+        message, args = _explain(error), trial.args if trial else {}
+        if guessed := " or ".join(check.recipe.guessed):
+            message += f". If the op is not meant for this {guessed}, list its values in sample="
+        if trial and check.kind == "gradient":
+            # An entry that saves only its result does not show the input that led to it.
+            args = {k: v for k, v in trial.chain[-2].items() if k not in args} | args
+        return Failure(name, check.recipe.dtype, message, args)
 
-    def _smaller(self, check: Check, trial: Trial, error: Exception) -> Iterator[Trial]:
-        """The one element that is wrong, then fresh draws of small shapes."""
-        index = error.index if isinstance(error, Failed) else None
-        if index and self.subject.is_pointwise and not check.recipe.shapes:
-            for width in (1, 3):
-                yield replace(trial, chain=[_around(args, index, width) for args in trial.chain])
-        for most in (1, 2, 4, 8):
-            try:
-                smaller = self._trial(_cut(check.recipe, most))
-            except Exception:
-                # The op or its reference may need more than this. The failure stands as it is.
-                continue
-            if not _is_all_nan(smaller):
-                yield smaller
-
-
-def _cut(recipe: Recipe, most: int) -> Recipe:
-    def cut(shape: Shape) -> Shape:
-        return tuple(min(size, most) for size in shape)
-
-    shapes = {name: cut(shape) for name, shape in recipe.shapes.items()}
-    return replace(recipe, shape=cut(recipe.shape), shapes=shapes)
-
-
-def _around(args: Args, index: tuple[int, ...], width: int) -> Args:
-    def pick(array: Array) -> Array:
-        if array.ndim != len(index) or array.size == 1:
-            return array
-        return np.full((1,) * (array.ndim - 1) + (width,), array[index], array.dtype)
-
-    return map_arrays(pick, args)
+    def _smaller(self, recipe: Recipe) -> Trial | None:
+        try:
+            trial = self._trial(recipe)
+        except (Exception, SystemExit):
+            # The op or its reference may need more than this. The failure stands as it is.
+            return None
+        return None if _is_all_nan(trial) else trial
 
 
 def _is_all_nan(trial: Trial) -> bool:

@@ -86,7 +86,14 @@ def check_unknown_sizes(trial: Trial) -> None:
     for hidden in [*([size] for size in sizes), sizes]:
         args = map_arrays(partial(_hide, hidden), trial.args)
         shown = ", ".join(f"{name}: {v}" for name, v in flatten(args) if isinstance(v, Meta))
-        inferred = dict(flatten(trial.subject.infer(args).outputs))
+        try:
+            inferred = dict(flatten(trial.subject.infer(args).outputs))
+        except Exception as error:
+            raise Failed(
+                f"for {shown}, infer-meta raises {type(error.__cause__ or error).__name__}: "
+                f"{error.__cause__ or error}. A size of -1 is unknown, and infer-meta must take "
+                "it, as opgen.broadcast_shapes does and np.broadcast_shapes does not"
+            ) from None
         for name, meta in flatten(trial.metas):
             other = inferred.get(name)
             if not other or other.dtype != meta.dtype or not may_be_equal(other.shape, meta.shape):

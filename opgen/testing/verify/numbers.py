@@ -113,5 +113,19 @@ def special(
     return convert(np.array(values, wide(dtype)), dtype)
 
 
+def around(dtype: str, sizes: Iterable[float], domain: Domain | None = None) -> Array:
+    """Values at each size, with both signs, and to either side of it, as far as they fit."""
+    if dtypes.kind(dtype) not in "if":
+        return convert([], dtype)
+    values = np.outer(list(sizes), [1, -1]).reshape(-1, 1)
+    if dtypes.kind(dtype) == "i":
+        values = np.rint(values) + np.array([-1, 0, 1])
+    else:
+        values = widen(convert(values * np.array([0.5, 63 / 64, 1, 65 / 64, 2]), dtype))
+    low, high = domain or (-math.inf, math.inf)
+    fits = (float(limits(dtype).min) < values) & (values < float(limits(dtype).max))
+    return convert(values[fits & (low <= values) & (values <= high)], dtype)
+
+
 def _holds(dtype: str, value: float) -> bool:
     return float(convert(float(value), dtype)) == value

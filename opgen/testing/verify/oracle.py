@@ -12,14 +12,24 @@ from opgen.runtime import dtypes, spec
 from opgen.runtime.arguments import each, is_number, map_tensors
 from opgen.runtime.call import Call
 from opgen.runtime.meta import Meta, broadcast
-from opgen.testing.verify.numbers import Array, convert, is_inexact, spacing, wide, widen
-from opgen.testing.verify.rounding import Bounded
-from opgen.testing.verify.subject import Args, Failed, Subject, flatten, map_arrays
+from opgen.testing.verify.numbers import (
+    Array,
+    convert,
+    is_inexact,
+    limits,
+    name_of,
+    spacing,
+    wide,
+    widen,
+)
+from opgen.testing.verify.rounding import Bounded, distance
+from opgen.testing.verify.subject import Args, Failed, Subject, arrays_in, flatten, map_arrays
 
 # Beyond a formula's own rounding: (ulp, floor). A reference rounds too, in ways that are not known.
 _AGAINST_FORMULA, _AGAINST_REFERENCE = (4, 0.0), (64, 1.0)
 # A composite may round to 16 bits at each step, so this counts ulp of the output's own dtype.
 _HALF_COMPOSITE_ULP = 8
+_NUDGE_ULP = 32
 
 _E = TypeVar("_E", bound=Evaluation)
 
@@ -33,21 +43,29 @@ class Expected:
     slack: Array | None
 
 
-def expect(subject: Subject, args: Args) -> dict[str, Expected]:
-    """By the name of each output that is present."""
+def expect(subject: Subject, args: Args, allows_overflow: bool = True) -> dict[str, Expected]:
+    """By the name of each output that is present.
+
+    Without `allows_overflow`, the default tolerance does not grow where a step leaves its type's
+    range.
+    """
     call = subject.infer(args)
     if subject.invoked:
-        return _renamed(subject, expect(subject.invoked, _passed_on(subject, args)))
+        passed = _passed_on(subject, args)
+        return _renamed(subject, expect(subject.invoked, passed, allows_overflow))
     metas = dict(flatten(call.outputs))
     tolerance = _tolerance(subject, call, args)
     is_exact = isinstance(tolerance, int | float) and tolerance == 0
     is_bounded = subject.bound.formula is not None and tolerance is None
-    values, errors = _bounded(subject, call, args) if is_bounded else ({}, {})
+    values, errors = _bounded(subject, call, args, allows_overflow) if is_bounded else ({}, {})
     if not (is_bounded and subject.is_self_checked):
         values = dict(flatten(true_values(subject, call, args, is_exact)))
     if not subject.is_self_checked and not any(map(is_inexact, call.promoted.values())):
         # From integers to integers, passing through a float is no excuse.
         errors = {k: v for k, v in errors.items() if is_inexact(metas[k].dtype_name)}
+    if tolerance is None and not allows_overflow:
+        # What underflows on the way is then too small to count.
+        tolerance = _AGAINST_REFERENCE
     _check_shapes(values, metas)
     expected = {}
     for name, meta in metas.items():
@@ -55,6 +73,31 @@ def expect(subject: Subject, args: Args) -> dict[str, Expected]:
         slack = None if is_exact else _slack(subject, value, meta, tolerance, errors.get(name))
         expected[name] = Expected(value, meta.dtype_name, slack)
     return expected
+
+
+def conditioned(subject: Subject, args: Args, rng: np.random.Generator) -> dict[str, Expected]:
+    """What `expect` gives, and as much again as the results move when the inputs are rounded.
+
+    A composite has no graph to carry a bound through, and its steps may cancel at large inputs.
+    """
+    expected, call = expect(subject, args), subject.infer(args)
+    floats = [array for _, array in arrays_in(args) if is_inexact(name_of(array))]
+    eps = max((float(limits(name_of(array)).eps) for array in floats), default=0.0)
+    size = max((np.max(np.nan_to_num(abs(widen(array))), initial=0) for array in floats), default=0)
+
+    def nudge(array: Array) -> Array:
+        factor = 1 + _NUDGE_ULP * eps * rng.uniform(-1, 1, array.shape)
+        return widen(array) * factor if is_inexact(name_of(array)) else array
+
+    nudged = [dict(flatten(true_values(subject, call, map_arrays(nudge, args)))) for _ in range(4)]
+
+    def widened_slack(name: str, want: Expected) -> Expected:
+        if not is_inexact(want.dtype):
+            return want
+        moved = [distance(np.reshape(v[name], want.value.shape), want.value) for v in nudged]
+        return replace(want, slack=want.slack + np.max(moved, axis=0) + _NUDGE_ULP * eps * size)
+
+    return {name: widened_slack(name, want) for name, want in expected.items()}
 
 
 def true_values(subject: Subject, call: Call, args: Args, is_exact: bool = False) -> Args:
@@ -168,11 +211,12 @@ def _terms(
     return terms, tuple(axis for axis, size in enumerate(terms.shape) if size != target[axis])
 
 
-def _bounded(subject: Subject, call: Call, args: Args) -> tuple[Args, Args]:
+def _bounded(subject: Subject, call: Call, args: Args, allows_overflow: bool) -> tuple[Args, Args]:
     """The formula's outputs, and the bound on each one's rounding error."""
     bounded = evaluation(Bounded, subject, call, _promoted(subject, call, args))
     if any(is_inexact(name) and name != wide(name) for name in call.promoted.values()):
         bounded.precision = "float32"
+        bounded.range = "float32" if allows_overflow else "float64"
     values, errors = dict(flatten(formula_values(subject, call, bounded))), {}
     for name, meta in flatten(call.outputs):
         terms, axes = _terms(subject, call, bounded, name)
@@ -192,8 +236,22 @@ def _tolerance(subject: Subject, call: Call, args: Args) -> Any:
         dtype = next(iter(call.promoted.values()), None)
         tolerance = next((v for key, v in tolerance.items() if dtype in dtypes.DTypes(key)), None)
     if callable(tolerance):
-        return tolerance(*subject.op.kernel_args(tuple(_promoted(subject, call, args).values())))
-    return tolerance
+        given = subject.op.kernel_args(tuple(_promoted(subject, call, args).values()))
+        return _checked(tolerance(*given), is_per_element=True)
+    return tolerance if tolerance is None else _checked(tolerance, is_per_element=False)
+
+
+def _checked(tolerance: Any, is_per_element: bool) -> Any:
+    """A function may have no finite value for some elements. Its NaN then allows no error."""
+    parts = tolerance if isinstance(tolerance, tuple) else (tolerance,)
+    for part in map(np.ravel, parts):
+        is_real = part.dtype.kind in "iuf"
+        if not is_real or (part.size > is_per_element and not np.any(np.isfinite(part))):
+            raise Failed(f"tolerance= gives {part[0]}, which bounds nothing: give a number of ulp")
+    if not is_per_element:
+        return tolerance
+    bounds = tuple(np.where(np.isnan(part), 0, part) if np.ndim(part) else part for part in parts)
+    return bounds if isinstance(tolerance, tuple) else bounds[0]
 
 
 def _slack(subject: Subject, value: Array, meta: Meta, tolerance: Any, error: Any) -> Array:

@@ -10,6 +10,7 @@ from opgen.runtime.backend import Backend
 from opgen.runtime.meta import Shape
 from opgen.testing.verify import calls, metas
 from opgen.testing.verify.calls import Trial
+from opgen.testing.verify.derived import Underivable, check_against_derived
 from opgen.testing.verify.differences import check_gradient
 from opgen.testing.verify.draw import Recipe
 from opgen.testing.verify.layouts import layouts_of
@@ -18,6 +19,13 @@ from opgen.testing.verify.recipes import Recipes
 from opgen.testing.verify.subject import Subject
 
 Effort = Literal["quick", "normal", "full"]
+KINDS = (
+    *("values", "special values", "magnitudes", "attributes", "broadcasts", "layouts", "shapes"),
+    *("large", "mixed dtypes", "Python number", "in place", "out", "overlap", "needs"),
+    *("infer-meta", "gradient"),
+)
+# The factor on incoming gradients, in a check that they too may be large.
+_LARGE_INCOMING = 1000.0
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,12 @@ class Options:
     dtypes: tuple[str, ...] = ()
     effort: Effort = "normal"
     seed: int = 0
+    # The kinds of check to run. Empty for all.
+    checks: tuple[str, ...] = ()
+    # An entry's checks stop at this many failures.
+    most_failures: int = 3
+    # Whether to look for a smaller input that shows each failure.
+    shrinks: bool = True
 
 
 @dataclass(frozen=True)
@@ -57,6 +71,9 @@ class Plan(Recipes):
         return [ranked[0], str(self.rng("dtype", self.subject.name).choice(ranked[1:]))]
 
     def checks(self) -> Iterator[Check]:
+        return (check for check in self._all() if check.kind in (self.options.checks or KINDS))
+
+    def _all(self) -> Iterator[Check]:
         for dtype in self.dtypes:
             yield from self._values(self.recipes[dtype])
         halves = [dtype for dtype in self.dtypes[1:] if dtype in dtypes.HALVES]
@@ -83,12 +100,27 @@ class Plan(Recipes):
         if self.subject.is_pointwise:
             most = self._by_effort(8, 32, 1000)
             yield Check("special values", special, partial(calls.tails, most=most))
+        yield from self._magnitudes("magnitudes", recipe)
+
+    def _magnitudes(self, kind: str, recipe: Recipe) -> Iterator[Check]:
+        # A composite's steps are rounded to 16 bits, which large inputs overflow.
+        is_composite = (self.subject.invoked or self.subject).bound.formula is None
+        if not (is_composite and recipe.dtype in dtypes.HALVES):
+            for other in self.magnitudes(recipe):
+                yield Check(kind, other, self._with_magnitudes)
+
+    def _with_magnitudes(self, trial: Trial) -> None:
+        calls.with_magnitudes(trial, self.rng("nudges"))
 
     def _attributes(self, recipe: Recipe) -> Iterator[Check]:
         for other in self.variations(recipe, self._by_effort(0, 6, 48)):
             yield Check("attributes", replace(other, values="special"), calls.plain)
             yield Check("infer-meta", other, metas.check_metas)
             yield Check("infer-meta", other, metas.check_unknown_sizes)
+            if self.options.effort != "quick":
+                yield from self._magnitudes("magnitudes", other)
+        for other in self.guesses(recipe, self._by_effort(0, 6, 48)):
+            yield from self._magnitudes("attributes", other)
 
     def _shapes(self, recipe: Recipe) -> Iterator[Check]:
         shape = recipe.shape
@@ -97,7 +129,7 @@ class Plan(Recipes):
         if self.options.effort != "quick":
             others += [(1,) * len(shape), (2, 1, 3, 2)]
             if not self.root.is_pointwise:
-                others += [(*(2,) * len(shape[1:]), 2502), (1030, *(2,) * len(shape[1:]))]
+                others += self.row_shapes(shape)
         for other in others:
             yield Check("shapes", replace(recipe, shape=other), calls.plain)
 
@@ -168,15 +200,45 @@ class Plan(Recipes):
             dtypes.kind(dtype) for dtype in self.recipes if is_inexact(dtype)
         ):
             dtype = [dtype for dtype in declared if dtypes.kind(dtype) == kind][-1]
-            recipe = self.usual(dtype)
-            shape = tuple(min(size, 24 if self.root.is_pointwise else 4) for size in recipe.shape)
-            recipe = self.resized(recipe, shape)
+            usual = self.usual(dtype)
+            shape = tuple(min(size, 24 if self.root.is_pointwise else 4) for size in usual.shape)
+            recipe = self.resized(usual, shape)
             recipes = [recipe, *self.variations(recipe, self._by_effort(0, 6, 48))]
             recipes += self.broadcasts(recipe)[: self._by_effort(2, 4, 8)]
             if self.subject.lower is self.root and dtype == wide(dtype):
                 recipes.append(replace(recipe, values="round"))
             for other in recipes:
                 yield Check("gradient", other, self._differences, is_required=other is recipe)
+            yield from self._gradients_of_rows(usual)
+            if not self.subject.is_derived:
+                yield from self._far_gradients(usual)
 
-    def _differences(self, trial: Trial) -> str | None:
-        return check_gradient(self.subject, trial.chain, self.rng("probes"))
+    def _gradients_of_rows(self, usual: Recipe) -> Iterator[Check]:
+        """Rows that are odd or long, in each mode, since a mode may pick the axis."""
+        if self.root.is_pointwise:
+            return
+        odd, *long = self.row_shapes(usual.shape)
+        modes = [usual, *self.variations(usual)][: self._by_effort(4, 16, None)]
+        recipes = [replace(mode, shape=shape) for shape in (usual.shape, odd) for mode in modes]
+        recipes += [replace(usual, shape=shape) for shape in long[: self._by_effort(1, 3, 3)]]
+        for other in recipes:
+            yield Check("gradient", other, partial(self._differences, is_far=True))
+
+    def _far_gradients(self, usual: Recipe) -> Iterator[Check]:
+        more = self._by_effort(0, 6, 48)
+        modes = [usual, *self.variations(usual, more), *self.guesses(usual, more)]
+        recipes = [
+            far for mode in modes for far in self.magnitudes(mode, has_extremes=True) or [mode]
+        ]
+        for other in [*recipes, replace(usual, incoming=_LARGE_INCOMING)]:
+            yield Check("gradient", other, self._against_derived)
+
+    def _differences(self, trial: Trial, is_far: bool = False) -> str | None:
+        return check_gradient(self.subject, trial.chain, self.rng("probes"), is_far)
+
+    def _against_derived(self, trial: Trial) -> str | None:
+        try:
+            check_against_derived(self.subject, trial.chain)
+        except Underivable:
+            return self._differences(trial, is_far=True)
+        return None

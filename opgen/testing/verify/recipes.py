@@ -10,15 +10,19 @@ import numpy as np
 
 from opgen.runtime import dtypes
 from opgen.runtime.meta import Shape
-from opgen.testing.verify.choices import choices, count_near
-from opgen.testing.verify.draw import Recipe, Refused, draw, zeros
+from opgen.testing.verify import magnitudes
+from opgen.testing.verify.choices import choices, count_near, far_values
+from opgen.testing.verify.draw import Recipe, draw, zeros
 from opgen.testing.verify.numbers import name_of
+from opgen.testing.verify.refusals import Crashed, Refused
 from opgen.testing.verify.subject import Subject, flatten
+from opgen.testing.verify.thresholds import constants, thresholds
 
 # The first that the op takes is used. No length is a multiple of a vector's.
 _POINTWISE_SHAPES: list[Shape] = [(7, 149), (1043,), (1043, 1), (2, 3, 174)]
 _OTHER_SHAPES: list[Shape] = [(3, 5, 38), (9, 38), (6, 6), (38,), (38, 1), (2, 3, 4, 6)]
 _MOST_CHOICES = 64
+_LONG_ROW, _LONGEST_ROW = 2502, 1 << 16
 
 
 class Recipes:
@@ -48,11 +52,11 @@ class Recipes:
         other = replace(recipe, shape=shape)
         return other if self.is_taken(other) else recipe
 
-    def is_taken(self, recipe: Recipe) -> bool:
+    def is_taken(self, recipe: Recipe, if_crashed: bool = False) -> bool:
         try:
             draw(self.subject, recipe, self.rng(), zeros)
-        except Refused:
-            return False
+        except Refused as refusal:
+            return if_crashed and isinstance(refusal, Crashed)
         except (TypeError, ValueError):
             # A lower gradient is at fault. Whoever uses the recipe meets this, and reports it.
             pass
@@ -73,7 +77,7 @@ class Recipes:
     def variations(self, recipe: Recipe, more: int = 0) -> Iterator[Recipe]:
         """Other attributes and optional tensors: each value once, and `more` combinations."""
         every = (replace(recipe, choice=c) for c in choices(self.root, self.rng("choices")))
-        taken = (other for other in every if other != recipe and self.is_taken(other))
+        taken = (o for o in every if o != recipe and self.is_taken(o, if_crashed=True))
         yield from itertools.islice(taken, count_near(self.root) - 1 + more)
         if callable(self.root.sample):
             # The function chooses, and a choice that it ignores gives it another seed.
@@ -82,6 +86,36 @@ class Recipes:
             own = self.subject.bound
             optional = (own.optional & {*own.tensor_names}) - {*own.renamed.values()}
             yield from (replace(recipe, without=frozenset([name])) for name in sorted(optional))
+
+    def guesses(self, recipe: Recipe, more: int = 0) -> Iterator[Recipe]:
+        """Numbers far from their defaults: each value once, and in `more` combinations."""
+        far, rng = far_values(self.subject, recipe.choice), self.rng("guesses")
+        for name, values in far.items():
+            for value in values:
+                yield replace(recipe, choice={**recipe.choice, name: value}, guessed=(name,))
+        modes = [recipe, *self.variations(recipe)] if far else []
+        for mode in itertools.islice(itertools.cycle(reversed(modes)), more):
+            picks = {name: values[rng.integers(len(values))] for name, values in far.items()}
+            yield replace(mode, choice={**mode.choice, **picks}, guessed=tuple(far))
+
+    def magnitudes(self, recipe: Recipe, has_extremes: bool = False) -> list[Recipe]:
+        """Inputs of many sizes. A pointwise op meets all in one call, and rows need several."""
+        if callable(self.root.sample):
+            return []
+        recipe = replace(recipe, values="extremes" if has_extremes else "magnitudes")
+        if self.root.is_pointwise:
+            return [recipe]
+        edges = thresholds(self.subject, dict(recipe.choice))
+        moderate = [edge for edge in edges if magnitudes.SMALLEST <= edge <= magnitudes.LARGEST]
+        reaches = magnitudes.row_reaches(edges if has_extremes else moderate)
+        return [replace(recipe, reach=reach) for reach in reaches]
+
+    def row_shapes(self, shape: Shape) -> list[Shape]:
+        """Shapes whose rows are odd, or longer than any constant, along the first or last axis."""
+        longest = max((c for c in constants(self.subject) if c < _LONGEST_ROW), default=0)
+        long, rest = max(_LONG_ROW, int(longest) // 2 * 2 + 6), (2,) * len(shape[1:])
+        odd = tuple(size | 1 for size in shape)
+        return [odd, (*rest, long), (*rest, long + 1), (1030, *rest)]
 
     def broadcasts(self, recipe: Recipe, matrix: Shape = (5, 38)) -> list[Recipe]:
         """One tensor as a row, a column or one element, two at once, and an empty result."""

@@ -45,6 +45,8 @@ class Report:
     # The number of checks that passed, by kind.
     passed: dict[str, int] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
+    # Results that are wrong, though the declaration gives nothing to hold them to.
+    warnings: list[Failure] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -53,10 +55,11 @@ class Report:
 
     def __str__(self) -> str:
         count = len(self.dtypes)
-        summary = f"{sum(self.passed.values())} checks, {count} dtype{'s' * (count != 1)}"
-        summary = (
-            "no kernel in these dtypes" if self.status == "skipped" else f"{summary}, {self.basis}"
-        )
+        parts = f"{sum(self.passed.values())} checks", f"{count} dtype{'s' * (count != 1)}"
+        summary = ", ".join(filter(None, (*parts, self.basis)))
+        if self.status == "skipped":
+            summary = "none of these checks applies" if count else "no kernel in these dtypes"
         lines = [f"{self.status:7} {self.name}: {'; '.join([summary, *self.notes])}"]
         lines += [f"  {failure}" for failure in self.failures]
+        lines += [f"  warning: {warning}" for warning in self.warnings]
         return "\n".join(lines)

@@ -31,6 +31,8 @@ _QUOTIENTS = {m.floor_divide, m.trunc_divide}
 class Bounded(Evaluation):
     # The narrowest float type that the kernel computes in.
     precision = "float64"
+    # The type whose overflow and underflow on the way are allowed for.
+    range = "float64"
 
     def run(self, results: Any) -> None:
         self.errors: dict[Node, Any] = {}
@@ -97,7 +99,7 @@ class Bounded(Evaluation):
             return np.where(fits(args[0], dtypes.name_of(args[1])), 0, np.inf)
         if node.op in _EXACT or kind not in "fc" or (node.op in (m.abs, m.sign) and _real(args)):
             return 0.0
-        size, info = _size(value), limits(self.precision)
+        size, info = _size(value), limits(self.range)
         ulps: Any = (1 if node.op in _ROUNDED_ONCE else 4) * (1 if _real(args) else 4)
         if node.op is m.power and kind == "c":
             ulps = ulps * (1 + np.nan_to_num(abs(args[1]) * (1 + abs(np.log(args[0] + 0j)))))

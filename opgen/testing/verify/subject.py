@@ -32,6 +32,10 @@ class Failed(Exception):
         self.index = index
 
 
+class Doubtful(Failed):
+    """A check found a result that is wrong by no standard which the declaration sets."""
+
+
 @dataclass(frozen=True, eq=False)
 class Subject:
     bound: Bound
@@ -62,6 +66,22 @@ class Subject:
         if not isinstance(self.op.kernel, spec.Invoke):
             return None
         return Subject(self.entries[self.op.kernel.name], self.package, self.entries)
+
+    @property
+    def callees(self) -> tuple[str, ...]:
+        """The entries that this one invokes, or that its composite names."""
+        kernel = self.op.kernel
+        if isinstance(kernel, spec.Composite):
+            return kernel.calls
+        return (kernel.name,) if isinstance(kernel, spec.Invoke) else ()
+
+    @property
+    def is_derived(self) -> bool:
+        return self.bound.formula is not None and self.bound.found is None
+
+    def own_name(self, name: str) -> str | None:
+        """What this entry calls an argument of the forward op."""
+        return self.bound.renamed.get(self.lower.own_name(name) or "") if self.lower else name
 
     def option(self, name: str) -> Any:
         """`reference`, `sample` or `tolerance`, as declared."""
