@@ -4022,7 +4022,7 @@ def frobenius_norm_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """out_grad * x / out, and 0 where the norm is 0.
+    """out_grad * x over the norm, and 0 where the norm is 0.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -4250,7 +4250,7 @@ def i0e_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """The gradient of i0e, derived from its formula.
+    """The gradient of i0e.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -4266,7 +4266,7 @@ def i1_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """The gradient of i1, derived from its formula.
+    """The gradient of i1. As a product, it is infinite and not NaN where i1 overflows.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -4282,7 +4282,7 @@ def i1e_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """The gradient of i1e, derived from its formula.
+    """The gradient of i1e.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -4569,7 +4569,7 @@ def logsumexp_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """out_grad times the softmax of x, in one pass.
+    """out_grad times the softmax of x. A row of -inf gets zeros.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 

@@ -2433,7 +2433,7 @@ op_huber_loss = Op(
                         writes=("->out", "->residual"),
                     ),
                 ),
-                cost=9,
+                cost=17,
             ),
         },
     ),
@@ -3988,7 +3988,7 @@ op_round = Op(
             (): Case(
                 "kernel",
                 passes=(Pass("round", reads=("x", "decimals"), writes=("->out",)),),
-                cost=61,
+                cost=83,
             ),
         },
     ),
@@ -5752,13 +5752,15 @@ op_frobenius_norm_grad = Op(
             (): Case(
                 "kernel",
                 passes=(
+                    Pass("frobenius_norm_grad_terms_1", reads=("x",), writes=("sum(1)",)),
                     Pass(
                         "frobenius_norm_grad",
-                        reads=("x", "out", "out_grad"),
+                        reads=("x", "out_grad", "sum(1)"),
                         writes=("->x_grad",),
                     ),
                 ),
-                cost=8,
+                cost=14,
+                totals={"sum(1)": "sum"},
             ),
         },
         axes=Axes(("axis", "reduce_all"), function=Source("frobenius_norm")),
@@ -6027,8 +6029,8 @@ op_i0e_grad = Op(
         cases={
             (): Case(
                 "kernel",
-                passes=(Pass("i0e_grad", reads=("x", "out", "out_grad"), writes=("->x_grad",)),),
-                cost=20,
+                passes=(Pass("i0e_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=36,
             ),
         },
     ),
@@ -6047,8 +6049,8 @@ op_i1_grad = Op(
         cases={
             (): Case(
                 "kernel",
-                passes=(Pass("i1_grad", reads=("x", "out", "out_grad"), writes=("->x_grad",)),),
-                cost=23,
+                passes=(Pass("i1_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=60,
             ),
         },
     ),
@@ -6067,8 +6069,8 @@ op_i1e_grad = Op(
         cases={
             (): Case(
                 "kernel",
-                passes=(Pass("i1e_grad", reads=("x", "out", "out_grad"), writes=("->x_grad",)),),
-                cost=26,
+                passes=(Pass("i1e_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
+                cost=42,
             ),
         },
     ),
@@ -6512,9 +6514,16 @@ op_logsumexp_grad = Op(
             (): Case(
                 "kernel",
                 passes=(
-                    Pass("logsumexp_grad", reads=("x", "out", "out_grad"), writes=("->x_grad",)),
+                    Pass("logsumexp_grad_terms_1", reads=("x",), writes=("max(1)",)),
+                    Pass("logsumexp_grad_terms_2", reads=("x", "max(1)"), writes=("sum(2)",)),
+                    Pass(
+                        "logsumexp_grad",
+                        reads=("x", "out_grad", "max(1)", "sum(2)"),
+                        writes=("->x_grad",),
+                    ),
                 ),
-                cost=18,
+                cost=48,
+                totals={"max(1)": "max", "sum(2)": "sum"},
             ),
         },
         axes=Axes(("axis", "reduce_all"), function=Source("logsumexp")),
@@ -7594,7 +7603,7 @@ op_softsign_grad = Op(
             (): Case(
                 "kernel",
                 passes=(Pass("softsign_grad", reads=("x", "out_grad"), writes=("->x_grad",)),),
-                cost=16,
+                cost=18,
             ),
         },
     ),

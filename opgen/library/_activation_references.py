@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from opgen import COMPLEX, FLOATS
-from opgen.library._pointwise_references import Array, log1p, scipy
+from opgen.library._pointwise_references import Array, log1p, precise, scipy
 
 
 def tail(ulp: float) -> dict[Any, tuple[float, float]]:
@@ -20,6 +20,7 @@ def tail(ulp: float) -> dict[Any, tuple[float, float]]:
 
 def sigmoid(x: Array) -> Array:
     # scipy.special.expit gives 0 in place of a subnormal number, and takes no complex ones.
+    x = precise(x)
     return np.where(x.real < 0, np.exp(x) / (1 + np.exp(x)), 1 / (1 + np.exp(-x)))
 
 
@@ -46,7 +47,8 @@ def silu(x: Array) -> Array:
 def gelu(x: Array, approximate: bool) -> Array:
     if approximate:
         return x * sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x**3))
-    return x * scipy("ndtr")(x)
+    # SciPy's ndtr gives 0 in place of a subnormal number.
+    return x * np.where(x < -37, np.exp(precise(scipy("log_ndtr")(x))), scipy("ndtr")(x))
 
 
 def _gelu_ulp(x: Array, approximate: bool) -> Array:
@@ -66,7 +68,11 @@ def mish(x: Array, threshold: float) -> Array:
 
 
 def stanh(x: Array, scale_a: float, scale_b: float) -> Array:
-    return np.tanh(x * scale_a) * scale_b
+    return np.tanh(precise(x) * scale_a) * scale_b
+
+
+def softsign(x: Array) -> Array:
+    return x * np.exp(-np.log1p(abs(precise(x))))
 
 
 def tanh_shrink(x: Array) -> Array:

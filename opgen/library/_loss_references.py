@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from opgen.library._pointwise_references import Array, scipy
+from opgen.library._pointwise_references import Array, precise
 
 
 def classes(rng: np.random.Generator, shape: tuple[int, ...], dtype: Any, args: Any) -> Array:
@@ -17,7 +17,9 @@ def bce_loss(input: Array, label: Array) -> Array:
 
 
 def log_loss(input: Array, label: Array, epsilon: float) -> Array:
-    return -(label * np.log(input + epsilon) + (1 - label) * np.log(epsilon + (1 - input)))
+    input = precise(input)
+    if_true, if_false = -np.log(input + epsilon), -np.log1p(epsilon - input)
+    return if_false + label * (if_true - if_false)
 
 
 def hinge_loss(logits: Array, labels: Array) -> Array:
@@ -25,7 +27,10 @@ def hinge_loss(logits: Array, labels: Array) -> Array:
 
 
 def huber_loss(input: Array, label: Array, delta: float) -> tuple[Array, Array]:
-    return scipy("huber")(delta, label - input), label - input
+    """SciPy's takes the difference in float64, where it can overflow though the loss does not."""
+    distance = abs(precise(label) - input)
+    slope = np.minimum(distance, delta)
+    return slope * (distance - slope / 2), label - input
 
 
 def sigmoid_cross_entropy_with_logits(

@@ -14,6 +14,11 @@ def scipy(name: str) -> Callable[..., Array]:
     return lambda *args: getattr(importlib.import_module("scipy.special"), name)(*args)
 
 
+def precise(x: Array) -> Array:
+    """Floats in long double, so that a reference's own rounding is far below float64's."""
+    return x.astype(np.result_type(x, np.longdouble)) if x.dtype.kind in "fc" else x
+
+
 def expm1(x: Array) -> Array:
     return scipy("expm1")(x) if np.iscomplexobj(x) else np.expm1(x)
 
@@ -21,6 +26,11 @@ def expm1(x: Array) -> Array:
 def log1p(x: Array) -> Array:
     """NumPy's complex log1p loses its accuracy near 0."""
     return scipy("log1p")(x) if np.iscomplexobj(x) else np.log1p(x)
+
+
+def rsqrt(x: Array) -> Array:
+    """A power differs from a root at -0 and at -inf."""
+    return np.where(x < 0, np.nan, np.copysign(abs(precise(x)) ** -0.5, x))
 
 
 def lgamma(x: Array) -> Array:
@@ -63,7 +73,12 @@ def cast(x: Array, dtype: str) -> Array:
 
 
 def round(x: Array, decimals: int) -> Array:
-    return np.where((x == np.round(x)) & (decimals >= 0), x, np.round(x, decimals))
+    """NumPy's overflows on a large number, which has no fraction to round."""
+    if np.iscomplexobj(x):
+        return complex(round(x.real, decimals), round(x.imag, decimals))
+    if x.dtype.kind == "i" and decimals < 0:
+        return cast(np.round(x.astype(np.float64), decimals), x.dtype.name)
+    return np.where((np.modf(x)[0] == 0) & (decimals >= 0), x, np.round(x, decimals))
 
 
 def complex(real: Array, imag: Array) -> Array:

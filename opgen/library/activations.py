@@ -139,9 +139,7 @@ def mish_grad(x: Value, out_grad: Value, lambda_: Value) -> Value:
     return out_grad * (gate + x * slope)
 
 
-@elementwise(
-    dtypes=INEXACT, reference=lambda x: x / (1 + abs(x)), tolerance={FLOATS: 2, COMPLEX: 8}
-)
+@elementwise(dtypes=INEXACT, reference=references.softsign, tolerance={FLOATS: 2, COMPLEX: 8})
 def softsign(x: Value) -> Value:
     """x / (1 + abs(x))."""
     return x / (1 + abs(x))
@@ -153,7 +151,7 @@ def softsign_grad(x: Value, out_grad: Value) -> Value:
     shrink, direction = 1 / (1 + abs(x)), m.sign(x)
     # The part of out_grad at right angles to x, which a real number lacks.
     across = out_grad - (out_grad * m.conj(direction)).real * direction
-    return (out_grad * shrink + abs(x) * shrink * across) * shrink
+    return m.where(m.isinf(x), 0, (out_grad * shrink + abs(x) * shrink * across) * shrink)
 
 
 @elementwise(

@@ -38,16 +38,23 @@ def trunc(input: Value) -> Value:
 @elementwise(
     dtypes=INEXACT | WIDE_INTS,
     reference=references.round,
-    sample={"x": (-1e9, 1e9), "decimals": [0, 2, -1]},
-    tolerance={FLOATS | WIDE_INTS: 0, COMPLEX: 2},
+    sample={"decimals": [0, 2, -1]},
+    tolerance=0,
 )
 def round(x: Value, decimals: Value) -> Value:
     """x rounded to a number of decimal places, with ties to even."""
     x = m.stop_gradient(x)
+    # Complex arithmetic would mix the parts, and make NaN of both if one is infinite.
+    rounded = m.complex(_round_part(x.real, decimals), _round_part(x.imag, decimals))
+    # An int64 must not pass through a float.
+    return m.where((decimals >= 0) & (x == m.rint(x)), x, like(rounded, x))
+
+
+def _round_part(x: Value, decimals: Value) -> Value:
     unit = 10.0 ** abs(decimals)
     rounded = m.where(decimals < 0, m.rint(x / unit) * unit, m.rint(x * unit) / unit)
-    # Scaling could overflow a whole number, or pass an int64 through a float.
-    return m.where((decimals >= 0) & (x == m.rint(x)), x, like(rounded, x))
+    # Scaling could overflow a whole number.
+    return m.where((decimals >= 0) & (x == m.rint(x)), x, rounded)
 
 
 @elementwise(dtypes=COMPLEX, reference=np.real, tolerance=0)

@@ -144,7 +144,7 @@ def reciprocal_grad(out: Value, out_grad: Value) -> Value:
     return -out_grad * m.conj(out) * m.conj(out)
 
 
-@_function(dtypes=FLOATS, reference=lambda x: 1 / np.sqrt(x), sample={"x": (0, m.inf)}, tolerance=2)
+@_function(dtypes=FLOATS, reference=references.rsqrt, sample={"x": (0, m.inf)}, tolerance=2)
 def rsqrt(x: Value) -> Value:
     """1 / sqrt(x)."""
     return m.rsqrt(x)
@@ -158,7 +158,7 @@ def rsqrt_grad(out: Value, out_grad: Value) -> Value:
 
 @elementwise(
     dtypes=INEXACT | WIDE_INTS,
-    reference=lambda x: x * x,
+    reference=np.square,
     tolerance={FLOATS | WIDE_INTS: 0, COMPLEX: 3},
 )
 def square(x: Value) -> Value:

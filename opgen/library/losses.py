@@ -49,14 +49,17 @@ def hinge_loss(logits: Value, labels: Value) -> Value:
 @elementwise(
     dtypes=FLOATS,
     reference=references.huber_loss,
-    sample={"input": (-1e38, 1e38), "label": (-1e38, 1e38), "delta": [1.0, 0.25]},
+    sample={"delta": [1.0, 0.25, 30.0]},
     tolerance=4,
 )
 def huber_loss(input: Value, label: Value, delta: Value) -> tuple[Value, Value]:
     """Half the square of label - input up to a distance of delta, and a straight line beyond."""
     residual = label - input
     size = abs(residual)
-    return m.where(size <= delta, 0.5 * residual * residual, delta * (size - 0.5 * delta)), residual
+    # A small delta can bring a residual that overflows back into range.
+    far = 2 * delta * abs(0.5 * label - 0.5 * input)
+    line = m.where(m.isinf(size), far, delta * (size - 0.5 * delta))
+    return m.where(size <= delta, 0.5 * residual * residual, line), residual
 
 
 @elementwise
@@ -70,7 +73,7 @@ def huber_loss_grad(residual: Value, out_grad: Value, delta: Value) -> tuple[Val
     dtypes=FLOATS,
     axes=(),
     reference=references.sigmoid_cross_entropy_with_logits,
-    sample={"x": (-1e4, 1e4), "label": (0, 1), "pos_weight": (1, 3), "ignore_index": [-100, 0]},
+    sample={"label": (0, 1), "pos_weight": (1, 3), "ignore_index": [-100, 0]},
     tolerance=8,
 )
 def sigmoid_cross_entropy_with_logits(

@@ -7,6 +7,7 @@ import numpy as np
 
 from opgen import ALL, COMPLEX, FLOATS, INTS, Meta, reduction
 from opgen import math as m
+from opgen.library._pointwise_references import precise
 from opgen.runtime.meta import normalize_axes
 
 Value = Any
@@ -16,8 +17,6 @@ Axes = tuple[int, ...]
 WIDE = FLOATS | {"int32", "int64"}
 # Lists of axes that suit any rank.
 AXES = {"axis": [(), (0,), (-1,)]}
-# Sums of these neither overflow nor depend on the order of their terms for being finite.
-MODERATE = {"x": (-100, 100)}
 # The bound of a sum whose terms cancel is that of a sum of about their size.
 SUMMED = (2, 1)
 # Exact, but either zero may win a tie.
@@ -57,16 +56,11 @@ def _spread(row_values: Array, x: Array, axes: Axes | None) -> Array:
     return row_values.reshape(np.sum(np.zeros(x.shape, bool), axes, keepdims=True).shape)
 
 
-def _precise(x: Array) -> Array:
-    """NumPy adds one term after another along an outer axis, which float64 is too short for."""
-    return x.astype(np.result_type(x, np.longdouble)) if x.dtype.kind in "fc" else x
-
-
 def _sum_reference(x: Array, axis: Axes, dtype: str | None, keepdim: bool) -> Array:
     if dtype is not None:
         x = (x if "complex" in dtype or dtype == "bool" else x.real).astype(Meta((), dtype).dtype)
         x = x.astype(np.float64) if "float" in dtype else x
-    terms = x.astype(np.int64) if x.dtype.kind in "biu" else _precise(x)
+    terms = x.astype(np.int64) if x.dtype.kind in "biu" else precise(x)
     return np.sum(terms, _numpy_axes(x, axis), keepdims=keepdim)
 
 
@@ -74,7 +68,7 @@ def _sum_reference(x: Array, axis: Axes, dtype: str | None, keepdim: bool) -> Ar
     dtypes=ALL,
     axes="axis",
     reference=_sum_reference,
-    sample=MODERATE | AXES | {"dtype": [None]},
+    sample=AXES | {"dtype": [None]},
     tolerance=SUMMED,
 )
 def sum(x: Value, axis: Axes, dtype: str | None, keepdim: bool) -> Value:
@@ -101,7 +95,7 @@ def _mean_reference(x: Array, axis: Axes = (), keepdim: bool = False) -> Array:
     promote="float",
     axes="axis",
     reference=_mean_reference,
-    sample=MODERATE | AXES,
+    sample=AXES,
     tolerance=SUMMED,
 )
 def mean(x: Value, axis: Axes, keepdim: bool) -> Value:
@@ -109,7 +103,7 @@ def mean(x: Value, axis: Axes, keepdim: bool) -> Value:
     return m.mean(x)
 
 
-@reduction(dtypes=FLOATS | COMPLEX, reference=_mean_reference, sample=MODERATE, tolerance=SUMMED)
+@reduction(dtypes=FLOATS | COMPLEX, reference=_mean_reference, tolerance=SUMMED)
 def mean_all(x: Value) -> Value:
     """The mean of all elements, or NaN if there are none."""
     return m.mean(x)
@@ -129,7 +123,7 @@ def _factors(rng: np.random.Generator, shape: Axes, dtype: Any, args: Any) -> Ar
 @reduction(
     dtypes=WIDE | COMPLEX,
     axes=_listed_or_all,
-    reference=_over_axes(lambda x, **options: np.prod(_precise(x), **options)),
+    reference=_over_axes(lambda x, **options: np.prod(precise(x), **options)),
     sample=AXES | {"x": _factors},
     # Each factor rounds once, so the error grows with the row. This suits a few thousand factors.
     tolerance=128,
@@ -234,7 +228,7 @@ def any(x: Value, axis: Axes, keepdim: bool) -> Value:
 
 
 def _logsumexp_reference(x: Array, **options: Any) -> Array:
-    return np.logaddexp.reduce(_precise(x), **options)
+    return np.logaddexp.reduce(precise(x), **options)
 
 
 @reduction(
@@ -254,19 +248,24 @@ def _logsumexp_grad_reference(
     x: Array, out: Array, out_grad: Array, axis: Axes, keepdim: bool, reduce_all: bool
 ) -> Array:
     axes = _numpy_axes(x, axis, reduce_all)
-    return _spread(out_grad, x, axes) * np.exp(_precise(x) - _spread(out, x, axes))
+    total = _logsumexp_reference(x, axis=axes, keepdims=True)
+    return _spread(out_grad, x, axes) * np.where(total == -np.inf, 0, np.exp(x - total))
 
 
 @reduction(reference=_logsumexp_grad_reference, tolerance=(4, 1))
 def logsumexp_grad(
     x: Value, out: Value, out_grad: Value, axis: Axes, keepdim: bool, reduce_all: bool
 ) -> Value:
-    """out_grad times the softmax of x, in one pass."""
-    return out_grad * m.exp(x - out)
+    """out_grad times the softmax of x. A row of -inf gets zeros."""
+    # exp(x - out) would magnify the rounding of out by the size of out.
+    top = m.stop_gradient(m.max(x))
+    weight = m.exp(x - m.where(top == -m.inf, 0, top))
+    total = m.sum(m.where(m.isinf(top) & (x == top), 1, weight))
+    return weight * (out_grad / total)
 
 
 def _frobenius_reference(x: Array, **options: Any) -> Array:
-    return np.sqrt(np.sum(np.abs(_precise(x)) ** 2, **options))
+    return np.sqrt(np.sum(np.abs(precise(x)) ** 2, **options))
 
 
 @reduction(
@@ -274,7 +273,7 @@ def _frobenius_reference(x: Array, **options: Any) -> Array:
     axes=_listed_or_all,
     result="real",
     reference=_over_axes(_frobenius_reference),
-    sample=MODERATE | AXES,
+    sample=AXES,
     # The square of a tiny element underflows, as it does in NumPy's norm.
     tolerance=(2, 1e-10),
 )
@@ -287,25 +286,27 @@ def _frobenius_grad_reference(
     x: Array, out: Array, out_grad: Array, axis: Axes, keep_dim: bool, reduce_all: bool
 ) -> Array:
     axes = _numpy_axes(x, axis, reduce_all)
-    norm = _spread(out, x, axes)
+    norm = _frobenius_reference(x, axis=axes, keepdims=True)
     return np.where(norm == 0, 0, _spread(out_grad, x, axes) * x / norm)
 
 
-@reduction(reference=_frobenius_grad_reference, tolerance=2)
+@reduction(reference=_frobenius_grad_reference, tolerance=4)
 def frobenius_norm_grad(
     x: Value, out: Value, out_grad: Value, axis: Axes, keep_dim: bool, reduce_all: bool
 ) -> Value:
-    """out_grad * x / out, and 0 where the norm is 0."""
-    return x * m.where(out == 0, 0, m.real(out_grad) / m.real(out))
+    """out_grad * x over the norm, and 0 where the norm is 0."""
+    # In 16 bits, out is rounded, and in float16 it overflows long before the gradient does.
+    norm = frobenius_norm(x, axis, keep_dim, reduce_all)
+    return x * m.where(norm == 0, 0, m.real(out_grad) / norm)
 
 
-@reduction(reference=lambda x: np.sum(np.abs(_precise(x))), sample=MODERATE, tolerance=1)
+@reduction(reference=lambda x: np.sum(np.abs(precise(x))), tolerance=1)
 def l1_norm(x: Value) -> Value:
     """The sum of abs(x) over all elements."""
     return m.sum(m.abs(x))
 
 
-@reduction(reference=lambda x: np.sum(_precise(x) ** 2).reshape(1), sample=MODERATE, tolerance=2)
+@reduction(reference=lambda x: np.sum(precise(x) ** 2).reshape(1), tolerance=2)
 def squared_l2_norm(x: Value) -> Value:
     """The sum of x squared over all elements, with shape (1,)."""
     return m.sum(x * x)

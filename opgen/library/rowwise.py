@@ -16,8 +16,7 @@ Value = Any
 Array = Any
 Shape = tuple[int, ...]
 
-# The rounding of x - max(x) costs as many ulp as that difference is large.
-LOGITS = {"x": (-8, 8), "axis": [-1, 0]}
+AXIS = {"axis": [-1, 0]}
 
 
 def _along(x: Array, axis: int) -> dict[str, Any]:
@@ -26,7 +25,15 @@ def _along(x: Array, axis: int) -> dict[str, Any]:
 
 def _log_softmax_reference(x: Array, axis: int) -> Array:
     x = x.astype(np.longdouble)
-    return x - np.logaddexp.reduce(x, **_along(x, axis))
+    total = np.logaddexp.reduce(x, **_along(x, axis))
+    # As in PyTorch, a row with +inf has no probabilities.
+    return np.where(total == np.inf, np.nan, x - total)
+
+
+def _softmax_ulp(x: Array, axis: int) -> Array:
+    """The rounding of x - max(x) costs as many ulp as that difference is large."""
+    depth = np.max(x, initial=-np.inf, **_along(x, axis)) - x
+    return np.clip(np.nan_to_num(depth), 16, 750)
 
 
 def _shifted(x: Value) -> Value:
@@ -36,8 +43,8 @@ def _shifted(x: Value) -> Value:
 @rowwise(
     axes="axis",
     reference=lambda x, axis: np.exp(_log_softmax_reference(x, axis)),
-    sample=LOGITS,
-    tolerance=16,
+    sample=AXIS,
+    tolerance=_softmax_ulp,
 )
 def softmax(x: Value, axis: int) -> Value:
     """exp(x) / sum(exp(x)) along an axis, which does not overflow on the way."""
@@ -56,7 +63,7 @@ def softmax_grad(out: Value, out_grad: Value, axis: int) -> Value:
     return out * (out_grad - m.sum(out * out_grad))
 
 
-@rowwise(axes="axis", reference=_log_softmax_reference, sample=LOGITS, tolerance=(4, 1))
+@rowwise(axes="axis", reference=_log_softmax_reference, sample=AXIS, tolerance=(4, 1))
 def log_softmax(x: Value, axis: int) -> Value:
     """x - log(sum(exp(x))) along an axis, which does not overflow on the way."""
     shifted = _shifted(x)
@@ -95,16 +102,20 @@ def _draw(rng: np.random.Generator, shape: Shape, dtype: Any, chance: float = 1)
     return values if rng.random() < chance else None
 
 
+def _norm_input(rng: np.random.Generator, shape: Shape, dtype: Any, begin: int) -> dict[str, Any]:
+    """A row of nearly equal values magnifies its mean's rounding, as far as epsilon lets it."""
+    is_long = math.prod(shape[begin:]) >= 16
+    size, epsilon = rng.choice([(1, 0.1), (1, 1e-5), (100, 1e-5)][: 3 if is_long else 1])
+    x = np.asarray(size * rng.uniform(-2, 2, shape)).astype(Meta((), dtype).dtype)
+    return {"x": x, "epsilon": float(epsilon), "begin_norm_axis": begin}
+
+
 def _layer_norm_sample(rng: np.random.Generator, shape: Shape, dtype: Any) -> dict[str, Any]:
     begin = int(rng.integers(len(shape) or 1))
     columns = (math.prod(shape[begin:]),)
-    return {
-        "x": _draw(rng, shape, dtype),
+    return _norm_input(rng, shape, dtype, begin) | {
         "scale": _draw(rng, columns, dtype, chance=0.75),
         "bias": _draw(rng, columns, dtype, chance=0.75),
-        # The smaller this is, the more a row of nearly equal values magnifies its mean's rounding.
-        "epsilon": 0.1,
-        "begin_norm_axis": begin,
     }
 
 
@@ -189,14 +200,11 @@ def _trailing_unquantised(x: Meta, begin_norm_axis: int, quant_scale: float) -> 
 def _rms_norm_sample(rng: np.random.Generator, shape: Shape, dtype: Any) -> dict[str, Any]:
     begin = int(rng.integers(len(shape) or 1))
     columns = (math.prod(shape[begin:]),)
-    return {
-        "x": _draw(rng, shape, dtype),
+    return _norm_input(rng, shape, dtype, begin) | {
         "bias": _draw(rng, columns, dtype, chance=0.25),
         "residual": _draw(rng, shape, dtype, chance=0.25),
         "norm_weight": _draw(rng, columns, dtype),
         "norm_bias": _draw(rng, columns, dtype, chance=0.5),
-        "epsilon": 0.1,
-        "begin_norm_axis": begin,
         "quant_scale": -1.0,
         "quant_round_type": 0,
         "quant_max_bound": 0.0,
@@ -293,21 +301,22 @@ def rms_norm_grad(
 def _cross_entropy_sample(rng: np.random.Generator, shape: Shape, dtype: Any) -> dict[str, Any]:
     soft_label, use_softmax = bool(rng.random() < 0.4), bool(rng.random() < 0.7)
     axis, stored = int(rng.choice([0, -1])), Meta((), dtype).dtype
+    ignore_index, reach = int(rng.choice([-100, 0])), rng.choice([4, 200])
     if soft_label:
         label = np.asarray(rng.uniform(0, 1, shape)).astype(stored)
     else:
         rows = np.zeros(shape).sum(**_along(np.empty(shape), axis)).shape
         classes = shape[axis] if shape else 1
         is_ignored = rng.random(rows) < (0.2 if classes else 1)
-        label = np.where(is_ignored, -100, rng.integers(0, classes or 1, rows))
-    values = rng.uniform(-4, 4, shape) if use_softmax else rng.uniform(0.1, 1, shape)
+        label = np.where(is_ignored, ignore_index, rng.integers(0, classes or 1, rows))
+    values = rng.uniform(-reach, reach, shape) if use_softmax else rng.uniform(0.1, 1, shape)
     return {
         "input": np.asarray(values).astype(stored),
         "label": label,
         "soft_label": soft_label,
         "use_softmax": use_softmax,
         "numeric_stable_mode": True,
-        "ignore_index": -100,
+        "ignore_index": ignore_index,
         "axis": axis,
     }
 

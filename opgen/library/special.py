@@ -56,7 +56,7 @@ def polygamma(x: Value, n: Value) -> Value:
     return m.polygamma(n, x)
 
 
-@_function(reference=scipy("i0"), sample={"x": (-700, 700)}, tolerance=12)
+@_function(reference=scipy("i0"), tolerance=12)
 def i0(x: Value) -> Value:
     """The modified Bessel function of the first kind, of order 0."""
     return m.i0(x)
@@ -68,7 +68,7 @@ def i0e(x: Value) -> Value:
     return m.i0e(x)
 
 
-@_function(reference=scipy("i1"), sample={"x": (-700, 700)}, tolerance=16)
+@_function(reference=scipy("i1"), tolerance=16)
 def i1(x: Value) -> Value:
     """The modified Bessel function of the first kind, of order 1."""
     return m.i1(x)
@@ -78,3 +78,27 @@ def i1(x: Value) -> Value:
 def i1e(x: Value) -> Value:
     """i1(x) * exp(-abs(x))."""
     return m.i1e(x)
+
+
+# These three do not read the saved result. Their terms cancel, which would magnify its rounding.
+@elementwise
+def i0e_grad(x: Value, out: Value, out_grad: Value) -> Value:
+    """The gradient of i0e."""
+    return out_grad * (m.i1e(x) - m.sign(x) * m.i0e(x))
+
+
+@elementwise
+def i1_grad(x: Value, out: Value, out_grad: Value) -> Value:
+    """The gradient of i1. As a product, it is infinite and not NaN where i1 overflows."""
+    return out_grad * (m.i0(x) * (1 - _i1e_over(x) / m.i0e(x)))
+
+
+@elementwise
+def i1e_grad(x: Value, out: Value, out_grad: Value) -> Value:
+    """The gradient of i1e."""
+    return out_grad * (m.i0e(x) - (m.abs(m.i1e(x)) + _i1e_over(x)))
+
+
+def _i1e_over(x: Value) -> Value:
+    """i1e(x) / x, which tends to a half, and whose numerator would underflow first."""
+    return m.where(abs(x) < 1e-30, 0.5, m.i1e(x) / x)

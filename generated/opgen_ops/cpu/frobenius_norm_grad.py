@@ -10,14 +10,24 @@ from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, pos
 
 
 @formula
-def frobenius_norm_grad(x, out, out_grad):
-    return x * m.where(out == 0, 0, m.real(out_grad) / m.real(out))
+def frobenius_norm_grad_terms_1(x):
+    return m.real(x * m.conj(x))
+
+
+@formula
+def frobenius_norm_grad(x, out_grad, sum_1):
+    norm = m.sqrt(sum_1)
+    return x * m.where(norm == 0, 0, m.real(out_grad) / norm)
 
 
 def kernel(frame):
-    x, out, out_grad, x_grad = operands(frame)
+    x, sum_1, out_grad, x_grad = operands(frame)
     for row in range(rows(frame)):
         for pack in range(packs(frame)):
             at = position(frame, row, pack)
-            store(x_grad, at, frobenius_norm_grad(load(x, at), load(out, at), load(out_grad, at)))
+            store(sum_1, at, frobenius_norm_grad_terms_1(load(x, at)))
+        finish(sum_1, row)
+        for pack in range(packs(frame)):
+            at = position(frame, row, pack)
+            store(x_grad, at, frobenius_norm_grad(load(x, at), load(out_grad, at), load(sum_1, at)))
         finish(x_grad, row)

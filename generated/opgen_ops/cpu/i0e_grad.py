@@ -10,14 +10,14 @@ from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, pos
 
 
 @formula
-def i0e_grad(x, out, out_grad):
-    return out_grad * (m.i1e(x) - m.sign(x) * out)
+def i0e_grad(x, out_grad):
+    return out_grad * (m.i1e(x) - m.sign(x) * m.i0e(x))
 
 
 def kernel(frame):
-    x, out, out_grad, x_grad = operands(frame)
+    x, out_grad, x_grad = operands(frame)
     for row in range(rows(frame)):
         for pack in range(packs(frame)):
             at = position(frame, row, pack)
-            store(x_grad, at, i0e_grad(load(x, at), load(out, at), load(out_grad, at)))
+            store(x_grad, at, i0e_grad(load(x, at), load(out_grad, at)))
         finish(x_grad, row)

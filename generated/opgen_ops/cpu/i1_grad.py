@@ -10,14 +10,15 @@ from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, pos
 
 
 @formula
-def i1_grad(x, out, out_grad):
-    return out_grad * m.where(x == 0, 0.5, m.i0(x) - out / x)
+def i1_grad(x, out_grad):
+    t1 = m.i0(x) * (1 - m.where(m.abs(x) < 1e-30, 0.5, m.i1e(x) / x) / m.i0e(x))
+    return out_grad * t1
 
 
 def kernel(frame):
-    x, out, out_grad, x_grad = operands(frame)
+    x, out_grad, x_grad = operands(frame)
     for row in range(rows(frame)):
         for pack in range(packs(frame)):
             at = position(frame, row, pack)
-            store(x_grad, at, i1_grad(load(x, at), load(out, at), load(out_grad, at)))
+            store(x_grad, at, i1_grad(load(x, at), load(out_grad, at)))
         finish(x_grad, row)

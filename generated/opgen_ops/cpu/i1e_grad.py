@@ -10,14 +10,16 @@ from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, pos
 
 
 @formula
-def i1e_grad(x, out, out_grad):
-    return out_grad * m.where(x == 0, 0.5, m.i0e(x) - (m.sign(x) * out + out / x))
+def i1e_grad(x, out_grad):
+    t1 = m.i1e(x)
+    t2 = m.i0e(x) - (m.abs(t1) + m.where(m.abs(x) < 1e-30, 0.5, t1 / x))
+    return out_grad * t2
 
 
 def kernel(frame):
-    x, out, out_grad, x_grad = operands(frame)
+    x, out_grad, x_grad = operands(frame)
     for row in range(rows(frame)):
         for pack in range(packs(frame)):
             at = position(frame, row, pack)
-            store(x_grad, at, i1e_grad(load(x, at), load(out, at), load(out_grad, at)))
+            store(x_grad, at, i1e_grad(load(x, at), load(out_grad, at)))
         finish(x_grad, row)

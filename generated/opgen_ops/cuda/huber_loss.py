@@ -13,8 +13,9 @@ from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, 
 def huber_loss(input, label, delta):
     residual = label - input
     size = m.abs(residual)
-    t1 = delta * (size - 0.5 * delta)
-    out = m.where(size <= delta, 0.5 * residual * residual, t1)
+    far = 2 * delta * m.abs(0.5 * label - 0.5 * input)
+    line = m.where(m.isinf(size), far, delta * (size - 0.5 * delta))
+    out = m.where(size <= delta, 0.5 * residual * residual, line)
     return out, residual
 
 

@@ -10,13 +10,13 @@ from opgen.runtime.cuda.kernel import finish, formula, load, operands, position,
 
 
 @formula
-def i0e_grad(x, out, out_grad):
-    return out_grad * (m.i1e(x) - m.sign(x) * out)
+def i0e_grad(x, out_grad):
+    return out_grad * (m.i1e(x) - m.sign(x) * m.i0e(x))
 
 
 def kernel(frame):
-    x, out, out_grad, x_grad = operands(frame)
+    x, out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, i0e_grad(load(x, at), load(out, at), load(out_grad, at)))
+        store(x_grad, at, i0e_grad(load(x, at), load(out_grad, at)))
     finish(x_grad)

@@ -10,13 +10,14 @@ from opgen.runtime.cuda.kernel import finish, formula, load, operands, position,
 
 
 @formula
-def i1_grad(x, out, out_grad):
-    return out_grad * m.where(x == 0, 0.5, m.i0(x) - out / x)
+def i1_grad(x, out_grad):
+    t1 = m.i0(x) * (1 - m.where(m.abs(x) < 1e-30, 0.5, m.i1e(x) / x) / m.i0e(x))
+    return out_grad * t1
 
 
 def kernel(frame):
-    x, out, out_grad, x_grad = operands(frame)
+    x, out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, i1_grad(load(x, at), load(out, at), load(out_grad, at)))
+        store(x_grad, at, i1_grad(load(x, at), load(out_grad, at)))
     finish(x_grad)

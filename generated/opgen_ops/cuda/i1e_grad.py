@@ -10,13 +10,15 @@ from opgen.runtime.cuda.kernel import finish, formula, load, operands, position,
 
 
 @formula
-def i1e_grad(x, out, out_grad):
-    return out_grad * m.where(x == 0, 0.5, m.i0e(x) - (m.sign(x) * out + out / x))
+def i1e_grad(x, out_grad):
+    t1 = m.i1e(x)
+    t2 = m.i0e(x) - (m.abs(t1) + m.where(m.abs(x) < 1e-30, 0.5, t1 / x))
+    return out_grad * t2
 
 
 def kernel(frame):
-    x, out, out_grad, x_grad = operands(frame)
+    x, out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, i1e_grad(load(x, at), load(out, at), load(out_grad, at)))
+        store(x_grad, at, i1e_grad(load(x, at), load(out_grad, at)))
     finish(x_grad)

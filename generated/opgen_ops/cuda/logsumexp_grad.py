@@ -10,13 +10,36 @@ from opgen.runtime.cuda.kernel import finish, formula, load, operands, position,
 
 
 @formula
-def logsumexp_grad(x, out, out_grad):
-    return out_grad * m.exp(x - out)
+def logsumexp_grad_terms_1(x):
+    return x
+
+
+@formula
+def logsumexp_grad_terms_2(x, max_1):
+    top = m.stop_gradient(max_1)
+    weight = m.exp(x - m.where(top == -m.inf, 0, top))
+    return m.where(m.isinf(top) & (x == top), 1, weight)
+
+
+@formula
+def logsumexp_grad(x, out_grad, max_1, total):
+    top = m.stop_gradient(max_1)
+    weight = m.exp(x - m.where(top == -m.inf, 0, top))
+    return weight * (out_grad / total)
 
 
 def kernel(frame):
-    x, out, out_grad, x_grad = operands(frame)
+    x, max_1, total, out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, logsumexp_grad(load(x, at), load(out, at), load(out_grad, at)))
+        store(max_1, at, logsumexp_grad_terms_1(load(x, at)))
+    finish(max_1)
+    for step in range(steps(frame)):
+        at = position(frame, step)
+        store(total, at, logsumexp_grad_terms_2(load(x, at), load(max_1, at)))
+    finish(total)
+    for step in range(steps(frame)):
+        at = position(frame, step)
+        results = logsumexp_grad(load(x, at), load(out_grad, at), load(max_1, at), load(total, at))
+        store(x_grad, at, results)
     finish(x_grad)

@@ -12,11 +12,16 @@ from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, 
 @formula
 def round(x, decimals):
     x_ = m.stop_gradient(x)
+    x_2 = m.real(x_)
     unit = 10.0 ** m.abs(decimals)
-    t1 = m.rint(x_ / unit) * unit
-    rounded = m.where(decimals < 0, t1, m.rint(x_ * unit) / unit)
-    t2 = (decimals >= 0) & (x_ == m.rint(x_))
-    return m.where(t2, x_, m.cast(rounded, (x_ * x_).dtype))
+    t1 = decimals < 0
+    rounded = m.where(t1, m.rint(x_2 / unit) * unit, m.rint(x_2 * unit) / unit)
+    t2 = decimals >= 0
+    x_3 = m.imag(x_)
+    rounded_ = m.where(t1, m.rint(x_3 / unit) * unit, m.rint(x_3 * unit) / unit)
+    t3 = m.where(t2 & (x_3 == m.rint(x_3)), x_3, rounded_)
+    rounded_2 = m.complex(m.where(t2 & (x_2 == m.rint(x_2)), x_2, rounded), t3)
+    return m.where(t2 & (x_ == m.rint(x_)), x_, m.cast(rounded_2, (x_ * x_).dtype))
 
 
 def kernel(frame):

@@ -15,7 +15,8 @@ def softsign_grad(x, out_grad):
     shrink = 1 / (1 + t1)
     direction = m.sign(x)
     across = out_grad - m.real(out_grad * m.conj(direction)) * direction
-    return (out_grad * shrink + t1 * shrink * across) * shrink
+    t2 = (out_grad * shrink + t1 * shrink * across) * shrink
+    return m.where(m.isinf(x), 0, t2)
 
 
 def kernel(frame):

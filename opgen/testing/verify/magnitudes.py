@@ -30,11 +30,13 @@ def elements(
     thresholds: Sequence[float],
 ) -> Array:
     """Returns an array in which each element has a size of its own."""
-    edges = [*thresholds, *(abs(end) for end in domain or () if SMALLEST <= abs(end) <= LARGEST)]
+    ends = (abs(end) for end in domain or () if SMALLEST <= abs(end) <= LARGEST)
+    # Many functions have a pole or an end at 1.
+    edges = sorted({1.0, *thresholds, *ends})
 
     def part() -> Array:
         sizes = np.exp(rng.uniform(math.log(SMALLEST), math.log(LARGEST), shape))
-        sizes = np.where(rng.random(shape) < 0.5, sizes, _beside(rng, shape, edges or [1.0]))
+        sizes = np.where(rng.random(shape) < 0.5, sizes, _beside(rng, shape, edges))
         return sizes * _signs(rng, shape, domain)
 
     values = part() + 1j * part() if dtypes.kind(dtype) == "c" else part()
