@@ -1,0 +1,1 @@
+"""The mutation test of `opgen verify`. docs/verify.md has its method and its figure."""
