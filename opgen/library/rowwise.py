@@ -310,6 +310,10 @@ def _cross_entropy_sample(rng: np.random.Generator, shape: Shape, dtype: Any) ->
         is_ignored = rng.random(rows) < (0.2 if classes else 1)
         label = np.where(is_ignored, ignore_index, rng.integers(0, classes or 1, rows))
     values = rng.uniform(-reach, reach, shape) if use_softmax else rng.uniform(0.1, 1, shape)
+    if soft_label and shape:
+        # A class that is masked out has no weight.
+        is_masked = (rng.random(shape) < 0.1) & (np.indices(shape)[axis] > 0)
+        label[is_masked], values[is_masked] = 0, -np.inf if use_softmax else 0
     return {
         "input": np.asarray(values).astype(stored),
         "label": label,

@@ -12,7 +12,6 @@ import opgen_ops as ops
 from opgen import Meta
 from opgen.runtime import backends
 from opgen.testing.verify import Options, subjects, verify
-from opgen.testing.verify.plan import Plan
 
 # The core set has tests of its own.
 NAMES = """
@@ -29,18 +28,14 @@ NAMES = """
 INF, NAN = np.inf, np.nan
 
 
-@pytest.fixture(autouse=True)
-def one_kernel_each(monkeypatch):
-    """Leaves out the checks of layouts: each compiles a kernel, and the core set covers them."""
-    kinds, checks = {"values", "special values", "infer-meta", "gradient"}, Plan.checks
-    monkeypatch.setattr(Plan, "checks", lambda plan: (c for c in checks(plan) if c.kind in kinds))
-
-
 def check(entries, backend, dtype=None):
+    """The emulator is slow, so there the core set alone tries layouts and ways to call."""
+    is_emulated = backend.name == "cuda-emulated"
+    kinds = ("values", "special values", "magnitudes", "infer-meta") if is_emulated else ()
     for subject in entries:
-        allowed = backend.dtypes_of(subject.op)
-        report = verify(subject, backend, Options((dtype,) if dtype in allowed else (), "quick"))
-        assert not report.failures, str(report)
+        dtypes = (dtype,) if dtype in backend.dtypes_of(subject.op) else ()
+        report = verify(subject, backend, Options(dtypes, "quick", checks=kinds))
+        assert not report.failures + report.warnings, str(report)
 
 
 def run(backend, function, *args):
@@ -114,6 +109,10 @@ def test_paddles_higher_orders_are_right(paddles):
         ("mish", -3e38, (20.0,), 0, 0),
         ("elu", -50, (), -1, np.exp(-50)),
         ("softsign", 1e10, (), 1, 1e-20),
+        ("softsign", INF, (), NAN, 0),
+        ("softsign", -INF, (), NAN, 0),
+        ("i1", 100, (), INF, INF),
+        ("i1", 1e-45, (), 0, 0.5),
         ("tanh_shrink", 1e-4, (), 1e-12 / 3, 1e-8),
         ("logit", 0.5 + 2**-20, (), 2**-18, 4),
         ("logit", 1, (1e-6,), 13.8155096, 0),
@@ -136,6 +135,19 @@ def test_an_int64_never_passes_through_a_float(backend):
     assert run(backend, ops.clip, x, -INF, INF) == 2**60 + 1
     assert run(backend, ops.round, x, 2) == 2**60 + 1
     assert run(backend, ops.pow, np.array([3]), 39.0) == 3**39
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_round_keeps_the_parts_of_a_complex_number_apart(backend, dtype):
+    x = np.array([complex(INF, 1.234), complex(1.234, NAN), complex(3e38, -1.236)], dtype)
+    rounded = run(backend, ops.round, x, 2)
+    assert_array_equal(rounded.real, np.array([INF, 1.23, 3e38], x.real.dtype))
+    assert_array_equal(rounded.imag, np.array([1.23, NAN, -1.24], x.real.dtype))
+
+
+def test_huber_loss_survives_a_residual_that_overflows(backend):
+    loss = run(backend, ops.huber_loss, f32(-3e38, -INF, INF), f32(3e38, 0, INF), 0.25)
+    assert_allclose(loss, [1.5e38, INF, NAN], rtol=1e-6)
 
 
 def test_attributes_are_not_rounded_to_16_bits(backend):

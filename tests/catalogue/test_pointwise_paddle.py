@@ -146,6 +146,9 @@ def test_values_and_gradients(case):
     ("name", "x", "attributes", "slope"),
     [
         ("leaky_relu", 0.0, (0.25,), 0.25),
+        ("i0e", 0.0, (), 0),
+        ("celu", 1000.0, (1.0,), 1),
+        ("silu", -1000.0, (), 0),
         ("acosh", -2 + 1j, (), np.conj(1 / np.sqrt(-3 + 1j) / np.sqrt(-1 + 1j))),
     ],
 )
@@ -173,12 +176,49 @@ def test_complex_softsign_has_a_slope_for_each_direction():
     [
         ("relu", (np.array([np.nan]),), np.nan),
         ("angle", (np.array([-0.0]),), np.pi),
+        ("erfinv", (np.array([2.0]),), np.nan),
+        ("polygamma", (np.array([1.0]), 0), -np.euler_gamma),
+        ("logsigmoid", (np.array([-np.inf]),), -np.inf),
         ("round", (np.array([26]), -1), 30),
         ("softshrink", (np.array([np.inf]), 0.5), np.inf),
         ("isclose", (np.array([np.inf]), np.array([-np.inf]), 1e-5, 1e-8, False), False),
     ],
 )
 def test_values_that_differ_on_purpose(name, args, value):
-    np.testing.assert_array_equal(getattr(ops, name)(*args), [value])
+    np.testing.assert_allclose(getattr(ops, name)(*args), [value], rtol=1e-15)
     theirs = getattr(paddle._C_ops, name)(*map(to_paddle, args)).numpy()
-    assert not np.array_equal(theirs, [value], equal_nan=True)
+    assert not np.allclose(theirs, [value], equal_nan=True)
+
+
+def test_softmax_is_not_clipped():
+    x = np.array([0.0, -100.0])
+    assert ops.log_softmax(x)[1] == -100
+    assert paddle._C_ops.log_softmax(to_paddle(x), -1).numpy()[1] == -64
+    np.testing.assert_allclose(ops.softmax(x, -1)[1], np.exp(-100))
+    np.testing.assert_allclose(paddle._C_ops.softmax(to_paddle(x), -1).numpy()[1], np.exp(-64))
+
+
+def test_the_logit_cross_entropy_has_its_derivative_at_0():
+    args = np.zeros(1), np.array([0.25]), None, False, -100
+    given = [to_paddle(arg) for arg in args]
+    paddle._C_ops.sigmoid_cross_entropy_with_logits(*given).backward()
+    assert ops.vjp(ops.sigmoid_cross_entropy_with_logits, *args)[1](np.ones(1))[0] == 0.25
+    assert given[0].grad.numpy() == -0.75
+
+
+@pytest.mark.parametrize(
+    ("name", "attributes"),
+    [("logit", (1e-6,)), ("stanh", (0.5, 2.0)), ("logsumexp", ([0], False, False))],
+)
+def test_integers_that_only_paddle_takes(name, attributes):
+    x = np.array([0, 1])
+    assert getattr(paddle._C_ops, name)(to_paddle(x), *attributes).dtype == paddle.float32
+    with pytest.raises(TypeError, match="x has dtype int64"):
+        getattr(ops, name)(x, *attributes)
+
+
+def test_complex_sign_has_paddles_gradient():
+    x = np.array([1 + 2j])
+    given = to_paddle(x)
+    paddle._C_ops.sign(given).backward(paddle.to_tensor(x))
+    assert ops.vjp(ops.sign, x)[1](x)[0] == given.grad.numpy() == 0

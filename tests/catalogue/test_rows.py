@@ -145,6 +145,20 @@ def test_gradients_at_zero(backend):
     assert_array_equal(grad, [[0, 0, 1], [0, 0, 0]])
 
 
+def test_logsumexp_grad_does_not_depend_on_the_rounding_of_its_result(backend):
+    x = np.array([[40, 40, 39], [-INF] * 3, [-INF, 5, 5], [INF, 0, 1000]], ml_dtypes.bfloat16)
+    out, out_grad = run(backend, ops.logsumexp, x, 1), np.array([1, 0, 1, 1], x.dtype)
+    grad = run(backend, ops.logsumexp_grad, x, out, out_grad, [1], False, False).astype(float)
+    assert_allclose(grad, [[0.422, 0.422, 0.155], [0] * 3, [0, 0.5, 0.5], [NAN, 0, 0]], atol=1e-3)
+
+
+def test_frobenius_norm_grad_survives_a_norm_that_float16_cannot_hold(backend):
+    x, one = np.full(4, 60000, "float16"), np.ones((), "float16")
+    out = run(backend, ops.frobenius_norm, x, [0], False, False)
+    assert out == INF
+    assert_array_equal(run(backend, ops.frobenius_norm_grad, x, out, one, [0], False, False), 0.5)
+
+
 def test_layer_norm_keeps_a_small_variance_beside_a_large_mean(backend):
     x = np.tile(f32(1e6 - 1, 1e6 + 1), (3, 32))
     assert_allclose(run(backend, ops.layer_norm, x), x - 1e6, 1e-5)

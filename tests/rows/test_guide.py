@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from support import ROOT, make_project, run_cli
+from support import ROOT, make_project, run_cli, write_project
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +18,7 @@ def folder(tmp_path_factory):
 def ops(folder):
     text = (ROOT / "docs" / "rows.md").read_text()
     names = "ops.yaml", "backward.yaml", "kernels.py"
-    files = ("\n".join(re.findall(rf"```\w+\n# {name}\n(.*?)```", text, re.S)) for name in names)
+    files = ("\n".join(re.findall(rf"```\w+\n# \w*{name}\n(.*?)```", text, re.S)) for name in names)
     return make_project(folder, *files, name="rows_guide")
 
 
@@ -93,4 +93,36 @@ def test_rope(ops, backend, interleaved):
 
 def test_verify_needs_no_more_than_the_guide_shows(ops, folder):
     result = run_cli(folder, "verify", "--out", "rows_guide", "--quick", "--dtype", "float32")
+    assert result.exit_code == 0, result.output
+
+
+@pytest.mark.parametrize("command", ["compile", "verify"])
+def test_rope_with_the_guides_yaml(ops, folder, command):
+    result = run_cli(folder, command, "rope", "--out", "rows_guide", "--dtype", "float32")
+    assert result.exit_code == 0, result.output
+
+
+@pytest.mark.parametrize("command", ["compile", "verify"])
+def test_rope_with_a_gradient_for_every_tensor(tmp_path, command):
+    """`opgen new` writes such entries, and x may then be broadcast, which m.take refuses."""
+    args = "Tensor x, Tensor cos, Tensor sin"
+    entry = f"""
+        - op: rope
+          args: ({args}, bool interleaved = false)
+          output: Tensor(out)
+          infer_meta: {{func: FormulaInferMeta}}
+          kernel: {{func: rope}}
+          backward: rope_grad
+        """
+    gradient = f"""
+        - backward_op: rope_grad
+          forward: rope ({args}, bool interleaved) -> Tensor(out)
+          args: ({args}, Tensor out_grad, bool interleaved)
+          output: Tensor(x_grad), Tensor(cos_grad), Tensor(sin_grad)
+          infer_meta: {{func: GeneralGradInferMeta, param: [x, cos, sin]}}
+          kernel: {{func: rope_grad}}
+        """
+    text = (ROOT / "docs" / "rows.md").read_text()
+    write_project(tmp_path, entry, gradient, re.search(r"@\S+\ndef rope.*?(?=```)", text, re.S)[0])
+    result = run_cli(tmp_path, command, "--out", "scratch_rope", "--dtype", "float32")
     assert result.exit_code == 0, result.output

@@ -16,6 +16,7 @@ from opgen.testing.verify.compare import compare, same_bits
 from opgen.testing.verify.layouts import CONTIGUOUS, place
 from opgen.testing.verify.numbers import Array, convert, is_inexact, widen
 from opgen.testing.verify.oracle import Expected
+from opgen.testing.verify.refusals import refusals_of_take
 from opgen.testing.verify.subject import (
     Args,
     Doubtful,
@@ -60,13 +61,15 @@ class Trial:
         return {name: self.backend.to_numpy(array) for name, array in flatten(named)}
 
     def run(self, given: Args) -> dict[str, Array]:
-        results = self.subject.op.run(tuple(given.values()))
+        with refusals_of_take():
+            results = self.subject.op.run(tuple(given.values()))
         return self.fetched(dict(zip(self.metas, results, strict=True)))
 
     def call(self, given: Args, in_place: bool = False, **options: Any) -> Args:
         """Calls the package's own function, and checks the outputs that it returns."""
         op = self.subject.op
-        result = self.subject.function(in_place)(*given.values(), **options)
+        with refusals_of_take():
+            result = self.subject.function(in_place)(*given.values(), **options)
         names = [output.name for output in op.visible(op.outputs)]
         named = dict(zip(names, [result] if len(names) == 1 else result, strict=True))
         wanted = options.get("needs", names)

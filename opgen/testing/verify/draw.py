@@ -13,7 +13,7 @@ from opgen.runtime.arguments import map_tensors
 from opgen.runtime.meta import Meta, Shape
 from opgen.testing.verify import magnitudes, numbers, oracle
 from opgen.testing.verify.numbers import Array
-from opgen.testing.verify.refusals import Crashed, Refused, check_spans_rows, refusal_from
+from opgen.testing.verify.refusals import Crashed, Refused, refusal_from
 from opgen.testing.verify.subject import Args, Subject
 from opgen.testing.verify.thresholds import thresholds
 
@@ -101,7 +101,7 @@ def _check_implemented(subject: Subject, args: Args) -> None:
     """A gradient may refuse a mode by name. Any other error is a fault, for a check to find."""
     op = subject.op
     try:
-        check_spans_rows(subject.infer(args))
+        subject.infer(args)
     except (TypeError, ValueError) as error:
         cases = op.kernel.cases.values() if isinstance(op.kernel, spec.Formula) else ()
         is_listed = all(arg.choices is None or args[arg.name] in arg.choices for arg in op.args)
@@ -139,9 +139,7 @@ def _draw_forward(subject: Subject, recipe: Recipe, rng: np.random.Generator) ->
             refusals.append(Refused(str(error)))
             continue
         try:
-            check_spans_rows(subject.root.infer(args))
-        except Refused as refusal:
-            refusals.append(refusal)
+            subject.root.infer(args)
         except (TypeError, ValueError, IndexError, NotImplementedError) as error:
             refusals.append(refusal_from(error))
         else:

@@ -104,7 +104,7 @@ def special(
     else:
         # Their squares overflow and underflow.
         large, small = float(info.max) ** 0.75, float(info.smallest_normal) ** 0.75
-        values += [1j, -1j, 3 - 4j, complex(math.nan, math.nan)]
+        values += [1j, -1j, 3 - 4j, complex(math.nan, math.nan), complex(1, math.nan)]
         values += [complex(large, -large / 2), complex(-small, small / 2)] * extreme
     if domain is not None:
         low, high = domain

@@ -16,7 +16,8 @@ from opgen.testing.verify.draw import Recipe
 from opgen.testing.verify.layouts import layouts_of
 from opgen.testing.verify.numbers import is_inexact, wide
 from opgen.testing.verify.recipes import Recipes
-from opgen.testing.verify.subject import Subject
+from opgen.testing.verify.refusals import refusals_of_take
+from opgen.testing.verify.subject import Failed, Subject
 
 Effort = Literal["quick", "normal", "full"]
 KINDS = (
@@ -234,7 +235,14 @@ class Plan(Recipes):
             yield Check("gradient", other, self._against_derived)
 
     def _differences(self, trial: Trial, is_far: bool = False) -> str | None:
-        return check_gradient(self.subject, trial.chain, self.rng("probes"), is_far)
+        try:
+            return check_gradient(self.subject, trial.chain, self.rng("probes"), is_far)
+        except Failed:
+            # A derived formula need not be right for a call that its op refuses.
+            if self.subject.is_derived:
+                with refusals_of_take():
+                    self.subject.op.run(tuple(trial.args.values()))
+            raise
 
     def _against_derived(self, trial: Trial) -> str | None:
         try:

@@ -1,10 +1,9 @@
 """Tells an op that declines a call from one that breaks on it."""
 
+import contextlib
 import dis
 import traceback
-
-from opgen.runtime import spec
-from opgen.runtime.call import Call
+from collections.abc import Iterator
 
 
 class Refused(Exception):
@@ -33,11 +32,16 @@ def refusal_from(error: Exception) -> Refused:
     )
 
 
-def check_spans_rows(call: Call) -> None:
-    """Raises Refused if `m.take` reads a tensor that is broadcast along the row."""
-    if call.case is None or call.space is None:
-        return
-    for name, shape in call.space.shapes.items():
-        is_short = any(shape[axis] != call.space.shape[axis] for axis in call.space.row_axes)
-        if is_short and spec.row_key(name) in call.case.operands:
-            raise Refused(f"m.take reads {name}, so it must span the row")
+@contextlib.contextmanager
+def refusals_of_take() -> Iterator[None]:
+    """Around a call of the op. `m.take` has limits that infer-meta does not know of.
+
+    It cannot read a tensor that is broadcast along the row, and its derived gradient holds only at
+    some lengths. The runtime raises ValueError for both when it plans the call.
+    """
+    try:
+        yield
+    except ValueError as error:
+        if "m.take" in str(error):
+            raise Refused(str(error)) from None
+        raise

@@ -1,0 +1,38 @@
+"""A slice of `opgen verify --full` on the CPU, with every check on.
+
+The slice follows from the text of opgen's sources, so it moves with each change to them, and one
+checkout always gets the same. Its number is in each test's name. OPGEN_TEST_SLICE chooses another.
+"""
+
+import os
+import zlib
+
+import numpy as np
+import pytest
+
+import opgen_ops as ops
+from opgen.runtime import backends
+from opgen.testing.verify import Options, subjects, verify
+from support import ROOT
+
+SIZE = 16
+SOURCES = b"".join(path.read_bytes() for path in sorted((ROOT / "opgen").rglob("*.py")))
+SLICE = int(os.getenv("OPGEN_TEST_SLICE") or zlib.crc32(SOURCES) % 1000)
+
+
+@pytest.fixture(scope="module")
+def pairs(ours):
+    """Each entry in each dtype, in a fixed order in which a slice has a mix of ops."""
+    every = [(s, dtype) for s in subjects(ours, ops) for dtype in s.root.op.declared_dtypes]
+    return [every[place] for place in np.random.default_rng(0).permutation(len(every))]
+
+
+@pytest.mark.parametrize("place", range(SIZE), ids=lambda place: f"slice {SLICE}, {place}")
+def test_full(pairs, place):
+    subject, dtype = pairs[(SLICE * SIZE + place) % len(pairs)]
+    command = f"OPGEN_TEST_SLICE={SLICE}: opgen verify {subject.name} --full --dtype {dtype}"
+    print(command)
+    report = verify(subject, backends.get("cpu"), Options((dtype,), "full"))
+    assert not report.failures + report.warnings, f"{command}\n{report}"
+    # A gradient may lack a dtype of its op, as remainder's lacks the complex ones.
+    assert "layouts" in report.passed or (subject.lower and not report.dtypes)
