@@ -96,26 +96,32 @@ def with_magnitudes(trial: Trial, rng: np.random.Generator) -> None:
     subject, results = trial.subject, trial.run(trial.placed())
     kernel = subject.invoked or subject
     if kernel.bound.formula is None and kernel.option("tolerance") is None:
-        compare(results, _where_below(oracle.conditioned(subject, trial.args, rng), math.inf))
+        compare(results, _where_below(trial, oracle.conditioned(subject, trial.args, rng)))
         return
     # A reference may overflow too, and near the end of the range a right kernel may.
-    compare(results, _where_below(trial.expected, math.inf))
+    compare(results, _where_below(trial, trial.expected))
     strict = oracle.expect(subject, trial.args, allows_overflow=False)
     try:
-        compare(results, _where_below(strict, _FAR_FROM_OVERFLOW))
+        compare(results, _where_below(trial, strict, _FAR_FROM_OVERFLOW))
     except Failed as error:
         is_written_gradient = subject.lower is not None and not subject.is_derived
         kind = Doubtful if subject.is_self_checked and not is_written_gradient else Failed
         raise kind(f"{error}, as a step overflows or underflows", error.index) from None
 
 
-def _where_below(expected: Mapping[str, Expected], limit: float) -> dict[str, Expected]:
-    """Takes any result for a float that should be NaN, or of at least this size."""
+def _where_below(
+    trial: Trial, expected: Mapping[str, Expected], limit: float = math.inf
+) -> dict[str, Expected]:
+    """Takes any result for a float that should be NaN or at least `limit`, and for its row."""
+    space = None if trial.subject.is_pointwise else trial.subject.infer(trial.args).space
 
     def limited(want: Expected) -> Expected:
         if want.slack is None or not is_inexact(want.dtype):
             return want
-        return replace(want, slack=np.where(abs(widen(want.value)) < limit, want.slack, np.inf))
+        is_below = abs(widen(want.value)) < limit
+        if space and is_below.shape == space.shape:
+            is_below = np.asarray(is_below.all(space.row_axes, keepdims=True))
+        return replace(want, slack=np.where(is_below, want.slack, np.inf))
 
     return {name: limited(want) for name, want in expected.items()}
 

@@ -57,7 +57,8 @@ def far_values(subject: Subject, usual: Mapping[str, Any]) -> dict[str, list[Any
         limits = constants_beside(subject, arg.name)[-2:]
         beyond = [sign * (2 * size + 1) for size in limits if size < 1e9 for sign in (1, -1)]
         whole = [value + 1, -value, 0, 1, -1, 2 * value + 3, *map(int, beyond)]
-        real = [-value, 4 * value, 0.0, 0.375, 2.5, -1.5, *beyond]
+        # A float is often a divisor, so it is not made 0.
+        real = [-value, 4 * value, 0.375, 2.5, -1.5, *beyond]
         guesses = whole if arg.kind == "int" else map(float, real)
         values[arg.name] = [guess for guess in dict.fromkeys(guesses) if guess != value]
     return values

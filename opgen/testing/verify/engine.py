@@ -119,15 +119,8 @@ class _Runner:
         """Draws again while all that is expected is NaN, as it may be by chance."""
         if self.last and self.last[0] == recipe:
             return self.last[1]
-        salt = (
-            recipe.dtype,
-            recipe.shape,
-            recipe.choice,
-            recipe.values,
-            recipe.reach,
-            recipe.attempt,
-        )
-        rng = self.plan.rng(*salt)
+        salt = (recipe.reach, recipe.attempt) if recipe.is_far or recipe.attempt else ()
+        rng = self.plan.rng(recipe.dtype, recipe.shape, recipe.choice, recipe.values, *salt)
         for attempt in range(1 if recipe.is_far else _MOST_DRAWS):
             # A NaN among the special values spoils a whole reduction.
             tamer = replace(recipe, values="ordinary") if attempt > _MOST_DRAWS // 2 else recipe

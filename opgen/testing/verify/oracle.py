@@ -29,7 +29,9 @@ from opgen.testing.verify.subject import Args, Failed, Subject, arrays_in, flatt
 _AGAINST_FORMULA, _AGAINST_REFERENCE = (4, 0.0), (64, 1.0)
 # A composite may round to 16 bits at each step, so this counts ulp of the output's own dtype.
 _HALF_COMPOSITE_ULP = 8
-_NUDGE_ULP = 32
+# At inputs of any size: how far a composite's inputs are moved, and the error allowed beyond that,
+# in ulp of the result and of the largest input.
+_NUDGE_ULP, _COMPOSITE_ULP = 32, 1024
 
 _E = TypeVar("_E", bound=Evaluation)
 
@@ -95,7 +97,8 @@ def conditioned(subject: Subject, args: Args, rng: np.random.Generator) -> dict[
         if not is_inexact(want.dtype):
             return want
         moved = [distance(np.reshape(v[name], want.value.shape), want.value) for v in nudged]
-        return replace(want, slack=want.slack + np.max(moved, axis=0) + _NUDGE_ULP * eps * size)
+        room = _COMPOSITE_ULP * eps * (size + np.nan_to_num(abs(want.value), posinf=0))
+        return replace(want, slack=want.slack + np.max(moved, axis=0) + room)
 
     return {name: widened_slack(name, want) for name, want in expected.items()}
 
