@@ -14,12 +14,22 @@ from opgen.runtime.meta import Meta
 from opgen.testing.verify import oracle
 from opgen.testing.verify.compare import compare, same_bits
 from opgen.testing.verify.layouts import CONTIGUOUS, place
-from opgen.testing.verify.numbers import Array, convert
+from opgen.testing.verify.numbers import Array, convert, is_inexact, widen
 from opgen.testing.verify.oracle import Expected
-from opgen.testing.verify.subject import Args, Failed, Subject, arrays_in, flatten, map_arrays
+from opgen.testing.verify.refusals import refusals_of_take
+from opgen.testing.verify.subject import (
+    Args,
+    Doubtful,
+    Failed,
+    Subject,
+    arrays_in,
+    flatten,
+    map_arrays,
+)
 
 # Fewer elements than any vector holds.
 _TAIL = 3
+_FAR_FROM_OVERFLOW = 1e19
 
 
 @dataclass
@@ -51,13 +61,15 @@ class Trial:
         return {name: self.backend.to_numpy(array) for name, array in flatten(named)}
 
     def run(self, given: Args) -> dict[str, Array]:
-        results = self.subject.op.run(tuple(given.values()))
+        with refusals_of_take():
+            results = self.subject.op.run(tuple(given.values()))
         return self.fetched(dict(zip(self.metas, results, strict=True)))
 
     def call(self, given: Args, in_place: bool = False, **options: Any) -> Args:
         """Calls the package's own function, and checks the outputs that it returns."""
         op = self.subject.op
-        result = self.subject.function(in_place)(*given.values(), **options)
+        with refusals_of_take():
+            result = self.subject.function(in_place)(*given.values(), **options)
         names = [output.name for output in op.visible(op.outputs)]
         named = dict(zip(names, [result] if len(names) == 1 else result, strict=True))
         wanted = options.get("needs", names)
@@ -77,6 +89,41 @@ def plain(trial: Trial, layout: str = CONTIGUOUS) -> None:
     given = trial.placed(layout)
     compare(trial.run(given), trial.expected)
     trial.check_unchanged(given)
+
+
+def with_magnitudes(trial: Trial, rng: np.random.Generator) -> None:
+    """Large and small inputs, at which an overflow on the way is no excuse for a wrong result."""
+    subject, results = trial.subject, trial.run(trial.placed())
+    kernel = subject.invoked or subject
+    if kernel.bound.formula is None and kernel.option("tolerance") is None:
+        compare(results, _where_below(trial, oracle.conditioned(subject, trial.args, rng)))
+        return
+    # A reference may overflow too, and near the end of the range a right kernel may.
+    compare(results, _where_below(trial, trial.expected))
+    strict = oracle.expect(subject, trial.args, allows_overflow=False)
+    try:
+        compare(results, _where_below(trial, strict, _FAR_FROM_OVERFLOW))
+    except Failed as error:
+        is_written_gradient = subject.lower is not None and not subject.is_derived
+        kind = Doubtful if subject.is_self_checked and not is_written_gradient else Failed
+        raise kind(f"{error}, as a step overflows or underflows", error.index) from None
+
+
+def _where_below(
+    trial: Trial, expected: Mapping[str, Expected], limit: float = math.inf
+) -> dict[str, Expected]:
+    """Takes any result for a float that should be NaN or at least `limit`, and for its row."""
+    space = None if trial.subject.is_pointwise else trial.subject.infer(trial.args).space
+
+    def limited(want: Expected) -> Expected:
+        if want.slack is None or not is_inexact(want.dtype):
+            return want
+        is_below = abs(widen(want.value)) < limit
+        if space and is_below.shape == space.shape:
+            is_below = np.asarray(is_below.all(space.row_axes, keepdims=True))
+        return replace(want, slack=np.where(is_below, want.slack, np.inf))
+
+    return {name: limited(want) for name, want in expected.items()}
 
 
 def tails(trial: Trial, most: int) -> None:

@@ -1,0 +1,47 @@
+"""Tells an op that declines a call from one that breaks on it."""
+
+import contextlib
+import dis
+import traceback
+from collections.abc import Iterator
+
+
+class Refused(Exception):
+    """The op does not take these arguments, and says so."""
+
+
+class Crashed(Refused):
+    """The op does not take these arguments, because its infer-meta function breaks on them."""
+
+
+def refusal_from(error: Exception) -> Refused:
+    """Sorts an error of infer-meta. Only a `raise` of one of the usual types is deliberate."""
+    # The runtime raises the error again with the op's name and arguments.
+    cause = error.__cause__ if isinstance(error, TypeError | ValueError) else None
+    original, last = cause or error, (cause or error).__traceback__
+    assert last is not None
+    while last.tb_next:
+        last = last.tb_next
+    is_raised = dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+    if is_raised and isinstance(original, TypeError | ValueError | NotImplementedError):
+        return Refused(str(error))
+    place = traceback.extract_tb(last)[0]
+    return Crashed(
+        f"infer-meta raises {type(original).__name__}: {original} "
+        f"(in {place.name}, at `{place.line}`). To refuse a call, raise ValueError"
+    )
+
+
+@contextlib.contextmanager
+def refusals_of_take() -> Iterator[None]:
+    """Around a call of the op. `m.take` has limits that infer-meta does not know of.
+
+    It cannot read a tensor that is broadcast along the row, and its derived gradient holds only at
+    some lengths. The runtime raises ValueError for both when it plans the call.
+    """
+    try:
+        yield
+    except ValueError as error:
+        if "m.take" in str(error):
+            raise Refused(str(error)) from None
+        raise
