@@ -16,7 +16,7 @@ from opgen.runtime.meta import Shape
 from opgen.testing.emulated import EmulatedCuda
 from opgen.testing.verify.draw import Recipe, draw, zeros
 from opgen.testing.verify.recipes import Recipes
-from opgen.testing.verify.refusals import Refused, refusals_of_take
+from opgen.testing.verify.refusals import Refused
 from opgen.testing.verify.subject import Args, Subject, flatten, map_arrays
 
 # A small array, and larger ones whose rows do and do not fill whole vectors.
@@ -73,7 +73,8 @@ def precompile(subject: Subject, backend: Backend, wanted: Iterable[str] = ()) -
     usual = recipes.by_dtype(op.declared_dtypes, wanted)
     for recipe, shape in itertools.product(usual.values(), _SHAPES):
         for args in _common_calls(recipes, recipes.resized(recipe, shape), shape):
-            with contextlib.suppress(Refused), refusals_of_take():
+            # An op may refuse a length, as when m.index() would not fit a narrow dtype.
+            with contextlib.suppress(ValueError):
                 backend.plan(op, op.check(tuple(args.values())), None, None)
     return list(usual)
 

@@ -17,7 +17,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def ops(folder):
     text = (ROOT / "docs" / "rows.md").read_text()
-    names = "ops.yaml", "backward.yaml", "kernels.py"
+    names = "ops.yaml", "backward.yaml", "opgen_kernels.py"
     files = ("\n".join(re.findall(rf"```\w+\n# \w*{name}\n(.*?)```", text, re.S)) for name in names)
     return make_project(folder, *files, name="rows_guide")
 

@@ -72,7 +72,11 @@ def approximated(stores: Stores, rounded: tuple[tuple[str, str], ...]) -> Stores
 def _without_last_cast(store: Store, dtype: str | None) -> Store:
     """Storing a value rounds it just as a cast to the output's dtype does."""
     value = store.value
-    return store._replace(value=value.args[0]) if value.op is m.cast and value.args[1] == dtype else store
+    return (
+        store._replace(value=value.args[0])
+        if value.op is m.cast and value.args[1] == dtype
+        else store
+    )
 
 
 def _is_function(current: Node) -> bool:
