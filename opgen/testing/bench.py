@@ -94,10 +94,10 @@ class Bench:
             shared = [inputs[name] for name in inputs if _is_shared(call, name)]
             elements = math.prod(shape)
             costs = costs_of(self.backend, function, elements, [*inputs.values()], written, shared)
+        # The emulator's own speed says nothing of a GPU's, so one call is enough there.
+        timed = partial(self._batch, count=1) if costs else self._time
         with np.errstate(all="ignore"):
-            # The emulator's own speed says nothing of a GPU's, so it gets one call.
-            seconds = self._batch(function, 1) if costs else self._time(function)
-            theirs = (reference := _reference(subject, args)) and self._time(reference)
+            seconds, theirs = timed(function), (ref := _reference(subject, args)) and timed(ref)
         return Timing(subject.name, dtype, shape, read + written, seconds, theirs, costs)
 
     def _time(self, function: Callable[[], Any]) -> float:

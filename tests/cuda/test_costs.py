@@ -20,7 +20,7 @@ INSTRUCTIONS = {"bfloat16": 35, "float32": 70}
 @pytest.fixture
 def measure(gpu, ours, launches, monkeypatch):
     """The costs of an op and of its gradient. No kernel of theirs may spill."""
-    monkeypatch.setattr(Bench, "_batch", lambda *_: 1.0)
+    monkeypatch.setattr(Bench, "_batch", lambda *_, **__: 1.0)
 
     def measure(name, dtype, shape, layout="contiguous"):
         bench = Bench(gpu, 1, 1.0, shape, layout)
