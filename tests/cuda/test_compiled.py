@@ -3,10 +3,12 @@
 import inspect
 import re
 
+import numpy as np
 import pytest
 
 import opgen_ops as ops
 from opgen.runtime import dtypes
+from opgen.runtime.cuda.frame import TABLE_SIZES
 
 ARCH = "sm_90"
 BINARY = [
@@ -152,3 +154,12 @@ def test_core_ops_and_gradients_link_in_float32(planned, name):
     for launch in launches:
         assert ".f64" not in ptx(launch)
         assert_links_with_no_spills(launch)
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90", "sm_120"])
+def test_the_largest_table_links_and_stays_among_the_parameters(gpu, launches, arch):
+    inputs = [gpu.from_numpy(np.ones(9, "float32")) for _ in range(70)]
+    ops.add_n_grad(inputs, inputs[0])
+    (launch,) = launches
+    assert launch.kernel.variant.table == TABLE_SIZES[-1]
+    assert " 0 bytes stack frame" in launch.kernel.link(arch)[1]

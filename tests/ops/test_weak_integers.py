@@ -252,3 +252,21 @@ def test_cross_entropy_with_uint8_labels(backend, classes, label):
     np.testing.assert_allclose(backend.to_numpy(loss), [[np.log(classes)]])
     gradient = 1 / classes - (np.arange(classes) == label)
     np.testing.assert_allclose(backend.to_numpy(pullback(None, 1.0)[0])[0], gradient)
+
+
+def test_a_constant_mask_may_be_wider_than_an_unsigned_dtype(backend, tmp_path):
+    entry = """
+        - op: even
+          args: (Tensor x)
+          output: Tensor(out)
+          infer_meta: {func: UnchangedInferMeta}
+          kernel: {func: even}
+    """
+    kernels = """
+        @opgen.elementwise(dtypes="uint8")
+        def even(x):
+            return x & ~1 & 0xFFFF
+    """
+    x = backend.from_numpy(np.array([0, 7, 255], "uint8"))
+    result = make_project(tmp_path, entry, kernels=kernels).even(x)
+    assert backend.to_numpy(result).tolist() == [0, 6, 254]

@@ -173,3 +173,9 @@ def test_bad_launches_are_refused(module, directives, change, error, message):
     kernel.launch(**good)
     with pytest.raises(error, match=message):
         kernel.launch(**good | change)
+
+
+def test_more_shared_memory_than_a_device_has_is_refused(module):
+    text = module("st.shared.u8 [cells], 0;", declarations=".shared .align 4 .b8 cells[49153];")
+    with pytest.raises(ValueError, match="49152 bytes of static shared memory, not 49153"):
+        Kernel(text)

@@ -14,6 +14,8 @@ from opgen.runtime.jit import cache as disk
 
 # bfloat16 conversions need this compute capability.
 OLDEST = 80
+# For earlier architectures NVVM reads the text of LLVM 7, in which `byval` names no type.
+_FIRST_WITH_MODERN_IR = 100
 
 
 @cache
@@ -92,8 +94,9 @@ class Kernel:
         nvvm.set_cuda_kernel(function)
         # With one block asked for, ptxas never spills to make room for a second.
         nvvm.set_launch_bounds(function, (self.variant.team.threads, 1))
-        # NVVM reads the text of LLVM 7, in which this attribute has no type.
-        text = re.sub(r"byval\([^)]*\)", "byval", str(module))
+        text = str(module)
+        if int(arch.removeprefix("sm_")) < _FIRST_WITH_MODERN_IR:
+            text = re.sub(r"byval\([^)]*\)", "byval", text)
         return (
             nvvm.compile_ir(text, arch=arch.replace("sm", "compute"), opt=3).decode().rstrip("\0")
         )

@@ -10,6 +10,7 @@ from opgen.testing.ptx.model import Function
 _MAX_GRID = (2**31 - 1, 65535, 65535)
 _MAX_BLOCK = (1024, 1024, 64)
 _MAX_THREADS = 1024
+_MAX_SHARED_BYTES = 48 * 1024
 
 
 def check_grid(grid: Sequence[int]) -> Index:
@@ -25,6 +26,13 @@ def check_block(block: Sequence[int], entry: Function) -> Index:
     if entry.required_block and extents != _pad(entry.required_block, 1):
         raise ValueError(f"block {extents} is not the .reqntid {entry.required_block}")
     return extents
+
+
+def check_shared_memory(size: int) -> None:
+    if size > _MAX_SHARED_BYTES:
+        raise ValueError(
+            f"a block has {_MAX_SHARED_BYTES} bytes of static shared memory, not {size}"
+        )
 
 
 def linear_index(block: Sequence[int], grid: Index) -> int:

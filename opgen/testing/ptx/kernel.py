@@ -10,7 +10,7 @@ from opgen.testing.ptx.abi import WARP_SIZE, WINDOWS, History, Launch, Span, Sta
 from opgen.testing.ptx.coroutine import RESUME
 from opgen.testing.ptx.counting import Counts, Tally
 from opgen.testing.ptx.errors import Fault, Source
-from opgen.testing.ptx.geometry import check_block, check_grid, linear_index
+from opgen.testing.ptx.geometry import check_block, check_grid, check_shared_memory, linear_index
 from opgen.testing.ptx.jit import Program
 from opgen.testing.ptx.layout import round_up
 from opgen.testing.ptx.model import Space
@@ -50,6 +50,7 @@ class Kernel:
         unit, coroutine = translate(module, counts, perturbs)
         layout = coroutine.layout
         self._lengths = coroutine.counters.lengths if coroutine.counters else None
+        check_shared_memory(layout.shared_size)
         self._entry = module.entry
         self._program = Program(unit, RESUME)
         self._frame_size, self._shared_size = layout.frame_size, layout.shared_size

@@ -118,7 +118,8 @@ class Body:
             slots = walk.packs(walk.first(stretch), stretch.stop) + slots
         self._visit(sweep, nodes, line, slots, known, keeps)
         running = [Running(t.op.accumulator, v) for t in along for v in self.running[t]]
-        walk.group().combine(running, sweep is not self.sweeps[-1], self.variant.repeats)
+        is_for_all = sweep is not self.sweeps[-1]
+        walk.group().combine(running, is_for_all, self.variant.repeats, len(self.sweeps))
         self.row.update({total: [v.get() for v in self.running[total]] for total in along})
 
     def _visit(

@@ -11,7 +11,7 @@ from opgen.runtime.cuda.frame import WARP
 from opgen.runtime.jit.accumulators import State, Variable
 from opgen.runtime.jit.value import I32, Value
 
-# The words of shared memory that states pass through, unless one state needs more.
+# The words of shared memory that all of a kernel's states pass through, unless one needs more.
 _BUFFER_WORDS = 2048
 
 
@@ -39,17 +39,20 @@ class Group:
         self.per_warp = min(spacing, WARP)
         self.cells = threads // WARP * self.per_warp
 
-    def combine(self, running: Sequence[Running], is_for_all: bool, repeats: bool) -> None:
+    def combine(
+        self, running: Sequence[Running], is_for_all: bool, repeats: bool, sweeps: int = 1
+    ) -> None:
         """Leaves the totals in the group's first thread, or in all. Every thread must come here.
 
-        `repeats` says that the threads may come here again.
+        `repeats` says that the threads may come here again. Each of a kernel's `sweeps` has a
+        buffer of its own, which spares a barrier between them.
         """
         for one in running:
             self._shuffle(one, self.in_warp)
         if self.warps == 1 or not running:
             return
         words = max(len(to_words(one.variable.forms)) for one in running)
-        at_once = min(max(_BUFFER_WORDS // (words * self.cells), 1), len(running))
+        at_once = min(max(_BUFFER_WORDS // (sweeps * words * self.cells), 1), len(running))
         buffer = Shared(self.emitter, 32, at_once * words * self.cells)
         for start in range(0, len(running), at_once):
             self._across_warps(running[start : start + at_once], buffer, words, is_for_all)
