@@ -5,7 +5,7 @@ instructions. Equal expressions are the same node, so nodes compare and hash by 
 """
 
 import hashlib
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
@@ -110,6 +110,12 @@ def ordered(roots: Iterable[Node], known: Collection[Node] = frozenset()) -> lis
         elif current not in done and current not in known:
             pending += [(current, True), *((source, False) for source in reversed(current.inputs))]
     return list(done)
+
+
+def first_met(roots: Sequence[Node], stops: Collection[Node]) -> list[Node]:
+    """The nodes of `stops` that `roots` reach without passing through another of them."""
+    used = (source for found in ordered(roots, stops) for source in found.inputs)
+    return [found for found in dict.fromkeys((*roots, *used)) if found in stops]
 
 
 @cache

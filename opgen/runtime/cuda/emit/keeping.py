@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from opgen.runtime import dtypes
-from opgen.runtime.cuda.graph import Node, Read, Special, Sweep, ordered
+from opgen.runtime.cuda.graph import Node, Read, Special, Sweep, first_met, ordered
 from opgen.runtime.symbols import Primitive
 
 
@@ -17,11 +17,15 @@ def kept_after(sweeps: Sequence[Sweep], own: Collection[Node]) -> list[set[Node]
     """
     found: list[set[Node]] = []
     kept: set[Node] = set()
+    # A total is known before its value is used, so a search for what is needed ends there.
+    totals = {total for sweep in sweeps for total in sweep.totals}
     for number, sweep in enumerate(sweeps, 1):
         later = [root for other in sweeps[number:] for root in other.roots]
-        known = kept | {node for node in ordered(sweep.roots, kept) if node in own and _fits(node)}
+        computed = ordered(sweep.roots, kept | totals)
+        known = kept | {node for node in computed if node in own and _fits(node)}
         costly = kept | set(filter(_is_costly, known))
-        kept = min(_first_met(later, costly), _first_met(later, known), key=_bytes)
+        choices = (some.intersection(first_met(later, some | totals)) for some in (costly, known))
+        kept = min(choices, key=_bytes)
         found.append(kept)
     return found
 
@@ -34,13 +38,6 @@ def _is_costly(node: Node) -> bool:
     if isinstance(node.op, Primitive):
         return "i" not in node.op.kinds
     return isinstance(node.op, Read | Special)
-
-
-def _first_met(roots: Sequence[Node], stops: set[Node]) -> set[Node]:
-    """The nodes of `stops` that `roots` reach without passing through another, or a total."""
-    totals = {node for node in ordered(roots) if node.is_total}
-    used = (source for node in ordered(roots, stops | totals) for source in node.inputs)
-    return stops & {*roots, *used}
 
 
 def _bytes(nodes: set[Node]) -> int:

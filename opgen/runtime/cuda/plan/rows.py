@@ -11,9 +11,9 @@ from opgen.runtime.cuda.graph import (
     Result,
     Store,
     Stores,
+    first_met,
     node,
     nodes_of,
-    ordered,
     reads_of,
     replaced,
     rewritten,
@@ -117,7 +117,7 @@ class Rows:
         # Each copy starts on a sector of its own.
         size = -(-layout.count(space) // (2 * PACK_BYTES)) * 2 * PACK_BYTES
         parts, merging = {}, {}
-        for total in totals_of(finals):
+        for total in first_met([store.value for store in finals], set(totals_of(finals))):
             fields = []
             for number, type in enumerate(total.op.accumulator.types):
                 key, operand = self.temporary(type, copies * size)
@@ -182,9 +182,7 @@ def results_of(stores: Stores, totals: Iterable[Node]) -> list[Node]:
     """The values of these totals that `stores` use, and that no other of those values hides."""
     known = set(totals)
     results = {n for n in nodes_of(stores) if isinstance(n.op, Result) and n.inputs[0] in known}
-    roots = [store.value for store in stores]
-    used = {*roots, *(source for n in ordered(roots, results) for source in n.inputs)}
-    return [found for found in nodes_of(stores) if found in results and found in used]
+    return first_met([store.value for store in stores], results)
 
 
 def _spills(launch: Launch) -> bool:
