@@ -29,6 +29,8 @@ from opgen.runtime.jit.value import Value
 
 # The loads that a block may have in flight beside those that it keeps. Each holds four registers.
 _LOADS_PER_BLOCK = 4096
+# The registers of a block and the most of a thread, and those that a thread needs to compute in.
+_REGISTERS_PER_BLOCK, _MOST_REGISTERS, _SPARE_REGISTERS = 65536, 255, 24
 
 
 class Body:
@@ -74,7 +76,11 @@ class Body:
         if self.team.loops:
             return [set() for _ in self.sweeps]
         keys = [use.key for use in self.variant.uses if self._is_own(use)]
-        return kept_after(self.sweeps, varying(self.stores, keys))
+        registers = (
+            min(_REGISTERS_PER_BLOCK // self.team.threads, _MOST_REGISTERS) - _SPARE_REGISTERS
+        )
+        room = 4 * registers / (self.team.packs * self.variant.lanes)
+        return kept_after(self.sweeps, varying(self.stores, keys), room)
 
     def _evaluate(
         self, roots: Sequence[Node], scope: Scope, line: Line | None, slot: Slot | None

@@ -7,13 +7,14 @@ from opgen.runtime.cuda.graph import Node, Read, Special, Sweep, first_met, orde
 from opgen.runtime.symbols import Primitive
 
 
-def kept_after(sweeps: Sequence[Sweep], own: Collection[Node]) -> list[set[Node]]:
+def kept_after(sweeps: Sequence[Sweep], own: Collection[Node], room: float) -> list[set[Node]]:
     """For each sweep, the nodes whose values the later sweeps take from registers.
 
     `own` are the nodes that differ at every element. A later sweep can start from the last values
     that it has in common with this one, or compute the cheap ones again from the inputs, which may
     be narrower. It does whichever takes fewer registers. In a tie it keeps the inputs, since their
-    loads can then all be in flight at once.
+    loads can then all be in flight at once. If either way takes more than `room` bytes for each
+    element, it computes the costly values again too.
     """
     found: list[set[Node]] = []
     kept: set[Node] = set()
@@ -24,8 +25,12 @@ def kept_after(sweeps: Sequence[Sweep], own: Collection[Node]) -> list[set[Node]
         computed = ordered(sweep.roots, kept | totals)
         known = kept | {node for node in computed if node in own and _fits(node)}
         costly = kept | set(filter(_is_costly, known))
-        choices = (some.intersection(first_met(later, some | totals)) for some in (costly, known))
-        kept = min(choices, key=_bytes)
+        inputs = kept | {node for node in known if isinstance(node.op, Read)}
+        choices = [
+            some.intersection(first_met(later, some | totals)) for some in (costly, known, inputs)
+        ]
+        kept = min(choices[:2], key=_bytes)
+        kept = kept if _bytes(kept) <= room else min(choices, key=_bytes)
         found.append(kept)
     return found
 
