@@ -299,7 +299,7 @@ def rms_norm_grad(
 
 
 def _cross_entropy_sample(rng: np.random.Generator, shape: Shape, dtype: Any) -> dict[str, Any]:
-    soft_label, use_softmax = bool(rng.random() < 0.4), bool(rng.random() < 0.7)
+    soft_label, use_softmax = bool(rng.random() < 0.5), bool(rng.random() < 0.5)
     axis, stored = int(rng.choice([0, -1])), Meta((), dtype).dtype
     ignore_index, reach = int(rng.choice([-100, 0])), rng.choice([4, 200])
     if soft_label:
