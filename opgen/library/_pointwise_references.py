@@ -34,7 +34,8 @@ def rsqrt(x: Array) -> Array:
 
 
 def lgamma(x: Array) -> Array:
-    """SciPy's overflows on a subnormal number."""
+    """SciPy's gammaln overflows on a subnormal number, and gives -inf at -inf where C gives inf."""
+    x = np.where(np.isinf(x), np.inf, x)
     return np.where(abs(x) < 1e-300, -np.log(abs(x)), scipy("gammaln")(x))
 
 
