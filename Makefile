@@ -32,6 +32,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # Every op in every dtype, of which `make test` takes a sample.
 verify: $(VENV)/.dev $(VENV)/.cuda

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from opgen import math
-    from opgen.declarations import composite, elementwise, infer_meta, reduction, rowwise
-    from opgen.runtime.backend import Backend
-    from opgen.runtime.dtypes import ALL, COMPLEX, FLOATS, INTS
-    from opgen.runtime.meta import Meta, broadcast_shapes
+    from opgen.language.declarations import composite, elementwise, infer_meta, reduction, rowwise
+    from opgen.language.dtypes import ALL, COMPLEX, FLOATS, INTS
+    from opgen.language.meta import Meta, broadcast_shapes
+    from opgen.runtime.call.backend import Backend
 
 __all__ = [
     "ALL",
@@ -27,9 +27,9 @@ __all__ = [
 ]
 
 _HOMES = {
-    **dict.fromkeys(("ALL", "COMPLEX", "FLOATS", "INTS"), "opgen.runtime.dtypes"),
-    "Backend": "opgen.runtime.backend",
-    **dict.fromkeys(("Meta", "broadcast_shapes"), "opgen.runtime.meta"),
+    **dict.fromkeys(("ALL", "COMPLEX", "FLOATS", "INTS"), "opgen.language.dtypes"),
+    "Backend": "opgen.runtime.call.backend",
+    **dict.fromkeys(("Meta", "broadcast_shapes"), "opgen.language.meta"),
 }
 
 
@@ -39,7 +39,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'opgen' has no attribute {name!r}")
     if name == "math":
         return importlib.import_module("opgen.math")
-    return getattr(importlib.import_module(_HOMES.get(name, "opgen.declarations")), name)
+    return getattr(importlib.import_module(_HOMES.get(name, "opgen.language.declarations")), name)
 
 
 def __dir__() -> list[str]:

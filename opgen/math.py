@@ -6,9 +6,9 @@ Names and meanings are NumPy's. docs/formulas.md lists the additions and the dif
 import math as _math
 from typing import Any as _Any
 
-from opgen.runtime import spec as _spec
-from opgen.runtime import symbols as _symbols
-from opgen.runtime.symbols import Primitive as _Primitive
+from opgen.language import operands as _operands
+from opgen.language import symbols as _symbols
+from opgen.language.symbols import Primitive as _Primitive
 
 pi, e, inf, nan = _math.pi, _math.e, _math.inf, _math.nan
 
@@ -113,12 +113,12 @@ take = _Primitive("take", 2, "bifc")
 
 def index() -> _Any:
     """The position in the row, from 0."""
-    return _symbols.POSITIONS.get()(_spec.INDEX)
+    return _symbols.POSITIONS.get()(_operands.INDEX)
 
 
 def size() -> _Any:
     """The length of the row."""
-    return _symbols.POSITIONS.get()(_spec.SIZE)
+    return _symbols.POSITIONS.get()(_operands.SIZE)
 
 
 def mean(x: _Any) -> _Any:

@@ -14,8 +14,9 @@ import tempfile
 import numpy as np
 
 import opgen_ops as ops
-from opgen.runtime import backends, dtypes
-from opgen.testing.emulated import ARCH
+from opgen.language import dtypes
+from opgen.runtime import backends
+from opgen.runtime.emulator.backend import ARCH
 
 SHAPE = (64, 1024)
 CALLS = {

@@ -1,4 +1,4 @@
-"""Fits the polynomials of opgen/runtime/jit/coefficients.py, and writes or checks that file.
+"""Fits the polynomials of opgen/runtime/lower/coefficients.py, and writes or checks that file.
 
     python tools/fit_coefficients.py [--check]
 
@@ -15,7 +15,7 @@ from typing import Any
 
 from mpmath import mp  # type: ignore[import-untyped]
 
-OUTPUT = Path(__file__).resolve().parents[1] / "opgen/runtime/jit/coefficients.py"
+OUTPUT = Path(__file__).resolve().parents[1] / "opgen/runtime/lower/coefficients.py"
 HEADER = '''"""Polynomial coefficients, constant term first. Written by tools/fit_coefficients.py.
 
 Each error is that of the rounded coefficients in exact arithmetic, relative to the whole formula.

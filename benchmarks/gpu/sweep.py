@@ -1,4 +1,4 @@
-"""Times opgen with other values of each launch constant in opgen/runtime/cuda/tuning.py."""
+"""Times opgen with other values of each launch constant in opgen/runtime/cuda/plan/tuning.py."""
 
 import re
 import statistics
@@ -11,8 +11,8 @@ import torch
 from benchmarks.gpu import calls, workers
 from benchmarks.gpu.calls import Result
 from benchmarks.gpu.cases import by_label
-from opgen.runtime.cuda.tuning import TUNING, Tuning
-from opgen.runtime.package import PACKAGES
+from opgen.runtime.call.package import PACKAGES
+from opgen.runtime.cuda.plan.tuning import TUNING, Tuning
 
 _POINTWISE = r"^(multiply|gelu) (bfloat16|float32)"
 _HELD = r"^(softmax (128|768|4096) bfloat16|(softmax|rms_norm) 4096 float32)"

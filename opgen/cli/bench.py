@@ -1,7 +1,6 @@
 """`opgen bench`."""
 
 import json
-import re
 from dataclasses import asdict
 from functools import cache
 from typing import Any
@@ -12,6 +11,7 @@ from opgen.cli.options import (
     counted,
     current,
     dtype_option,
+    parse_shape,
     project_options,
     running_references,
     usable_backend,
@@ -19,7 +19,7 @@ from opgen.cli.options import (
 from opgen.codegen import project
 from opgen.codegen.settings import Settings
 from opgen.diagnostics import InputError
-from opgen.runtime.cpu.threads import get_num_threads
+from opgen.runtime.cpu.engine.threads import get_num_threads
 from opgen.testing.bench import Bench, Timing
 from opgen.testing.verify import subjects
 from opgen.testing.verify.draw import Refused
@@ -29,13 +29,6 @@ _COLUMNS = ("dtype", "shape", "time", "GB/s", "of copy", "reference", "speed-up"
 _COUNTED_COLUMNS = ("dtype", "shape", "launches", "traffic", "instr/elem")
 
 
-def _shape(context: click.Context, option: click.Parameter, text: str | None) -> tuple[int, ...]:
-    sizes = re.split(r"\s*[x,]\s*|\s+", text.strip(" ()[],")) if text is not None else []
-    if not all(size.isdecimal() and int(size) for size in sizes):
-        raise click.BadParameter(f"give positive sizes, as in 4096 or 64x4096, not {text!r}")
-    return tuple(map(int, sizes))
-
-
 @click.command("bench")
 @click.argument("names", metavar="[OP]...", nargs=-1)
 @click.option("--backend", default="cpu", help="cpu (default), cuda, cuda-emulated or a plug-in.")
@@ -43,7 +36,7 @@ def _shape(context: click.Context, option: click.Parameter, text: str | None) ->
 @click.option("--size", type=click.IntRange(1), default=1 << 22, help="Elements. Default: 2^22.")
 @click.option(
     "--shape",
-    callback=_shape,
+    callback=parse_shape,
     help="The length of a row, as in 4096, or a whole shape, as in 64x4096. Default: 1024.",
 )
 @click.option(

@@ -10,8 +10,8 @@ from opgen.codegen import project
 from opgen.codegen.settings import Settings
 from opgen.diagnostics import InputError
 from opgen.runtime import backends
-from opgen.runtime.cuda import toolchain
-from opgen.testing.precompile import CubinBuilder, compile_pool, formulas_behind, precompile
+from opgen.runtime.cuda.emit import compiler
+from opgen.testing.precompile import CubinBuilder, compile_engine, formulas_behind, precompile
 from opgen.testing.verify import Subject, subjects
 
 
@@ -34,7 +34,7 @@ def compile_command(
     if backend == "cpu" and (arch or output):
         raise click.UsageError("--arch and --output go with --backend cuda")
     arch = arch or "sm_90"
-    if backend == "cuda" and (reason := toolchain.why_unsupported(arch) or toolchain.why_missing()):
+    if backend == "cuda" and (reason := compiler.why_unsupported(arch) or compiler.why_missing()):
         raise InputError(reason)
     with current(project.load(settings)) as loaded:
         formulas = formulas_behind(subjects(loaded, loaded.import_package(), names))
@@ -45,7 +45,7 @@ def compile_command(
 
 
 def _compile_for_cpu(formulas: list[Subject], chosen: tuple[str, ...]) -> None:
-    compile_pool()
+    compile_engine()
     count = 0
     for subject in formulas:
         done = precompile(subject, backends.get("cpu"), chosen)

@@ -11,8 +11,9 @@ from opgen.cli.options import current, project_options, table
 from opgen.codegen import project
 from opgen.codegen.infer import built_in_rules
 from opgen.codegen.settings import Settings
-from opgen.runtime import backends, dtypes
-from opgen.runtime.op import Op
+from opgen.language import dtypes
+from opgen.runtime import backends
+from opgen.runtime.call.op import Op
 
 _SETS = {"ints": dtypes.INTS, "floats": dtypes.FLOATS, "complex": dtypes.COMPLEX}
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -13,8 +14,9 @@ import click
 from opgen.codegen import settings, tree
 from opgen.codegen.project import Project
 from opgen.diagnostics import InputError
-from opgen.runtime import backends, dtypes
-from opgen.runtime.backend import Backend
+from opgen.language import dtypes
+from opgen.runtime import backends
+from opgen.runtime.call.backend import Backend
 
 _PATH = click.Path(path_type=Path)
 _OPTIONS = [
@@ -99,6 +101,15 @@ def dtype_option(command: Callable[..., None]) -> Callable[..., None]:
     return click.option(
         "--dtype", "chosen", type=choice, multiple=True, metavar="DTYPE", help=text
     )(command)
+
+
+def parse_shape(
+    context: click.Context, option: click.Parameter, text: str | None
+) -> tuple[int, ...]:
+    sizes = re.split(r"\s*[x,]\s*|\s+", text.strip(" ()[],")) if text is not None else []
+    if not all(size.isdecimal() and int(size) for size in sizes):
+        raise click.BadParameter(f"give positive sizes, as in 4096 or 64x4096, not {text!r}")
+    return tuple(map(int, sizes))
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

@@ -13,10 +13,10 @@ from opgen.codegen.names import PACKAGE_NAMES, RESERVED, check_names, misspelt_g
 from opgen.codegen.output_dtypes import undone_casts
 from opgen.codegen.unlisted import bind_unlisted
 from opgen.codegen.unused import unused_declarations
-from opgen.declarations import Composite, Formula, Kernel
 from opgen.diagnostics import Diagnostic, InputError
+from opgen.language.declarations import CompositeDeclaration, FormulaDeclaration, KernelDeclaration
 from opgen.runtime import spec
-from opgen.runtime.package import python_name
+from opgen.runtime.call.package import python_name
 from opgen.schema import Call, Entry, Kind, Name, Schema
 
 
@@ -68,7 +68,7 @@ class _Binder:
         self.kernels = {
             name
             for name, found in (self.library | self.project).items()
-            if isinstance(found.declaration, Kernel)
+            if isinstance(found.declaration, KernelDeclaration)
         }
         self.functions = dict(_function_names(self.entries))
         # None while the entry is being bound.
@@ -135,7 +135,7 @@ class _Binder:
         if found is None and bound.forward is None:
             raise Unknown(name, f"no kernel function is called {name.text}", self.kernels)
         _check_supported(entry)
-        if found and not isinstance(found.declaration, Kernel):
+        if found and not isinstance(found.declaration, KernelDeclaration):
             reason = f"{name.text} is declared as infer-meta, not as a kernel"
             raise Unbound(found.location, reason, is_mistake=True)
         if found and (misfit := kernels.why_unfit(bound, found, params)):
@@ -153,7 +153,7 @@ class _Binder:
             kernels.bind_invoke(bound, call, self._require(call.func, "the op that it invokes"))
             return
         found = self._find(name, bound)
-        if found is None or not (found.file or isinstance(found.declaration, Composite)):
+        if found is None or not (found.file or isinstance(found.declaration, CompositeDeclaration)):
             reason = f"it invokes {name}, which is neither an op nor a composite"
             raise Unknown(call.func, reason, self.entries)
         kernels.bind_impl(bound, call, found)
@@ -166,7 +166,9 @@ class _Binder:
             found = self.project.get(name) or self.library.get(name)
             if name in self.functions:
                 calls.add(self.functions[name])
-            elif found and isinstance(found.declaration, Formula) and name not in RESERVED:
+            elif (
+                found and isinstance(found.declaration, FormulaDeclaration) and name not in RESERVED
+            ):
                 helper = self._bind_helper(found)
                 helper.exported_as.add(name)
                 calls.add(helper.name)

@@ -1,21 +1,15 @@
 """An entry together with the functions that it names: what the templates are rendered from."""
 
-import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from opgen.codegen.kernel_files import Found
-from opgen.codegen.literals import Code
+from opgen.codegen.params import Param
+from opgen.codegen.traced import BoundFormula
 from opgen.diagnostics import Diagnostic, Location, did_you_mean
 from opgen.runtime import spec
-from opgen.runtime.package import python_name
-from opgen.schema import Entry, Literal, Name
-
-if TYPE_CHECKING:
-    from opgen.codegen.formulas import BoundFormula
-
-Param = Name | Literal
+from opgen.schema import Entry, Name
 
 
 class Unbound(Exception):
@@ -58,8 +52,8 @@ class Bound:
     forward: "Bound | None" = None
     # The kernel's declaration: None for a derived gradient, and for `invoke` of another op.
     found: Found | None = None
-    formula: "BoundFormula | None" = None
-    kernel: spec.Kernel = field(init=False)
+    formula: BoundFormula | None = None
+    kernel: spec.Implementation = field(init=False)
     # The expression that the infer-meta function returns, in terms of the entry's arguments.
     rule: Any = None
     # The built-in function that `rule` calls with its arguments, if its result is used unchanged.
@@ -126,33 +120,3 @@ class Bound:
         if listed is not None:
             return tuple(listed)
         return tuple(Name(arg.name, arg.location) for arg in self.entry.signature.args)
-
-
-def names_in(params: Sequence[Param]) -> list[str]:
-    return [param.text for param in params if isinstance(param, Name)]
-
-
-def as_source(params: Sequence[Param]) -> tuple[Any, ...]:
-    return tuple(Code(python_name(p.text)) if isinstance(p, Name) else p.value for p in params)
-
-
-def as_spec(params: Sequence[Param]) -> spec.Params:
-    return tuple(p.text if isinstance(p, Name) else spec.Constant(p.value) for p in params)
-
-
-def why_not_callable(function: Callable[..., Any], params: Sequence[Any]) -> str | None:
-    """How the number of `params` differs from what `function` takes, if it does."""
-    signature = inspect.signature(function)
-    try:
-        signature.bind(*params)
-    except TypeError:
-        given = ", ".join(getattr(p, "text", None) or str(getattr(p, "value", p)) for p in params)
-        bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
-        return f"takes {inspect.Signature(bare)}, and the entry passes ({given})"
-    return None
-
-
-def parameter_names(function: Callable[..., Any], params: Sequence[Any]) -> Mapping[str, str]:
-    """For each of the function's parameters that is given an argument, that argument's name."""
-    pairs = zip(inspect.signature(function).parameters, params, strict=False)
-    return {own: param.text for own, param in pairs if isinstance(param, Name)}

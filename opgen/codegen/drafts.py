@@ -13,12 +13,13 @@ from typing import Any
 from opgen import schema
 from opgen.codegen import unlisted
 from opgen.codegen.bind import bind
-from opgen.codegen.bound import Bound, Unbound, names_in
+from opgen.codegen.bound import Bound, Unbound
 from opgen.codegen.kernel_files import Declarations, Found, built_in
 from opgen.codegen.output_dtypes import dtype_source
-from opgen.declarations import Formula
+from opgen.codegen.params import names_in
 from opgen.diagnostics import InputError, did_you_mean
-from opgen.runtime import dtypes
+from opgen.language import dtypes
+from opgen.language.declarations import FormulaDeclaration
 from opgen.schema import Arg, Default, Kind
 
 _GRADIENT_RULES = {
@@ -53,7 +54,7 @@ def _find(name: str, project: Declarations) -> Found:
     known = built_in() | project.undeclared | project.found
     if name not in known:
         raise InputError(f"no formula is called {name!r}{did_you_mean(name, known)}")
-    if not isinstance(known[name].declaration, Formula):
+    if not isinstance(known[name].declaration, FormulaDeclaration):
         raise InputError(
             f"{known[name].location}: {name} is not declared with @opgen.elementwise, "
             "@opgen.reduction or @opgen.rowwise, so its entry cannot be read off it"
@@ -132,7 +133,7 @@ class _Op:
         forward = self.forward(has_gradient=True)
         gradient = self._bind(forward, self._backward(unread=()))
         reads = gradient.formula.reads if gradient.formula else self.tensors
-        unread = {*self.tensors} - {key.removesuffix("[]") for key in reads}
+        unread = {*self.tensors} - {*reads}
         backward = self._backward(unread)
         self._bind(forward, backward)
         return backward
@@ -167,7 +168,7 @@ class _Op:
     def _written_params(self) -> list[str]:
         """The parameters of the project's own gradient, which are taken by name."""
         written = self.project.found.get(f"{self.name}_grad")
-        if written is None or not isinstance(written.declaration, Formula):
+        if written is None or not isinstance(written.declaration, FormulaDeclaration):
             return []
         return list(inspect.signature(written.declaration.function).parameters)
 

@@ -2,48 +2,36 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from opgen.codegen import statics
-from opgen.codegen.bound import Bound, Param, Unbound, names_in
+from opgen.codegen.bound import Bound, Unbound
 from opgen.codegen.gradients import Derived
 from opgen.codegen.kernel_files import diagnose, locate
-from opgen.codegen.rows import Rows
+from opgen.codegen.params import Param, names_in
+from opgen.codegen.traced import BoundFormula, Rows, Traced
 from opgen.diagnostics import Location
 from opgen.formula import passes
 from opgen.formula.graph import Graph, Level, Node, identity_of, level_of, reachable
 from opgen.formula.typecheck import NodeError, types_of
-from opgen.runtime import dtypes, spec
-from opgen.runtime.arguments import is_number
-from opgen.runtime.symbols import POSITIONS, Symbol, type_of
+from opgen.language import dtypes
+from opgen.language.dtypes import is_number
+from opgen.language.operands import ELEMENT, SCALAR, SIZE, Operand
+from opgen.language.symbols import Symbol, type_of
+from opgen.runtime import spec
 from opgen.schema import Kind, Name
 
-Compute = Callable[[Graph, Mapping[str, Any]], list[Any]]
 
-
-@dataclass(frozen=True, eq=False)
-class Traced:
-    """One case: the value of each output, by key, and the passes that compute them."""
-
-    outputs: dict[str, Any]
-    plan: passes.Plan
-    # By output, its type for each combination of the groups' types.
-    types: dict[str, dict[tuple[str, ...], str]]
-    # The first static values that gave this case.
-    choice: Mapping[str, Any]
-
-
-class BoundFormula:
+class Tracer(BoundFormula):
     def __init__(
         self, bound: Bound, params: tuple[Param, ...], groups: tuple[spec.Group, ...], rows: Rows
     ) -> None:
         self.bound, self.params, self.groups, self.rows = bound, params, groups, rows
-        self.compute: Compute = self._call_written if bound.found else Derived(bound)
+        self.is_gradient = bound.forward is not None
+        self.compute = self._call_written if bound.found else Derived(bound)
         self.graph = Graph(has_rows=rows.axes is not None)
-        # How many times the written function has been called for this entry and its gradients.
         self.trace_count = 0
         # By the identity of their outputs, so that cases which compute the same share a kernel.
         self._traces: dict[Any, Traced] = {}
@@ -54,7 +42,6 @@ class BoundFormula:
         if not self.traced:
             reason = f"every call would raise: {table[-1][1]}"
             raise Unbound(self._last_refusal, reason, self._is_own)
-        # By output, its types in the last case that has it.
         self.result_types = {name: t for case in self.traced for name, t in case.types.items()}
         self.selectors = statics.selectors_of(table)
         self.cases = {
@@ -70,35 +57,10 @@ class BoundFormula:
     def _is_own(self) -> bool:
         return bool(self.bound.found and self.bound.found.file)
 
-    @property
-    def reads(self) -> set[str]:
-        return {key for case in self.traced for step in case.plan.passes for key in step.reads}
-
-    @property
-    def whole_outputs(self) -> set[str]:
-        """The outputs that are masks or indices, even when the first tensors are floats."""
-        return {
-            name
-            for name, types in self.result_types.items()
-            if {dtypes.kind(t) for given, t in types.items() if dtypes.kind(given[0]) == "f"}
-            in ({"b"}, {"i"})
-        }
-
-    def is_per_row(self, key: str, value: Any) -> bool:
-        """Whether an output is made once per row. A gradient that varies along one is summed."""
-        level = self.rows.level(key)
-        if self.bound.forward is None:
-            return level < Level.ELEMENT
-        return self.rows.axes is not None and max(level, level_of(value)) < Level.ELEMENT
-
     def trace_again(self, case: Traced, function: Callable[..., Any]) -> dict[str, Any]:
-        """The outputs that `function` gives for a case's static values, in the same graph."""
         values = self._arguments(case.choice)
-        token = POSITIONS.set(self.graph.position)
-        try:
+        with self.graph.tracing():
             return self._outputs(self._call(function, self.graph, values), values)
-        finally:
-            POSITIONS.reset(token)
 
     def _call_written(self, graph: Graph, values: Mapping[str, Any]) -> list[Any]:
         assert self.bound.found is not None
@@ -133,16 +95,16 @@ class BoundFormula:
         values = dict(choice)
         for arg in self.bound.entry.signature.args:
             if arg.name not in choice or (arg.is_tensor and choice[arg.name]):
-                level = self.rows.level(arg.name) if arg.is_tensor else Level.UNIFORM
-                values[arg.name] = self.graph.input(arg.name, level)
+                map = self.rows.maps.get(("input", arg.name), ELEMENT) if arg.is_tensor else SCALAR
+                values[arg.name] = self.graph.read(Operand.input(arg.name, map))
         return values
 
     def _case(self, choice: Mapping[str, Any]) -> Traced | str:
         """The trace for these static values, or the message with which the formula refuses them."""
         values = self._arguments(choice)
-        token = POSITIONS.set(self.graph.position)
         try:
-            results = self.compute(self.graph, values)
+            with self.graph.tracing():
+                results = self.compute(self.graph, values)
         except Unbound:
             raise
         except (ValueError, NotImplementedError) as error:
@@ -154,8 +116,6 @@ class BoundFormula:
             when = f" (with {' and '.join(absent)} absent)" if absent else ""
             is_mistake = any(lower.found and lower.found.file for lower in self.bound.chain)
             raise Unbound(found.location, found.message + when, is_mistake) from None
-        finally:
-            POSITIONS.reset(token)
         outputs = self._outputs(results, values)
         identity = tuple((key, identity_of(value)) for key, value in outputs.items())
         if identity not in self._traces:
@@ -172,39 +132,44 @@ class BoundFormula:
                 is_absent = values.get(name.removesuffix("_grad"), True) is None
                 value = None if is_absent else 0 if value is None else value
             if value is not None:
-                outputs[spec.output_key(name)] = value
+                outputs[name] = value
         return outputs
 
-    def _per_row(self, outputs: dict[str, Any]) -> list[str]:
-        per_row = [key for key, value in outputs.items() if self.is_per_row(key, value)]
-        for key in per_row:
-            if level_of(outputs[key]) > max(self.rows.level(key), Level.ROW):
+    def _per_row(self, outputs: dict[str, Any]) -> list[Operand]:
+        names = (name for name, value in outputs.items() if self.is_per_row(name, value))
+        per_row = [self.rows.operand("output", name) for name in names]
+        for output in per_row:
+            if level_of(outputs[output.name]) > max(level_of(output), Level.ROW):
                 raise Unbound(
                     self._location,
-                    f"{key[2:]} has one element per row, and its value varies along the row: "
+                    f"{output.name} has one element per row, and its value varies along the row: "
                     "reduce it with m.sum, m.max, m.min, m.prod or m.mean",
                     self._is_own,
                 )
         return per_row
 
     def _plan(
-        self, outputs: dict[str, Any], per_row: list[str], values: Mapping[str, Any]
-    ) -> passes.Plan:
-        plan = passes.split(outputs, per_row)
+        self, outputs: dict[str, Any], per_row: list[Operand], values: Mapping[str, Any]
+    ) -> passes.Passes:
+        plan = passes.split(
+            {self.rows.operand("output", k): v for k, v in outputs.items()}, per_row
+        )
         for step in plan.passes:
-            for name in sorted(self.bound.shape_only & {k.removesuffix("[]") for k in step.reads}):
+            read = {operand.name for operand in step.reads if operand.role == "input"}
+            for name in sorted(self.bound.shape_only & read):
                 reason = f"the formula reads {name}, which is in no_need_buffer"
                 raise Unbound(self._location, reason)
             if not step.reads:
-                step.reads.update(self._anything_to_read(step, values))
+                node = self._anything_to_read(step, values)
+                step.reads[node.operand] = node
         return plan
 
-    def _anything_to_read(self, step: passes.Pass, values: Mapping[str, Any]) -> dict[str, Node]:
+    def _anything_to_read(self, step: passes.GraphPass, values: Mapping[str, Any]) -> Node:
         """A pass of constants must still take an operand, which tells it what a pack is."""
         for name in () if step.per_row else reversed(self.bound.tensor_names):
             if name not in self.bound.optional | self.bound.shape_only:
-                return {name: values[name]}
-        return {spec.SIZE: self.graph.input(spec.SIZE, Level.UNIFORM)}
+                return values[name]
+        return self.graph.read(SIZE)
 
     def _check_types(self, outputs: dict[str, Any]) -> dict[str, dict[tuple[str, ...], str]]:
         """Returns the types of the outputs, as `Traced` holds them."""
@@ -221,13 +186,12 @@ class BoundFormula:
                 raise Unbound(location, f"{error}: {mend}", self._is_own) from None
             for key, value in outputs.items():
                 name = type_of(types[value] if isinstance(value, Node) else value)
-                results.setdefault(key[2:], {})[combination] = name
+                results.setdefault(key, {})[combination] = name
         return results
 
     def _input_types(self) -> Iterator[tuple[tuple[str, ...], dict[str, str]]]:
         attributes = self.bound.entry.signature.attributes
         fixed = {arg.name: "int" if arg.type.kind is Kind.INT else "float" for arg in attributes}
-        fixed |= {spec.INDEX: "int", spec.SIZE: "int"}
         options = [dict.fromkeys(map(dtypes.computed_as, group.dtypes)) for group in self.groups]
         if promotes_to_float(self.bound):
             options[0] = dict.fromkeys(

@@ -6,9 +6,9 @@ from typing import Any
 from opgen.codegen import statics
 from opgen.codegen.bound import Bound, Unbound
 from opgen.formula.derive import Seed, derive
-from opgen.formula.graph import Graph, Level, Node, identity_of, reachable, substitute
-from opgen.runtime import dtypes
-from opgen.runtime.spec import output_key
+from opgen.formula.graph import Graph, Node, identity_of, reachable, substitute
+from opgen.language import dtypes
+from opgen.language.operands import SCALAR, Operand
 
 
 def constants_of(bound: Bound) -> set[str]:
@@ -65,7 +65,7 @@ class Derived:
         outputs = self.lower.compute(graph, args)
         named = dict(zip(self.bound.renamed_outputs.items(), outputs, strict=True))
         seeds = [
-            Seed(output, values[f"{own}_grad"], self.lower.is_per_row(output_key(old), output))
+            Seed(output, values[f"{own}_grad"], self.lower.is_per_row(old, output))
             for (old, own), output in named.items()
             if values.get(f"{own}_grad") is not None
         ]
@@ -104,7 +104,7 @@ class Derived:
 
     def _forward_args(
         self, graph: Graph, values: Mapping[str, Any], guess: Mapping[str, Any]
-    ) -> tuple[dict[str, Any], dict[Node, str]]:
+    ) -> tuple[dict[str, Any], dict[str, str]]:
         """The forward formula's arguments, and which of them stand in for what was not saved."""
         args, missing = {}, {}
         for arg in self.forward.entry.signature.args:
@@ -112,13 +112,13 @@ class Derived:
             if own in values:
                 args[old] = values[own]
                 if own in self.bound.shape_only and values[own] is not None:
-                    missing[values[own]] = old
+                    missing[own] = old
             elif old in guess and not (arg.is_tensor and guess[old]):
                 args[old] = guess[old]
             else:
-                level = self.lower.rows.level(old) if arg.is_tensor else Level.UNIFORM
-                args[old] = graph.input(f"{self.bound.name} lacks {old}", level)
-                missing[args[old]] = old
+                map = self.lower.rows.operand("input", old).map if arg.is_tensor else SCALAR
+                args[old] = graph.read(Operand.input(f"{self.bound.name} lacks {old}", map))
+                missing[args[old].operand.name] = old
         return args, missing
 
     def _lacks(self, names: Sequence[str]) -> Unbound:
@@ -133,5 +133,7 @@ class Derived:
         return Unbound(self.bound.entry.location, reason)
 
 
-def _reads(results: Sequence[Any], missing: Mapping[Node, str]) -> list[str]:
-    return [missing[node] for node in reachable(results) if node in missing]
+def _reads(results: Sequence[Any], missing: Mapping[str, str]) -> list[str]:
+    read = (node.operand for node in reachable(results) if node.op is None)
+    names = dict.fromkeys(operand.name for operand in read if operand.role == "input")
+    return [missing[name] for name in names if name in missing]

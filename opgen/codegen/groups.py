@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from opgen.codegen.bound import Bound, Unbound
-from opgen.declarations import Kernel
 from opgen.diagnostics import did_you_mean
-from opgen.runtime import dtypes
+from opgen.language import dtypes
+from opgen.language.declarations import KernelDeclaration
 from opgen.runtime.spec import Group
 
 
@@ -25,7 +25,7 @@ def own_name(bound: Bound, option: str, name: str, known: Mapping[str, str]) -> 
 def groups_of(bound: Bound, aliases: Mapping[str, str]) -> tuple[Group, ...]:
     """`aliases` has the entry's name for each of the function's parameters."""
     declaration = bound.found.declaration if bound.found else None
-    declared = declaration.dtypes if isinstance(declaration, Kernel) else None
+    declared = declaration.dtypes if isinstance(declaration, KernelDeclaration) else None
     if declared is None and bound.forward and bound.forward.kernel.groups:
         return _inherited(bound)
     tensors = bound.tensor_names

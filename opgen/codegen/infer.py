@@ -7,23 +7,15 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
-from opgen.codegen.bound import (
-    Bound,
-    Handover,
-    Param,
-    Unbound,
-    Unknown,
-    as_source,
-    names_in,
-    why_not_callable,
-)
+from opgen.codegen.bound import Bound, Handover, Unbound, Unknown
 from opgen.codegen.kernel_files import Found
 from opgen.codegen.literals import Applied, Code, literal
 from opgen.codegen.output_dtypes import cast_dtypes, dtype_source
-from opgen.declarations import InferMeta
-from opgen.runtime import rules
-from opgen.runtime.meta import Meta
-from opgen.runtime.package import python_name
+from opgen.codegen.params import Param, as_source, names_in, why_not_callable
+from opgen.language.declarations import InferMetaDeclaration
+from opgen.language.meta import Meta
+from opgen.library import rules
+from opgen.runtime.call.package import python_name
 from opgen.schema import Name
 
 
@@ -46,7 +38,7 @@ def bind_rule(bound: Bound, project: Mapping[str, Found]) -> None:
         return
     name = entry.infer_meta.func
     found = project.get(name.text)
-    if found and not isinstance(found.declaration, InferMeta):
+    if found and not isinstance(found.declaration, InferMetaDeclaration):
         raise Unbound(found.location, f"{name.text} must be declared with @opgen.infer_meta", True)
     function = found.declaration.function if found else built_in_rules().get(name.text)
     if function is None:

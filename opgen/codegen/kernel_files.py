@@ -15,10 +15,10 @@ from pathlib import Path
 from types import CodeType, ModuleType
 
 from opgen import library
-from opgen.declarations import Declaration
 from opgen.diagnostics import Diagnostic, InputError, Location, did_you_mean
 from opgen.formula.graph import Node
 from opgen.formula.printing import Names
+from opgen.language.declarations import Declaration
 from opgen.runtime.spec import Source
 
 _OPGEN = str(Path(__file__).parents[1])

@@ -4,18 +4,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from opgen.codegen.bound import Bound
-from opgen.codegen.formulas import Traced
 from opgen.codegen.literals import Code, call, enclose, literal, prose
+from opgen.codegen.traced import Traced
 from opgen.formula import passes
 from opgen.formula.printing import Names, Printer
+from opgen.language.operands import Operand
 from opgen.runtime import spec
 
-# What the kernel templates may import, and the other names that they use.
-_IMPORTED = (
-    *("m", "finish", "formula", "load", "operands", "packs", "position", "row_results", "rows"),
-    *("steps", "store"),
+# What the kernel templates may import from a device's `kernel` module.
+KERNEL_NAMES = (
+    *("accumulate_max", "accumulate_min", "accumulate_prod", "accumulate_sum", "finish", "formula"),
+    *("lines", "load", "operands", "packs", "position", "row_results", "rows", "steps", "store"),
+    "store_gradient",
 )
-_TEMPLATE_NAMES = (*_IMPORTED, "frame", "row", "pack", "step", "at", "range", "results")
+_TEMPLATE_NAMES = (*KERNEL_NAMES, "m", "frame", "line", "row", "pack", "step", "at", "range")
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class PassView:
     lines: list[str]
     results: list[str]
     writes: list[str]
+    # The function that writes each of `writes`, such as `store` or `accumulate_max`.
+    writers: list[str]
     # The operands that may be accumulating when the loop ends.
     finishes: list[str]
     per_row: bool
@@ -54,14 +58,14 @@ class CaseView:
 def case_views(bound: Bound) -> dict[Traced, CaseView]:
     formula = bound.formula
     assert formula is not None
-    names = Names(_TEMPLATE_NAMES)
+    names = Names((*_TEMPLATE_NAMES, "results"))
     is_only = len(formula.traced) == 1
     numbers = [""] if is_only else [f"_{k}" for k in range(1, len(formula.traced) + 1)]
     kernels = [names.claim(f"kernel{number}") for number in numbers]
     stem = bound.name.strip("_")
     stem = stem if stem.isidentifier() else f"op_{stem}"
     functions = [
-        [names.claim(stem + number + _suffix(step, case.plan)) for step in case.plan.passes]
+        [names.claim(_function_name(stem, step, case.plan) + number) for step in case.plan.passes]
         for number, case in zip(numbers, formula.traced, strict=True)
     ]
     return {
@@ -70,17 +74,14 @@ def case_views(bound: Bound) -> dict[Traced, CaseView]:
     }
 
 
-def _suffix(step: passes.Pass, plan: passes.Plan) -> str:
-    if step is plan.passes[-1] and not (step.per_row and _has_element_results(plan)):
-        return ""
-    first = next(iter(step.writes))
-    if first in plan.totals:
-        return f"_terms_{first.rstrip(')').partition('(')[2]}"
-    return "_per_row" if step.per_row else ""
-
-
-def _has_element_results(plan: passes.Plan) -> bool:
-    return any(not step.per_row and step.writes.keys() - plan.totals.keys() for step in plan.passes)
+def _function_name(stem: str, step: passes.GraphPass, plan: passes.Passes) -> str:
+    totals = [_identifier(operand, plan) for operand in step.writes if operand.combine]
+    if totals:
+        return f"terms_of_{'_and_'.join(totals[:2])}{'_etc' * (len(totals) > 2)}"
+    has_elements = any(
+        not other.per_row and other.writes.keys() - plan.totals for other in plan.passes
+    )
+    return f"{stem}_per_row" if step.per_row and has_elements else stem
 
 
 def _case_view(
@@ -94,39 +95,48 @@ def _case_view(
             for function, step in zip(functions, plan.passes, strict=True)
         ),
         plan.cost,
-        {key: node.op.name for key, node in plan.totals.items() if node.op},
     )
-    identifiers = {key: names.claim(_identifier(key, plan)) for key in described.operands}
+    identifiers = {
+        operand: names.claim(_identifier(operand, plan)) for operand in described.operands
+    }
     views = []
     for step, listed in zip(plan.passes, described.passes, strict=True):
-        printer = Printer(step, identifiers, _IMPORTED)
-        summable = (key for key in listed.writes if key in plan.totals or bound.forward)
+        printer = Printer(step, identifiers, ["m"])
+        store = "store_gradient" if bound.forward else "store"
+        summable = (operand for operand in listed.writes if operand.combine or bound.forward)
         views.append(
             PassView(
                 listed.formula,
-                [identifiers[key] for key in listed.reads],
+                [identifiers[operand] for operand in listed.reads],
                 printer.lines,
                 printer.results,
-                [identifiers[key] for key in listed.writes],
-                [identifiers[key] for key in summable],
+                [identifiers[operand] for operand in listed.writes],
+                [f"accumulate_{each.combine}" if each.combine else store for each in listed.writes],
+                [identifiers[operand] for operand in summable],
                 step.per_row,
             )
         )
     return CaseView(kernel, _condition(bound, case), list(identifiers.values()), views, described)
 
 
-def _ordered(bound: Bound, step: passes.Pass) -> tuple[str, ...]:
-    places = {name: place for place, name in enumerate(bound.arg_names)}
+def _ordered(bound: Bound, step: passes.GraphPass) -> tuple[Operand, ...]:
+    """Returns what a pass reads: the op's arguments in their order, and then the rest by name."""
+    places = {("input", name): place for place, name in enumerate(bound.arg_names)}
     return tuple(
-        sorted(step.reads, key=lambda key: (places.get(key.removesuffix("[]"), len(places)), key))
+        sorted(
+            step.reads,
+            key=lambda each: (places.get(each[:2], len(places)), each.name, each.is_gathered),
+        )
     )
 
 
-def _identifier(key: str, plan: passes.Plan) -> str:
-    if key in plan.totals:
-        name = plan.totals[key].name
-        return name if name and name.isascii() else key.replace("(", "_").rstrip(")")
-    return key.removeprefix("->").replace("[]", "_row").removesuffix("()")
+def _identifier(operand: Operand, plan: passes.Passes) -> str:
+    variable = plan.totals[operand].name if operand.combine else None
+    if variable and variable.isascii():
+        return variable
+    if operand.combine and sum(total.combine == operand.combine for total in plan.totals) == 1:
+        return f"row_{operand.combine}"
+    return f"{operand.name}_row" if operand.is_gathered else operand.name
 
 
 def _condition(bound: Bound, case: Traced) -> str:

@@ -4,30 +4,23 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
-from opgen.codegen.bound import (
-    Bound,
-    Handover,
-    Param,
-    Unbound,
-    as_spec,
-    parameter_names,
-    why_not_callable,
-)
-from opgen.codegen.formulas import BoundFormula, promotes_to_float
+from opgen.codegen.bound import Bound, Handover, Unbound
+from opgen.codegen.formulas import Tracer, promotes_to_float
 from opgen.codegen.groups import groups_of, own_name
 from opgen.codegen.infer import use_own_rule
 from opgen.codegen.kernel_files import Found
+from opgen.codegen.params import Param, as_spec, parameter_names, why_not_callable
 from opgen.codegen.rows import attributes_of, rows_of
-from opgen.declarations import Composite, Kernel
+from opgen.language.declarations import CompositeDeclaration, KernelDeclaration
 from opgen.runtime import spec
-from opgen.runtime.arguments import check_attribute
+from opgen.runtime.call.arguments import check_attribute
 from opgen.schema import Call, Literal, Name
 
 
 def why_unfit(bound: Bound, found: Found, params: tuple[Param, ...]) -> str | None:
     """How the function's parameters differ from what the entry passes, if they do."""
     function = found.declaration.function
-    if isinstance(found.declaration, Composite):
+    if isinstance(found.declaration, CompositeDeclaration):
         params = (Name("ops", bound.entry.location), *params)
     if reason := why_not_callable(function, params):
         return f"{found.name} {reason}"
@@ -58,7 +51,7 @@ def bind_function(bound: Bound, name: str, params: tuple[Param, ...]) -> None:
     aliases: Mapping[str, str] = {}
     if bound.found and declaration:
         bound.handovers.append(Handover(bound.found, declaration.function, params))
-        passed = (None, *params) if isinstance(declaration, Composite) else params
+        passed = (None, *params) if isinstance(declaration, CompositeDeclaration) else params
         aliases = parameter_names(declaration.function, passed)
     _bind_choices(bound, aliases)
     selector = bound.entry.kernel.data_type if bound.entry.kernel else None
@@ -70,7 +63,7 @@ def bind_function(bound: Bound, name: str, params: tuple[Param, ...]) -> None:
         "data_type": tuple(pick.text for pick in picks),
         "params": _unless_all(bound, as_spec(params)),
     }
-    if bound.found and isinstance(declaration, Composite):
+    if bound.found and isinstance(declaration, CompositeDeclaration):
         _bind_composite(bound, bound.found, declaration, common)
     else:
         _bind_formula(bound, params, aliases, common)
@@ -85,7 +78,9 @@ def _bind_choices(bound: Bound, aliases: Mapping[str, str]) -> None:
     for old, values in bound.forward.choices.items() if bound.forward else ():
         if bound.renamed.get(old) in attributes:
             bound.choices[bound.renamed[old]] = values
-    if bound.found is None or not isinstance(declaration := bound.found.declaration, Kernel):
+    if bound.found is None or not isinstance(
+        declaration := bound.found.declaration, KernelDeclaration
+    ):
         return
     known = {name: name for name in attributes}
     known |= {own: name for own, name in aliases.items() if name in attributes}
@@ -103,7 +98,7 @@ def _bind_choices(bound: Bound, aliases: Mapping[str, str]) -> None:
 
 
 def _bind_composite(
-    bound: Bound, found: Found, declaration: Composite, common: dict[str, Any]
+    bound: Bound, found: Found, declaration: CompositeDeclaration, common: dict[str, Any]
 ) -> None:
     picks = [name for name in common["data_type"] if name in bound.tensor_names]
     if picks and len(common["groups"]) == 1:
@@ -125,7 +120,7 @@ def _bind_formula(
     if not signature.inputs:
         raise Unbound(bound.entry.location, "a formula needs at least one tensor input")
     rows = rows_of(bound, params, aliases)
-    bound.formula = formula = BoundFormula(bound, params, common["groups"], rows)
+    bound.formula = formula = Tracer(bound, params, common["groups"], rows)
     bound.decisive.update(attributes_of(rows), formula.selectors)
     if rows.axes and rows.axes.function:
         bound.called.append(rows.axes.function)
@@ -134,9 +129,7 @@ def _bind_formula(
         cases={},
         selectors=tuple(formula.selectors),
         axes=rows.axes.described if rows.axes else None,
-        per_row=rows.keys("per_row"),
-        per_column=rows.keys("per_column"),
-        scalars=rows.keys("scalars"),
+        mapped=tuple(rows.operand(*tensor) for tensor in rows.maps),
     )
 
 
@@ -151,7 +144,7 @@ def pin_unused_attributes(bound: Bound) -> None:
 
 def bind_impl(bound: Bound, call: Call, found: Found) -> None:
     """`invoke` of a composite. In Paddle's C++, outputs may follow the arguments."""
-    if not isinstance(found.declaration, Composite):
+    if not isinstance(found.declaration, CompositeDeclaration):
         raise Unbound(found.location, f"{found.name} must be declared with @opgen.composite", True)
     params: list[Param] = []
     for text, constant in zip(call.args, call.literals, strict=True):

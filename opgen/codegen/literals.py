@@ -6,6 +6,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from opgen.language.operands import ELEMENT, PER_COLUMN, PER_ROW, SCALAR, Operand
+
 WIDTH = 100
 _INDENT = "    "
 
@@ -65,6 +67,8 @@ def literal(value: Any, indent: int = 0, before: int = 0, after: int = 0) -> str
     """`value` at `indent` levels, with that many other columns before and after it on its line."""
     if isinstance(value, Code):
         return value
+    if isinstance(value, Operand):
+        return _operand(value)
     if isinstance(value, str):
         return _long_string(value, indent, before + after)
     if isinstance(value, float):
@@ -85,6 +89,18 @@ def literal(value: Any, indent: int = 0, before: int = 0, after: int = 0) -> str
     if dataclasses.is_dataclass(value):
         return enclose(f"{type(value).__name__}(", _fields(value), ")", indent, before + after)
     return repr(value)
+
+
+def _operand(operand: Operand) -> str:
+    if operand.is_gathered:
+        whole = operand._replace(map=operand.map._replace(column="follows"))
+        return f"{_operand(whole)}.gathered()"
+    if operand.combine:
+        return f'Operand.total("{operand.combine}", {operand.name.rpartition("_")[2]})'
+    if operand.role in ("index", "size"):
+        return operand.role.upper()
+    maps = {ELEMENT: "", PER_ROW: ", PER_ROW", PER_COLUMN: ", PER_COLUMN", SCALAR: ", SCALAR"}
+    return f"Operand.{operand.role}({string(operand.name)}{maps[operand.map]})"
 
 
 def _fields(value: Any) -> list[tuple[str, Any]]:

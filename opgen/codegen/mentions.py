@@ -10,8 +10,8 @@ from types import CodeType
 from typing import NamedTuple
 
 from opgen.codegen.kernel_files import Found
-from opgen.declarations import Composite, Formula
 from opgen.diagnostics import Location
+from opgen.language.declarations import CompositeDeclaration, FormulaDeclaration
 
 _GLOBAL_LOADS = ("LOAD_GLOBAL", "LOAD_NAME")
 
@@ -46,10 +46,10 @@ def mentions_of(composite: Found) -> Mentions:
                 found.ops.setdefault(attribute, location)
             if inspect.ismodule(value) and attribute:
                 name, value = attribute, vars(value).get(attribute)
-            if isinstance(value, Formula):
+            if isinstance(value, FormulaDeclaration):
                 found.formulas[name] = Found(name, value, composite.file)
             is_local = inspect.isfunction(value) and value.__globals__ is function.__globals__
-            called = value.function if isinstance(value, Composite) else value
+            called = value.function if isinstance(value, CompositeDeclaration) else value
             if (is_local or called is not value) and called not in functions:
                 functions.append(called)
     return found

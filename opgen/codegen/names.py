@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from opgen.codegen.bound import Bound, Unbound
 from opgen.codegen.kernel_files import Found
-from opgen.declarations import Kernel
 from opgen.diagnostics import Diagnostic
-from opgen.runtime.package import python_name
+from opgen.language.declarations import KernelDeclaration
+from opgen.runtime.call.package import python_name
 from opgen.schema import Entry
 
 # What a generated package defines besides its ops. Names that start with _ are its own too.
@@ -49,7 +49,7 @@ def misspelt_gradients(
     for name, found in project.items():
         op = re.sub(r"(_double|_triple)?_grad$", "", name)
         awaits_its_entry = op != name and (op in project or op in entries)
-        if name in used or awaits_its_entry or not isinstance(found.declaration, Kernel):
+        if name in used or awaits_its_entry or not isinstance(found.declaration, KernelDeclaration):
             continue
         if meant := next((other for other in unwritten if _is_slip(name, other)), None):
             reason = f"no entry uses {name}, and {meant} has no function here: rename it"

@@ -7,14 +7,15 @@ from typing import Any
 from opgen import math as m
 from opgen.codegen import statics
 from opgen.codegen.bound import Bound
-from opgen.codegen.formulas import Traced
 from opgen.codegen.kernel_files import location_of
 from opgen.codegen.literals import Applied, Code, Lookup
+from opgen.codegen.traced import Traced
 from opgen.diagnostics import Diagnostic
-from opgen.formula.graph import DTypeOf, Node
-from opgen.runtime import dtypes, spec
-from opgen.runtime.meta import Meta
-from opgen.runtime.package import python_name
+from opgen.formula.graph import DTypeSymbol, Node
+from opgen.language import dtypes
+from opgen.language.meta import Meta
+from opgen.runtime import spec
+from opgen.runtime.call.package import python_name
 from opgen.schema import Name
 
 
@@ -62,13 +63,15 @@ def _source_in_case(bound: Bound, case: Traced, output: str) -> str | Applied:
 
 def _cast_target(bound: Bound, case: Traced, output: str) -> str | spec.DTypeOf | None:
     """The dtype, or the tensor's dtype, that the output's last operation casts it to, if any."""
-    value = case.outputs.get(spec.output_key(output))
+    value = case.outputs.get(output)
     if not isinstance(value, Node) or value.op is not m.cast:
         return None
     target = value.args[1]
-    if not isinstance(target, DTypeOf):
+    if not isinstance(target, DTypeSymbol):
         return target
-    return spec.DTypeOf(target.node.key) if target.node.key in bound.tensor_names else None
+    read = target.node.operand
+    is_tensor = read and read.role == "input" and read.name in bound.tensor_names
+    return spec.DTypeOf(read.name) if is_tensor else None
 
 
 def cast_dtypes(bound: Bound, output: str) -> set[str]:
@@ -110,7 +113,7 @@ def undone_casts(bound: Bound) -> Iterator[Diagnostic]:
         for case in formula.traced:
             if conflict := next(_conflicts(bound, case, output), None):
                 yield Diagnostic(
-                    location_of(case.outputs[spec.output_key(output)], found),
+                    location_of(case.outputs[output], found),
                     f"{bound.name}: the formula casts {output} to {conflict[0]}, and "
                     f"{bound.entry.infer_meta.func.text} stores it as {conflict[1]}: name "
                     "FormulaInferMeta in the entry, or end with a cast to the dtype that is stored",

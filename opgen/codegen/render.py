@@ -1,6 +1,8 @@
 """Renders the templates into the files of a package, in memory."""
 
+import builtins
 import re
+import symtable
 import textwrap
 import traceback
 from collections.abc import Iterable
@@ -11,13 +13,13 @@ import jinja2
 
 from opgen.codegen import literals
 from opgen.codegen.bind import Binding
-from opgen.codegen.kernel_views import unpack
+from opgen.codegen.kernel_views import KERNEL_NAMES, unpack
 from opgen.codegen.names import PACKAGE_NAMES
 from opgen.codegen.tree import MARKER
 from opgen.codegen.views import OpView
 from opgen.diagnostics import Diagnostic, InputError, Location, did_you_mean
 from opgen.runtime import spec
-from opgen.runtime.package import python_name
+from opgen.runtime.call.package import python_name
 
 _PACKAGE = Path(__file__).parents[1]
 # In a wheel they are inside the package, and in a checkout beside it.
@@ -49,8 +51,11 @@ def render(binding: Binding, overrides: Path | None) -> dict[str, str]:
     }
     files["py.typed"] = f"# {MARKER}.\n"
     for op in (op for op in ops if op.cases):
-        for device in ("cpu", "cuda"):
-            path, template = f"{device}/{op.name}.py", f"{device}_kernel.py.j2"
+        for path, template in [
+            (f"formulas/{op.function_name}.py", "formulas.py.j2"),
+            (f"cpu/{op.name}.py", "cpu_kernel.py.j2"),
+            (f"cuda/{op.name}.py", "cuda_kernel.py.j2"),
+        ]:
             files[path] = renderer.file(path, template, f"{op.file} ({op.name})", op=op)
     for file in {found.file for bound in binding.bound for found in bound.called if found.file}:
         origin = f"{MARKER} from {literals.prose(file.path.name)}, of which it is a copy."
@@ -83,7 +88,8 @@ def used(text: str, names: Iterable[str]) -> list[str]:
     return [name for name in names if name in words]
 
 
-def import_from(module: str, names: list[str]) -> str:
+def import_from(module: str, names: Iterable[str]) -> str:
+    names = sorted(names, key=_natural)
     flat = f"from {module} import {', '.join(names)}"
     if len(flat) <= literals.WIDTH:
         return flat if names else ""
@@ -111,6 +117,7 @@ class _Renderer:
             "literal": literals.literal,
             "enclose": literals.enclose,
             "unpack": unpack,
+            "kernel_names": KERNEL_NAMES,
             "used": used,
             "import_from": import_from,
         }
@@ -130,7 +137,20 @@ class _Renderer:
             except SyntaxError as error:
                 reason = f"what it gives for {path} is not Python: {error.msg}"
                 raise InputError(f"{template}: {reason}, in {error.text!r}") from None
+            if missing := ", ".join(_undefined_names(text)):
+                raise InputError(
+                    f"{template}: what it gives for {path} uses {missing} and does not import "
+                    "that; if it was copied from an earlier opgen, compare it with today's"
+                )
         return _comment(f"{MARKER} from {sources} and {template}.", Path(path).suffix) + text
+
+
+def _undefined_names(text: str) -> list[str]:
+    """Returns the names that a module's top level uses and never defines."""
+    symbols = symtable.symtable(text, "", "exec").get_symbols()
+    names = (each.get_name() for each in symbols if not each.is_local())
+    found = [name for name in names if name not in vars(builtins) and not name.startswith("__")]
+    return [] if "import *" in text else found
 
 
 def _check_overrides(folder: Path) -> None:

@@ -13,8 +13,8 @@ from typing import Any
 
 from opgen.codegen import kernel_files
 from opgen.codegen.bound import Bound
-from opgen.codegen.formulas import BoundFormula, Traced
 from opgen.codegen.kernel_files import Found, location_of
+from opgen.codegen.traced import BoundFormula, Traced
 from opgen.diagnostics import Diagnostic, InputError, Location
 from opgen.formula.graph import identity_of, reachable
 

@@ -2,95 +2,70 @@
 
 import inspect
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 
-from opgen.codegen.bound import Bound, Handover, Param, Unbound, as_spec, names_in, why_not_callable
+from opgen.codegen.bound import Bound, Handover, Unbound
 from opgen.codegen.groups import own_name
-from opgen.codegen.kernel_files import Found
-from opgen.declarations import Formula
-from opgen.formula.graph import Level
-from opgen.runtime import spec
-from opgen.runtime.spec import output_key
+from opgen.codegen.params import Param, names_in, why_not_callable
+from opgen.codegen.traced import AxesRule, Rows
+from opgen.language.declarations import FormulaDeclaration
+from opgen.language.operands import PER_COLUMN, PER_ROW, SCALAR, IndexMap, Role
 from opgen.schema import Literal, Name
 
-ROLES = ("per_row", "per_column", "scalars")
-
-
-@dataclass(frozen=True)
-class Axes:
-    """The one parameter, or what a declaration's `axes=` function makes of the parameters."""
-
-    params: tuple[Param, ...]
-    function: Found | None = None
-
-    @property
-    def described(self) -> spec.Axes:
-        return spec.Axes(as_spec(self.params), self.function.source if self.function else None)
-
-
-@dataclass(frozen=True)
-class Rows:
-    # None for an elementwise formula.
-    axes: Axes | None = None
-    # By key, one of ROLES.
-    roles: Mapping[str, str] = field(default_factory=dict)
-
-    def keys(self, role: str) -> tuple[str, ...]:
-        return tuple(key for key, own in self.roles.items() if own == role)
-
-    def level(self, key: str) -> Level:
-        levels = {"per_row": Level.ROW, "scalars": Level.UNIFORM}
-        return levels.get(self.roles.get(key, ""), Level.ELEMENT)
+# The index map that each of these options of a decorator gives to the tensors that it names.
+MAPS = {"per_row": PER_ROW, "per_column": PER_COLUMN, "scalars": SCALAR}
+_Tensor = tuple[Role, str]
 
 
 def rows_of(bound: Bound, params: tuple[Param, ...], aliases: Mapping[str, str]) -> Rows:
     """A gradient has the rows of its forward op, to which its own declaration may add."""
     inherited = bound.forward.formula.rows if bound.forward and bound.forward.formula else Rows()
-    roles = _inherit_roles(bound, inherited) if bound.forward else {}
+    maps = _inherit_maps(bound, inherited) if bound.forward else {}
     declaration = bound.found.declaration if bound.found else None
-    if not isinstance(declaration, Formula):
-        return Rows(_inherit_axes(bound, inherited.axes, roles), roles)
-    known = {name: output_key(name) for name in bound.output_names}
-    known |= {name: name for name in bound.tensor_names}
+    if not isinstance(declaration, FormulaDeclaration):
+        return Rows(_inherit_axes(bound, inherited.axes, maps), maps)
+    known = {name: name for name in (*bound.output_names, *bound.tensor_names)}
     known |= {own: name for own, name in aliases.items() if name in bound.tensor_names}
     if declaration.family == "reduction":
-        roles |= dict.fromkeys(_results_of_reduction(bound), "per_row")
-    for role in ROLES:
-        roles |= {own_name(bound, role, name, known): role for name in getattr(declaration, role)}
+        maps |= dict.fromkeys(_results_of_reduction(bound), PER_ROW)
+    for option, map in MAPS.items():
+        for name in (own_name(bound, option, name, known) for name in getattr(declaration, option)):
+            maps["input" if name in bound.tensor_names else "output", name] = map
     for alias in bound.entry.inplace:
-        if roles.get(alias.input.text) == "scalars":
-            roles.setdefault(output_key(alias.output.text), "scalars")
+        if maps.get(("input", alias.input.text)) == SCALAR:
+            maps.setdefault(("output", alias.output.text), SCALAR)
     if declaration.axes is None and (inherited.axes or declaration.family == "elementwise"):
-        return Rows(_inherit_axes(bound, inherited.axes, roles), roles)
-    return Rows(_declared_axes(bound, declaration, params, aliases), roles)
+        return Rows(_inherit_axes(bound, inherited.axes, maps), maps)
+    return Rows(_declared_axes(bound, declaration, params, aliases), maps)
 
 
-def _results_of_reduction(bound: Bound) -> list[str]:
+def _results_of_reduction(bound: Bound) -> list[_Tensor]:
     if bound.forward is None:
-        return [output_key(name) for name in bound.output_names]
+        return [("output", name) for name in bound.output_names]
     if bound.forward.formula and bound.forward.formula.rows.axes:
         return []
     results = bound.renamed_outputs.values()
-    return [name for name in bound.tensor_names if name.removesuffix("_grad") in results]
+    return [("input", name) for name in bound.tensor_names if name.removesuffix("_grad") in results]
 
 
-def _inherit_roles(bound: Bound, rows: Rows) -> dict[str, str]:
-    renamed = bound.renamed | {output_key(old): new for old, new in bound.renamed_outputs.items()}
-    keys = {*bound.tensor_names, *map(output_key, bound.output_names)}
-    roles: dict[str, str] = {}
-    for key, role in rows.roles.items():
-        name = renamed.get(key, "")
-        gradient = output_key(f"{name}_grad") if key in bound.renamed else f"{name}_grad"
-        roles |= {own: role for own in (name, gradient) if own in keys}
-    return roles
+def _inherit_maps(bound: Bound, rows: Rows) -> dict[_Tensor, IndexMap]:
+    """A saved tensor keeps its index map in a backward entry, and its gradient has it too."""
+    maps: dict[_Tensor, IndexMap] = {}
+    for (role, old), map in rows.maps.items():
+        name = (bound.renamed if role == "input" else bound.renamed_outputs).get(old, "")
+        maps["input", name] = maps["output" if role == "input" else "input", f"{name}_grad"] = map
+    names = {"input": bound.tensor_names, "output": bound.output_names}
+    return {(role, name): map for (role, name), map in maps.items() if name in names[role]}
 
 
-def _inherit_axes(bound: Bound, axes: Axes | None, roles: Mapping[str, str]) -> Axes | None:
+def _inherit_axes(
+    bound: Bound, axes: AxesRule | None, maps: Mapping[_Tensor, IndexMap]
+) -> AxesRule | None:
     if axes is None:
         return None
     assert bound.forward is not None
     # Any tensor that fills the space has the shape that the forward op's function looked at.
-    whole = [name for name in bound.tensor_names if name not in {*roles, *bound.optional}]
+    whole = [name for name in bound.tensor_names if ("input", name) not in maps]
+    whole = [name for name in whole if name not in bound.optional]
 
     def rename(param: Param) -> Param:
         if isinstance(param, Literal):
@@ -105,32 +80,35 @@ def _inherit_axes(bound: Bound, axes: Axes | None, roles: Mapping[str, str]) -> 
             name = whole[0]
         return Name(name, param.location)
 
-    return Axes(tuple(map(rename, axes.params)), axes.function)
+    return AxesRule(tuple(map(rename, axes.params)), axes.function)
 
 
 def _declared_axes(
-    bound: Bound, declaration: Formula, params: tuple[Param, ...], aliases: Mapping[str, str]
-) -> Axes:
+    bound: Bound,
+    declaration: FormulaDeclaration,
+    params: tuple[Param, ...],
+    aliases: Mapping[str, str],
+) -> AxesRule:
     assert bound.found is not None
     axes, location = declaration.axes, bound.entry.location
     known = {name: name for name in bound.arg_names} | dict(aliases)
     if isinstance(axes, str):
-        return Axes((Name(own_name(bound, "axes", axes, known), location),))
+        return AxesRule((Name(own_name(bound, "axes", axes, known), location),))
     if callable(axes):
         wanted = inspect.signature(axes).parameters
         if wanted.keys() <= known.keys():
-            return Axes(tuple(Name(known[name], location) for name in wanted), bound.found)
+            return AxesRule(tuple(Name(known[name], location) for name in wanted), bound.found)
         if reason := why_not_callable(axes, params):
             raise Unbound(bound.found.location, f"its axes= function {reason}", is_mistake=True)
         bound.handovers.append(Handover(bound.found, axes, params))
-        return Axes(params, bound.found)
+        return AxesRule(params, bound.found)
     if axes is None:
         axes = () if declaration.family == "reduction" else -1
     fixed = tuple(axes) if isinstance(axes, Iterable) else (axes,)
     if not all(type(axis) is int for axis in fixed):
         reason = f"axes= must be an int, several, an attribute's name or a function, not {axes!r}"
         raise Unbound(bound.found.location, reason, is_mistake=True)
-    return Axes((Literal(fixed, location),))
+    return AxesRule((Literal(fixed, location),))
 
 
 def attributes_of(rows: Rows) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from opgen.diagnostics import InputError, did_you_mean
-from opgen.runtime.package import python_name
+from opgen.runtime.call.package import python_name
 
 _CONFIG = Path("pyproject.toml")
 _LISTS, _PATHS = ("ops", "backward", "kernels"), ("out", "templates")

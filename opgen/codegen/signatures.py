@@ -9,10 +9,11 @@ import inspect
 from collections.abc import Iterator
 from typing import Any
 
-from opgen.codegen.bound import Bound, Handover, names_in
-from opgen.declarations import Composite
+from opgen.codegen.bound import Bound, Handover
+from opgen.codegen.params import names_in
 from opgen.diagnostics import Diagnostic, Location
-from opgen.runtime import dtypes
+from opgen.language import dtypes
+from opgen.language.declarations import CompositeDeclaration
 from opgen.schema import Arg, Kind, Name
 
 
@@ -31,7 +32,9 @@ def disagreements(bound: Bound) -> Iterator[Diagnostic]:
 def _parameters(handover: Handover) -> list[inspect.Parameter]:
     """The parameters that the entry's arguments go to: a composite's first takes the package."""
     declaration = handover.found.declaration
-    takes_package = isinstance(declaration, Composite) and handover.function is declaration.function
+    takes_package = (
+        isinstance(declaration, CompositeDeclaration) and handover.function is declaration.function
+    )
     parameters = list(inspect.signature(handover.function).parameters.values())[takes_package:]
     return [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
 

@@ -9,8 +9,8 @@ from types import CodeType
 from typing import Any, NoReturn
 
 from opgen.codegen.bound import Bound, Unbound
-from opgen.runtime import dtypes
-from opgen.runtime.symbols import FormulaError
+from opgen.language import dtypes
+from opgen.language.symbols import FormulaError
 from opgen.schema import Arg, Kind, Name
 
 _MOST_COMBINATIONS = 4096

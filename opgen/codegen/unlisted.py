@@ -10,9 +10,9 @@ from opgen.codegen.bound import Bound, Unbound
 from opgen.codegen.infer import use_formula_rule
 from opgen.codegen.kernel_files import Found, diagnose
 from opgen.codegen.kernels import bind_function
-from opgen.declarations import Formula
 from opgen.formula.graph import Graph, Level, level_of
-from opgen.runtime.symbols import POSITIONS
+from opgen.language.declarations import FormulaDeclaration
+from opgen.language.operands import ELEMENT, PER_ROW, Operand
 from opgen.schema import Arg, Default, Entry, Kind, Name, Output, Signature, Type
 
 _AXES = Type("IntArray", Kind.INT, is_list=True)
@@ -30,7 +30,7 @@ _TENSOR = Type("Tensor", Kind.TENSOR)
 def bind_unlisted(found: Found) -> Bound:
     """A formula that composites call on whole arrays."""
     declaration, location = found.declaration, found.location
-    assert isinstance(declaration, Formula)
+    assert isinstance(declaration, FormulaDeclaration)
     args = arguments_of(found)
     outputs = outputs_of(found, args)
     entry = Entry(
@@ -81,7 +81,7 @@ def optional_of(found: Found) -> list[str]:
 def _arg(found: Found, parameter: inspect.Parameter) -> Arg:
     """An attribute if its annotation, default or choices make it one, and a tensor otherwise."""
     declaration, default = found.declaration, parameter.default
-    assert isinstance(declaration, Formula)
+    assert isinstance(declaration, FormulaDeclaration)
     annotation = getattr(parameter.annotation, "__name__", str(parameter.annotation))
     example = (*declaration.choices.get(parameter.name, ()), default)[0]
     kind = _TYPES.get(re.split(r"\W", annotation)[0]) or _TYPES.get(type(example).__name__)
@@ -98,7 +98,7 @@ def _arg(found: Found, parameter: inspect.Parameter) -> Arg:
 def outputs_of(found: Found, args: tuple[Arg, ...]) -> dict[str, bool]:
     """A name for each value that the formula returns, and whether that is one per row."""
     declaration = found.declaration
-    assert isinstance(declaration, Formula)
+    assert isinstance(declaration, FormulaDeclaration)
     graph = Graph(has_rows=declaration.family != "elementwise")
 
     def example(arg: Arg) -> Any:
@@ -107,18 +107,16 @@ def outputs_of(found: Found, args: tuple[Arg, ...]) -> dict[str, bool]:
         if arg.type.kind in (Kind.BOOL, Kind.STR) or arg.type.is_list:
             return arg.default and arg.default.value
         is_element = arg.is_tensor and arg.name not in declaration.per_row + declaration.scalars
-        return graph.input(arg.name, Level.ELEMENT if is_element else Level.ROW)
+        return graph.read(Operand.input(arg.name, ELEMENT if is_element else PER_ROW))
 
-    token = POSITIONS.set(graph.position)
     try:
-        result = declaration.function(*map(example, args))
+        with graph.tracing():
+            result = declaration.function(*map(example, args))
     except (Exception, SystemExit) as error:
         problem = diagnose(error, found.location)
         tensors = ", ".join(arg.name for arg in args if arg.is_tensor)
         note = f"{found.name} has no entry, so its tensors are {tensors}: annotate any attribute"
         raise Unbound(problem.location, f"{problem.message} ({note})", is_mistake=True) from None
-    finally:
-        POSITIONS.reset(token)
     results = result if isinstance(result, tuple | list) else [result]
     is_per_row = [graph.has_rows and level_of(value) < Level.ELEMENT for value in results]
     taken = {arg.name for arg in args}

@@ -10,8 +10,8 @@ from typing import Any
 from opgen.codegen.bound import Bound
 from opgen.codegen.kernel_files import Declarations, Found, KernelFile
 from opgen.codegen.mentions import loads
-from opgen.declarations import Declaration, Formula, InferMeta
 from opgen.diagnostics import Diagnostic, Location
+from opgen.language.declarations import Declaration, FormulaDeclaration, InferMetaDeclaration
 from opgen.schema import Entry
 
 
@@ -66,11 +66,11 @@ def _read_by(code: CodeType, namespace: dict[str, Any]) -> Iterator[int]:
 
 def _remedy(found: Found) -> str:
     op = re.sub(r"(_double|_triple)?_grad$", "", found.name)
-    if isinstance(found.declaration, InferMeta):
+    if isinstance(found.declaration, InferMetaDeclaration):
         action = "name it in an entry's `infer_meta`"
     elif op != found.name:
         action = f"add a backward entry for it, and a `backward` key that links that to {op}"
-    elif isinstance(found.declaration, Formula):
+    elif isinstance(found.declaration, FormulaDeclaration):
         action = f"add the entry that `opgen new {found.name}` prints"
     else:
         action = "add an entry whose `kernel` names it"

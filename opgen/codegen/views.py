@@ -11,8 +11,9 @@ from typing import Any
 from opgen.codegen.bound import Bound
 from opgen.codegen.kernel_views import CaseView, case_views
 from opgen.codegen.literals import Applied, Code, docstring, enclose, literal, prose
-from opgen.runtime import dtypes, spec
-from opgen.runtime.package import python_name
+from opgen.language import dtypes
+from opgen.runtime import spec
+from opgen.runtime.call.package import python_name
 from opgen.schema import Arg, Kind, Output
 
 _SETS = {"ALL": dtypes.ALL, "INTS": dtypes.INTS, "FLOATS": dtypes.FLOATS, "COMPLEX": dtypes.COMPLEX}
@@ -20,7 +21,7 @@ _ANNOTATIONS = {Kind.SCALAR: "float", Kind.DATA_TYPE: "DType"}
 
 
 @dataclass(frozen=True)
-class Function:
+class FunctionView:
     """One function of the package's API."""
 
     name: str
@@ -63,7 +64,7 @@ class OpView:
         return names
 
     @cached_property
-    def functions(self) -> list[Function]:
+    def functions(self) -> list[FunctionView]:
         """An op's function and its in-place variant. A name that ends in _ has only the second."""
         if not self.is_listed:
             return [self._function(name, in_place=False) for name in sorted(self.bound.exported_as)]
@@ -74,7 +75,7 @@ class OpView:
             functions.append(self._function(f"{self.function_name}_", in_place=True))
         return functions
 
-    def _function(self, name: str, in_place: bool) -> Function:
+    def _function(self, name: str, in_place: bool) -> FunctionView:
         args = tuple(Code(python_name(name)) for name in self.bound.arg_names)
         parameters = self.parameters("Tensor")
         passed: list[Any] = [args]
@@ -86,7 +87,7 @@ class OpView:
             passed.append(Code("out"))
         method = "call_in_place" if in_place else "call"
         call = Applied(f"_specs.{self.variable}.{method}", tuple(passed))
-        return Function(name, parameters, self.returns("Array"), self._doc(in_place), call)
+        return FunctionView(name, parameters, self.returns("Array"), self._doc(in_place), call)
 
     def parameters(self, tensor: str) -> list[str]:
         """An optional tensor defaults to None if nothing after it must be given."""
@@ -198,7 +199,7 @@ class OpView:
             varies=is_number and arg.name not in bound.decisive and arg.name not in bound.choices,
         )
 
-    def _kernel_spec(self) -> spec.Kernel:
+    def _kernel_spec(self) -> spec.Implementation:
         kernel = self.bound.kernel
         kernel = replace(
             kernel, groups=tuple(replace(g, dtypes=_dtypes_source(g.dtypes)) for g in kernel.groups)

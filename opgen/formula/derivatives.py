@@ -11,8 +11,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from opgen import math as m
-from opgen.runtime import dtypes
-from opgen.runtime.symbols import Primitive
+from opgen.language import dtypes
+from opgen.language.symbols import Primitive
 
 Rule = Callable[..., tuple[Any, ...]]
 

@@ -18,9 +18,9 @@ from opgen.formula.derivatives import RULES, Only
 from opgen.formula.evaluate import evaluate
 from opgen.formula.graph import Graph, Level, Node, from_start, level_of, moved, reachable
 from opgen.formula.sums import row_sum
-from opgen.runtime import spec
-from opgen.runtime.arguments import is_number
-from opgen.runtime.symbols import FormulaError, Primitive
+from opgen.language.dtypes import is_number
+from opgen.language.operands import INDEX, SIZE
+from opgen.language.symbols import FormulaError, Primitive
 
 # Conditions that all hold: by the number of its node, the truth that each must have.
 Guard = frozenset[tuple[int, bool]]
@@ -57,7 +57,9 @@ def derive(
 class _Sweep:
     def __init__(self, graph: Graph, nodes: list[Node], inputs: Sequence[Node]) -> None:
         self.graph, self.nodes, self.inputs = graph, nodes, inputs
-        self.active = set(inputs)
+        # The gradient of a gathered operand goes to the input that holds the same tensor.
+        self.gathered = {node.operand.gathered(): node for node in inputs}
+        self.active = {*inputs, *(node for node in nodes if node.operand in self.gathered)}
         for node in nodes:
             if (node.op in RULES or node.op is m.take) and self.active.intersection(node.inputs):
                 self.active.add(node)
@@ -78,7 +80,8 @@ class _Sweep:
             if node.name and gradient.op and not gradient.name:
                 gradient.name = f"{node.name}_grad"
             if node.op is m.take:
-                self._give(node.args[0], self._untake(node, _Share(gradient, guard)), Level.ELEMENT)
+                source = self.gathered.get(node.args[0].operand)
+                self._give(source, self._untake(node, _Share(gradient, guard)), Level.ELEMENT)
                 continue
             level = Level.ELEMENT if node.is_total else node.level
             for arg, share in zip(
@@ -154,7 +157,7 @@ class _Sweep:
         # An element whose partner is outside the row is read by none.
         is_inside = (position >= 0) & (position < m.size())
         fetched = m.where(is_inside, moved(self._settle(share), position, is_from_start=True), 0)
-        # `opgen.runtime.pairings` knows this form, and refuses a length that would take the NaN.
+        # `weak.pairings` knows this form, and refuses a length that would take the NaN.
         return _Share(m.where(m.where(is_inside, back, index) == index, fetched, m.nan))
 
 
@@ -171,8 +174,7 @@ def _opposites(guards: Iterable[Guard]) -> tuple[tuple[int, bool], Guard, Guard]
 
 def _holds_at_usual_lengths(condition: Node) -> bool:
     if any(
-        node.op is None and node.key not in (spec.INDEX, spec.SIZE)
-        for node in reachable([condition])
+        node.op is None and node.operand not in (INDEX, SIZE) for node in reachable([condition])
     ):
         return False
     return all(np.all(evaluate([condition], {}, (size,), (0,))[0]) for size in (8, 48, 256))

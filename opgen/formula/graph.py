@@ -4,7 +4,8 @@ Nodes have no types: one graph serves every dtype. Equal expressions are the sam
 """
 
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from enum import IntEnum
 from types import CodeType, FrameType
 from typing import Any
@@ -12,14 +13,15 @@ from typing import Any
 import numpy as np
 
 from opgen import math as m
-from opgen.runtime import dtypes, spec
-from opgen.runtime.arguments import is_number
-from opgen.runtime.symbols import PRIMITIVES, FormulaError, Primitive, Symbol
+from opgen.language import dtypes
+from opgen.language.dtypes import is_number
+from opgen.language.operands import INDEX, Operand
+from opgen.language.symbols import POSITIONS, PRIMITIVES, FormulaError, Primitive, Symbol
 
 # Far above any formula that compiles in reasonable time.
 MOST_NODES = 20_000
 # Frames of these modules stand between a formula's line and the node that it makes.
-_PLUMBING = ("opgen.formula.", "opgen.runtime.", "opgen.math", "opgen.declarations")
+_PLUMBING = ("opgen.formula.", "opgen.language.", "opgen.runtime.", "opgen.math")
 _ONLY_CAST = "one formula serves every dtype, so only m.cast can take x.dtype"
 _OPERATORS = {
     *("add", "subtract", "multiply", "divide", "floor_divide", "remainder", "power"),
@@ -37,17 +39,15 @@ class Level(IntEnum):
 
 
 class Node(Symbol):
-    """An input, known by its key, or a primitive applied to nodes and constants."""
+    """An operand that the formula reads, or a primitive applied to nodes and constants."""
+
+    # Only a node with no `op` has an operand.
+    operand: Any = None
 
     def __init__(
-        self,
-        graph: "Graph",
-        op: Primitive | None,
-        args: tuple[Any, ...],
-        level: Level,
-        key: str = "",
+        self, graph: "Graph", op: Primitive | None, args: tuple[Any, ...], level: Level
     ) -> None:
-        self.graph, self.op, self.args, self.level, self.key = graph, op, args, level, key
+        self.graph, self.op, self.args, self.level = graph, op, args, level
         self.number = len(graph.nodes)
         # The variable that the formula kept it in, and the instruction that made it.
         self.name: str | None = None
@@ -65,12 +65,12 @@ class Node(Symbol):
     @property
     def inputs(self) -> list["Node"]:
         """The nodes that it is computed from, or whose dtype it is cast to."""
-        nodes = (arg.node if isinstance(arg, DTypeOf) else arg for arg in self.args)
+        nodes = (arg.node if isinstance(arg, DTypeSymbol) else arg for arg in self.args)
         return [node for node in nodes if isinstance(node, Node)]
 
     @property
-    def dtype(self) -> "DTypeOf":
-        return DTypeOf(self)
+    def dtype(self) -> "DTypeSymbol":
+        return DTypeSymbol(self)
 
     def astype(self, dtype: Any) -> Any:
         return m.cast(self, dtype)
@@ -120,7 +120,7 @@ def _not_for_formulas(name: str) -> FormulaError:
     )
 
 
-class DTypeOf(Symbol):
+class DTypeSymbol(Symbol):
     """`x.dtype`, which differs from call to call, and serves only as the target of a cast."""
 
     def __init__(self, node: Node) -> None:
@@ -140,14 +140,24 @@ class Graph:
         self.rewrite: Callable[[Primitive, tuple[Any, ...]], Any] | None = None
         self._frames: dict[FrameType, None] = {}
 
-    def input(self, key: str, level: Level) -> Node:
-        if key not in self.nodes:
-            self.nodes[key] = Node(self, None, (), level, key)
-        return self.nodes[key]
+    def read(self, operand: Operand) -> Node:
+        if operand not in self.nodes:
+            self.nodes[operand] = node = Node(self, None, (), level_of(operand))
+            node.operand = operand
+        return self.nodes[operand]
 
-    def position(self, key: str) -> Node:
-        self._require_rows(f"m.{key}")
-        return self.input(key, Level.ELEMENT if key == spec.INDEX else Level.UNIFORM)
+    def position(self, operand: Operand) -> Node:
+        self._require_rows(f"m.{operand.name}()")
+        return self.read(operand)
+
+    @contextmanager
+    def tracing(self) -> Iterator[None]:
+        """Makes `m.index()` and `m.size()` give nodes of this graph."""
+        token = POSITIONS.set(self.position)
+        try:
+            yield
+        finally:
+            POSITIONS.reset(token)
 
     def _require_rows(self, what: str) -> None:
         if not self.has_rows:
@@ -160,14 +170,11 @@ class Graph:
         args = _check_args(primitive, args)
         if primitive is m.where and not isinstance(args[0], Node):
             return args[1] if args[0] else args[2]
-        if primitive is m.take:
-            self._require_rows("m.take")
-            if not isinstance(args[0], Node) or args[0].level < Level.ELEMENT:
-                return args[0]
-            if args[0].op or args[0].key == spec.INDEX:
-                return moved(args[0], args[1])
-        elif primitive.result == "total":
+        if primitive is m.take or primitive.result == "total":
             self._require_rows(repr(primitive))
+        if primitive is m.take and not _is_gathered(args[0]):
+            # The node for `m.take` reads only a gathered operand, so other values are rewritten.
+            return moved(*args)
         if self.rewrite and (simpler := self.rewrite(primitive, args)) is not None:
             return simpler
         identity = (primitive, *map(identity_of, args))
@@ -198,10 +205,10 @@ def _check_args(primitive: Primitive, args: tuple[Any, ...]) -> tuple[Any, ...]:
     if primitive is m.cast and args[1] is None:
         # Not a mistake in the formula: it refuses the calls that leave a DataType unspecified.
         raise ValueError("the dtype to cast to must be given")
-    if primitive is m.cast and not isinstance(args[1], DTypeOf):
+    if primitive is m.cast and not isinstance(args[1], DTypeSymbol):
         args = (args[0], dtypes.name_of(args[1]))
     for arg in args[:1] if primitive is m.cast else args:
-        if isinstance(arg, DTypeOf):
+        if isinstance(arg, DTypeSymbol):
             raise FormulaError(_ONLY_CAST)
         if arg is None:
             raise FormulaError(
@@ -214,22 +221,29 @@ def _check_args(primitive: Primitive, args: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def identity_of(arg: Any) -> Any:
     """A key that is equal for equal expressions, which `==` on nodes cannot tell."""
-    if isinstance(arg, DTypeOf):
+    if isinstance(arg, DTypeSymbol):
         return "dtype", arg.node.number
     # As text, so that 1 is not 1.0, and 0.0 is not -0.0.
     return arg.number if isinstance(arg, Node) else repr(arg)
 
 
+def _is_gathered(value: Any) -> bool:
+    return isinstance(value, Node) and value.op is None and value.operand.is_gathered
+
+
 def level_of(value: Any) -> Level:
-    return value.level if isinstance(value, Node) else Level.UNIFORM
+    """Returns the level of a node, a constant or an operand. A gathered operand is a whole row."""
+    if not isinstance(value, Operand):
+        return value.level if isinstance(value, Node) else Level.UNIFORM
+    if value.map.column == "follows":
+        return Level.ELEMENT
+    return Level.ROW if value.map.row == "follows" or value.is_gathered else Level.UNIFORM
 
 
 def _level(primitive: Primitive, args: tuple[Any, ...]) -> Level:
     if primitive.result == "total":
         return Level.ROW
-    if primitive is m.take:
-        return max(Level.ROW, level_of(args[1]))
-    return max(level_of(arg.node if isinstance(arg, DTypeOf) else arg) for arg in args)
+    return max(level_of(arg.node if isinstance(arg, DTypeSymbol) else arg) for arg in args)
 
 
 def reachable(results: Iterable[Any], stop: Callable[[Node], bool] = lambda _: False) -> list[Node]:
@@ -249,7 +263,7 @@ def substitute(results: Iterable[Any], replacements: Mapping[Node, Any]) -> list
     results, done = list(results), dict(replacements)
 
     def replaced(arg: Any) -> Any:
-        if isinstance(arg, DTypeOf):
+        if isinstance(arg, DTypeSymbol):
             return done[arg.node].dtype
         return done[arg] if isinstance(arg, Node) else arg
 
@@ -263,7 +277,7 @@ def substitute(results: Iterable[Any], replacements: Mapping[Node, Any]) -> list
 
 def from_start(position: Any) -> Any:
     """A position in a row, counted from the row's start even if it is negative."""
-    if any(not node.op and node.level and node.key != spec.INDEX for node in reachable([position])):
+    if any(not node.op and node.level and node.operand != INDEX for node in reachable([position])):
         # The dtype of a label may not hold the row's length.
         position = m.cast(position, "int64")
     return m.where(position < 0, position + m.size(), position)
@@ -272,15 +286,11 @@ def from_start(position: Any) -> Any:
 def moved(value: Any, position: Any, is_from_start: bool = False) -> Any:
     """What `value` is at another position in its row."""
     replacements: dict[Node, Any] = {}
-    for node in reachable(
-        [value], stop=lambda node: node.level < Level.ELEMENT or node.op is m.take
-    ):
+    for node in reachable([value], stop=lambda node: node.level < Level.ELEMENT):
         if node.level < Level.ELEMENT:
             replacements[node] = node
-        elif node.op is m.take:
-            replacements[node] = m.take(node.args[0], moved(node.args[1], position, is_from_start))
-        elif node.key == spec.INDEX:
+        elif node.operand == INDEX:
             replacements[node] = position if is_from_start else from_start(position)
         elif node.op is None:
-            replacements[node] = m.take(node, position)
+            replacements[node] = m.take(node.graph.read(node.operand.gathered()), position)
     return substitute([value], replacements)[0]

@@ -6,7 +6,7 @@ from typing import Any
 
 from opgen import math as m
 from opgen.formula.graph import Node, reachable
-from opgen.runtime import spec
+from opgen.language.operands import Operand
 
 # Instructions per element, where they are more than a few.
 _COSTS = {m.divide: 3, m.sqrt: 4, m.power: 40, m.remainder: 14, m.fmod: 12, m.floor_divide: 20}
@@ -14,35 +14,38 @@ _FUNCTION_COST = 16
 
 
 @dataclass(frozen=True)
-class Pass:
-    # By key: the node that stands for each operand, and the value that each is given.
-    reads: dict[str, Node]
-    writes: dict[str, Any]
+class GraphPass:
+    # The node for each operand that the pass reads, and the value of each one that it writes.
+    reads: dict[Operand, Node]
+    writes: dict[Operand, Any]
     per_row: bool = False
 
 
 @dataclass(frozen=True)
-class Plan:
-    passes: list[Pass]
-    totals: dict[str, Node]
+class Passes:
+    passes: list[GraphPass]
+    totals: dict[Operand, Node]
     cost: int
 
 
-def split(outputs: Mapping[str, Any], per_row: Collection[str]) -> Plan:
-    """`outputs` are by key, and those in `per_row` are the same all along a row."""
+def split(outputs: Mapping[Operand, Any], per_row: Collection[Operand]) -> Passes:
+    """Returns the passes that compute `outputs`. Those in `per_row` are computed once a row."""
     nodes = reachable(outputs.values())
     depths = _depths(nodes)
     ordered = sorted((node for node in nodes if node.is_total), key=lambda node: depths[node])
-    totals = {f"{node.op.name}({k})": node for k, node in enumerate(ordered, 1) if node.op}
+    totals = {Operand.total(node.op.name, k): node for k, node in enumerate(ordered, 1) if node.op}
     groups = [
-        ({key: node.args[0] for key, node in totals.items() if depths[node] == depth}, False)
+        (
+            {operand: node.args[0] for operand, node in totals.items() if depths[node] == depth},
+            False,
+        )
         for depth in sorted({depths[node] for node in ordered})
     ]
     for once in (False, True):
         groups.append(({k: value for k, value in outputs.items() if (k in per_row) == once}, once))
-    passes = [Pass(_reads(writes, totals), writes, once) for writes, once in groups if writes]
+    passes = [GraphPass(_reads(writes, totals), writes, once) for writes, once in groups if writes]
     cost = sum(_cost(node) for step in passes if not step.per_row for node in body(step.writes))
-    return Plan(passes, totals, cost)
+    return Passes(passes, totals, cost)
 
 
 def depth_of(value: Any) -> int:
@@ -57,23 +60,15 @@ def _depths(nodes: list[Node]) -> dict[Node, int]:
     return depths
 
 
-def body(writes: Mapping[str, Any]) -> list[Node]:
+def body(writes: Mapping[Operand, Any]) -> list[Node]:
     """The nodes of one pass, which include the inputs and the totals that it reads."""
     return reachable(writes.values(), stop=lambda node: node.is_total)
 
 
-def _reads(writes: Mapping[str, Any], totals: Mapping[str, Node]) -> dict[str, Node]:
-    keys = {node: key for key, node in totals.items()}
-    nodes = body(writes)
-    used = {value for value in writes.values() if isinstance(value, Node)}
-    rows = {}
-    for node in nodes:
-        if node.op is m.take:
-            rows[spec.row_key(node.args[0].key)] = node.args[0]
-        if not node.is_total:
-            used.update(node.inputs[node.op is m.take :])
-    leaves = (node for node in nodes if node in used and (node.op is None or node.is_total))
-    return {keys.get(node, node.key): node for node in leaves} | rows
+def _reads(writes: Mapping[Operand, Any], totals: Mapping[Operand, Node]) -> dict[Operand, Node]:
+    operands = {node: operand for operand, node in totals.items()}
+    leaves = (node for node in body(writes) if node.op is None or node.is_total)
+    return {operands.get(node, node.operand): node for node in leaves}
 
 
 def _cost(node: Node) -> int:

@@ -8,9 +8,9 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from opgen import math as m
-from opgen.formula.graph import DTypeOf, Node
-from opgen.formula.passes import Pass, body
-from opgen.runtime import spec
+from opgen.formula.graph import DTypeSymbol, Node
+from opgen.formula.passes import GraphPass, body
+from opgen.language.operands import Operand
 
 # The longest expression that stays on one line. A longer one has its parts named.
 _WIDTH = 72
@@ -77,28 +77,27 @@ def constant(number: Any) -> _Text:
 
 
 class Printer:
-    """`names` has the identifier of every operand that the pass reads or writes, by key.
+    """`names` has the identifier of every operand that the pass reads or writes.
 
     The function's variables keep clear of `reserved`, the names that its module imports.
     """
 
-    def __init__(self, step: Pass, names: Mapping[str, str], reserved: Collection[str]) -> None:
+    def __init__(
+        self, step: GraphPass, names: Mapping[Operand, str], reserved: Collection[str]
+    ) -> None:
         self.lines: list[str] = []
-        self._operands = names
-        self._names = Names({*reserved, *(names[key] for key in step.reads)})
-        self._texts = {
-            node: _Text(names[key]) for key, node in step.reads.items() if "[" not in key
-        }
+        self._names = Names({*reserved, *(names[operand] for operand in step.reads)})
+        self._texts = {node: _Text(names[operand]) for operand, node in step.reads.items()}
         nodes = [node for node in body(step.writes) if node.op and not node.is_total]
         uses = Counter(source for node in nodes for source in node.inputs)
         uses.update(value for value in step.writes.values() if isinstance(value, Node))
         values = list(step.writes.values())
         results = [value for value in values if isinstance(value, Node)]
-        # Of several outputs, each is kept in a variable of its own name. A total's key has a "(".
+        # Of several outputs, each is kept in a variable of its own name.
         outputs = {
-            value: names[key]
-            for key, value in step.writes.items()
-            if len(values) > 1 and isinstance(value, Node) and "(" not in key
+            value: names[operand]
+            for operand, value in step.writes.items()
+            if len(values) > 1 and isinstance(value, Node) and operand.role == "output"
         }
         for node in nodes:
             self._texts[node] = self._fit(node)
@@ -126,7 +125,7 @@ class Printer:
         return text
 
     def _text(self, arg: Any) -> _Text:
-        if isinstance(arg, DTypeOf):
+        if isinstance(arg, DTypeSymbol):
             return _Text(f"{self._texts[arg.node].within(_ATOM)}.dtype")
         if isinstance(arg, str):
             return _Text(f'"{arg}"')
@@ -134,9 +133,6 @@ class Printer:
 
     def _expression(self, node: Node) -> _Text:
         assert node.op is not None
-        if node.op is m.take:
-            row = self._operands[spec.row_key(node.args[0].key)]
-            return _Text(f"m.take({row}, {self._text(node.args[1]).text})")
         args = [self._text(arg) for arg in node.args]
         binds = _BINARY.get(node.op)
         if node.op in _PREFIXES:

@@ -10,7 +10,7 @@ from typing import Any
 from opgen import math as m
 from opgen.formula.graph import Level, Node, level_of
 from opgen.formula.passes import depth_of
-from opgen.runtime.symbols import Primitive
+from opgen.language.symbols import Primitive
 
 # How far down an expression is taken apart. As a tree, a graph can be exponentially large.
 _REACH = 6

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from opgen.formula.graph import DTypeOf, Node
-from opgen.runtime.symbols import FormulaError, Typed
+from opgen.formula.graph import DTypeSymbol, Node
+from opgen.language.symbols import FormulaError, Typed
 
 
 class NodeError(FormulaError):
@@ -16,20 +16,19 @@ class NodeError(FormulaError):
 
 
 def types_of(nodes: Sequence[Node], inputs: Mapping[str, str]) -> dict[Node, Typed]:
-    """`nodes` come each after its arguments, and `inputs` has each input's type by key."""
+    """`nodes` come each after its arguments, and `inputs` has each input's type by name."""
     types: dict[Node, Typed] = {}
 
     def typed(arg: Any) -> Any:
-        if isinstance(arg, DTypeOf):
+        if isinstance(arg, DTypeSymbol):
             return types[arg.node].dtype
         return types[arg] if isinstance(arg, Node) else arg
 
     for node in nodes:
         try:
-            name = (
-                node.op.signature(tuple(map(typed, node.args)))[1] if node.op else inputs[node.key]
-            )
+            name = node.op.signature(tuple(map(typed, node.args)))[1] if node.op else "int"
         except FormulaError as error:
             raise NodeError(str(error), node) from None
-        types[node] = Typed(name)
+        is_input = node.op is None and node.operand.role == "input"
+        types[node] = Typed(inputs[node.operand.name] if is_input else name)
     return types

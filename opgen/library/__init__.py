@@ -4,7 +4,7 @@ import importlib
 import pkgutil
 from functools import cache
 
-from opgen.declarations import Declaration
+from opgen.language.declarations import Declaration
 
 
 @cache

@@ -6,7 +6,7 @@ from opgen import ALL, COMPLEX, FLOATS, composite, elementwise
 from opgen import math as m
 from opgen.library import _pointwise_references as references
 from opgen.library._pointwise import INEXACT, WIDE_INTS, Value, like
-from opgen.runtime.rules.pointwise import AddNInferMeta
+from opgen.library.rules.pointwise import AddNInferMeta
 
 
 @elementwise(

@@ -6,9 +6,9 @@ import numpy as np
 
 from opgen import ALL, INTS, elementwise
 from opgen import math as m
+from opgen.language.symbols import Primitive
 from opgen.library import _pointwise_references as references
 from opgen.library._pointwise import INEXACT, Value
-from opgen.runtime.symbols import Primitive
 
 _exact = functools.partial(elementwise, dtypes=ALL, tolerance=0)
 _bitwise = functools.partial(_exact, dtypes=INTS | "bool")

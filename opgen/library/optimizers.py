@@ -11,7 +11,7 @@ import numpy as np
 
 from opgen import FLOATS, Meta, elementwise
 from opgen import math as m
-from opgen.runtime import dtypes
+from opgen.language import dtypes
 
 Value = Any
 Array = Any

@@ -7,8 +7,8 @@ import numpy as np
 
 from opgen import ALL, COMPLEX, FLOATS, INTS, Meta, reduction
 from opgen import math as m
+from opgen.language.meta import normalize_axes
 from opgen.library._pointwise_references import precise
-from opgen.runtime.meta import normalize_axes
 
 Value = Any
 Array = Any
@@ -260,8 +260,7 @@ def logsumexp_grad(
     # exp(x - out) would magnify the rounding of out by the size of out.
     top = m.stop_gradient(m.max(x))
     weight = m.exp(x - m.where(top == -m.inf, 0, top))
-    total = m.sum(m.where(m.isinf(top) & (x == top), 1, weight))
-    return weight * (out_grad / total)
+    return weight * (out_grad / m.where(m.isinf(top), 1, m.sum(weight)))
 
 
 def _frobenius_reference(x: Array, **options: Any) -> Array:

@@ -3,21 +3,20 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol, TypeAlias
 
-from opgen.runtime import dtypes
-from opgen.runtime.autodiff import Pullback, vjp
-from opgen.runtime.cpu.threads import get_num_threads, set_num_threads
-from opgen.runtime.inference import infer_from_formula, retyped
-from opgen.runtime.meta import Meta
-from opgen.runtime.op import Op
-from opgen.runtime.package import Package
+from opgen.language import dtypes
+from opgen.language.meta import Meta
+from opgen.runtime import backends, format_1  # noqa: F401
+from opgen.runtime.call.autodiff import Pullback, vjp
+from opgen.runtime.call.inference import infer_from_formula, retyped
+from opgen.runtime.call.op import Op
+from opgen.runtime.call.package import Package
+from opgen.runtime.cpu.engine.threads import get_num_threads, set_num_threads
 from opgen.runtime.spec import (
     Arg,
     Axes,
-    Case,
     Composite,
     Constant,
     DTypeOf,
-    Formula,
     Forward,
     Group,
     Invoke,
@@ -25,6 +24,9 @@ from opgen.runtime.spec import (
     Pass,
     Source,
 )
+
+# Packages of format 1 import these two names from here, and later ones from `spec`.
+Case, Formula = format_1.StoredCase, format_1.formula
 
 
 class HasShape(Protocol):

@@ -5,23 +5,14 @@ has a default; any other change needs a new `FORMAT`, with the old one still rea
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-FORMAT = 1
+from opgen.language.meta import Meta
+from opgen.language.operands import ELEMENT, Operand, Role
 
-# A pass reads and writes operands by key. An argument's key is its name. These are the others.
-INDEX, SIZE = "index()", "size()"
-
-
-def output_key(name: str) -> str:
-    return f"->{name}"
-
-
-def row_key(name: str) -> str:
-    """The key of an input's whole row, which `m.take` reads."""
-    return f"{name}[]"
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -113,12 +104,12 @@ class Axes:
 
 @dataclass(frozen=True)
 class Pass:
-    """One loop of a kernel: a formula, and the keys of its arguments and of its results."""
+    """One loop of a kernel. `formula` names the function that computes `writes` from `reads`."""
 
     formula: str
-    reads: tuple[str, ...]
-    writes: tuple[str, ...]
-    # Whether it runs once per row, not once per element.
+    reads: tuple[Operand, ...]
+    writes: tuple[Operand, ...]
+    # This is true if the pass runs once per row, and not once per element.
     per_row: bool = False
 
 
@@ -128,19 +119,35 @@ class Case:
 
     kernel: str
     passes: tuple[Pass, ...]
-    # Roughly the instructions per element, which decides when threads pay.
+    # The rough number of instructions per element, which decides when threads pay.
     cost: int
-    # The row reductions that later passes read: "sum", "prod", "max" or "min", by key.
-    totals: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
-    def operands(self) -> tuple[str, ...]:
-        """The keys, in the order that the kernel unpacks them."""
-        return tuple(dict.fromkeys(key for p in self.passes for key in p.reads + p.writes))
+    def operands(self) -> tuple[Operand, ...]:
+        """The operands, in the order in which the kernel unpacks them."""
+        return tuple(dict.fromkeys(each for p in self.passes for each in p.reads + p.writes))
+
+    @cached_property
+    def writers(self) -> dict[Operand, Pass]:
+        return {operand: step for step in self.passes for operand in step.writes}
+
+    @cached_property
+    def totals(self) -> tuple[Operand, ...]:
+        return tuple(operand for operand in self.writers if operand.role == "total")
+
+    @cached_property
+    def outputs(self) -> dict[str, Operand]:
+        return {operand.name: operand for operand in self.writers if operand.role == "output"}
+
+    @cached_property
+    def inputs(self) -> dict[str, list[Operand]]:
+        """The operands of each argument that is read. A tensor may be read through two maps."""
+        read = [operand for operand in self.operands if operand.role == "input"]
+        return {one.name: [each for each in read if each.name == one.name] for one in read}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Kernel:
+class Implementation:
     name: str
     groups: tuple[Group, ...] = ()
     promotes_to_float: bool = False
@@ -151,28 +158,35 @@ class Kernel:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Formula(Kernel):
+class Formula(Implementation):
     # By the values of `selectors`, a tensor's being whether it is present. A string is a refusal.
     cases: Mapping[tuple[Any, ...], Case | str]
     selectors: tuple[str, ...] = ()
     axes: Axes | None = None
-    # Keys of operands that lack the row's axes, that have only those, and that hold one element.
-    per_row: tuple[str, ...] = ()
-    per_column: tuple[str, ...] = ()
-    scalars: tuple[str, ...] = ()
+    # The inputs and outputs that do not have an element at every position of the loop.
+    mapped: tuple[Operand, ...] = ()
 
-    def case_of(self, kernel: str) -> Case:
-        """The case whose kernel function has this name."""
-        return next(c for c in self.cases.values() if isinstance(c, Case) and c.kernel == kernel)
+    def operand(self, role: Role, name: str) -> Operand:
+        """Returns the operand of a tensor, whether or not a pass reads it."""
+        found = (each for each in self.mapped if (each.role, each.name) == (role, name))
+        return next(found, Operand(role, name, ELEMENT))
+
+    def case_for(self, args: Mapping[str, Any]) -> Case:
+        """Returns the case for a call's arguments, in which each tensor is a Meta or None."""
+        values = (args[name] for name in self.selectors)
+        case = self.cases[tuple(True if isinstance(value, Meta) else value for value in values)]
+        if isinstance(case, str):
+            raise ValueError(case)
+        return case
 
 
 @dataclass(frozen=True, kw_only=True)
-class Composite(Kernel):
+class Composite(Implementation):
     source: Source
     # The ops that its code names. A back end runs it only if it runs those.
     calls: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
-class Invoke(Kernel):
+class Invoke(Implementation):
     """Delegates to the op called `name`."""

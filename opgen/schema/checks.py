@@ -2,16 +2,16 @@
 
 from collections.abc import Collection, Iterable
 
-from opgen.schema.entry import Draft
+from opgen.schema.entry import PartialEntry
 from opgen.schema.model import Alias, Arg, Entry, InferMeta, Kernel, Kind, Literal, Name, Selector
-from opgen.schema.report import Report, count, suggest
+from opgen.schema.report import Findings, count, suggest
 from opgen.schema.tokens import is_name
 from opgen.schema.types import UNKNOWN
 
 _SELECTOR_KINDS = {"data_type": Kind.DATA_TYPE, "backend": Kind.PLACE, "layout": Kind.DATA_LAYOUT}
 
 
-def check_entry(draft: Draft) -> None:
+def check_entry(draft: PartialEntry) -> None:
     if not draft.has_signature:
         return
     entry, report = draft.entry, draft.report
@@ -36,7 +36,7 @@ def _inputs(entry: Entry) -> dict[str, Arg]:
 
 
 def _check_names(
-    key: str, names: Iterable[Name], known: Collection[str], what: str, report: Report
+    key: str, names: Iterable[Name], known: Collection[str], what: str, report: Findings
 ) -> None:
     for name in names:
         if name.text not in known:
@@ -44,7 +44,7 @@ def _check_names(
             report.error(name.location, message)
 
 
-def _check_name_lists(entry: Entry, report: Report) -> None:
+def _check_name_lists(entry: Entry, report: Findings) -> None:
     inputs = list(_inputs(entry))
     outputs = [output.name for output in entry.signature.outputs]
     tensors = inputs + outputs
@@ -58,7 +58,7 @@ def _check_name_lists(entry: Entry, report: Report) -> None:
         _check_names(key, names, inputs, "a tensor input", report)
 
 
-def _check_shapes(infer_meta: InferMeta, entry: Entry, report: Report) -> None:
+def _check_shapes(infer_meta: InferMeta, entry: Entry, report: Findings) -> None:
     """Paddle has named both attributes and outputs in these keys, which opgen does not use."""
     known = [arg.name for arg in entry.signature.args]
     known += (output.name for output in entry.signature.outputs)
@@ -69,7 +69,7 @@ def _check_shapes(infer_meta: InferMeta, entry: Entry, report: Report) -> None:
             report.warning(name.location, f"{message}; opgen ignores {key!r}")
 
 
-def _check_aliases(key: str, aliases: tuple[Alias, ...], entry: Entry, report: Report) -> None:
+def _check_aliases(key: str, aliases: tuple[Alias, ...], entry: Entry, report: Findings) -> None:
     inputs = _inputs(entry)
     outputs = {output.name: output for output in entry.signature.outputs}
     _check_names(key, (alias.input for alias in aliases), inputs, "a tensor input", report)
@@ -87,12 +87,12 @@ def _check_aliases(key: str, aliases: tuple[Alias, ...], entry: Entry, report: R
         seen.add(target.name)
 
 
-def _check_params(params: Iterable[Name | Literal] | None, entry: Entry, report: Report) -> None:
+def _check_params(params: Iterable[Name | Literal] | None, entry: Entry, report: Findings) -> None:
     names = [param for param in params or () if isinstance(param, Name)]
     _check_names("param", names, {arg.name for arg in entry.signature.args}, "an argument", report)
 
 
-def _check_invoke(entry: Entry, report: Report) -> None:
+def _check_invoke(entry: Entry, report: Findings) -> None:
     """A bare name may be a C++ constant, so one that is unknown is only a warning."""
     if not entry.invoke:
         return
@@ -104,7 +104,7 @@ def _check_invoke(entry: Entry, report: Report) -> None:
             report.warning(arg.location, message)
 
 
-def _check_storage_kinds(kernel: Kernel, entry: Entry, report: Report) -> None:
+def _check_storage_kinds(kernel: Kernel, entry: Entry, report: Findings) -> None:
     inputs, outputs = len(entry.signature.inputs), len(entry.signature.outputs)
     for func in kernel.funcs:
         listed = len(func.input_kinds), len(func.output_kinds)
@@ -116,14 +116,14 @@ def _check_storage_kinds(kernel: Kernel, entry: Entry, report: Report) -> None:
             )
 
 
-def _check_selectors(kernel: Kernel, entry: Entry, report: Report) -> None:
+def _check_selectors(kernel: Kernel, entry: Entry, report: Findings) -> None:
     selectors = {"data_type": kernel.data_type, "backend": kernel.backend, "layout": kernel.layout}
     for key, selector in selectors.items():
         if selector:
             _check_selector(key, selector, entry, report)
 
 
-def _check_selector(key: str, selector: Selector, entry: Entry, report: Report) -> None:
+def _check_selector(key: str, selector: Selector, entry: Entry, report: Findings) -> None:
     kind, names = _SELECTOR_KINDS[key], selector.names
     inputs = list(_inputs(entry))
     attributes = [
@@ -142,7 +142,7 @@ def _check_selector(key: str, selector: Selector, entry: Entry, report: Report) 
         _check_names(key, names, inputs + attributes, f"a tensor input or {attribute}", report)
 
 
-def _check_kernel_choice(draft: Draft) -> None:
+def _check_kernel_choice(draft: PartialEntry) -> None:
     """The arguments and selectors together must say which device and dtype the kernel has."""
     signature = draft.entry.signature
     by_kind = {arg.type.kind: arg for arg in reversed(signature.args)}

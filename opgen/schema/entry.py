@@ -8,7 +8,7 @@ from opgen.schema import clauses
 from opgen.schema.fields import Fields, parse_node
 from opgen.schema.model import Entry, InferMeta, Kernel, Name, Selector, Signature
 from opgen.schema.nodes import Map, Node
-from opgen.schema.report import Report, suggest
+from opgen.schema.report import Findings, suggest
 from opgen.schema.signature import parse_args, parse_forward, parse_outputs
 from opgen.schema.tokens import Cursor
 
@@ -36,7 +36,7 @@ _CAMEL_CASE = re.compile(r"(?:[A-Z][a-z0-9]+){2}[A-Za-z0-9]*")
 
 
 @dataclass(frozen=True)
-class Draft:
+class PartialEntry:
     """An entry with its unreadable parts left empty. Its name is "" if that was unreadable."""
 
     entry: Entry
@@ -44,7 +44,7 @@ class Draft:
     has_signature: bool
     # The kernel's selector keys that were written, readable or not.
     selector_keys: frozenset[str]
-    report: Report
+    report: Findings
 
 
 def resembles_entry(node: Node) -> bool:
@@ -53,7 +53,7 @@ def resembles_entry(node: Node) -> bool:
     return len(keys & _DEFINING_KEYS) >= 2
 
 
-def read_entry(node: Map, report: Report) -> Draft:
+def read_entry(node: Map, report: Findings) -> PartialEntry:
     name = _read_name(node, report)
     fields = Fields(node, _KEYS, report)
     is_backward = "op" not in fields and ("backward_op" in fields or "forward" in fields)
@@ -81,10 +81,10 @@ def read_entry(node: Map, report: Report) -> Draft:
         support_trans_dtype=_read_names(transform, "support_trans_dtype"),
     )
     selector_keys = frozenset(key for key in _KERNEL_KEYS if kernel and key in kernel)
-    return Draft(entry, is_backward, signature is not None, selector_keys, report)
+    return PartialEntry(entry, is_backward, signature is not None, selector_keys, report)
 
 
-def _read_name(node: Map, report: Report) -> Name:
+def _read_name(node: Map, report: Findings) -> Name:
     """Read before all else, since every other message starts with it."""
     for key, value in node.pairs:
         if key.value in ("op", "backward_op"):

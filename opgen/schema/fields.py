@@ -4,13 +4,13 @@ from collections.abc import Callable, Collection
 from typing import TypeVar
 
 from opgen.schema.nodes import List, Map, Node, Text, describe
-from opgen.schema.report import Mistake, Report, quote, suggest
+from opgen.schema.report import Findings, Mistake, quote, suggest
 from opgen.schema.tokens import Cursor
 
 T = TypeVar("T")
 
 
-def parse_node(node: Node, key: str, grammar: Callable[[Cursor], T], report: Report) -> T | None:
+def parse_node(node: Node, key: str, grammar: Callable[[Cursor], T], report: Findings) -> T | None:
     """The whole of a text node read by `grammar`, or None once its mistake is reported."""
     if isinstance(node, Text) and node.is_null:
         report.error(node.location, f"{key!r} has no value")
@@ -33,7 +33,9 @@ def parse_node(node: Node, key: str, grammar: Callable[[Cursor], T], report: Rep
 class Fields:
     """Each reader returns None for a key that is absent, or that it has reported as wrong."""
 
-    def __init__(self, node: Map, known: Collection[str], report: Report, parent: str = "") -> None:
+    def __init__(
+        self, node: Map, known: Collection[str], report: Findings, parent: str = ""
+    ) -> None:
         self.report = report
         self._location = node.location
         self._where = f" in {parent!r}" if parent else ""
@@ -76,7 +78,7 @@ class Fields:
 
     def unused(self, key: str, grammar: Callable[[Cursor], T]) -> T | None:
         """Like `text`, for a key that opgen ignores: a mistake in it is only a warning."""
-        node, findings = self._node(key), Report()
+        node, findings = self._node(key), Findings()
         value = parse_node(node, key, grammar, findings) if node else None
         for found in findings.diagnostics:
             self.report.warning(found.location, f"{found.message}; opgen ignores {key!r}")

@@ -1,12 +1,12 @@
 """Checks a backward entry's arguments and outputs against its own `forward` line."""
 
 from opgen.schema.model import Arg, Entry, Output, Signature, Type
-from opgen.schema.report import Report, suggest
+from opgen.schema.report import Findings, suggest
 from opgen.schema.types import TYPES, UNKNOWN, agree
 
 
 def check_gradient_names(
-    entry: Entry, forward: Signature, is_reached: bool, report: Report
+    entry: Entry, forward: Signature, is_reached: bool, report: Findings
 ) -> None:
     """`is_reached` is false for an entry whose op is elsewhere, which Paddle never generates."""
     _check_inputs(entry, forward, report)
@@ -14,7 +14,7 @@ def check_gradient_names(
     _check_outputs(entry, forward, is_reached, report)
 
 
-def check_gradient_types(entry: Entry, forward: Signature, report: Report) -> None:
+def check_gradient_types(entry: Entry, forward: Signature, report: Findings) -> None:
     signature = entry.signature
     for items, sources in (
         (signature.inputs, _input_sources(forward)),
@@ -50,7 +50,7 @@ def _output_sources(forward: Signature) -> dict[str, Arg]:
     return {f"{arg.name}_grad": arg for arg in _tensors(forward)}
 
 
-def _check_inputs(entry: Entry, forward: Signature, report: Report) -> None:
+def _check_inputs(entry: Entry, forward: Signature, report: Findings) -> None:
     sources = _input_sources(forward)
     gradient = None
     for arg in entry.signature.inputs:
@@ -68,7 +68,7 @@ def _check_inputs(entry: Entry, forward: Signature, report: Report) -> None:
             gradient = None
 
 
-def _check_attributes(entry: Entry, forward: Signature, report: Report) -> None:
+def _check_attributes(entry: Entry, forward: Signature, report: Findings) -> None:
     sources = {arg.name for arg in forward.attributes}
     for arg in entry.signature.attributes:
         if arg.name not in sources and not arg.default and arg.type is not UNKNOWN:
@@ -76,7 +76,7 @@ def _check_attributes(entry: Entry, forward: Signature, report: Report) -> None:
             report.error(arg.location, message + suggest(arg.name, sources))
 
 
-def _check_outputs(entry: Entry, forward: Signature, is_reached: bool, report: Report) -> None:
+def _check_outputs(entry: Entry, forward: Signature, is_reached: bool, report: Findings) -> None:
     sources = _output_sources(forward)
     dropped = {name.text for name in entry.intermediate}
     for output in entry.signature.outputs:

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-from opgen.schema.entry import Draft
+from opgen.schema.entry import PartialEntry
 from opgen.schema.gradients import check_gradient_names, check_gradient_types
 from opgen.schema.model import Arg, Forward, Name
-from opgen.schema.report import Report, count
+from opgen.schema.report import Findings, count
 from opgen.schema.types import UNKNOWN, agree
 
 
-def check_links(drafts: Mapping[str, Draft], is_complete: bool) -> None:
+def check_links(drafts: Mapping[str, PartialEntry], is_complete: bool) -> None:
     """`is_complete` is false if some entry went unread, so that a name may only seem missing."""
     # The far end of a broken link is found by its link back, which also names what was meant.
     by_backward = {d.entry.backward.text: d for d in drafts.values() if d.entry.backward}
@@ -31,7 +31,10 @@ def check_links(drafts: Mapping[str, Draft], is_complete: bool) -> None:
 
 
 def _check_backward(
-    draft: Draft, link: Name, drafts: Mapping[str, Draft], claimant: Draft | None
+    draft: PartialEntry,
+    link: Name,
+    drafts: Mapping[str, PartialEntry],
+    claimant: PartialEntry | None,
 ) -> None:
     """`claimant` is the backward entry whose `forward` names this one."""
     target = drafts.get(link.text)
@@ -48,7 +51,7 @@ def _check_backward(
         draft.report.error(link.location, message)
 
 
-def _owner(backward: Draft, drafts: Mapping[str, Draft]) -> Draft | None:
+def _owner(backward: PartialEntry, drafts: Mapping[str, PartialEntry]) -> PartialEntry | None:
     """The entry that is linked to `backward` in both directions."""
     forward = backward.entry.forward
     op = drafts.get(forward.op.text) if forward else None
@@ -56,7 +59,9 @@ def _owner(backward: Draft, drafts: Mapping[str, Draft]) -> Draft | None:
     return op if link and link.text == backward.entry.name else None
 
 
-def _check_link_back(draft: Draft, link: Name, op: Draft, drafts: Mapping[str, Draft]) -> None:
+def _check_link_back(
+    draft: PartialEntry, link: Name, op: PartialEntry, drafts: Mapping[str, PartialEntry]
+) -> None:
     backward = op.entry.backward
     if not backward:
         if not op.report.error_count:
@@ -69,7 +74,7 @@ def _check_link_back(draft: Draft, link: Name, op: Draft, drafts: Mapping[str, D
         draft.report.error(link.location, message)
 
 
-def _check_signatures(draft: Draft, forward: Forward, op: Draft | None) -> None:
+def _check_signatures(draft: PartialEntry, forward: Forward, op: PartialEntry | None) -> None:
     report, errors_before = draft.report, draft.report.error_count
     if op and op.has_signature:
         _check_fit(forward, op, report)
@@ -84,7 +89,7 @@ def _check_signatures(draft: Draft, forward: Forward, op: Draft | None) -> None:
             check_gradient_types(draft.entry, signature, report)
 
 
-def _check_fit(forward: Forward, op: Draft, report: Report) -> None:
+def _check_fit(forward: Forward, op: PartialEntry, report: Findings) -> None:
     """Compares `forward` with the op by position. It may leave out trailing arguments."""
     ours, theirs, name = forward.signature, op.entry.signature, op.entry.name
     if all(arg.type is not UNKNOWN for arg in ours.args + theirs.args):
@@ -103,7 +108,7 @@ def _check_fit(forward: Forward, op: Draft, report: Report) -> None:
 
 
 def _check_args(
-    what: str, ours: Sequence[Arg], theirs: Sequence[Arg], op: str, report: Report
+    what: str, ours: Sequence[Arg], theirs: Sequence[Arg], op: str, report: Findings
 ) -> None:
     if len(ours) > len(theirs):
         message = f"'forward' has {count(len(ours), what)}, but {op!r} has {len(theirs)}"
@@ -127,7 +132,7 @@ def _is_moved(arg: Arg, originals: Sequence[Arg]) -> bool:
     return any(arg.name == original.name for original in originals)
 
 
-def _check_cycles(drafts: Mapping[str, Draft]) -> None:
+def _check_cycles(drafts: Mapping[str, PartialEntry]) -> None:
     """Following `backward` from any entry must come to an end."""
     first_reached_from: dict[str, str] = {}
     for start, draft in drafts.items():

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from opgen.schema.checks import check_entry
-from opgen.schema.entry import Draft, read_entry, resembles_entry
+from opgen.schema.entry import PartialEntry, read_entry, resembles_entry
 from opgen.schema.limits import MAX_ERRORS
 from opgen.schema.links import check_links
 from opgen.schema.model import Schema
 from opgen.schema.nodes import Map, Node, describe
 from opgen.schema.reader import read_bytes, read_entries
-from opgen.schema.report import Mistake, Report
+from opgen.schema.report import Findings, Mistake
 
 
 def load(paths: Sequence[Path]) -> Schema:
@@ -48,10 +48,10 @@ def _require_ops(nodes: Iterator[Node]) -> Iterator[Node]:
 
 class _Namespace:
     def __init__(self) -> None:
-        self._drafts: list[Draft] = []
-        self._by_name: dict[str, Draft] = {}
+        self._drafts: list[PartialEntry] = []
+        self._by_name: dict[str, PartialEntry] = {}
         # Findings that belong to no entry. Each may hide entries that the author meant to define.
-        self._report = Report()
+        self._report = Findings()
         self._error_count = 0
 
     def add_file(self, path: str, data: bytes) -> None:
@@ -69,7 +69,7 @@ class _Namespace:
             message = f"expected an entry such as '- op : name', found {describe(node)}"
             self._report.error(node.location, message)
             return
-        draft = read_entry(node, Report())
+        draft = read_entry(node, Findings())
         check_entry(draft)
         entry = draft.entry
         if first := self._by_name.get(entry.name):

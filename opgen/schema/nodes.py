@@ -19,7 +19,7 @@ _BLANK_ESCAPES = {"", " ", "\t", "t", "n", "r", "v", "f", "N", "L", "P", "_"}
 
 
 @dataclass(frozen=True)
-class Source:
+class YamlFile:
     path: str
     lines: list[str]
 
@@ -31,7 +31,7 @@ class Source:
 class Text:
     """A scalar. It stays text, so that an argument named `on` or `no` is not a boolean."""
 
-    def __init__(self, event: Any, source: Source) -> None:
+    def __init__(self, event: Any, source: YamlFile) -> None:
         self.value: str = event.value
         # A quote, `|` or `>`, or "" for a plain scalar.
         self._style: str = event.style

@@ -10,7 +10,7 @@ from yaml.reader import ReaderError
 
 from opgen.diagnostics import InputError, Location
 from opgen.schema import limits
-from opgen.schema.nodes import List, Map, Node, Source, Text, describe
+from opgen.schema.nodes import List, Map, Node, Text, YamlFile, describe
 from opgen.schema.report import Mistake, quote
 
 _LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
@@ -53,7 +53,7 @@ class _Composer:
     def __init__(self, path: str, data: bytes) -> None:
         self._data = data
         self._events: Iterator[Any] = yaml.parse(data, yaml.CSafeLoader)
-        self._source = Source(path, [])
+        self._source = YamlFile(path, [])
         # Each anchor's node, and its size with the aliases inside it expanded.
         self._anchors: dict[str, tuple[Node, int]] = {}
         self._size = 0
@@ -61,7 +61,7 @@ class _Composer:
 
     def entries(self) -> Iterator[Node]:
         text = self._data.decode(next(self._events).encoding, "replace")
-        self._source = Source(self._source.path, _LINE_BREAK.split(text.removeprefix("\ufeff")))
+        self._source = YamlFile(self._source.path, _LINE_BREAK.split(text.removeprefix("\ufeff")))
         seen_list = False
         for event in self._events:
             if isinstance(event, yaml.SequenceStartEvent):

@@ -17,7 +17,7 @@ class Mistake(Exception):
 
 
 @dataclass
-class Report:
+class Findings:
     """Each message starts with `subject`, the entry's name, once that is known."""
 
     subject: str = ""

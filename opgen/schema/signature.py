@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from opgen.schema.defaults import parse_default
 from opgen.schema.model import Arg, Forward, Output, Signature, Type
-from opgen.schema.report import Mistake, Report, unknown
+from opgen.schema.report import Findings, Mistake, unknown
 from opgen.schema.tokens import Cursor
 from opgen.schema.types import TYPES, UNKNOWN
 
@@ -92,7 +92,7 @@ def _size(cursor: Cursor, is_list: bool) -> str | None:
     return size.text
 
 
-def _check_order(args: list[Arg], report: Report) -> None:
+def _check_order(args: list[Arg], report: Findings) -> None:
     attributes = [arg for arg in args if not arg.is_tensor]
     if not attributes:
         return

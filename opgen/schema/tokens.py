@@ -8,7 +8,7 @@ from opgen.diagnostics import Location
 from opgen.schema.limits import MAX_ITEMS, MAX_NAME_CHARS
 from opgen.schema.model import Name
 from opgen.schema.nodes import Text
-from opgen.schema.report import Mistake, Report, quote
+from opgen.schema.report import Findings, Mistake, quote
 
 T = TypeVar("T")
 
@@ -31,7 +31,7 @@ def is_name(token: str) -> bool:
 class Cursor:
     """`token` is the next token to read, and "" at the end."""
 
-    def __init__(self, text: Text, report: Report) -> None:
+    def __init__(self, text: Text, report: Findings) -> None:
         self.report = report
         self._text = text
         self._matches = list(_TOKEN.finditer(text.value))

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from opgen.formula.evaluate import Evaluation
-from opgen.runtime import dtypes
-from opgen.runtime.backend import Backend
-from opgen.runtime.call import Call
-from opgen.runtime.device import Device
-from opgen.runtime.meta import Shape
+from opgen.language import dtypes
+from opgen.language.meta import Shape
+from opgen.runtime.call.backend import Backend
+from opgen.runtime.call.resolve import Call
+from opgen.runtime.emulator.backend import EmulatedCuda
+from opgen.runtime.schedule.device import Device
 from opgen.testing.costs import Costs, costs_of
-from opgen.testing.emulated import EmulatedCuda
 from opgen.testing.verify import oracle
 from opgen.testing.verify.layouts import CONTIGUOUS, place
 from opgen.testing.verify.recipes import Recipes
@@ -121,9 +121,9 @@ def _bytes(metas: Args) -> int:
 
 def _is_shared(call: Call, name: str) -> bool:
     """Whether every row of the call reads the same elements of this input."""
-    if call.space is None or name not in call.space.shapes:
+    if call.space is None or name not in call.space.inputs:
         return False
-    own, whole = call.space.shapes[name], call.space.shape
+    own, whole = call.space.inputs[name], call.space.shape
     rows = call.space.row_axes if len(call.space.row_axes) < len(whole) else (len(whole) - 1,)
     across = [axis for axis in range(len(whole)) if axis not in rows and whole[axis] > 1]
     return math.prod(own) == 1 or (bool(across) and all(own[axis] == 1 for axis in across))

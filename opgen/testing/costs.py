@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opgen.testing.emulated import EmulatedCuda
-from opgen.testing.ptx import SECTOR_BYTES
+from opgen.runtime.emulator.backend import EmulatedCuda
+from opgen.runtime.emulator.ptx import SECTOR_BYTES
 
 
 class Costs(NamedTuple):

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from opgen.runtime.backend import Backend
-from opgen.runtime.cpu import threads
-from opgen.runtime.cuda.launch import Launch
-from opgen.runtime.cuda.toolchain import Kernel
-from opgen.runtime.meta import Shape
-from opgen.testing.emulated import EmulatedCuda
+from opgen.language.meta import Shape
+from opgen.runtime.call.backend import Backend
+from opgen.runtime.cpu.engine import native, threads
+from opgen.runtime.cuda.emit.compiler import CudaKernel
+from opgen.runtime.cuda.engine.launch import CudaLaunch
+from opgen.runtime.emulator.backend import EmulatedCuda
 from opgen.testing.verify.draw import Recipe, draw, zeros
 from opgen.testing.verify.recipes import Recipes
 from opgen.testing.verify.refusals import Refused
@@ -32,13 +32,13 @@ class CubinBuilder(EmulatedCuda):
 
     def __init__(self, arch: str) -> None:
         self.arch = arch
-        self.cubins: dict[Kernel, bytes] = {}
+        self.cubins: dict[CudaKernel, bytes] = {}
 
     def owns(self, array: Any) -> bool:
         return isinstance(array, np.ndarray)
 
     def executor(
-        self, launches: Sequence[Launch], temporaries: Sequence[int], arrays: Sequence[Any]
+        self, launches: Sequence[CudaLaunch], temporaries: Sequence[int], arrays: Sequence[Any]
     ) -> Callable[..., None]:
         for kernel in (launch.kernel for launch in launches):
             if kernel not in self.cubins:
@@ -46,8 +46,9 @@ class CubinBuilder(EmulatedCuda):
         return lambda *values: None
 
 
-def compile_pool() -> None:
-    """The thread pool's code, which a machine with more cores than this one needs too."""
+def compile_engine() -> None:
+    """Compiles the engine, with the thread pool that a machine with more cores would need."""
+    native.fingerprint()
     count = threads.get_num_threads()
     threads.set_num_threads(2)
     try:

@@ -10,10 +10,10 @@ import numpy as np
 from llvmlite import ir
 from numpy.typing import NDArray
 
-from opgen.runtime import dtypes
-from opgen.runtime.jit import casts, lowerings  # noqa: F401
-from opgen.runtime.jit.value import I8, I64, Emitter, Target, Value, element_type
-from opgen.testing.ptx import Kernel, Region
+from opgen.language import dtypes
+from opgen.runtime.emulator.ptx import EmulatedKernel, Region
+from opgen.runtime.lower import casts, lowerings  # noqa: F401
+from opgen.runtime.lower.value import I8, I64, Emitter, Target, Value, element_type
 
 Array = NDArray[Any]
 Function = Callable[..., Value]
@@ -145,8 +145,8 @@ class CudaFunction(_Compiled):
         self.ptx, _ = cuda.compile_ptx(kernel, (numba.types.CPointer(numba.int64),), cc=(9, 0))
 
     @cached_property
-    def _kernel(self) -> Kernel:
-        return Kernel(self.ptx, perturbs=True)
+    def _kernel(self) -> EmulatedKernel:
+        return EmulatedKernel(self.ptx, perturbs=True)
 
     def _launch(self, count: int, planes: list[Array]) -> None:
         table = np.array([plane.ctypes.data for plane in planes], np.int64)

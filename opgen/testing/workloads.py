@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,14 +15,20 @@ from opgen.testing.verify.subject import Args, Subject, arrays_in
 _DRAWS = 24
 
 
-def arguments(recipes: Recipes, recipe: Recipe) -> Args:
-    """A call in which a row is the last axis, if the op has rows and lets a caller choose them."""
-    recipe, seed = _best(recipes.root, recipe)
-    return draw(recipes.subject, recipe, recipes.rng(seed), _computed)[-1]
-
-
 def _computed(subject: Subject, args: Args) -> Args:
     return dict(zip(subject.bound.output_names, subject.op.run(tuple(args.values())), strict=True))
+
+
+def arguments(
+    recipes: Recipes,
+    recipe: Recipe,
+    compute: Callable[[Subject, Args], Args] = _computed,
+    attributes: Mapping[str, Any] = {},
+) -> Args:
+    """Returns a call in which a row is the last axis, unless `attributes` say otherwise."""
+    recipe, seed = _best(recipes.root, recipe)
+    recipe = replace(recipe, choice={**recipe.choice, **attributes})
+    return draw(recipes.subject, recipe, recipes.rng(seed), compute)[-1]
 
 
 def _best(root: Subject, recipe: Recipe) -> tuple[Recipe, int]:

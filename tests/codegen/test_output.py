@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from opgen.codegen import project, settings
+from opgen.runtime import spec
 from support import PADDLE_YAML, ROOT, run_cli, write_project
 
 EXAMPLE = ROOT / "examples" / "custom_ops"
@@ -59,7 +60,7 @@ def test_only_what_changed_is_rewritten(example):
     assert run_cli(example, "generate").exit_code == 0
     package = example / "custom_ops"
     written = {path.as_posix() for path in contents(package) if (package / path).stat().st_mtime}
-    assert {"cpu/custom_optional_inplace_add.py", "_kernels/opgen_kernels.py"} <= written
+    assert {"formulas/custom_optional_inplace_add.py", "_kernels/opgen_kernels.py"} <= written
     assert not written & {"cpu/custom_add.py", "__init__.py", "infer_meta.py"}
 
 
@@ -90,7 +91,7 @@ print(custom_ops.custom_add_vec(np.ones(2), [np.ones(2)] * 2))
 
 def test_a_newer_format_is_refused(example):
     specs = example / "custom_ops" / "_specs.py"
-    specs.write_text(specs.read_text().replace("format=1", "format=99"))
+    specs.write_text(specs.read_text().replace(f"format={spec.FORMAT}", "format=99"))
     script = "try: import custom_ops\nexcept ImportError as error: print(error)"
     assert "generated in format 99" in python(example, "-c", script)
 

@@ -115,7 +115,7 @@ def test_a_new_number_compiles_nothing(build, entry, monkeypatch):
         "@opgen.elementwise\ndef f(x, rate): return x * rate",
     )
     ops.f(X, 0.5)
-    monkeypatch.setattr("opgen.runtime.backend.Backend.plan", None)
+    monkeypatch.setattr("opgen.runtime.call.backend.Backend.plan", None)
     assert_array_equal(ops.f(X, 0.25), X / 4)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from opgen.runtime import backends
-from opgen.testing.emulated import EmulatedArray
+from opgen.runtime.emulator.backend import EmulatedArray
 from support import make_project
 
 OPS = """

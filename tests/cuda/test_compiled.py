@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import opgen_ops as ops
-from opgen.runtime import dtypes
+from opgen.language import dtypes
 from opgen.runtime.cuda.frame import TABLE_SIZES
 
 ARCH = "sm_90"

@@ -73,7 +73,9 @@ def test_reductions_read_a_row_once(measure, name, shape):
     forward, *backward = measure(name, "bfloat16", shape)
     writes_long_rows = name.startswith("cross") and shape[1] > 32768
     assert forward.traffic <= (1.55 if writes_long_rows else 1.05)
-    assert all(costs.traffic <= 1.05 for costs in backward)
+    # The gradient of logsumexp is a softmax of x, so it has the limit of a softmax.
+    is_long_softmax = name == "logsumexp" and shape[1] > 32768
+    assert all(costs.traffic <= (1.55 if is_long_softmax else 1.05) for costs in backward)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -7,9 +7,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import opgen_ops as ops
-from opgen.runtime import dtypes
+from opgen.language import dtypes
 from opgen.runtime.cuda.frame import magic
-from opgen.testing.emulated import EmulatedArray
+from opgen.runtime.emulator.backend import EmulatedArray
 
 
 @pytest.fixture

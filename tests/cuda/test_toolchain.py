@@ -8,7 +8,8 @@ import pytest
 import opgen_ops as ops
 from opgen.runtime import backends
 from opgen.runtime.backends import BackendError
-from opgen.runtime.cuda import driver, toolchain
+from opgen.runtime.cuda.emit import compiler
+from opgen.runtime.cuda.engine import driver
 from support import ROOT
 
 
@@ -26,8 +27,8 @@ def kernel(planned, tmp_path, monkeypatch):
 
 def test_a_cached_kernel_needs_no_compiler(kernel, monkeypatch):
     built = kernel.cubin("sm_90"), kernel.symbol("sm_90")
-    monkeypatch.delattr(toolchain.Kernel, "_compile")
-    monkeypatch.delattr(toolchain.Kernel, "link")
+    monkeypatch.delattr(compiler.CudaKernel, "_compile")
+    monkeypatch.delattr(compiler.CudaKernel, "link")
     assert (kernel.cubin("sm_90"), kernel.symbol("sm_90")) == built
 
 
@@ -54,7 +55,7 @@ def test_an_old_architecture_is_refused(kernel):
 
 
 def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setattr(toolchain, "_versions", lambda: None)
+    monkeypatch.setattr(compiler, "_versions", lambda: None)
     monkeypatch.setattr(driver, "why_unavailable", driver.why_unavailable.__wrapped__)
     with pytest.raises(BackendError, match=r"abs cannot run on a GPU: .* 'opgen\[cuda\]'"):
         ops.abs(OnGpu())
@@ -70,4 +71,4 @@ def test_a_missing_driver_is_named():
 def test_one_file_imports_numba_cuda():
     imports = re.compile(r"^\s*(from numba import .*cuda|(from|import) numba[._]cuda)", re.M)
     files = (ROOT / "opgen" / "runtime").rglob("*.py")
-    assert [file.name for file in files if imports.search(file.read_text())] == ["toolchain.py"]
+    assert [file.name for file in files if imports.search(file.read_text())] == ["compiler.py"]

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 from opgen import Meta
 from opgen.codegen import project, settings
-from opgen.runtime.arguments import map_tensors
+from opgen.runtime.call.arguments import map_tensors
 from support import ROOT, run_cli
 
 FOLDER = ROOT / "examples" / "custom_ops"

@@ -8,6 +8,7 @@ import pytest
 import opgen
 import opgen_ops as ops
 from opgen.runtime import backends
+from opgen.runtime.call import registry
 from support import ROOT, make_project, run_cli
 
 
@@ -75,9 +76,9 @@ def installed(tmp_path, monkeypatch):
     (info / "entry_points.txt").write_text(POINTS)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setitem(sys.modules, "plugin_under_test", sys.modules[__name__])
-    backends._plugins.cache_clear()
+    registry._plugins.cache_clear()
     yield
-    backends._plugins.cache_clear()
+    registry._plugins.cache_clear()
 
 
 def boxed(*values, dtype="float32"):

@@ -14,8 +14,8 @@ from support import run_cli
 
 
 @pytest.fixture(params=["as stored", "regenerated"])
-def ops(request, tmp_path, monkeypatch):
-    shutil.copytree(Path(__file__).with_name("format_1"), tmp_path, dirs_exist_ok=True)
+def ops(request, number, tmp_path, monkeypatch):
+    shutil.copytree(Path(__file__).with_name(f"format_{number}"), tmp_path, dirs_exist_ok=True)
     if request.param == "regenerated":
         assert run_cli(tmp_path, "generate").exit_code == 0
     monkeypatch.syspath_prepend(tmp_path)
@@ -29,7 +29,8 @@ def test_every_format_has_a_stored_project():
     assert stored == [f"format_{number}" for number in range(1, spec.FORMAT + 1)]
 
 
-def test_format_1(ops, backend):
+@pytest.mark.parametrize("number", range(1, spec.FORMAT + 1))
+def test_a_stored_project(ops, backend):
     put, get = backend.from_numpy, backend.to_numpy
     x, label, weight = np.array([[1.0, -2], [3, 4]]), np.array([1, 0]), np.array([2.0, 4])
     assert_allclose(get(ops.gate(put(x), 1.0, beta=2)), x / (1 + np.exp(-2)))

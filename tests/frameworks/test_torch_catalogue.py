@@ -5,7 +5,7 @@ import inspect
 import pytest
 
 import opgen_ops as ops
-from opgen.runtime.package import python_name
+from opgen.runtime.call.package import python_name
 from opgen.runtime.spec import Formula
 
 torch = pytest.importorskip("torch", reason="PyTorch is not installed")

@@ -5,9 +5,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 from opgen import math as m
-from opgen.formula.graph import Graph, Level
-from opgen.runtime.geometry import Space
-from opgen.runtime.symbols import PRIMITIVES
+from opgen.formula.graph import Graph
+from opgen.language.operands import SCALAR, Operand
+from opgen.language.symbols import PRIMITIVES
+from opgen.runtime.call.geometry import Space
 
 torch = pytest.importorskip("torch", reason="PyTorch is not installed")
 pytest.importorskip("scipy", reason="SciPy, the reference for special functions, is not installed")
@@ -25,7 +26,7 @@ def test_values(primitive):
     columns = FLOATS if "f" in primitive.kinds else INTEGERS
     arrays = {f"x{k}": np.array(columns[k]) for k in range(primitive.arity)}
     graph = Graph(has_rows=False)
-    nodes = {key: graph.input(key, Level.ELEMENT) for key in arrays}
+    nodes = {key: graph.read(Operand.input(key)) for key in arrays}
 
     def apply(values):
         return (
@@ -34,8 +35,11 @@ def test_values(primitive):
             else primitive(*values.values())
         )
 
-    inputs = {key: Input(torch.tensor(array), array.dtype.name) for key, array in arrays.items()}
-    (actual,) = evaluate([apply(nodes)], inputs, Space((5,), (0,), {}), "cpu")
+    inputs = {
+        nodes[key].operand: Input(torch.tensor(array), array.dtype.name)
+        for key, array in arrays.items()
+    }
+    (actual,) = evaluate([apply(nodes)], inputs, Space((5,), (0,), {}, {}), "cpu")
     expected = apply(arrays)
     assert actual.numpy().dtype == expected.dtype
     is_finite = np.isfinite(expected)
@@ -46,9 +50,12 @@ def test_values(primitive):
 @pytest.mark.parametrize("n", [-1, 100, 300])
 def test_a_weak_integer_keeps_its_value(n):
     graph, values = Graph(has_rows=False), [0, 44, 255]
-    x, limit = graph.input("x", Level.ELEMENT), graph.input("n", Level.UNIFORM)
-    inputs = {"x": Input(torch.tensor(values, dtype=torch.uint8), "uint8"), "n": Input(n, "int")}
+    x, limit = graph.read(Operand.input("x")), graph.read(Operand.input("n", SCALAR))
+    inputs = {
+        x.operand: Input(torch.tensor(values, dtype=torch.uint8), "uint8"),
+        limit.operand: Input(n, "int"),
+    }
     nodes = [x < limit, m.minimum(x, abs(limit)), m.clip(x, None, abs(limit))]
-    less, *least = (t.tolist() for t in evaluate(nodes, inputs, Space((3,), (0,), {}), "cpu"))
+    less, *least = (t.tolist() for t in evaluate(nodes, inputs, Space((3,), (0,), {}, {}), "cpu"))
     assert less == [value < n for value in values]
     assert least == [[min(value, abs(n)) for value in values]] * 2

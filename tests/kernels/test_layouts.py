@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 import opgen_ops as ops
-from opgen.runtime import dtypes
+from opgen.language import dtypes
 from opgen.runtime.cuda.plan import tables
 
 BFLOAT16 = dtypes.numpy_dtype("bfloat16")

@@ -6,7 +6,7 @@ import pytest
 from scipy import special
 
 import opgen_ops as ops
-from opgen.runtime import dtypes
+from opgen.language import dtypes
 
 
 def sigmoid(x):

@@ -4,7 +4,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from opgen.runtime import dtypes
+from opgen.language import dtypes
 from opgen.testing.primitives import CpuFunction, CudaFunction
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from opgen import math as m
-from opgen.runtime import dtypes
+from opgen.language import dtypes
 from opgen.testing.primitives import CpuFunction
 
 COMPLEX = dtypes.COMPLEX.names

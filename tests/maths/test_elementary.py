@@ -7,9 +7,9 @@ import pytest
 from scipy import special
 
 from opgen import math as m
-from opgen.runtime import dtypes
-from opgen.runtime.jit.value import LOWERINGS
-from opgen.runtime.symbols import PRIMITIVES
+from opgen.language import dtypes
+from opgen.language.symbols import PRIMITIVES
+from opgen.runtime.lower.value import LOWERINGS
 from opgen.testing.primitives import CpuFunction, ulp_errors
 
 FLOATS = ["float32", "float64"]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from opgen import math as m
-from opgen.runtime import dtypes
+from opgen.language import dtypes
 from opgen.testing.primitives import CpuFunction
 
 REAL = ["bool", *dtypes.INTS.names, "float32", "float64"]

@@ -69,7 +69,7 @@ def test_unaligned_and_byte_swapped_arrays(same, odd, dtype):
 
 @pytest.mark.parametrize(("odd", "why"), [(unaligned, "aligned"), (swapped, "byte order")])
 def test_a_gpu_refuses_what_it_cannot_load(odd, why):
-    from opgen.testing.emulated import EmulatedArray
+    from opgen.runtime.emulator.backend import EmulatedArray
 
     x = odd(X).view(EmulatedArray)
     with pytest.raises((TypeError, ValueError), match=why):

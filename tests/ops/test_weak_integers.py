@@ -14,8 +14,8 @@ import opgen_ops as ops
 from opgen import INTS
 from opgen import math as m
 from opgen.formula.evaluate import evaluate
-from opgen.formula.graph import Graph, Level
-from opgen.runtime import spec
+from opgen.formula.graph import Graph
+from opgen.language.operands import INDEX, SCALAR, Operand
 from support import make_project
 
 ENDS = sorted({int(end) for name in INTS for end in (np.iinfo(name).min, np.iinfo(name).max)})
@@ -168,8 +168,8 @@ def test_a_position_and_a_length(backend, own, dtype):
 @pytest.mark.parametrize("dtype", INTS.names)
 def test_numpy_evaluates_a_formula_in_the_same_way(dtype):
     rng, graph = random.Random(dtype), Graph(has_rows=True)
-    x, symbols = draw(dtype, rng), {"m": m, "x": graph.input("x", Level.ELEMENT)}
-    index = graph.position(spec.INDEX)
+    x, symbols = draw(dtype, rng), {"m": m, "x": graph.read(Operand.input("x"))}
+    index = graph.position(INDEX)
 
     def run(node, n):
         (result,) = evaluate([node], {"x": x, "n": n}, x.shape, (0,))
@@ -177,7 +177,7 @@ def test_numpy_evaluates_a_formula_in_the_same_way(dtype):
 
     # The bare number is left out: no output's dtype is known here.
     for form in (form for form in FORMS if form != "n"):
-        node = eval(form, symbols | {"n": graph.input("n", Level.UNIFORM)})
+        node = eval(form, symbols | {"n": graph.read(Operand.input("n", SCALAR))})
         for n in numbers(rng):
             assert outcome(run, node, n) == expected(form, x, [n] * x.size), (form, n)
     for form in EXACT + ARITHMETIC:

@@ -6,7 +6,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from opgen.testing.ptx import Kernel, Region
+from opgen.runtime.emulator.ptx import EmulatedKernel, Region
 
 MODULE = """.version 9.0
 .target sm_90
@@ -71,7 +71,13 @@ def evaluate(module, launch):
                 f"ld.global.b{8 * array.itemsize} {name}, [%rd{i}];",
             ]
         lines += [body, f"st.global.b{8 * out.itemsize} [%rd0], d;"]
-        launch(Kernel(module("\n".join(lines), 1 + len(inputs))), (out.size,), (1,), out, *inputs)
+        launch(
+            EmulatedKernel(module("\n".join(lines), 1 + len(inputs))),
+            (out.size,),
+            (1,),
+            out,
+            *inputs,
+        )
         return out
 
     return evaluate

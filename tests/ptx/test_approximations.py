@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from opgen.testing.ptx import Kernel
+from opgen.runtime.emulator.ptx import EmulatedKernel
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def perturbed(module, launch):
             {instruction}.f32 %r1, %r1; st.global.f32 [%rd0], %r1;
         """
         values = np.array(x, "float32")
-        launch(Kernel(module(body, 1), perturbs=True), (values.size,), (1,), values)
+        launch(EmulatedKernel(module(body, 1), perturbs=True), (values.size,), (1,), values)
         return values
 
     return run

@@ -6,7 +6,7 @@ from ctypes import c_uint32, c_uint64
 import numpy as np
 import pytest
 
-from opgen.testing.ptx import Fault, Kernel, Region, UnsupportedInstruction
+from opgen.runtime.emulator.ptx import EmulatedKernel, Fault, Region, UnsupportedInstruction
 
 VARIABLES = """
 .shared .align 8 .b8 tile[256];
@@ -30,7 +30,7 @@ def test_a_fault_says_where(module, launch):
     )
     backing = np.zeros(12, np.uint32)
     with pytest.raises(Fault) as caught:
-        launch(Kernel(ptx), (3,), (1, 4), backing[:10])
+        launch(EmulatedKernel(ptx), (3,), (1, 4), backing[:10])
     fault = caught.value
     assert (fault.block, fault.thread) == ((2, 0, 0), (0, 2, 0))
     assert fault.address == backing.ctypes.data + 40
@@ -78,7 +78,7 @@ def test_a_fault_says_where(module, launch):
     ],
 )
 def test_faults(module, launch, before, culprit, reason):
-    kernel = Kernel(module(f"{PROLOGUE}{before}\n{culprit}", 2, VARIABLES))
+    kernel = EmulatedKernel(module(f"{PROLOGUE}{before}\n{culprit}", 2, VARIABLES))
     output, input = np.zeros(6, np.uint32), np.zeros(6, np.uint32)
     input.flags.writeable = False
     with pytest.raises(Fault, match=reason) as caught:
@@ -88,7 +88,7 @@ def test_faults(module, launch, before, culprit, reason):
 
 def test_a_full_mask_needs_a_whole_warp(module, launch):
     with pytest.raises(Fault, match="shuffle") as caught:
-        launch(Kernel(module("shfl.sync.idx.b32 %r0, 0, 0, 31, -1;")), (1,), (48,))
+        launch(EmulatedKernel(module("shfl.sync.idx.b32 %r0, 0, 0, 31, -1;")), (1,), (48,))
     assert caught.value.thread[0] >= 32
     assert caught.value.address is None
 
@@ -123,7 +123,7 @@ def test_a_full_mask_needs_a_whole_warp(module, launch):
 def test_unknown_statements_are_refused(module, statement, reason):
     ptx = module(statement, pointers=1)
     with pytest.raises(UnsupportedInstruction, match=reason) as caught:
-        Kernel(ptx)
+        EmulatedKernel(ptx)
     line = ptx.splitlines().index(statement) + 1
     assert str(caught.value).endswith(f"PTX line {line}: {statement}")
 
@@ -141,12 +141,12 @@ def test_unknown_statements_are_refused(module, statement, reason):
 )
 def test_unknown_modules_are_refused(module, parts, reason):
     with pytest.raises(UnsupportedInstruction, match=reason):
-        Kernel(module("", **parts))
+        EmulatedKernel(module("", **parts))
 
 
 def test_a_module_needs_an_entry():
     with pytest.raises(UnsupportedInstruction, match=r"no \.entry"):
-        Kernel(".version 9.0")
+        EmulatedKernel(".version 9.0")
 
 
 @pytest.mark.parametrize(
@@ -168,7 +168,7 @@ def test_a_module_needs_an_entry():
     ],
 )
 def test_bad_launches_are_refused(module, directives, change, error, message):
-    kernel = Kernel(module("", pointers=1, directives=directives))
+    kernel = EmulatedKernel(module("", pointers=1, directives=directives))
     good = {"grid": (1,), "block": (64,), "args": [c_uint64()], "memory": []}
     kernel.launch(**good)
     with pytest.raises(error, match=message):
@@ -178,4 +178,4 @@ def test_bad_launches_are_refused(module, directives, change, error, message):
 def test_more_shared_memory_than_a_device_has_is_refused(module):
     text = module("st.shared.u8 [cells], 0;", declarations=".shared .align 4 .b8 cells[49153];")
     with pytest.raises(ValueError, match="49152 bytes of static shared memory, not 49153"):
-        Kernel(text)
+        EmulatedKernel(text)

@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba.extending import intrinsic
 from scipy import special
 
-from opgen.testing.ptx import Kernel
+from opgen.runtime.emulator.ptx import EmulatedKernel
 
 
 class Function(NamedTuple):
@@ -160,7 +160,7 @@ def run(cuda, compile_ptx, launch):
 
         out, y = np.zeros_like(x), x if y is None else y
         ptx = compile_ptx(kernel, f"{x.dtype}* {x.dtype}* {y.dtype}* int64")
-        launch(Kernel(ptx), (x.size // 128 + 1,), (128,), out, x, y, c_int64(x.size))
+        launch(EmulatedKernel(ptx), (x.size // 128 + 1,), (128,), out, x, y, c_int64(x.size))
         return out
 
     return run
@@ -209,6 +209,6 @@ def test_frexp(cuda, compile_ptx, launch, assert_same, dtype):
     (x,) = samples(dtype, 1)
     fractions, exponents = np.zeros_like(x), np.zeros(x.size, np.int32)
     ptx = compile_ptx(kernel, f"{dtype}* int32* {dtype}*")
-    launch(Kernel(ptx), (x.size,), (1,), fractions, exponents, x)
+    launch(EmulatedKernel(ptx), (x.size,), (1,), fractions, exponents, x)
     assert_same(fractions, np.frexp(x)[0])
     np.testing.assert_array_equal(exponents[np.isfinite(x)], np.frexp(x[np.isfinite(x)])[1])

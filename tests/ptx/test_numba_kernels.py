@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from opgen.testing.ptx import Fault, Kernel
+from opgen.runtime.emulator.ptx import EmulatedKernel, Fault
 
 
 @intrinsic
@@ -33,7 +33,7 @@ def vector_add(cuda, compile_ptx):
 
     ptx = compile_ptx(add, "float32* float32* float32* int64")
     assert "ld.global.v4" in ptx
-    return Kernel(ptx)
+    return EmulatedKernel(ptx)
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def block_sum(cuda, compile_ptx):
                     total += partial[warp]
                 out[cuda.blockIdx.x] = total
 
-        return Kernel(compile_ptx(kernel, "float64* float64* int64"))
+        return EmulatedKernel(compile_ptx(kernel, "float64* float64* int64"))
 
     return block_sum
 
@@ -96,7 +96,7 @@ def test_a_divergent_barrier(cuda, compile_ptx, launch):
         if cuda.threadIdx.x < n:
             cuda.syncthreads()
 
-    kernel = Kernel(compile_ptx(kernel, "int64"))
+    kernel = EmulatedKernel(compile_ptx(kernel, "int64"))
     launch(kernel, (1,), (64,), c_int64(64))
     with pytest.raises(Fault, match="barrier"):
         launch(kernel, (1,), (64,), c_int64(40))
@@ -114,5 +114,5 @@ def test_scalar_arguments_tables_and_line_information(cuda, compile_ptx, launch)
     ptx = compile_ptx(kernel, "float64* int8 float64 uint16 float32 boolean", lineinfo=True)
     out = np.zeros(5)
     args = c_int8(-3), c_double(0.1), c_uint16(60000), c_float(1.5), c_bool(True)
-    launch(Kernel(ptx), (1,), (5,), out, *args)
+    launch(EmulatedKernel(ptx), (1,), (5,), out, *args)
     assert out.tolist() == [-6, 0.1 * 3, 300000, 10.5, 2]

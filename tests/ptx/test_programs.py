@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from opgen.testing.ptx import Kernel, Region
+from opgen.runtime.emulator.ptx import EmulatedKernel, Region
 
 # Leaves the thread's index in %r0, and moves %rd0 on to that element of a uint32 array.
 OWN_ELEMENT = "mov.u32 %r0, %tid.x; mad.wide.u32 %rd0, %r0, 4, %rd0;"
@@ -46,13 +46,13 @@ def test_threads_wait_inside_a_function_called_from_two_places(module, launch):
         st.global.u32 [%rd0], %r1;
     """
     out, i = np.zeros(64, np.uint32), np.arange(64)
-    launch(Kernel(module(body, 1, MIRROR)), (2,), (64,), out)
+    launch(EmulatedKernel(module(body, 1, MIRROR)), (2,), (64,), out)
     np.testing.assert_array_equal(out, 100 * i + 63 - i)
 
 
 def test_one_kernel_is_launched_from_several_threads(module, launch):
     body = f"{OWN_ELEMENT} ld.global.u32 %r1, [%rd0]; {CALL_MIRROR} st.global.u32 [%rd0], %r1;"
-    kernel = Kernel(module(body, 1, MIRROR))
+    kernel = EmulatedKernel(module(body, 1, MIRROR))
     arrays = np.arange(8 * 64, dtype=np.uint32).reshape(8, 64)
     expected = arrays[:, ::-1].copy()
     with ThreadPoolExecutor(4) as pool:
@@ -70,7 +70,7 @@ def test_shuffles(module, launch, mode, width):
         st.global.u32 [%rd0], %r0;
     """
     out, i = np.zeros(64, np.uint32), np.arange(64)
-    launch(Kernel(module(body, 1)), (1,), (64,), out)
+    launch(EmulatedKernel(module(body, 1)), (1,), (64,), out)
     source = {"up": i - 3, "down": i + 3, "bfly": i ^ 3, "idx": i - i % width + 3}[mode]
     np.testing.assert_array_equal(out, np.where(source // width == i // width, source, i + 1000))
 
@@ -83,7 +83,7 @@ def test_halves_of_a_warp_shuffle_apart(module, launch):
         st.global.u32 [%rd0], %r1;
     """
     out = np.zeros(32, np.int32)
-    launch(Kernel(module(body, 1)), (1,), (32,), out)
+    launch(EmulatedKernel(module(body, 1)), (1,), (32,), out)
     from_outside_the_mask = -1
     assert out.tolist() == [*(i ^ 1 for i in range(16)), from_outside_the_mask, *range(16, 31)]
 
@@ -101,7 +101,9 @@ def test_generic_addresses_reach_each_space(module, launch, space):
         st.global.cs.v2.u64 [%rd0], {{%rd3, %rd4}};
     """
     out = np.zeros(2, np.int64)
-    launch(Kernel(module(body, 1, "" if space == "local" else declaration)), (1,), (1,), out)
+    launch(
+        EmulatedKernel(module(body, 1, "" if space == "local" else declaration)), (1,), (1,), out
+    )
     assert out.tolist() == [-4, 2 << 32 | 1]
 
 
@@ -116,7 +118,7 @@ def test_initialised_tables(module, launch):
         st.global.v4.f32 [%rd0], {%r0, %r1, %r2, %r3};
     """
     out = np.ones(4, np.float32)
-    launch(Kernel(module(body, 1, declarations)), (1,), (1,), out)
+    launch(EmulatedKernel(module(body, 1, declarations)), (1,), (1,), out)
     assert out.tolist() == [0.5, 1.5, 0, 10]
 
 
@@ -138,7 +140,7 @@ def test_three_dimensional_launch(module, launch):
     body = f"""mov.u32 %r0, 0; {index}
         mad.wide.u32 %rd0, %r0, 4, %rd0; mov.u32 %r1, %laneid; st.global.u32 [%rd0], %r1;"""
     out = np.zeros((2 * 3 * 4, 5 * 6 * 7), np.uint32)
-    launch(Kernel(module(body, 1)), (2, 3, 4), (5, 6, 7), out)
+    launch(EmulatedKernel(module(body, 1)), (2, 3, 4), (5, 6, 7), out)
     assert (out == np.arange(5 * 6 * 7) % 32).all()
 
 
@@ -148,7 +150,11 @@ def test_chosen_blocks_of_the_largest_grid(module, launch):
         ld.global.u32 %r3, [%rd0+12]; add.u32 %r3, %r3, 1;
         st.global.v4.u32 [%rd0], {%r0, %r1, %r2, %r3};
     """
-    kernel, grid, out = Kernel(module(body, 1)), (2**31 - 1, 65535, 65535), np.zeros(4, np.uint32)
+    kernel, grid, out = (
+        EmulatedKernel(module(body, 1)),
+        (2**31 - 1, 65535, 65535),
+        np.zeros(4, np.uint32),
+    )
     launch(kernel, grid, (1,), out, blocks=[])
     launch(kernel, grid, (1,), out, blocks=iter([(0, 0, 0), (2**31 - 2, 7, 65534)]))
     assert out.tolist() == [2**31 - 2, 7, 65534, 2]
@@ -158,14 +164,16 @@ def test_a_store_may_go_where_an_input_and_an_output_overlap(module):
     cell = ctypes.c_uint32()
     start = ctypes.addressof(cell)
     memory = [Region(start, start + 4, writable) for writable in (False, True)]
-    Kernel(module("st.u32 [%rd0], 7;", 1)).launch((1,), (1,), [ctypes.c_uint64(start)], memory)
+    EmulatedKernel(module("st.u32 [%rd0], 7;", 1)).launch(
+        (1,), (1,), [ctypes.c_uint64(start)], memory
+    )
     assert cell.value == 7
 
 
 def test_the_emulator_runs_without_numba(module):
     script = f"""if True:
         import sys
-        from opgen.testing.ptx import Kernel
+        from opgen.runtime.emulator.ptx import EmulatedKernel as Kernel
         Kernel({module("ex2.approx.f32 %r0, %r1;")!r}).launch((1,), (1,), [], [])
         assert "numba" not in sys.modules
     """

@@ -7,8 +7,8 @@ import pytest
 from scipy import special
 
 import opgen_ops as ops
+from opgen.language.dtypes import numpy_dtype
 from opgen.runtime.cpu.plan import blocks, program
-from opgen.runtime.dtypes import numpy_dtype
 
 # One for each size of element.
 DTYPES = ["int8", "bfloat16", "float32", "complex64", "complex128"]

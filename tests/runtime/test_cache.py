@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import opgen
-from opgen.runtime.jit import cache
+from opgen.runtime.lower import cache
 from support import ROOT, make_project
 
 CALL = """
@@ -58,7 +58,7 @@ def install(tmp_path):
 def test_an_edited_primitive_never_runs_the_old_code(python, install):
     variables = {"cwd": install, "OPGEN_CACHE_DIR": install / "cache"}
     assert python(CALL, **variables) == COMPILED
-    file = install / "opgen" / "runtime" / "jit" / "arithmetic.py"
+    file = install / "opgen" / "runtime" / "lower" / "arithmetic.py"
     file.write_text(file.read_text().replace("m.where(x > y, x, y)", "m.where(x > y, x, -y)"))
     assert python(CALL, **variables) == "[-3.0, 5.0] True"
 
@@ -88,9 +88,15 @@ def _imported_files(path):
 @pytest.mark.parametrize(
     ("device", "starts"),
     [
-        ("cpu", ["cpu/kernel", "cpu/emit/loop", "cpu/compiler"]),
-        ("engine", ["cpu/engine/calls", "cpu/engine/steps", "cpu/engine/pool", "cpu/compiler"]),
-        ("cuda", ["cuda/kernel", "cuda/emit/function", "cuda/accumulators", "cuda/toolchain"]),
+        ("cpu", ["cpu/kernel", "cpu/emit/loop", "cpu/emit/compiler"]),
+        (
+            "cpu-engine",
+            ["cpu/engine/calls", "cpu/engine/steps", "cpu/engine/pool", "cpu/emit/compiler"],
+        ),
+        (
+            "cuda",
+            ["cuda/kernel", "cuda/emit/function", "cuda/emit/accumulators", "cuda/emit/compiler"],
+        ),
     ],
 )
 def test_the_key_covers_every_file_that_the_compiler_imports(device, starts):

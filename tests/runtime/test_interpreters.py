@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 import opgen_ops as ops
-from opgen.runtime import layouts
-from opgen.runtime.cpu.engine import objects
+from opgen.runtime.cpu.engine import native, objects
 from support import make_project
 
 
@@ -22,7 +21,7 @@ def test_the_engine_reads_each_field_that_it_needs():
     np.testing.assert_array_equal(shifted[1:], x[:3] + 1)
     ops.add(x, x, out=shifted)
     shifted.flags.writeable = False
-    assert layouts.fingerprint((x, x, shifted), np.array([2, 2])) is None
+    assert native.fingerprint()((x, x, shifted), np.array([2, 2])) is None
     with pytest.raises(ValueError, match="read-only"):
         ops.add(x, x, out=shifted)
 
@@ -73,7 +72,7 @@ def test_a_new_op_is_generated_and_differentiated(tmp_path):
 
 def test_a_field_that_is_not_found_gives_an_error(python):
     script = """
-        from opgen.runtime.cpu.engine import objects
+        from opgen.runtime.cpu.engine import native, objects
         words = objects._words
         objects._words = lambda x: [0] * 9 if isinstance(x, np.ndarray) else words(x)
         try:
@@ -87,8 +86,8 @@ def test_a_field_that_is_not_found_gives_an_error(python):
 def test_other_offsets_never_load_this_builds_engine(python):
     """Nothing is run here: the offsets are false."""
     script = """
-        from opgen.runtime.cpu import native
-        from opgen.runtime.jit import cache
+        from opgen.runtime.cpu.engine import native
+        from opgen.runtime.lower import cache
         def stop(key, build):
             raise LookupError(key)
         cache.fetch, found = stop, native.offsets()

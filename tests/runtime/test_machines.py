@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 import opgen_ops as ops
-from opgen.runtime.cpu import compiler, host, native
-from opgen.runtime.cpu.emit.loop import CpuLoop
-from opgen.runtime.dtypes import numpy_dtype
-from opgen.runtime.jit.staging import Frame
+from opgen.language.dtypes import numpy_dtype
+from opgen.runtime.cpu import host
+from opgen.runtime.cpu.emit import compiler
+from opgen.runtime.cpu.emit.staging import Frame, staged
+from opgen.runtime.cpu.engine import native
 
 EVERYDAY_OPS = """
     import hashlib, ml_dtypes
@@ -56,7 +57,7 @@ def optimized(monkeypatch):
         monkeypatch.setattr(native, "kernel_function", lambda *a: used.append(a) or original(*a))
         function(*args)
         ((source, kernel, variant),) = used
-        return compiler.to_llvm(source.names[kernel], [Frame(CpuLoop, variant)], "kernel")
+        return compiler.to_llvm(staged(source.module, kernel), [Frame(variant)], "kernel")
 
     return module_of
 

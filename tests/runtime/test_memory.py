@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import opgen_ops as ops
-from opgen.runtime.cpu import buffers
+from opgen.runtime.cpu.engine import buffers
 
 LARGE = buffers.LEAST_BYTES // 4
 SMALL_BUFFER = 2 << 20

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import opgen_ops as ops
-from opgen.runtime import op
+from opgen.runtime.call import op
 
 
 def twice(function, *args, **options):
@@ -62,7 +62,7 @@ def test_numpy_scalars_reuse_a_plan_and_keep_their_own_values(monkeypatch):
     x = np.arange(3, dtype=np.float32)
     twice(ops.scale, x, np.float64(2), 0.0)
     twice(ops.multiply, x, np.float32(2))
-    monkeypatch.setattr(op.backends, "owner", None)
+    monkeypatch.setattr(op.registry, "owner", None)
     assert ops.scale(x, np.float32(3), 0.0).tolist() == [0, 3, 6]
     assert ops.multiply(x, np.float32(5)).tolist() == [0, 5, 10]
     monkeypatch.undo()

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import opgen_ops as ops
-from opgen.runtime import backends, dtypes
+from opgen.language import dtypes
+from opgen.runtime import backends
 
 SIZES = [0, 1, 1, 2, 3, 5, 8, 16, 17, 33, 64, 130, 700]
 

@@ -6,9 +6,9 @@ import random
 import numpy as np
 import pytest
 
-from opgen.formula.evaluate import apply_numpy
-from opgen.runtime.symbols import PRIMITIVES
-from opgen.runtime.weak.spans import ON_INTEGERS, span_of
+from opgen.formula.weak.spans import span_of
+from opgen.language.integers import ON_INTEGERS
+from opgen.language.symbols import PRIMITIVES
 
 
 def test_every_primitive_of_integers_has_a_rule():
@@ -22,7 +22,7 @@ def test_a_span_holds_all_of_numpys_results_and_is_exact_for_numbers(name):
     for _ in range(100):
         spans = [tuple(sorted(rng.choices(range(-12, 13), k=2))) for _ in range(primitive.arity)]
         points = list(itertools.product(*(range(low, high + 1) for low, high in spans)))
-        results = apply_numpy(primitive, tuple(np.array(points).T))
+        results = primitive.evaluate(tuple(np.array(points).T))
         low, high = span_of(name, spans)
         assert low <= results.min() <= results.max() <= high, spans
         k = rng.randrange(len(points))

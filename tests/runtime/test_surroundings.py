@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from opgen.runtime.cpu import cores
-from opgen.runtime.jit.undisturbed import signals_held
+from opgen.runtime.cpu.engine import cores
+from opgen.undisturbed import signals_held
 from support import write_project
 
 on_x86_linux = pytest.mark.skipif(
@@ -109,7 +109,7 @@ def test_a_held_signal_reaches_its_handler_afterwards():
 def test_the_cache_makes_no_stray_folder(python, tmp_path, variables, made):
     script = f"""
         import os, pwd
-        from opgen.runtime.jit import cache
+        from opgen.runtime.lower import cache
         for name in ("HOME", "OPGEN_CACHE_DIR", "XDG_CACHE_HOME"):
             os.environ.pop(name, None)
         os.environ.update({variables})

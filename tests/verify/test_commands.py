@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 
 from opgen.runtime import backends
-from opgen.runtime.backend import Backend
-from opgen.runtime.cuda import toolchain
+from opgen.runtime.call import registry
+from opgen.runtime.call.backend import Backend
+from opgen.runtime.cuda.emit import compiler
 from support import run_cli
 
 PRODUCT = "@opgen.elementwise(reference=np.multiply, tolerance=0)\ndef f(x, y): return x * y"
@@ -22,7 +23,7 @@ COMPOSITE = """
     @opgen.composite
     def f(ops, x, y): return product(x, y)
     """
-needs_compiler = pytest.mark.skipif(bool(toolchain.why_missing()), reason="needs the cuda extra")
+needs_compiler = pytest.mark.skipif(bool(compiler.why_missing()), reason="needs the cuda extra")
 
 
 class Box:
@@ -63,10 +64,10 @@ def install(monkeypatch):
     def register(kernel=multiply):
         points = {"boxes": lambda: Boxes(kernel), "faulty": lambda: 1 / 0}
         plugins = {name: SimpleNamespace(load=load, value=name) for name, load in points.items()}
-        load, built_in = backends._load.__wrapped__, backends._load
-        monkeypatch.setattr(backends, "_plugins", lambda: plugins)
+        load, built_in = registry._load.__wrapped__, registry._load
+        monkeypatch.setattr(registry, "_plugins", lambda: plugins)
         loaded = {name: load(name) for name in plugins}
-        monkeypatch.setattr(backends, "_load", lambda name: loaded.get(name) or built_in(name))
+        monkeypatch.setattr(registry, "_load", lambda name: loaded.get(name) or built_in(name))
 
     return register
 

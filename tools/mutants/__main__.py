@@ -13,8 +13,8 @@ from dataclasses import replace
 import numpy as np
 
 from opgen.codegen import project, settings
+from opgen.language.symbols import FormulaError
 from opgen.runtime import backends
-from opgen.runtime.symbols import FormulaError
 from opgen.testing.verify import Options, Subject, subjects, verify
 from tools.mutants.evaluated import Evaluated, Unbuildable
 from tools.mutants.mutations import KINDS, Mutation, mutations

@@ -7,8 +7,8 @@ import numpy as np
 
 from opgen.formula.evaluate import Evaluation
 from opgen.formula.graph import Node
-from opgen.runtime import dtypes
-from opgen.runtime.arguments import is_number
+from opgen.language import dtypes
+from opgen.language.dtypes import is_number
 from opgen.testing.verify import Subject, oracle
 from opgen.testing.verify.numbers import convert, is_inexact, wide, widen
 

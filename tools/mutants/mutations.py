@@ -10,7 +10,7 @@ from typing import Any
 
 from opgen import math as m
 from opgen.codegen.bound import Bound
-from opgen.formula.graph import DTypeOf, Graph, Node, reachable
+from opgen.formula.graph import DTypeSymbol, Graph, Node, reachable
 
 KINDS = "constant", "comparison", "sign", "swapped operand", "dropped term"
 
@@ -58,14 +58,14 @@ class Mutation:
         made: dict[Node, Any] = {}
 
         def rebuilt(arg: Any) -> Any:
-            if isinstance(arg, DTypeOf):
+            if isinstance(arg, DTypeSymbol):
                 return made[arg.node].dtype
             return made[arg] if isinstance(arg, Node) else arg
 
         for node in _nodes(bound):
             build = self.change if node.number in self.nodes else node.op
             args = map(rebuilt, node.args)
-            made[node] = build(*args) if build else graph.input(node.key, node.level)
+            made[node] = build(*args) if build else graph.read(node.operand)
         cases = {
             case: replace(case, outputs={key: rebuilt(v) for key, v in case.outputs.items()})
             for case in formula.traced
@@ -82,7 +82,9 @@ def mutations(bound: Bound) -> Iterator[Mutation]:
     sites: dict[Any, list[Node]] = {}
     for node in _nodes(bound):
         if node.op:
-            constants = tuple(None if isinstance(a, Node | DTypeOf) else repr(a) for a in node.args)
+            constants = tuple(
+                None if isinstance(a, Node | DTypeSymbol) else repr(a) for a in node.args
+            )
             sites.setdefault((node.origin, node.op, constants), []).append(node)
     for nodes in sites.values():
         numbers = frozenset(node.number for node in nodes)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from opgen.runtime import dtypes
+from opgen.language import dtypes
 from opgen.testing.verify import Subject, oracle
 from opgen.testing.verify.draw import Refused, draw, gradient_arguments
 from opgen.testing.verify.numbers import Array, convert, is_inexact, name_of, widen

@@ -2,119 +2,91 @@
 # Do not edit; run `opgen generate`.
 """_add_terms on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, store
+
+from ..formulas._add_terms import (
+    add_terms_1,
+    add_terms_2,
+    add_terms_3,
+    add_terms_4,
+    add_terms_5,
+    add_terms_6,
+    add_terms_7,
+    add_terms_8,
+)
 
 
 # When b is given, c is given, d is given.
-@formula
-def add_terms_1(a, b, c, d):
-    return a + b + c + d
-
-
 def kernel_1(frame):
     a, b, c, d, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, add_terms_1(load(a, at), load(b, at), load(c, at), load(d, at)))
 
 
 # When b is given, c is given, d is None.
-@formula
-def add_terms_2(a, b, c):
-    return a + b + c
-
-
 def kernel_2(frame):
     a, b, c, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, add_terms_2(load(a, at), load(b, at), load(c, at)))
 
 
 # When b is given, c is None, d is given.
-@formula
-def add_terms_3(a, b, d):
-    return a + b + d
-
-
 def kernel_3(frame):
     a, b, d, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, add_terms_3(load(a, at), load(b, at), load(d, at)))
 
 
 # When b is given, c is None, d is None.
-@formula
-def add_terms_4(a, b):
-    return a + b
-
-
 def kernel_4(frame):
     a, b, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, add_terms_4(load(a, at), load(b, at)))
 
 
 # When b is None, c is given, d is given.
-@formula
-def add_terms_5(a, c, d):
-    return a + c + d
-
-
 def kernel_5(frame):
     a, c, d, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, add_terms_5(load(a, at), load(c, at), load(d, at)))
 
 
 # When b is None, c is given, d is None.
-@formula
-def add_terms_6(a, c):
-    return a + c
-
-
 def kernel_6(frame):
     a, c, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, add_terms_6(load(a, at), load(c, at)))
 
 
 # When b is None, c is None, d is given.
-@formula
-def add_terms_7(a, d):
-    return a + d
-
-
 def kernel_7(frame):
     a, d, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, add_terms_7(load(a, at), load(d, at)))
 
 
 # When b is None, c is None, d is None.
-@formula
-def add_terms_8(a):
-    return a
-
-
 def kernel_8(frame):
     a, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, add_terms_8(load(a, at)))

@@ -2,27 +2,20 @@
 # Do not edit; run `opgen generate`.
 """_gated_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, store
 
-
-@formula
-def gated_grad(x, y, out_grad):
-    out_grad_ = out_grad * y
-    gate = m.sigmoid(x)
-    out_0 = out_grad_ * m.conj(gate * (1 + x * (1 - gate)))
-    out_1 = out_grad * (x * gate)
-    return out_0, out_1
+from ..formulas._gated_grad import gated_grad
 
 
 def kernel(frame):
     x, y, out_grad, out_0, out_1 = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = gated_grad(load(x, at), load(y, at), load(out_grad, at))
             store(out_0, at, results[0])
             store(out_1, at, results[1])

@@ -2,26 +2,18 @@
 # Do not edit; run `opgen generate`.
 """_gated_pair_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, store
 
-
-@formula
-def gated_pair_grad(pair_row, out_grad, index):
-    x = m.take(pair_row, 0)
-    y = m.take(pair_row, 1)
-    out_grad_ = out_grad * y
-    gate = m.sigmoid(x)
-    t1 = out_grad_ * m.conj(gate * (1 + x * (1 - gate)))
-    return m.where(index == 0, t1, out_grad * (x * gate))
+from ..formulas._gated_pair_grad import gated_pair_grad
 
 
 def kernel(frame):
     pair_row, out_grad, index, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, gated_pair_grad(load(pair_row, at), load(out_grad, at), load(index, at)))

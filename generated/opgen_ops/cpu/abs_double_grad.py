@@ -2,22 +2,19 @@
 # Do not edit; run `opgen generate`.
 """abs_double_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
 
-
-@formula
-def abs_double_grad(x, grad_x_grad):
-    return m.real(grad_x_grad * m.conj(m.sign(x)))
+from ..formulas.abs_double_grad import abs_double_grad
 
 
 def kernel(frame):
     x, grad_x_grad, grad_out_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(grad_out_grad, at, abs_double_grad(load(x, at), load(grad_x_grad, at)))
-        finish(grad_out_grad, row)
+            at = position(frame, line, pack)
+            store_gradient(grad_out_grad, at, abs_double_grad(load(x, at), load(grad_x_grad, at)))
+        finish(grad_out_grad, line)

@@ -2,28 +2,21 @@
 # Do not edit; run `opgen generate`.
 """adagrad_ on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, store
+
+from ..formulas.adagrad_ import adagrad_1, adagrad_2
 
 
 # When multi_precision is False.
-@formula
-def adagrad_1(param, grad, moment, learning_rate, epsilon):
-    moment_out = moment + grad * grad
-    value = grad / (m.sqrt(moment_out) + epsilon)
-    step = m.cast(learning_rate, (value * 1).dtype) * value
-    param_out = param - step
-    return param_out, moment_out
-
-
 def kernel_1(frame):
     param, grad, moment, learning_rate, epsilon, param_out, moment_out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adagrad_1(
                 load(param, at),
                 load(grad, at),
@@ -36,15 +29,6 @@ def kernel_1(frame):
 
 
 # When master_param is given, multi_precision is True.
-@formula
-def adagrad_2(grad, moment, learning_rate, master_param, epsilon):
-    moment_out = moment + grad * grad
-    value = grad / (m.sqrt(moment_out) + epsilon)
-    step = m.cast(learning_rate, (value * 1).dtype) * value
-    master_param_out = master_param - step
-    return master_param_out, moment_out, master_param_out
-
-
 def kernel_2(frame):
     (
         grad,
@@ -56,9 +40,9 @@ def kernel_2(frame):
         moment_out,
         master_param_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adagrad_2(
                 load(grad, at),
                 load(moment, at),

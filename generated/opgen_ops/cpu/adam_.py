@@ -2,58 +2,33 @@
 # Do not edit; run `opgen generate`.
 """adam_ on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import (
-    formula,
-    load,
-    operands,
-    packs,
-    position,
-    row_results,
-    rows,
-    store,
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, row_results, store
+
+from ..formulas.adam_ import (
+    adam_1,
+    adam_2,
+    adam_3,
+    adam_4,
+    adam_5,
+    adam_6,
+    adam_7,
+    adam_8,
+    adam_per_row_1,
+    adam_per_row_2,
+    adam_per_row_3,
+    adam_per_row_4,
+    adam_per_row_5,
+    adam_per_row_6,
+    adam_per_row_7,
+    adam_per_row_8,
 )
 
 
 # When skip_update is given, multi_precision is False, amsgrad is False.
-@formula
-def adam_1(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    beta1_pow,
-    beta2_pow,
-    skip_update,
-    beta1,
-    beta2,
-    epsilon,
-):
-    first = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    second = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    root = m.sqrt(second)
-    direction = first / (root + m.cast(epsilon * correction, root.dtype))
-    factor = learning_rate * correction / (1 - beta1_pow)
-    new = param - m.cast(factor, (direction * 1).dtype) * direction
-    param_out = m.where(skip_update, param, new)
-    moment1_out = m.where(skip_update, moment1, first)
-    moment2_out = m.where(skip_update, moment2, second)
-    return param_out, moment1_out, moment2_out
-
-
-@formula
-def adam_1_per_row(beta1_pow, beta2_pow, skip_update, beta1, beta2):
-    beta1_pow_out = m.where(skip_update, beta1_pow, beta1_pow * beta1)
-    beta2_pow_out = m.where(skip_update, beta2_pow, beta2_pow * beta2)
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_1(frame):
     (
         param,
@@ -73,9 +48,9 @@ def kernel_1(frame):
         beta1_pow_out,
         beta2_pow_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adam_1(
                 load(param, at),
                 load(grad, at),
@@ -93,8 +68,8 @@ def kernel_1(frame):
             store(moment1_out, at, results[1])
             store(moment2_out, at, results[2])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = adam_1_per_row(
+            at = position(frame, line, pack)
+            results = adam_per_row_1(
                 load(beta1_pow, at),
                 load(beta2_pow, at),
                 load(skip_update, at),
@@ -106,44 +81,6 @@ def kernel_1(frame):
 
 
 # When moment2_max is given, skip_update is given, multi_precision is False, amsgrad is True.
-@formula
-def adam_2(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    moment2_max,
-    beta1_pow,
-    beta2_pow,
-    skip_update,
-    beta1,
-    beta2,
-    epsilon,
-):
-    first = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    second = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    factor = learning_rate * correction / (1 - beta1_pow)
-    moment1_out = m.where(skip_update, moment1, first)
-    moment2_out = m.where(skip_update, moment2, second)
-    largest = m.maximum(moment2_max, second)
-    root = m.sqrt(largest)
-    direction = first / (root + m.cast(epsilon * correction, root.dtype))
-    new = param - m.cast(factor, (direction * 1).dtype) * direction
-    param_out = m.where(skip_update, param, new)
-    moment2_max_out = m.where(skip_update, moment2_max, largest)
-    return param_out, moment1_out, moment2_out, moment2_max_out
-
-
-@formula
-def adam_2_per_row(beta1_pow, beta2_pow, skip_update, beta1, beta2):
-    beta1_pow_out = m.where(skip_update, beta1_pow, beta1_pow * beta1)
-    beta2_pow_out = m.where(skip_update, beta2_pow, beta2_pow * beta2)
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_2(frame):
     (
         param,
@@ -165,9 +102,9 @@ def kernel_2(frame):
         beta1_pow_out,
         beta2_pow_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adam_2(
                 load(param, at),
                 load(grad, at),
@@ -187,8 +124,8 @@ def kernel_2(frame):
             store(moment2_out, at, results[2])
             store(moment2_max_out, at, results[3])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = adam_2_per_row(
+            at = position(frame, line, pack)
+            results = adam_per_row_2(
                 load(beta1_pow, at),
                 load(beta2_pow, at),
                 load(skip_update, at),
@@ -200,43 +137,6 @@ def kernel_2(frame):
 
 
 # When master_param is given, skip_update is given, multi_precision is True, amsgrad is False.
-@formula
-def adam_3(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    beta1_pow,
-    beta2_pow,
-    master_param,
-    skip_update,
-    beta1,
-    beta2,
-    epsilon,
-):
-    first = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    second = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    root = m.sqrt(second)
-    direction = first / (root + m.cast(epsilon * correction, root.dtype))
-    factor = learning_rate * correction / (1 - beta1_pow)
-    moment1_out = m.where(skip_update, moment1, first)
-    moment2_out = m.where(skip_update, moment2, second)
-    new = master_param - m.cast(factor, (direction * 1).dtype) * direction
-    param_out = m.where(skip_update, param, new)
-    master_param_out = m.where(skip_update, master_param, new)
-    return param_out, moment1_out, moment2_out, master_param_out
-
-
-@formula
-def adam_3_per_row(beta1_pow, beta2_pow, skip_update, beta1, beta2):
-    beta1_pow_out = m.where(skip_update, beta1_pow, beta1_pow * beta1)
-    beta2_pow_out = m.where(skip_update, beta2_pow, beta2_pow * beta2)
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_3(frame):
     (
         param,
@@ -258,9 +158,9 @@ def kernel_3(frame):
         beta1_pow_out,
         beta2_pow_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adam_3(
                 load(param, at),
                 load(grad, at),
@@ -280,8 +180,8 @@ def kernel_3(frame):
             store(moment2_out, at, results[2])
             store(master_param_out, at, results[3])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = adam_3_per_row(
+            at = position(frame, line, pack)
+            results = adam_per_row_3(
                 load(beta1_pow, at),
                 load(beta2_pow, at),
                 load(skip_update, at),
@@ -294,46 +194,6 @@ def kernel_3(frame):
 
 # When moment2_max is given, master_param is given, skip_update is given, multi_precision is True,
 # amsgrad is True.
-@formula
-def adam_4(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    moment2_max,
-    beta1_pow,
-    beta2_pow,
-    master_param,
-    skip_update,
-    beta1,
-    beta2,
-    epsilon,
-):
-    first = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    second = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    factor = learning_rate * correction / (1 - beta1_pow)
-    moment1_out = m.where(skip_update, moment1, first)
-    moment2_out = m.where(skip_update, moment2, second)
-    largest = m.maximum(moment2_max, second)
-    root = m.sqrt(largest)
-    direction = first / (root + m.cast(epsilon * correction, root.dtype))
-    moment2_max_out = m.where(skip_update, moment2_max, largest)
-    new = master_param - m.cast(factor, (direction * 1).dtype) * direction
-    param_out = m.where(skip_update, param, new)
-    master_param_out = m.where(skip_update, master_param, new)
-    return param_out, moment1_out, moment2_out, moment2_max_out, master_param_out
-
-
-@formula
-def adam_4_per_row(beta1_pow, beta2_pow, skip_update, beta1, beta2):
-    beta1_pow_out = m.where(skip_update, beta1_pow, beta1_pow * beta1)
-    beta2_pow_out = m.where(skip_update, beta2_pow, beta2_pow * beta2)
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_4(frame):
     (
         param,
@@ -357,9 +217,9 @@ def kernel_4(frame):
         beta1_pow_out,
         beta2_pow_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adam_4(
                 load(param, at),
                 load(grad, at),
@@ -381,8 +241,8 @@ def kernel_4(frame):
             store(moment2_max_out, at, results[3])
             store(master_param_out, at, results[4])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = adam_4_per_row(
+            at = position(frame, line, pack)
+            results = adam_per_row_4(
                 load(beta1_pow, at),
                 load(beta2_pow, at),
                 load(skip_update, at),
@@ -394,37 +254,6 @@ def kernel_4(frame):
 
 
 # When skip_update is None, multi_precision is False, amsgrad is False.
-@formula
-def adam_5(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    beta1_pow,
-    beta2_pow,
-    beta1,
-    beta2,
-    epsilon,
-):
-    moment1_out = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    moment2_out = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    root = m.sqrt(moment2_out)
-    direction = moment1_out / (root + m.cast(epsilon * correction, root.dtype))
-    factor = learning_rate * correction / (1 - beta1_pow)
-    param_out = param - m.cast(factor, (direction * 1).dtype) * direction
-    return param_out, moment1_out, moment2_out
-
-
-@formula
-def adam_5_per_row(beta1_pow, beta2_pow, beta1, beta2):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_5(frame):
     (
         param,
@@ -443,9 +272,9 @@ def kernel_5(frame):
         beta1_pow_out,
         beta2_pow_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adam_5(
                 load(param, at),
                 load(grad, at),
@@ -462,8 +291,8 @@ def kernel_5(frame):
             store(moment1_out, at, results[1])
             store(moment2_out, at, results[2])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = adam_5_per_row(
+            at = position(frame, line, pack)
+            results = adam_per_row_5(
                 load(beta1_pow, at),
                 load(beta2_pow, at),
                 load(beta1, at),
@@ -474,39 +303,6 @@ def kernel_5(frame):
 
 
 # When moment2_max is given, skip_update is None, multi_precision is False, amsgrad is True.
-@formula
-def adam_6(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    moment2_max,
-    beta1_pow,
-    beta2_pow,
-    beta1,
-    beta2,
-    epsilon,
-):
-    moment1_out = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    moment2_out = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    factor = learning_rate * correction / (1 - beta1_pow)
-    moment2_max_out = m.maximum(moment2_max, moment2_out)
-    root = m.sqrt(moment2_max_out)
-    direction = moment1_out / (root + m.cast(epsilon * correction, root.dtype))
-    param_out = param - m.cast(factor, (direction * 1).dtype) * direction
-    return param_out, moment1_out, moment2_out, moment2_max_out
-
-
-@formula
-def adam_6_per_row(beta1_pow, beta2_pow, beta1, beta2):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_6(frame):
     (
         param,
@@ -527,9 +323,9 @@ def kernel_6(frame):
         beta1_pow_out,
         beta2_pow_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adam_6(
                 load(param, at),
                 load(grad, at),
@@ -548,8 +344,8 @@ def kernel_6(frame):
             store(moment2_out, at, results[2])
             store(moment2_max_out, at, results[3])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = adam_6_per_row(
+            at = position(frame, line, pack)
+            results = adam_per_row_6(
                 load(beta1_pow, at),
                 load(beta2_pow, at),
                 load(beta1, at),
@@ -560,37 +356,6 @@ def kernel_6(frame):
 
 
 # When master_param is given, skip_update is None, multi_precision is True, amsgrad is False.
-@formula
-def adam_7(
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    beta1_pow,
-    beta2_pow,
-    master_param,
-    beta1,
-    beta2,
-    epsilon,
-):
-    moment1_out = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    moment2_out = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    root = m.sqrt(moment2_out)
-    direction = moment1_out / (root + m.cast(epsilon * correction, root.dtype))
-    factor = learning_rate * correction / (1 - beta1_pow)
-    master_param_out = master_param - m.cast(factor, (direction * 1).dtype) * direction
-    return master_param_out, moment1_out, moment2_out, master_param_out
-
-
-@formula
-def adam_7_per_row(beta1_pow, beta2_pow, beta1, beta2):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_7(frame):
     (
         grad,
@@ -610,9 +375,9 @@ def kernel_7(frame):
         beta1_pow_out,
         beta2_pow_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adam_7(
                 load(grad, at),
                 load(learning_rate, at),
@@ -630,8 +395,8 @@ def kernel_7(frame):
             store(moment2_out, at, results[2])
             store(master_param_out, at, results[3])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = adam_7_per_row(
+            at = position(frame, line, pack)
+            results = adam_per_row_7(
                 load(beta1_pow, at),
                 load(beta2_pow, at),
                 load(beta1, at),
@@ -643,39 +408,6 @@ def kernel_7(frame):
 
 # When moment2_max is given, master_param is given, skip_update is None, multi_precision is True,
 # amsgrad is True.
-@formula
-def adam_8(
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    moment2_max,
-    beta1_pow,
-    beta2_pow,
-    master_param,
-    beta1,
-    beta2,
-    epsilon,
-):
-    moment1_out = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    moment2_out = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    factor = learning_rate * correction / (1 - beta1_pow)
-    moment2_max_out = m.maximum(moment2_max, moment2_out)
-    root = m.sqrt(moment2_max_out)
-    direction = moment1_out / (root + m.cast(epsilon * correction, root.dtype))
-    master_param_out = master_param - m.cast(factor, (direction * 1).dtype) * direction
-    return master_param_out, moment1_out, moment2_out, moment2_max_out, master_param_out
-
-
-@formula
-def adam_8_per_row(beta1_pow, beta2_pow, beta1, beta2):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_8(frame):
     (
         grad,
@@ -697,9 +429,9 @@ def kernel_8(frame):
         beta1_pow_out,
         beta2_pow_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adam_8(
                 load(grad, at),
                 load(learning_rate, at),
@@ -719,8 +451,8 @@ def kernel_8(frame):
             store(moment2_max_out, at, results[3])
             store(master_param_out, at, results[4])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = adam_8_per_row(
+            at = position(frame, line, pack)
+            results = adam_per_row_8(
                 load(beta1_pow, at),
                 load(beta2_pow, at),
                 load(beta1, at),

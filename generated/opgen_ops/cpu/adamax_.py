@@ -2,25 +2,16 @@
 # Do not edit; run `opgen generate`.
 """adamax_ on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, store
+
+from ..formulas.adamax_ import adamax_1, adamax_2
 
 
 # When multi_precision is False.
-@formula
-def adamax_1(param, grad, learning_rate, moment, inf_norm, beta1_pow, beta1, beta2, epsilon):
-    moment_out = beta1 * moment + (1 - beta1) * grad
-    inf_norm_out = m.maximum(m.abs(grad), beta2 * inf_norm + epsilon)
-    factor = learning_rate / (1 - beta1_pow)
-    value = moment_out / inf_norm_out
-    step = m.cast(factor, (value * 1).dtype) * value
-    param_out = param - step
-    return param_out, moment_out, inf_norm_out
-
-
 def kernel_1(frame):
     (
         param,
@@ -36,9 +27,9 @@ def kernel_1(frame):
         moment_out,
         inf_norm_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adamax_1(
                 load(param, at),
                 load(grad, at),
@@ -56,17 +47,6 @@ def kernel_1(frame):
 
 
 # When master_param is given, multi_precision is True.
-@formula
-def adamax_2(grad, learning_rate, moment, inf_norm, beta1_pow, master_param, beta1, beta2, epsilon):
-    moment_out = beta1 * moment + (1 - beta1) * grad
-    inf_norm_out = m.maximum(m.abs(grad), beta2 * inf_norm + epsilon)
-    factor = learning_rate / (1 - beta1_pow)
-    value = moment_out / inf_norm_out
-    step = m.cast(factor, (value * 1).dtype) * value
-    master_param_out = master_param - step
-    return master_param_out, moment_out, inf_norm_out, master_param_out
-
-
 def kernel_2(frame):
     (
         grad,
@@ -83,9 +63,9 @@ def kernel_2(frame):
         inf_norm_out,
         master_param_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adamax_2(
                 load(grad, at),
                 load(learning_rate, at),

@@ -2,60 +2,49 @@
 # Do not edit; run `opgen generate`.
 """adamw_ on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import (
-    formula,
-    load,
-    operands,
-    packs,
-    position,
-    row_results,
-    rows,
-    store,
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, row_results, store
+
+from ..formulas.adamw_ import (
+    adamw_1,
+    adamw_2,
+    adamw_3,
+    adamw_4,
+    adamw_5,
+    adamw_6,
+    adamw_7,
+    adamw_8,
+    adamw_9,
+    adamw_10,
+    adamw_11,
+    adamw_12,
+    adamw_13,
+    adamw_14,
+    adamw_15,
+    adamw_16,
+    adamw_per_row_1,
+    adamw_per_row_2,
+    adamw_per_row_3,
+    adamw_per_row_4,
+    adamw_per_row_5,
+    adamw_per_row_6,
+    adamw_per_row_7,
+    adamw_per_row_8,
+    adamw_per_row_9,
+    adamw_per_row_10,
+    adamw_per_row_11,
+    adamw_per_row_12,
+    adamw_per_row_13,
+    adamw_per_row_14,
+    adamw_per_row_15,
+    adamw_per_row_16,
 )
 
 
 # When skip_update is given, with_decay is False, multi_precision is False, amsgrad is False.
-@formula
-def adamw_1(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    beta1_pow,
-    beta2_pow,
-    skip_update,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-):
-    rate = learning_rate * lr_ratio
-    first = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    second = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    root = m.sqrt(second)
-    direction = first / (root + m.cast(epsilon * correction, root.dtype))
-    factor = rate * correction / (1 - beta1_pow)
-    new = param - m.cast(factor, (direction * 1).dtype) * direction
-    param_out = m.where(skip_update, param, new)
-    moment1_out = m.where(skip_update, moment1, first)
-    moment2_out = m.where(skip_update, moment2, second)
-    return param_out, moment1_out, moment2_out
-
-
-@formula
-def adamw_1_per_row(beta1_pow, beta2_pow, skip_update, beta1, beta2):
-    beta1_pow_out = m.where(skip_update, beta1_pow, beta1_pow * beta1)
-    beta2_pow_out = m.where(skip_update, beta2_pow, beta2_pow * beta2)
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_1(frame):
     (
         param,
@@ -76,9 +65,9 @@ def kernel_1(frame):
         beta1_pow_out,
         beta2_pow_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adamw_1(
                 load(param, at),
                 load(grad, at),
@@ -97,8 +86,8 @@ def kernel_1(frame):
             store(moment1_out, at, results[1])
             store(moment2_out, at, results[2])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = adamw_1_per_row(
+            at = position(frame, line, pack)
+            results = adamw_per_row_1(
                 load(beta1_pow, at),
                 load(beta2_pow, at),
                 load(skip_update, at),
@@ -111,46 +100,6 @@ def kernel_1(frame):
 
 # When moment2_max is given, skip_update is given, with_decay is False, multi_precision is False,
 # amsgrad is True.
-@formula
-def adamw_2(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    moment2_max,
-    beta1_pow,
-    beta2_pow,
-    skip_update,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-):
-    rate = learning_rate * lr_ratio
-    first = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    second = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    factor = rate * correction / (1 - beta1_pow)
-    moment1_out = m.where(skip_update, moment1, first)
-    moment2_out = m.where(skip_update, moment2, second)
-    largest = m.maximum(moment2_max, second)
-    root = m.sqrt(largest)
-    direction = first / (root + m.cast(epsilon * correction, root.dtype))
-    new = param - m.cast(factor, (direction * 1).dtype) * direction
-    param_out = m.where(skip_update, param, new)
-    moment2_max_out = m.where(skip_update, moment2_max, largest)
-    return param_out, moment1_out, moment2_out, moment2_max_out
-
-
-@formula
-def adamw_2_per_row(beta1_pow, beta2_pow, skip_update, beta1, beta2):
-    beta1_pow_out = m.where(skip_update, beta1_pow, beta1_pow * beta1)
-    beta2_pow_out = m.where(skip_update, beta2_pow, beta2_pow * beta2)
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_2(frame):
     (
         param,
@@ -173,9 +122,9 @@ def kernel_2(frame):
         beta1_pow_out,
         beta2_pow_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adamw_2(
                 load(param, at),
                 load(grad, at),
@@ -196,8 +145,8 @@ def kernel_2(frame):
             store(moment2_out, at, results[2])
             store(moment2_max_out, at, results[3])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = adamw_2_per_row(
+            at = position(frame, line, pack)
+            results = adamw_per_row_2(
                 load(beta1_pow, at),
                 load(beta2_pow, at),
                 load(skip_update, at),
@@ -210,45 +159,6 @@ def kernel_2(frame):
 
 # When master_param is given, skip_update is given, with_decay is False, multi_precision is True,
 # amsgrad is False.
-@formula
-def adamw_3(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    beta1_pow,
-    beta2_pow,
-    master_param,
-    skip_update,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-):
-    rate = learning_rate * lr_ratio
-    first = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    second = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    root = m.sqrt(second)
-    direction = first / (root + m.cast(epsilon * correction, root.dtype))
-    factor = rate * correction / (1 - beta1_pow)
-    moment1_out = m.where(skip_update, moment1, first)
-    moment2_out = m.where(skip_update, moment2, second)
-    new = master_param - m.cast(factor, (direction * 1).dtype) * direction
-    param_out = m.where(skip_update, param, new)
-    master_param_out = m.where(skip_update, master_param, new)
-    return param_out, moment1_out, moment2_out, master_param_out
-
-
-@formula
-def adamw_3_per_row(beta1_pow, beta2_pow, skip_update, beta1, beta2):
-    beta1_pow_out = m.where(skip_update, beta1_pow, beta1_pow * beta1)
-    beta2_pow_out = m.where(skip_update, beta2_pow, beta2_pow * beta2)
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_3(frame):
     (
         param,
@@ -271,9 +181,9 @@ def kernel_3(frame):
         beta1_pow_out,
         beta2_pow_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adamw_3(
                 load(param, at),
                 load(grad, at),
@@ -294,8 +204,8 @@ def kernel_3(frame):
             store(moment2_out, at, results[2])
             store(master_param_out, at, results[3])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = adamw_3_per_row(
+            at = position(frame, line, pack)
+            results = adamw_per_row_3(
                 load(beta1_pow, at),
                 load(beta2_pow, at),
                 load(skip_update, at),
@@ -308,48 +218,6 @@ def kernel_3(frame):
 
 # When moment2_max is given, master_param is given, skip_update is given, with_decay is False,
 # multi_precision is True, amsgrad is True.
-@formula
-def adamw_4(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    moment2_max,
-    beta1_pow,
-    beta2_pow,
-    master_param,
-    skip_update,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-):
-    rate = learning_rate * lr_ratio
-    first = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    second = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    factor = rate * correction / (1 - beta1_pow)
-    moment1_out = m.where(skip_update, moment1, first)
-    moment2_out = m.where(skip_update, moment2, second)
-    largest = m.maximum(moment2_max, second)
-    root = m.sqrt(largest)
-    direction = first / (root + m.cast(epsilon * correction, root.dtype))
-    moment2_max_out = m.where(skip_update, moment2_max, largest)
-    new = master_param - m.cast(factor, (direction * 1).dtype) * direction
-    param_out = m.where(skip_update, param, new)
-    master_param_out = m.where(skip_update, master_param, new)
-    return param_out, moment1_out, moment2_out, moment2_max_out, master_param_out
-
-
-@formula
-def adamw_4_per_row(beta1_pow, beta2_pow, skip_update, beta1, beta2):
-    beta1_pow_out = m.where(skip_update, beta1_pow, beta1_pow * beta1)
-    beta2_pow_out = m.where(skip_update, beta2_pow, beta2_pow * beta2)
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_4(frame):
     (
         param,
@@ -374,9 +242,9 @@ def kernel_4(frame):
         beta1_pow_out,
         beta2_pow_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adamw_4(
                 load(param, at),
                 load(grad, at),
@@ -399,8 +267,8 @@ def kernel_4(frame):
             store(moment2_max_out, at, results[3])
             store(master_param_out, at, results[4])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = adamw_4_per_row(
+            at = position(frame, line, pack)
+            results = adamw_per_row_4(
                 load(beta1_pow, at),
                 load(beta2_pow, at),
                 load(skip_update, at),
@@ -412,46 +280,6 @@ def kernel_4(frame):
 
 
 # When skip_update is given, with_decay is True, multi_precision is False, amsgrad is False.
-@formula
-def adamw_5(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    beta1_pow,
-    beta2_pow,
-    skip_update,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-    coeff,
-):
-    rate = learning_rate * lr_ratio
-    first = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    second = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    root = m.sqrt(second)
-    direction = first / (root + m.cast(epsilon * correction, root.dtype))
-    factor = rate * correction / (1 - beta1_pow)
-    moment1_out = m.where(skip_update, moment1, first)
-    moment2_out = m.where(skip_update, moment2, second)
-    factor_ = 1 - rate * coeff
-    weights = m.cast(factor_, (param * 1).dtype) * param
-    new = weights - m.cast(factor, (direction * 1).dtype) * direction
-    param_out = m.where(skip_update, param, new)
-    return param_out, moment1_out, moment2_out
-
-
-@formula
-def adamw_5_per_row(beta1_pow, beta2_pow, skip_update, beta1, beta2):
-    beta1_pow_out = m.where(skip_update, beta1_pow, beta1_pow * beta1)
-    beta2_pow_out = m.where(skip_update, beta2_pow, beta2_pow * beta2)
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_5(frame):
     (
         param,
@@ -473,9 +301,9 @@ def kernel_5(frame):
         beta1_pow_out,
         beta2_pow_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adamw_5(
                 load(param, at),
                 load(grad, at),
@@ -495,8 +323,8 @@ def kernel_5(frame):
             store(moment1_out, at, results[1])
             store(moment2_out, at, results[2])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = adamw_5_per_row(
+            at = position(frame, line, pack)
+            results = adamw_per_row_5(
                 load(beta1_pow, at),
                 load(beta2_pow, at),
                 load(skip_update, at),
@@ -509,49 +337,6 @@ def kernel_5(frame):
 
 # When moment2_max is given, skip_update is given, with_decay is True, multi_precision is False,
 # amsgrad is True.
-@formula
-def adamw_6(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    moment2_max,
-    beta1_pow,
-    beta2_pow,
-    skip_update,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-    coeff,
-):
-    rate = learning_rate * lr_ratio
-    first = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    second = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    factor = rate * correction / (1 - beta1_pow)
-    moment1_out = m.where(skip_update, moment1, first)
-    moment2_out = m.where(skip_update, moment2, second)
-    largest = m.maximum(moment2_max, second)
-    root = m.sqrt(largest)
-    direction = first / (root + m.cast(epsilon * correction, root.dtype))
-    moment2_max_out = m.where(skip_update, moment2_max, largest)
-    factor_ = 1 - rate * coeff
-    weights = m.cast(factor_, (param * 1).dtype) * param
-    new = weights - m.cast(factor, (direction * 1).dtype) * direction
-    param_out = m.where(skip_update, param, new)
-    return param_out, moment1_out, moment2_out, moment2_max_out
-
-
-@formula
-def adamw_6_per_row(beta1_pow, beta2_pow, skip_update, beta1, beta2):
-    beta1_pow_out = m.where(skip_update, beta1_pow, beta1_pow * beta1)
-    beta2_pow_out = m.where(skip_update, beta2_pow, beta2_pow * beta2)
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_6(frame):
     (
         param,
@@ -575,9 +360,9 @@ def kernel_6(frame):
         beta1_pow_out,
         beta2_pow_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adamw_6(
                 load(param, at),
                 load(grad, at),
@@ -599,8 +384,8 @@ def kernel_6(frame):
             store(moment2_out, at, results[2])
             store(moment2_max_out, at, results[3])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = adamw_6_per_row(
+            at = position(frame, line, pack)
+            results = adamw_per_row_6(
                 load(beta1_pow, at),
                 load(beta2_pow, at),
                 load(skip_update, at),
@@ -613,48 +398,6 @@ def kernel_6(frame):
 
 # When master_param is given, skip_update is given, with_decay is True, multi_precision is True,
 # amsgrad is False.
-@formula
-def adamw_7(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    beta1_pow,
-    beta2_pow,
-    master_param,
-    skip_update,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-    coeff,
-):
-    rate = learning_rate * lr_ratio
-    first = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    second = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    root = m.sqrt(second)
-    direction = first / (root + m.cast(epsilon * correction, root.dtype))
-    factor = rate * correction / (1 - beta1_pow)
-    moment1_out = m.where(skip_update, moment1, first)
-    moment2_out = m.where(skip_update, moment2, second)
-    factor_ = 1 - rate * coeff
-    weights = m.cast(factor_, (master_param * 1).dtype) * master_param
-    new = weights - m.cast(factor, (direction * 1).dtype) * direction
-    param_out = m.where(skip_update, param, new)
-    master_param_out = m.where(skip_update, master_param, new)
-    return param_out, moment1_out, moment2_out, master_param_out
-
-
-@formula
-def adamw_7_per_row(beta1_pow, beta2_pow, skip_update, beta1, beta2):
-    beta1_pow_out = m.where(skip_update, beta1_pow, beta1_pow * beta1)
-    beta2_pow_out = m.where(skip_update, beta2_pow, beta2_pow * beta2)
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_7(frame):
     (
         param,
@@ -678,9 +421,9 @@ def kernel_7(frame):
         beta1_pow_out,
         beta2_pow_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adamw_7(
                 load(param, at),
                 load(grad, at),
@@ -702,8 +445,8 @@ def kernel_7(frame):
             store(moment2_out, at, results[2])
             store(master_param_out, at, results[3])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = adamw_7_per_row(
+            at = position(frame, line, pack)
+            results = adamw_per_row_7(
                 load(beta1_pow, at),
                 load(beta2_pow, at),
                 load(skip_update, at),
@@ -716,51 +459,6 @@ def kernel_7(frame):
 
 # When moment2_max is given, master_param is given, skip_update is given, with_decay is True,
 # multi_precision is True, amsgrad is True.
-@formula
-def adamw_8(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    moment2_max,
-    beta1_pow,
-    beta2_pow,
-    master_param,
-    skip_update,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-    coeff,
-):
-    rate = learning_rate * lr_ratio
-    first = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    second = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    factor = rate * correction / (1 - beta1_pow)
-    moment1_out = m.where(skip_update, moment1, first)
-    moment2_out = m.where(skip_update, moment2, second)
-    largest = m.maximum(moment2_max, second)
-    root = m.sqrt(largest)
-    direction = first / (root + m.cast(epsilon * correction, root.dtype))
-    moment2_max_out = m.where(skip_update, moment2_max, largest)
-    factor_ = 1 - rate * coeff
-    weights = m.cast(factor_, (master_param * 1).dtype) * master_param
-    new = weights - m.cast(factor, (direction * 1).dtype) * direction
-    param_out = m.where(skip_update, param, new)
-    master_param_out = m.where(skip_update, master_param, new)
-    return param_out, moment1_out, moment2_out, moment2_max_out, master_param_out
-
-
-@formula
-def adamw_8_per_row(beta1_pow, beta2_pow, skip_update, beta1, beta2):
-    beta1_pow_out = m.where(skip_update, beta1_pow, beta1_pow * beta1)
-    beta2_pow_out = m.where(skip_update, beta2_pow, beta2_pow * beta2)
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_8(frame):
     (
         param,
@@ -786,9 +484,9 @@ def kernel_8(frame):
         beta1_pow_out,
         beta2_pow_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adamw_8(
                 load(param, at),
                 load(grad, at),
@@ -812,8 +510,8 @@ def kernel_8(frame):
             store(moment2_max_out, at, results[3])
             store(master_param_out, at, results[4])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = adamw_8_per_row(
+            at = position(frame, line, pack)
+            results = adamw_per_row_8(
                 load(beta1_pow, at),
                 load(beta2_pow, at),
                 load(skip_update, at),
@@ -825,39 +523,6 @@ def kernel_8(frame):
 
 
 # When skip_update is None, with_decay is False, multi_precision is False, amsgrad is False.
-@formula
-def adamw_9(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    beta1_pow,
-    beta2_pow,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-):
-    rate = learning_rate * lr_ratio
-    moment1_out = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    moment2_out = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    root = m.sqrt(moment2_out)
-    direction = moment1_out / (root + m.cast(epsilon * correction, root.dtype))
-    factor = rate * correction / (1 - beta1_pow)
-    param_out = param - m.cast(factor, (direction * 1).dtype) * direction
-    return param_out, moment1_out, moment2_out
-
-
-@formula
-def adamw_9_per_row(beta1_pow, beta2_pow, beta1, beta2):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_9(frame):
     (
         param,
@@ -877,9 +542,9 @@ def kernel_9(frame):
         beta1_pow_out,
         beta2_pow_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adamw_9(
                 load(param, at),
                 load(grad, at),
@@ -897,8 +562,8 @@ def kernel_9(frame):
             store(moment1_out, at, results[1])
             store(moment2_out, at, results[2])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = adamw_9_per_row(
+            at = position(frame, line, pack)
+            results = adamw_per_row_9(
                 load(beta1_pow, at),
                 load(beta2_pow, at),
                 load(beta1, at),
@@ -910,41 +575,6 @@ def kernel_9(frame):
 
 # When moment2_max is given, skip_update is None, with_decay is False, multi_precision is False,
 # amsgrad is True.
-@formula
-def adamw_10(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    moment2_max,
-    beta1_pow,
-    beta2_pow,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-):
-    rate = learning_rate * lr_ratio
-    moment1_out = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    moment2_out = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    factor = rate * correction / (1 - beta1_pow)
-    moment2_max_out = m.maximum(moment2_max, moment2_out)
-    root = m.sqrt(moment2_max_out)
-    direction = moment1_out / (root + m.cast(epsilon * correction, root.dtype))
-    param_out = param - m.cast(factor, (direction * 1).dtype) * direction
-    return param_out, moment1_out, moment2_out, moment2_max_out
-
-
-@formula
-def adamw_10_per_row(beta1_pow, beta2_pow, beta1, beta2):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_10(frame):
     (
         param,
@@ -966,9 +596,9 @@ def kernel_10(frame):
         beta1_pow_out,
         beta2_pow_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adamw_10(
                 load(param, at),
                 load(grad, at),
@@ -988,8 +618,8 @@ def kernel_10(frame):
             store(moment2_out, at, results[2])
             store(moment2_max_out, at, results[3])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = adamw_10_per_row(
+            at = position(frame, line, pack)
+            results = adamw_per_row_10(
                 load(beta1_pow, at),
                 load(beta2_pow, at),
                 load(beta1, at),
@@ -1001,39 +631,6 @@ def kernel_10(frame):
 
 # When master_param is given, skip_update is None, with_decay is False, multi_precision is True,
 # amsgrad is False.
-@formula
-def adamw_11(
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    beta1_pow,
-    beta2_pow,
-    master_param,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-):
-    rate = learning_rate * lr_ratio
-    moment1_out = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    moment2_out = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    root = m.sqrt(moment2_out)
-    direction = moment1_out / (root + m.cast(epsilon * correction, root.dtype))
-    factor = rate * correction / (1 - beta1_pow)
-    master_param_out = master_param - m.cast(factor, (direction * 1).dtype) * direction
-    return master_param_out, moment1_out, moment2_out, master_param_out
-
-
-@formula
-def adamw_11_per_row(beta1_pow, beta2_pow, beta1, beta2):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_11(frame):
     (
         grad,
@@ -1054,9 +651,9 @@ def kernel_11(frame):
         beta1_pow_out,
         beta2_pow_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adamw_11(
                 load(grad, at),
                 load(learning_rate, at),
@@ -1075,8 +672,8 @@ def kernel_11(frame):
             store(moment2_out, at, results[2])
             store(master_param_out, at, results[3])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = adamw_11_per_row(
+            at = position(frame, line, pack)
+            results = adamw_per_row_11(
                 load(beta1_pow, at),
                 load(beta2_pow, at),
                 load(beta1, at),
@@ -1088,41 +685,6 @@ def kernel_11(frame):
 
 # When moment2_max is given, master_param is given, skip_update is None, with_decay is False,
 # multi_precision is True, amsgrad is True.
-@formula
-def adamw_12(
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    moment2_max,
-    beta1_pow,
-    beta2_pow,
-    master_param,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-):
-    rate = learning_rate * lr_ratio
-    moment1_out = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    moment2_out = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    factor = rate * correction / (1 - beta1_pow)
-    moment2_max_out = m.maximum(moment2_max, moment2_out)
-    root = m.sqrt(moment2_max_out)
-    direction = moment1_out / (root + m.cast(epsilon * correction, root.dtype))
-    master_param_out = master_param - m.cast(factor, (direction * 1).dtype) * direction
-    return master_param_out, moment1_out, moment2_out, moment2_max_out, master_param_out
-
-
-@formula
-def adamw_12_per_row(beta1_pow, beta2_pow, beta1, beta2):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_12(frame):
     (
         grad,
@@ -1145,9 +707,9 @@ def kernel_12(frame):
         beta1_pow_out,
         beta2_pow_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adamw_12(
                 load(grad, at),
                 load(learning_rate, at),
@@ -1168,8 +730,8 @@ def kernel_12(frame):
             store(moment2_max_out, at, results[3])
             store(master_param_out, at, results[4])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = adamw_12_per_row(
+            at = position(frame, line, pack)
+            results = adamw_per_row_12(
                 load(beta1_pow, at),
                 load(beta2_pow, at),
                 load(beta1, at),
@@ -1180,42 +742,6 @@ def kernel_12(frame):
 
 
 # When skip_update is None, with_decay is True, multi_precision is False, amsgrad is False.
-@formula
-def adamw_13(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    beta1_pow,
-    beta2_pow,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-    coeff,
-):
-    rate = learning_rate * lr_ratio
-    moment1_out = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    moment2_out = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    root = m.sqrt(moment2_out)
-    direction = moment1_out / (root + m.cast(epsilon * correction, root.dtype))
-    factor = rate * correction / (1 - beta1_pow)
-    factor_ = 1 - rate * coeff
-    weights = m.cast(factor_, (param * 1).dtype) * param
-    param_out = weights - m.cast(factor, (direction * 1).dtype) * direction
-    return param_out, moment1_out, moment2_out
-
-
-@formula
-def adamw_13_per_row(beta1_pow, beta2_pow, beta1, beta2):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_13(frame):
     (
         param,
@@ -1236,9 +762,9 @@ def kernel_13(frame):
         beta1_pow_out,
         beta2_pow_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adamw_13(
                 load(param, at),
                 load(grad, at),
@@ -1257,8 +783,8 @@ def kernel_13(frame):
             store(moment1_out, at, results[1])
             store(moment2_out, at, results[2])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = adamw_13_per_row(
+            at = position(frame, line, pack)
+            results = adamw_per_row_13(
                 load(beta1_pow, at),
                 load(beta2_pow, at),
                 load(beta1, at),
@@ -1270,44 +796,6 @@ def kernel_13(frame):
 
 # When moment2_max is given, skip_update is None, with_decay is True, multi_precision is False,
 # amsgrad is True.
-@formula
-def adamw_14(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    moment2_max,
-    beta1_pow,
-    beta2_pow,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-    coeff,
-):
-    rate = learning_rate * lr_ratio
-    moment1_out = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    moment2_out = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    factor = rate * correction / (1 - beta1_pow)
-    moment2_max_out = m.maximum(moment2_max, moment2_out)
-    root = m.sqrt(moment2_max_out)
-    direction = moment1_out / (root + m.cast(epsilon * correction, root.dtype))
-    factor_ = 1 - rate * coeff
-    weights = m.cast(factor_, (param * 1).dtype) * param
-    param_out = weights - m.cast(factor, (direction * 1).dtype) * direction
-    return param_out, moment1_out, moment2_out, moment2_max_out
-
-
-@formula
-def adamw_14_per_row(beta1_pow, beta2_pow, beta1, beta2):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_14(frame):
     (
         param,
@@ -1330,9 +818,9 @@ def kernel_14(frame):
         beta1_pow_out,
         beta2_pow_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adamw_14(
                 load(param, at),
                 load(grad, at),
@@ -1353,8 +841,8 @@ def kernel_14(frame):
             store(moment2_out, at, results[2])
             store(moment2_max_out, at, results[3])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = adamw_14_per_row(
+            at = position(frame, line, pack)
+            results = adamw_per_row_14(
                 load(beta1_pow, at),
                 load(beta2_pow, at),
                 load(beta1, at),
@@ -1366,42 +854,6 @@ def kernel_14(frame):
 
 # When master_param is given, skip_update is None, with_decay is True, multi_precision is True,
 # amsgrad is False.
-@formula
-def adamw_15(
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    beta1_pow,
-    beta2_pow,
-    master_param,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-    coeff,
-):
-    rate = learning_rate * lr_ratio
-    moment1_out = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    moment2_out = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    root = m.sqrt(moment2_out)
-    direction = moment1_out / (root + m.cast(epsilon * correction, root.dtype))
-    factor = rate * correction / (1 - beta1_pow)
-    factor_ = 1 - rate * coeff
-    weights = m.cast(factor_, (master_param * 1).dtype) * master_param
-    master_param_out = weights - m.cast(factor, (direction * 1).dtype) * direction
-    return master_param_out, moment1_out, moment2_out, master_param_out
-
-
-@formula
-def adamw_15_per_row(beta1_pow, beta2_pow, beta1, beta2):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_15(frame):
     (
         grad,
@@ -1423,9 +875,9 @@ def kernel_15(frame):
         beta1_pow_out,
         beta2_pow_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adamw_15(
                 load(grad, at),
                 load(learning_rate, at),
@@ -1445,8 +897,8 @@ def kernel_15(frame):
             store(moment2_out, at, results[2])
             store(master_param_out, at, results[3])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = adamw_15_per_row(
+            at = position(frame, line, pack)
+            results = adamw_per_row_15(
                 load(beta1_pow, at),
                 load(beta2_pow, at),
                 load(beta1, at),
@@ -1458,44 +910,6 @@ def kernel_15(frame):
 
 # When moment2_max is given, master_param is given, skip_update is None, with_decay is True,
 # multi_precision is True, amsgrad is True.
-@formula
-def adamw_16(
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    moment2_max,
-    beta1_pow,
-    beta2_pow,
-    master_param,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-    coeff,
-):
-    rate = learning_rate * lr_ratio
-    moment1_out = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    moment2_out = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    factor = rate * correction / (1 - beta1_pow)
-    moment2_max_out = m.maximum(moment2_max, moment2_out)
-    root = m.sqrt(moment2_max_out)
-    direction = moment1_out / (root + m.cast(epsilon * correction, root.dtype))
-    factor_ = 1 - rate * coeff
-    weights = m.cast(factor_, (master_param * 1).dtype) * master_param
-    master_param_out = weights - m.cast(factor, (direction * 1).dtype) * direction
-    return master_param_out, moment1_out, moment2_out, moment2_max_out, master_param_out
-
-
-@formula
-def adamw_16_per_row(beta1_pow, beta2_pow, beta1, beta2):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_16(frame):
     (
         grad,
@@ -1519,9 +933,9 @@ def kernel_16(frame):
         beta1_pow_out,
         beta2_pow_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = adamw_16(
                 load(grad, at),
                 load(learning_rate, at),
@@ -1543,8 +957,8 @@ def kernel_16(frame):
             store(moment2_max_out, at, results[3])
             store(master_param_out, at, results[4])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = adamw_16_per_row(
+            at = position(frame, line, pack)
+            results = adamw_per_row_16(
                 load(beta1_pow, at),
                 load(beta2_pow, at),
                 load(beta1, at),

@@ -2,68 +2,56 @@
 # Do not edit; run `opgen generate`.
 """add_double_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
+
+from ..formulas.add_double_grad import (
+    add_double_grad_1,
+    add_double_grad_2,
+    add_double_grad_3,
+    add_double_grad_4,
+)
 
 
 # When grad_x_grad is given, grad_y_grad is given.
-@formula
-def add_double_grad_1(grad_x_grad, grad_y_grad):
-    return grad_x_grad + grad_y_grad
-
-
 def kernel_1(frame):
     grad_x_grad, grad_y_grad, grad_out_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = add_double_grad_1(load(grad_x_grad, at), load(grad_y_grad, at))
-            store(grad_out_grad, at, results)
-        finish(grad_out_grad, row)
+            store_gradient(grad_out_grad, at, results)
+        finish(grad_out_grad, line)
 
 
 # When grad_x_grad is given, grad_y_grad is None.
-@formula
-def add_double_grad_2(grad_x_grad):
-    return grad_x_grad
-
-
 def kernel_2(frame):
     grad_x_grad, grad_out_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(grad_out_grad, at, add_double_grad_2(load(grad_x_grad, at)))
-        finish(grad_out_grad, row)
+            at = position(frame, line, pack)
+            store_gradient(grad_out_grad, at, add_double_grad_2(load(grad_x_grad, at)))
+        finish(grad_out_grad, line)
 
 
 # When grad_x_grad is None, grad_y_grad is given.
-@formula
-def add_double_grad_3(grad_y_grad):
-    return grad_y_grad
-
-
 def kernel_3(frame):
     grad_y_grad, grad_out_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(grad_out_grad, at, add_double_grad_3(load(grad_y_grad, at)))
-        finish(grad_out_grad, row)
+            at = position(frame, line, pack)
+            store_gradient(grad_out_grad, at, add_double_grad_3(load(grad_y_grad, at)))
+        finish(grad_out_grad, line)
 
 
 # When grad_x_grad is None, grad_y_grad is None.
-@formula
-def add_double_grad_4(size):
-    return 0
-
-
 def kernel_4(frame):
     size, grad_out_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(grad_out_grad, at, add_double_grad_4(load(size, at)))
-        finish(grad_out_grad, row)
+            at = position(frame, line, pack)
+            store_gradient(grad_out_grad, at, add_double_grad_4(load(size, at)))
+        finish(grad_out_grad, line)

@@ -2,40 +2,32 @@
 # Do not edit; run `opgen generate`.
 """all on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
 from opgen.runtime.cpu.kernel import (
+    accumulate_min,
     finish,
-    formula,
+    lines,
     load,
     operands,
     packs,
     position,
     row_results,
-    rows,
     store,
 )
 
-
-@formula
-def all_terms_1(x):
-    return m.cast(x, "bool")
-
-
-@formula
-def all(min_1):
-    return min_1
+from ..formulas.all import all, terms_of_row_min
 
 
 def kernel(frame):
-    x, min_1, out = operands(frame)
-    for row in range(rows(frame)):
+    x, row_min, out = operands(frame)
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(min_1, at, all_terms_1(load(x, at)))
-        finish(min_1, row)
+            at = position(frame, line, pack)
+            accumulate_min(row_min, at, terms_of_row_min(load(x, at)))
+        finish(row_min, line)
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            store(out, at, all(load(min_1, at)))
+            at = position(frame, line, pack)
+            store(out, at, all(load(row_min, at)))

@@ -2,26 +2,19 @@
 # Do not edit; run `opgen generate`.
 """angle_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
 
-
-@formula
-def angle_grad(x, out_grad):
-    t1 = m.imag(x)
-    t2 = m.real(x)
-    t3 = m.hypot(t2, t1)
-    t4 = m.complex(0, m.real(out_grad * (t2 / t3 / t3)))
-    return m.where(t3 == 0, 0, m.real(-(out_grad * (t1 / t3 / t3))) + t4)
+from ..formulas.angle_grad import angle_grad
 
 
 def kernel(frame):
     x, out_grad, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(x_grad, at, angle_grad(load(x, at), load(out_grad, at)))
-        finish(x_grad, row)
+            at = position(frame, line, pack)
+            store_gradient(x_grad, at, angle_grad(load(x, at), load(out_grad, at)))
+        finish(x_grad, line)

@@ -2,40 +2,32 @@
 # Do not edit; run `opgen generate`.
 """any on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
 from opgen.runtime.cpu.kernel import (
+    accumulate_max,
     finish,
-    formula,
+    lines,
     load,
     operands,
     packs,
     position,
     row_results,
-    rows,
     store,
 )
 
-
-@formula
-def any_terms_1(x):
-    return m.cast(x, "bool")
-
-
-@formula
-def any(max_1):
-    return max_1
+from ..formulas.any import any, terms_of_row_max
 
 
 def kernel(frame):
-    x, max_1, out = operands(frame)
-    for row in range(rows(frame)):
+    x, row_max, out = operands(frame)
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(max_1, at, any_terms_1(load(x, at)))
-        finish(max_1, row)
+            at = position(frame, line, pack)
+            accumulate_max(row_max, at, terms_of_row_max(load(x, at)))
+        finish(row_max, line)
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            store(out, at, any(load(max_1, at)))
+            at = position(frame, line, pack)
+            store(out, at, any(load(row_max, at)))

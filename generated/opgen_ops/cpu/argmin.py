@@ -2,55 +2,42 @@
 # Do not edit; run `opgen generate`.
 """argmin on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
 from opgen.runtime.cpu.kernel import (
+    accumulate_min,
     finish,
-    formula,
+    lines,
     load,
     operands,
     packs,
     position,
     row_results,
-    rows,
     store,
 )
 
-
-@formula
-def argmin_terms_1(x):
-    return x
-
-
-@formula
-def argmin_terms_2(x, index, extreme, size):
-    return m.where((x == extreme) | m.isnan(x), index, size)
-
-
-@formula
-def argmin(min_2):
-    return min_2
+from ..formulas.argmin import argmin, terms_of_extreme, terms_of_min_2
 
 
 def kernel(frame):
     x, extreme, index, size, min_2, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(extreme, at, argmin_terms_1(load(x, at)))
-        finish(extreme, row)
+            at = position(frame, line, pack)
+            accumulate_min(extreme, at, terms_of_extreme(load(x, at)))
+        finish(extreme, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            results = argmin_terms_2(
+            at = position(frame, line, pack)
+            results = terms_of_min_2(
                 load(x, at),
                 load(index, at),
                 load(extreme, at),
                 load(size, at),
             )
-            store(min_2, at, results)
-        finish(min_2, row)
+            accumulate_min(min_2, at, results)
+        finish(min_2, line)
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, argmin(load(min_2, at)))

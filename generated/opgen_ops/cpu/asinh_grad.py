@@ -2,28 +2,19 @@
 # Do not edit; run `opgen generate`.
 """asinh_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
 
-
-@formula
-def asinh_grad(x, out_grad):
-    t1 = m.real(x)
-    t2 = m.signbit(t1)
-    t3 = m.imag(x)
-    t4 = m.sqrt((1 - t3) * (1 + t3) + t1 * (2 * x - t1))
-    t5 = (m.signbit(m.imag(t4)) ^ m.signbit(t3) ^ t2) & (m.real(t4) == 0)
-    t6 = m.abs(t1) + m.abs(t3) > 1000000000.0
-    return out_grad / m.conj(m.where(t6, m.where(t2, -x, x), m.where(t5, -t4, t4)))
+from ..formulas.asinh_grad import asinh_grad
 
 
 def kernel(frame):
     x, out_grad, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(x_grad, at, asinh_grad(load(x, at), load(out_grad, at)))
-        finish(x_grad, row)
+            at = position(frame, line, pack)
+            store_gradient(x_grad, at, asinh_grad(load(x, at), load(out_grad, at)))
+        finish(x_grad, line)

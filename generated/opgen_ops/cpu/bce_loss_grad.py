@@ -2,23 +2,20 @@
 # Do not edit; run `opgen generate`.
 """bce_loss_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
 
-
-@formula
-def bce_loss_grad(input, label, out_grad):
-    return out_grad * (input - label) / m.maximum(input * (1 - input), 1e-12)
+from ..formulas.bce_loss_grad import bce_loss_grad
 
 
 def kernel(frame):
     input, label, out_grad, input_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = bce_loss_grad(load(input, at), load(label, at), load(out_grad, at))
-            store(input_grad, at, results)
-        finish(input_grad, row)
+            store_gradient(input_grad, at, results)
+        finish(input_grad, line)

@@ -2,36 +2,28 @@
 # Do not edit; run `opgen generate`.
 """bitwise_right_shift on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, store
+
+from ..formulas.bitwise_right_shift import bitwise_right_shift_1, bitwise_right_shift_2
 
 
 # When is_arithmetic is False.
-@formula
-def bitwise_right_shift_1(x, y):
-    return m.logical_right_shift(x, y)
-
-
 def kernel_1(frame):
     x, y, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, bitwise_right_shift_1(load(x, at), load(y, at)))
 
 
 # When is_arithmetic is True.
-@formula
-def bitwise_right_shift_2(x, y):
-    return x >> y
-
-
 def kernel_2(frame):
     x, y, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, bitwise_right_shift_2(load(x, at), load(y, at)))

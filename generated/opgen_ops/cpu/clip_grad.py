@@ -2,25 +2,20 @@
 # Do not edit; run `opgen generate`.
 """clip_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
 
-
-@formula
-def clip_grad(x, out_grad, min, max):
-    t1 = (x < min) | m.isnan(min)
-    x_ = m.where(t1, m.cast(min, (x * x).dtype), x)
-    return m.where((x_ > max) | m.isnan(max), 0, m.where(t1, 0, out_grad))
+from ..formulas.clip_grad import clip_grad
 
 
 def kernel(frame):
     x, out_grad, min, max, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = clip_grad(load(x, at), load(out_grad, at), load(min, at), load(max, at))
-            store(x_grad, at, results)
-        finish(x_grad, row)
+            store_gradient(x_grad, at, results)
+        finish(x_grad, line)

@@ -2,27 +2,22 @@
 # Do not edit; run `opgen generate`.
 """complex_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
 
-
-@formula
-def complex_grad(out_grad):
-    real_grad = m.real(out_grad)
-    imag_grad = m.imag(out_grad)
-    return real_grad, imag_grad
+from ..formulas.complex_grad import complex_grad
 
 
 def kernel(frame):
     out_grad, real_grad, imag_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = complex_grad(load(out_grad, at))
-            store(real_grad, at, results[0])
-            store(imag_grad, at, results[1])
-        finish(real_grad, row)
-        finish(imag_grad, row)
+            store_gradient(real_grad, at, results[0])
+            store_gradient(imag_grad, at, results[1])
+        finish(real_grad, line)
+        finish(imag_grad, line)

@@ -2,55 +2,55 @@
 # Do not edit; run `opgen generate`.
 """cross_entropy_with_softmax on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
 from opgen.runtime.cpu.kernel import (
+    accumulate_max,
+    accumulate_sum,
     finish,
-    formula,
+    lines,
     load,
     operands,
     packs,
     position,
     row_results,
-    rows,
     store,
+)
+
+from ..formulas.cross_entropy_with_softmax import (
+    cross_entropy_with_softmax_1,
+    cross_entropy_with_softmax_2,
+    cross_entropy_with_softmax_3,
+    cross_entropy_with_softmax_4,
+    cross_entropy_with_softmax_per_row_1,
+    cross_entropy_with_softmax_per_row_2,
+    cross_entropy_with_softmax_per_row_3,
+    cross_entropy_with_softmax_per_row_4,
+    terms_of_row_max_and_weight_4,
+    terms_of_row_sum_2,
+    terms_of_row_sum_3,
+    terms_of_sum_3_and_sum_4_4,
+    terms_of_target_1,
+    terms_of_target_and_max_2_2,
 )
 
 
 # When soft_label is False, use_softmax is False.
-@formula
-def cross_entropy_with_softmax_1_terms_1(label):
-    return m.cast(label, "int64")
-
-
-@formula
-def cross_entropy_with_softmax_1(input):
-    return input
-
-
-@formula
-def cross_entropy_with_softmax_1_per_row(input_row, ignore_index, target, size):
-    value = 0 - m.log(m.take(input_row, target))
-    is_class = (target >= 0) & (target < size)
-    loss = m.where(target == ignore_index, 0, m.where(is_class, value, m.nan))
-    return m.where(size == 0, 0, loss)
-
-
 def kernel_1(frame):
     label, target, input, softmax, input_row, ignore_index, size, loss = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(target, at, cross_entropy_with_softmax_1_terms_1(load(label, at)))
-        finish(target, row)
+            at = position(frame, line, pack)
+            accumulate_max(target, at, terms_of_target_1(load(label, at)))
+        finish(target, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(softmax, at, cross_entropy_with_softmax_1(load(input, at)))
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = cross_entropy_with_softmax_1_per_row(
+            at = position(frame, line, pack)
+            results = cross_entropy_with_softmax_per_row_1(
                 load(input_row, at),
                 load(ignore_index, at),
                 load(target, at),
@@ -60,169 +60,101 @@ def kernel_1(frame):
 
 
 # When soft_label is False, use_softmax is True.
-@formula
-def cross_entropy_with_softmax_2_terms_1(input, label):
-    return m.cast(label, "int64"), input
-
-
-@formula
-def cross_entropy_with_softmax_2_terms_3(input, max_2):
-    score = input - m.stop_gradient(max_2)
-    return m.exp(score)
-
-
-@formula
-def cross_entropy_with_softmax_2(input, max_2, sum_3):
-    score = input - m.stop_gradient(max_2)
-    weight = m.exp(score)
-    return weight * (1 / sum_3)
-
-
-@formula
-def cross_entropy_with_softmax_2_per_row(input_row, ignore_index, target, max_2, size, sum_3):
-    is_class = (target >= 0) & (target < size)
-    offset = m.log(sum_3)
-    value = offset - (m.take(input_row, target) - m.stop_gradient(max_2))
-    loss = m.where(target == ignore_index, 0, m.where(is_class, value, m.nan))
-    return m.where(size == 0, 0, loss)
-
-
 def kernel_2(frame):
     (
         input,
         label,
         target,
         max_2,
-        sum_3,
+        row_sum,
         softmax,
         input_row,
         ignore_index,
         size,
         loss,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            results = cross_entropy_with_softmax_2_terms_1(load(input, at), load(label, at))
-            store(target, at, results[0])
-            store(max_2, at, results[1])
-        finish(target, row)
-        finish(max_2, row)
+            at = position(frame, line, pack)
+            results = terms_of_target_and_max_2_2(load(input, at), load(label, at))
+            accumulate_max(target, at, results[0])
+            accumulate_max(max_2, at, results[1])
+        finish(target, line)
+        finish(max_2, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(sum_3, at, cross_entropy_with_softmax_2_terms_3(load(input, at), load(max_2, at)))
-        finish(sum_3, row)
+            at = position(frame, line, pack)
+            accumulate_sum(row_sum, at, terms_of_row_sum_2(load(input, at), load(max_2, at)))
+        finish(row_sum, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = cross_entropy_with_softmax_2(
                 load(input, at),
                 load(max_2, at),
-                load(sum_3, at),
+                load(row_sum, at),
             )
             store(softmax, at, results)
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = cross_entropy_with_softmax_2_per_row(
+            at = position(frame, line, pack)
+            results = cross_entropy_with_softmax_per_row_2(
                 load(input_row, at),
                 load(ignore_index, at),
                 load(target, at),
                 load(max_2, at),
                 load(size, at),
-                load(sum_3, at),
+                load(row_sum, at),
             )
             store(loss, at, results)
 
 
 # When soft_label is True, use_softmax is False.
-@formula
-def cross_entropy_with_softmax_3_terms_1(input, label):
-    score = m.log(input)
-    return m.where(label == 0, 0, label * score)
-
-
-@formula
-def cross_entropy_with_softmax_3(input):
-    return input
-
-
-@formula
-def cross_entropy_with_softmax_3_per_row(sum_1):
-    return 0 - sum_1
-
-
 def kernel_3(frame):
-    input, label, sum_1, softmax, loss = operands(frame)
-    for row in range(rows(frame)):
+    input, label, row_sum, softmax, loss = operands(frame)
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(sum_1, at, cross_entropy_with_softmax_3_terms_1(load(input, at), load(label, at)))
-        finish(sum_1, row)
+            at = position(frame, line, pack)
+            accumulate_sum(row_sum, at, terms_of_row_sum_3(load(input, at), load(label, at)))
+        finish(row_sum, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(softmax, at, cross_entropy_with_softmax_3(load(input, at)))
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            store(loss, at, cross_entropy_with_softmax_3_per_row(load(sum_1, at)))
+            at = position(frame, line, pack)
+            store(loss, at, cross_entropy_with_softmax_per_row_3(load(row_sum, at)))
 
 
 # When soft_label is True, use_softmax is True.
-@formula
-def cross_entropy_with_softmax_4_terms_1(input, label):
-    return input, label
-
-
-@formula
-def cross_entropy_with_softmax_4_terms_3(input, label, max_1):
-    score = input - m.stop_gradient(max_1)
-    return m.exp(score), m.where(label == 0, 0, label * score)
-
-
-@formula
-def cross_entropy_with_softmax_4(input, max_1, sum_3):
-    score = input - m.stop_gradient(max_1)
-    weight = m.exp(score)
-    return weight * (1 / sum_3)
-
-
-@formula
-def cross_entropy_with_softmax_4_per_row(weight, sum_3, sum_4):
-    offset = m.log(sum_3)
-    normaliser = m.where(weight == 0, 0, weight * offset)
-    return normaliser - sum_4
-
-
 def kernel_4(frame):
-    input, label, max_1, weight, sum_3, sum_4, softmax, loss = operands(frame)
-    for row in range(rows(frame)):
+    input, label, row_max, weight, sum_3, sum_4, softmax, loss = operands(frame)
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            results = cross_entropy_with_softmax_4_terms_1(load(input, at), load(label, at))
-            store(max_1, at, results[0])
-            store(weight, at, results[1])
-        finish(max_1, row)
-        finish(weight, row)
+            at = position(frame, line, pack)
+            results = terms_of_row_max_and_weight_4(load(input, at), load(label, at))
+            accumulate_max(row_max, at, results[0])
+            accumulate_sum(weight, at, results[1])
+        finish(row_max, line)
+        finish(weight, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            results = cross_entropy_with_softmax_4_terms_3(
+            at = position(frame, line, pack)
+            results = terms_of_sum_3_and_sum_4_4(
                 load(input, at),
                 load(label, at),
-                load(max_1, at),
+                load(row_max, at),
             )
-            store(sum_3, at, results[0])
-            store(sum_4, at, results[1])
-        finish(sum_3, row)
-        finish(sum_4, row)
+            accumulate_sum(sum_3, at, results[0])
+            accumulate_sum(sum_4, at, results[1])
+        finish(sum_3, line)
+        finish(sum_4, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = cross_entropy_with_softmax_4(
                 load(input, at),
-                load(max_1, at),
+                load(row_max, at),
                 load(sum_3, at),
             )
             store(softmax, at, results)
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = cross_entropy_with_softmax_4_per_row(
+            at = position(frame, line, pack)
+            results = cross_entropy_with_softmax_per_row_4(
                 load(weight, at),
                 load(sum_3, at),
                 load(sum_4, at),

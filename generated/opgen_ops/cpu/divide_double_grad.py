@@ -2,31 +2,26 @@
 # Do not edit; run `opgen generate`.
 """divide_double_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
+
+from ..formulas.divide_double_grad import (
+    divide_double_grad_1,
+    divide_double_grad_2,
+    divide_double_grad_3,
+    divide_double_grad_4,
+)
 
 
 # When grad_x_grad is given, grad_y_grad is given.
-@formula
-def divide_double_grad_1(y, out, grad_out, grad_x_grad, grad_y_grad):
-    t1 = m.conj(y)
-    t2 = out / y
-    t3 = m.conj(-(grad_y_grad * m.conj(grad_out)))
-    out_grad = t3 / t1
-    t4 = m.conj(-(grad_x_grad * m.conj(grad_out / t1 / t1)))
-    y_grad = t4 - t3 * m.conj(t2 / y)
-    grad_out_grad = grad_x_grad / y - grad_y_grad * t2
-    return y_grad, out_grad, grad_out_grad
-
-
 def kernel_1(frame):
     y, out, grad_out, grad_x_grad, grad_y_grad, y_grad, out_grad, grad_out_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = divide_double_grad_1(
                 load(y, at),
                 load(out, at),
@@ -34,82 +29,59 @@ def kernel_1(frame):
                 load(grad_x_grad, at),
                 load(grad_y_grad, at),
             )
-            store(y_grad, at, results[0])
-            store(out_grad, at, results[1])
-            store(grad_out_grad, at, results[2])
-        finish(y_grad, row)
-        finish(out_grad, row)
-        finish(grad_out_grad, row)
+            store_gradient(y_grad, at, results[0])
+            store_gradient(out_grad, at, results[1])
+            store_gradient(grad_out_grad, at, results[2])
+        finish(y_grad, line)
+        finish(out_grad, line)
+        finish(grad_out_grad, line)
 
 
 # When grad_x_grad is given, grad_y_grad is None.
-@formula
-def divide_double_grad_2(y, grad_out, grad_x_grad):
-    t1 = m.conj(y)
-    grad_out_grad = grad_x_grad / y
-    y_grad = m.conj(-(grad_x_grad * m.conj(grad_out / t1 / t1)))
-    return y_grad, 0, grad_out_grad
-
-
 def kernel_2(frame):
     y, grad_out, grad_x_grad, y_grad, out_grad, grad_out_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = divide_double_grad_2(load(y, at), load(grad_out, at), load(grad_x_grad, at))
-            store(y_grad, at, results[0])
-            store(out_grad, at, results[1])
-            store(grad_out_grad, at, results[2])
-        finish(y_grad, row)
-        finish(out_grad, row)
-        finish(grad_out_grad, row)
+            store_gradient(y_grad, at, results[0])
+            store_gradient(out_grad, at, results[1])
+            store_gradient(grad_out_grad, at, results[2])
+        finish(y_grad, line)
+        finish(out_grad, line)
+        finish(grad_out_grad, line)
 
 
 # When grad_x_grad is None, grad_y_grad is given.
-@formula
-def divide_double_grad_3(y, out, grad_out, grad_y_grad):
-    t1 = out / y
-    grad_out_grad = -(grad_y_grad * t1)
-    t2 = m.conj(-(grad_y_grad * m.conj(grad_out)))
-    out_grad = t2 / m.conj(y)
-    y_grad = -(t2 * m.conj(t1 / y))
-    return y_grad, out_grad, grad_out_grad
-
-
 def kernel_3(frame):
     y, out, grad_out, grad_y_grad, y_grad, out_grad, grad_out_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = divide_double_grad_3(
                 load(y, at),
                 load(out, at),
                 load(grad_out, at),
                 load(grad_y_grad, at),
             )
-            store(y_grad, at, results[0])
-            store(out_grad, at, results[1])
-            store(grad_out_grad, at, results[2])
-        finish(y_grad, row)
-        finish(out_grad, row)
-        finish(grad_out_grad, row)
+            store_gradient(y_grad, at, results[0])
+            store_gradient(out_grad, at, results[1])
+            store_gradient(grad_out_grad, at, results[2])
+        finish(y_grad, line)
+        finish(out_grad, line)
+        finish(grad_out_grad, line)
 
 
 # When grad_x_grad is None, grad_y_grad is None.
-@formula
-def divide_double_grad_4(grad_out):
-    return 0, 0, 0
-
-
 def kernel_4(frame):
     grad_out, y_grad, out_grad, grad_out_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = divide_double_grad_4(load(grad_out, at))
-            store(y_grad, at, results[0])
-            store(out_grad, at, results[1])
-            store(grad_out_grad, at, results[2])
-        finish(y_grad, row)
-        finish(out_grad, row)
-        finish(grad_out_grad, row)
+            store_gradient(y_grad, at, results[0])
+            store_gradient(out_grad, at, results[1])
+            store_gradient(grad_out_grad, at, results[2])
+        finish(y_grad, line)
+        finish(out_grad, line)
+        finish(grad_out_grad, line)

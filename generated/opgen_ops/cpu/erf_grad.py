@@ -2,22 +2,19 @@
 # Do not edit; run `opgen generate`.
 """erf_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
 
-
-@formula
-def erf_grad(x, out_grad):
-    return out_grad * (1.1283791670955126 * m.exp(-(x * x)))
+from ..formulas.erf_grad import erf_grad
 
 
 def kernel(frame):
     x, out_grad, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(x_grad, at, erf_grad(load(x, at), load(out_grad, at)))
-        finish(x_grad, row)
+            at = position(frame, line, pack)
+            store_gradient(x_grad, at, erf_grad(load(x, at), load(out_grad, at)))
+        finish(x_grad, line)

@@ -2,32 +2,33 @@
 # Do not edit; run `opgen generate`.
 """frobenius_norm_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import (
+    accumulate_sum,
+    finish,
+    lines,
+    load,
+    operands,
+    packs,
+    position,
+    store_gradient,
+)
 
-
-@formula
-def frobenius_norm_grad_terms_1(x):
-    return m.real(x * m.conj(x))
-
-
-@formula
-def frobenius_norm_grad(x, out_grad, sum_1):
-    norm = m.sqrt(sum_1)
-    return x * m.where(norm == 0, 0, m.real(out_grad) / norm)
+from ..formulas.frobenius_norm_grad import frobenius_norm_grad, terms_of_row_sum
 
 
 def kernel(frame):
-    x, sum_1, out_grad, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    x, row_sum, out_grad, x_grad = operands(frame)
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(sum_1, at, frobenius_norm_grad_terms_1(load(x, at)))
-        finish(sum_1, row)
+            at = position(frame, line, pack)
+            accumulate_sum(row_sum, at, terms_of_row_sum(load(x, at)))
+        finish(row_sum, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(x_grad, at, frobenius_norm_grad(load(x, at), load(out_grad, at), load(sum_1, at)))
-        finish(x_grad, row)
+            at = position(frame, line, pack)
+            results = frobenius_norm_grad(load(x, at), load(out_grad, at), load(row_sum, at))
+            store_gradient(x_grad, at, results)
+        finish(x_grad, line)

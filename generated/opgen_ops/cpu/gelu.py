@@ -2,36 +2,28 @@
 # Do not edit; run `opgen generate`.
 """gelu on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, store
+
+from ..formulas.gelu import gelu_1, gelu_2
 
 
 # When approximate is False.
-@formula
-def gelu_1(x):
-    return x * m.ndtr(x)
-
-
 def kernel_1(frame):
     x, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, gelu_1(load(x, at)))
 
 
 # When approximate is True.
-@formula
-def gelu_2(x):
-    return x * m.sigmoid(x * (1.5957691216057308 + 0.07135481627260025 * (x * x)))
-
-
 def kernel_2(frame):
     x, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, gelu_2(load(x, at)))

@@ -2,26 +2,18 @@
 # Do not edit; run `opgen generate`.
 """greater_than on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, store
 
-
-@formula
-def greater_than(x, y):
-    t1 = m.imag(y)
-    t2 = m.imag(x)
-    is_ordered = ~(m.isnan(t1) | m.isnan(t2))
-    t3 = m.real(y)
-    t4 = m.real(x)
-    return (t3 < t4) & is_ordered | (t3 == t4) & (t1 < t2)
+from ..formulas.greater_than import greater_than
 
 
 def kernel(frame):
     x, y, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, greater_than(load(x, at), load(y, at)))

@@ -2,22 +2,20 @@
 # Do not edit; run `opgen generate`.
 """hardshrink_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
 
-
-@formula
-def hardshrink_grad(x, out_grad, threshold):
-    return m.where(m.abs(x) < threshold, 0, out_grad)
+from ..formulas.hardshrink_grad import hardshrink_grad
 
 
 def kernel(frame):
     x, out_grad, threshold, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(x_grad, at, hardshrink_grad(load(x, at), load(out_grad, at), load(threshold, at)))
-        finish(x_grad, row)
+            at = position(frame, line, pack)
+            results = hardshrink_grad(load(x, at), load(out_grad, at), load(threshold, at))
+            store_gradient(x_grad, at, results)
+        finish(x_grad, line)

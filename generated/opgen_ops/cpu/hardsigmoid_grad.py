@@ -2,22 +2,20 @@
 # Do not edit; run `opgen generate`.
 """hardsigmoid_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
 
-
-@formula
-def hardsigmoid_grad(out, out_grad, slope):
-    return m.where((out > 0) & (out < 1), out_grad * slope, 0)
+from ..formulas.hardsigmoid_grad import hardsigmoid_grad
 
 
 def kernel(frame):
     out, out_grad, slope, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(x_grad, at, hardsigmoid_grad(load(out, at), load(out_grad, at), load(slope, at)))
-        finish(x_grad, row)
+            at = position(frame, line, pack)
+            results = hardsigmoid_grad(load(out, at), load(out_grad, at), load(slope, at))
+            store_gradient(x_grad, at, results)
+        finish(x_grad, line)

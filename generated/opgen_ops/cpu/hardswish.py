@@ -2,23 +2,18 @@
 # Do not edit; run `opgen generate`.
 """hardswish on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, store
 
-
-@formula
-def hardswish(x):
-    t1 = m.real(x)
-    t2 = m.where(t1 >= 3, x, x * ((x + 3) * 0.16666666666666666))
-    return m.where(t1 <= -3, 0, t2)
+from ..formulas.hardswish import hardswish
 
 
 def kernel(frame):
     x, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, hardswish(load(x, at)))

@@ -2,30 +2,25 @@
 # Do not edit; run `opgen generate`.
 """hardtanh_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
 
-
-@formula
-def hardtanh_grad(x, out_grad, t_min, t_max):
-    t1 = x <= t_min
-    x_ = m.where(t1, t_min, x)
-    return m.where(x_ >= t_max, 0, m.where(t1, 0, out_grad))
+from ..formulas.hardtanh_grad import hardtanh_grad
 
 
 def kernel(frame):
     x, out_grad, t_min, t_max, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = hardtanh_grad(
                 load(x, at),
                 load(out_grad, at),
                 load(t_min, at),
                 load(t_max, at),
             )
-            store(x_grad, at, results)
-        finish(x_grad, row)
+            store_gradient(x_grad, at, results)
+        finish(x_grad, line)

@@ -2,25 +2,20 @@
 # Do not edit; run `opgen generate`.
 """hinge_loss_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
 
-
-@formula
-def hinge_loss_grad(logits, labels, loss_grad):
-    t1 = 2 * labels - 1
-    shortfall = 1 - logits * t1
-    return m.where(shortfall <= 0, 0, -(loss_grad * t1))
+from ..formulas.hinge_loss_grad import hinge_loss_grad
 
 
 def kernel(frame):
     logits, labels, loss_grad, logits_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = hinge_loss_grad(load(logits, at), load(labels, at), load(loss_grad, at))
-            store(logits_grad, at, results)
-        finish(logits_grad, row)
+            store_gradient(logits_grad, at, results)
+        finish(logits_grad, line)

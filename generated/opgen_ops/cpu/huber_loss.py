@@ -2,28 +2,20 @@
 # Do not edit; run `opgen generate`.
 """huber_loss on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, store
 
-
-@formula
-def huber_loss(input, label, delta):
-    residual = label - input
-    size = m.abs(residual)
-    far = 2 * delta * m.abs(0.5 * label - 0.5 * input)
-    line = m.where(m.isinf(size), far, delta * (size - 0.5 * delta))
-    out = m.where(size <= delta, 0.5 * residual * residual, line)
-    return out, residual
+from ..formulas.huber_loss import huber_loss
 
 
 def kernel(frame):
     input, label, delta, out, residual = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = huber_loss(load(input, at), load(label, at), load(delta, at))
             store(out, at, results[0])
             store(residual, at, results[1])

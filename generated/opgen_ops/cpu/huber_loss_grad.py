@@ -2,29 +2,22 @@
 # Do not edit; run `opgen generate`.
 """huber_loss_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
 
-
-@formula
-def huber_loss_grad(residual, out_grad, delta):
-    t1 = -delta
-    t2 = m.where((residual < t1) | m.isnan(t1), t1, residual)
-    label_grad = out_grad * m.where((t2 > delta) | m.isnan(delta), delta, t2)
-    input_grad = -label_grad
-    return input_grad, label_grad
+from ..formulas.huber_loss_grad import huber_loss_grad
 
 
 def kernel(frame):
     residual, out_grad, delta, input_grad, label_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = huber_loss_grad(load(residual, at), load(out_grad, at), load(delta, at))
-            store(input_grad, at, results[0])
-            store(label_grad, at, results[1])
-        finish(input_grad, row)
-        finish(label_grad, row)
+            store_gradient(input_grad, at, results[0])
+            store_gradient(label_grad, at, results[1])
+        finish(input_grad, line)
+        finish(label_grad, line)

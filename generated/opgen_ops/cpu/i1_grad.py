@@ -2,23 +2,19 @@
 # Do not edit; run `opgen generate`.
 """i1_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
 
-
-@formula
-def i1_grad(x, out_grad):
-    t1 = m.i0(x) * (1 - m.where(m.abs(x) < 1e-30, 0.5, m.i1e(x) / x) / m.i0e(x))
-    return out_grad * t1
+from ..formulas.i1_grad import i1_grad
 
 
 def kernel(frame):
     x, out_grad, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(x_grad, at, i1_grad(load(x, at), load(out_grad, at)))
-        finish(x_grad, row)
+            at = position(frame, line, pack)
+            store_gradient(x_grad, at, i1_grad(load(x, at), load(out_grad, at)))
+        finish(x_grad, line)

@@ -2,37 +2,28 @@
 # Do not edit; run `opgen generate`.
 """isclose on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, store
+
+from ..formulas.isclose import isclose_1, isclose_2
 
 
 # When equal_nan is False.
-@formula
-def isclose_1(x, y, rtol, atol):
-    return (m.abs(x - y) <= atol + rtol * m.abs(y)) & m.isfinite(y) | (x == y)
-
-
 def kernel_1(frame):
     x, y, rtol, atol, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, isclose_1(load(x, at), load(y, at), load(rtol, at), load(atol, at)))
 
 
 # When equal_nan is True.
-@formula
-def isclose_2(x, y, rtol, atol):
-    is_close = (m.abs(x - y) <= atol + rtol * m.abs(y)) & m.isfinite(y) | (x == y)
-    return is_close | m.isnan(x) & m.isnan(y)
-
-
 def kernel_2(frame):
     x, y, rtol, atol, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, isclose_2(load(x, at), load(y, at), load(rtol, at), load(atol, at)))

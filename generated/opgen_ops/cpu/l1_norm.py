@@ -2,40 +2,32 @@
 # Do not edit; run `opgen generate`.
 """l1_norm on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
 from opgen.runtime.cpu.kernel import (
+    accumulate_sum,
     finish,
-    formula,
+    lines,
     load,
     operands,
     packs,
     position,
     row_results,
-    rows,
     store,
 )
 
-
-@formula
-def l1_norm_terms_1(x):
-    return m.abs(x)
-
-
-@formula
-def l1_norm(sum_1):
-    return sum_1
+from ..formulas.l1_norm import l1_norm, terms_of_row_sum
 
 
 def kernel(frame):
-    x, sum_1, out = operands(frame)
-    for row in range(rows(frame)):
+    x, row_sum, out = operands(frame)
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(sum_1, at, l1_norm_terms_1(load(x, at)))
-        finish(sum_1, row)
+            at = position(frame, line, pack)
+            accumulate_sum(row_sum, at, terms_of_row_sum(load(x, at)))
+        finish(row_sum, line)
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            store(out, at, l1_norm(load(sum_1, at)))
+            at = position(frame, line, pack)
+            store(out, at, l1_norm(load(row_sum, at)))

@@ -2,66 +2,57 @@
 # Do not edit; run `opgen generate`.
 """layer_norm on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
 from opgen.runtime.cpu.kernel import (
+    accumulate_sum,
     finish,
-    formula,
+    lines,
     load,
     operands,
     packs,
     position,
     row_results,
-    rows,
     store,
+)
+
+from ..formulas.layer_norm import (
+    layer_norm_1,
+    layer_norm_2,
+    layer_norm_3,
+    layer_norm_4,
+    layer_norm_per_row_1,
+    layer_norm_per_row_2,
+    layer_norm_per_row_3,
+    layer_norm_per_row_4,
+    terms_of_sum_1_1,
+    terms_of_sum_1_2,
+    terms_of_sum_1_3,
+    terms_of_sum_1_4,
+    terms_of_sum_2_1,
+    terms_of_sum_2_2,
+    terms_of_sum_2_3,
+    terms_of_sum_2_4,
 )
 
 
 # When scale is given, bias is given.
-@formula
-def layer_norm_1_terms_1(x):
-    return x
-
-
-@formula
-def layer_norm_1_terms_2(x, size, sum_1):
-    mean = sum_1 / size
-    centred = x - mean
-    return centred * centred
-
-
-@formula
-def layer_norm_1(x, scale, bias, epsilon, size, sum_1, sum_2):
-    mean = sum_1 / size
-    centred = x - mean
-    variance = sum_2 / size
-    x_ = centred * (1 / m.sqrt(variance + epsilon))
-    scaled = x_ * scale
-    return scaled + bias
-
-
-@formula
-def layer_norm_1_per_row(size, sum_1, sum_2):
-    mean = sum_1 / size
-    variance = sum_2 / size
-    return mean, variance
-
-
 def kernel_1(frame):
     x, sum_1, size, sum_2, scale, bias, epsilon, out, mean, variance = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(sum_1, at, layer_norm_1_terms_1(load(x, at)))
-        finish(sum_1, row)
+            at = position(frame, line, pack)
+            accumulate_sum(sum_1, at, terms_of_sum_1_1(load(x, at)))
+        finish(sum_1, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(sum_2, at, layer_norm_1_terms_2(load(x, at), load(size, at), load(sum_1, at)))
-        finish(sum_2, row)
+            at = position(frame, line, pack)
+            results = terms_of_sum_2_1(load(x, at), load(size, at), load(sum_1, at))
+            accumulate_sum(sum_2, at, results)
+        finish(sum_2, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = layer_norm_1(
                 load(x, at),
                 load(scale, at),
@@ -73,54 +64,27 @@ def kernel_1(frame):
             )
             store(out, at, results)
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = layer_norm_1_per_row(load(size, at), load(sum_1, at), load(sum_2, at))
+            at = position(frame, line, pack)
+            results = layer_norm_per_row_1(load(size, at), load(sum_1, at), load(sum_2, at))
             store(mean, at, results[0])
             store(variance, at, results[1])
 
 
 # When scale is given, bias is None.
-@formula
-def layer_norm_2_terms_1(x):
-    return x
-
-
-@formula
-def layer_norm_2_terms_2(x, size, sum_1):
-    mean = sum_1 / size
-    centred = x - mean
-    return centred * centred
-
-
-@formula
-def layer_norm_2(x, scale, epsilon, size, sum_1, sum_2):
-    mean = sum_1 / size
-    centred = x - mean
-    variance = sum_2 / size
-    x_ = centred * (1 / m.sqrt(variance + epsilon))
-    return x_ * scale
-
-
-@formula
-def layer_norm_2_per_row(size, sum_1, sum_2):
-    mean = sum_1 / size
-    variance = sum_2 / size
-    return mean, variance
-
-
 def kernel_2(frame):
     x, sum_1, size, sum_2, scale, epsilon, out, mean, variance = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(sum_1, at, layer_norm_2_terms_1(load(x, at)))
-        finish(sum_1, row)
+            at = position(frame, line, pack)
+            accumulate_sum(sum_1, at, terms_of_sum_1_2(load(x, at)))
+        finish(sum_1, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(sum_2, at, layer_norm_2_terms_2(load(x, at), load(size, at), load(sum_1, at)))
-        finish(sum_2, row)
+            at = position(frame, line, pack)
+            results = terms_of_sum_2_2(load(x, at), load(size, at), load(sum_1, at))
+            accumulate_sum(sum_2, at, results)
+        finish(sum_2, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = layer_norm_2(
                 load(x, at),
                 load(scale, at),
@@ -131,54 +95,27 @@ def kernel_2(frame):
             )
             store(out, at, results)
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = layer_norm_2_per_row(load(size, at), load(sum_1, at), load(sum_2, at))
+            at = position(frame, line, pack)
+            results = layer_norm_per_row_2(load(size, at), load(sum_1, at), load(sum_2, at))
             store(mean, at, results[0])
             store(variance, at, results[1])
 
 
 # When scale is None, bias is given.
-@formula
-def layer_norm_3_terms_1(x):
-    return x
-
-
-@formula
-def layer_norm_3_terms_2(x, size, sum_1):
-    mean = sum_1 / size
-    centred = x - mean
-    return centred * centred
-
-
-@formula
-def layer_norm_3(x, bias, epsilon, size, sum_1, sum_2):
-    mean = sum_1 / size
-    centred = x - mean
-    variance = sum_2 / size
-    x_ = centred * (1 / m.sqrt(variance + epsilon))
-    return x_ + bias
-
-
-@formula
-def layer_norm_3_per_row(size, sum_1, sum_2):
-    mean = sum_1 / size
-    variance = sum_2 / size
-    return mean, variance
-
-
 def kernel_3(frame):
     x, sum_1, size, sum_2, bias, epsilon, out, mean, variance = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(sum_1, at, layer_norm_3_terms_1(load(x, at)))
-        finish(sum_1, row)
+            at = position(frame, line, pack)
+            accumulate_sum(sum_1, at, terms_of_sum_1_3(load(x, at)))
+        finish(sum_1, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(sum_2, at, layer_norm_3_terms_2(load(x, at), load(size, at), load(sum_1, at)))
-        finish(sum_2, row)
+            at = position(frame, line, pack)
+            results = terms_of_sum_2_3(load(x, at), load(size, at), load(sum_1, at))
+            accumulate_sum(sum_2, at, results)
+        finish(sum_2, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = layer_norm_3(
                 load(x, at),
                 load(bias, at),
@@ -189,53 +126,27 @@ def kernel_3(frame):
             )
             store(out, at, results)
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = layer_norm_3_per_row(load(size, at), load(sum_1, at), load(sum_2, at))
+            at = position(frame, line, pack)
+            results = layer_norm_per_row_3(load(size, at), load(sum_1, at), load(sum_2, at))
             store(mean, at, results[0])
             store(variance, at, results[1])
 
 
 # When scale is None, bias is None.
-@formula
-def layer_norm_4_terms_1(x):
-    return x
-
-
-@formula
-def layer_norm_4_terms_2(x, size, sum_1):
-    mean = sum_1 / size
-    centred = x - mean
-    return centred * centred
-
-
-@formula
-def layer_norm_4(x, epsilon, size, sum_1, sum_2):
-    mean = sum_1 / size
-    centred = x - mean
-    variance = sum_2 / size
-    return centred * (1 / m.sqrt(variance + epsilon))
-
-
-@formula
-def layer_norm_4_per_row(size, sum_1, sum_2):
-    mean = sum_1 / size
-    variance = sum_2 / size
-    return mean, variance
-
-
 def kernel_4(frame):
     x, sum_1, size, sum_2, epsilon, out, mean, variance = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(sum_1, at, layer_norm_4_terms_1(load(x, at)))
-        finish(sum_1, row)
+            at = position(frame, line, pack)
+            accumulate_sum(sum_1, at, terms_of_sum_1_4(load(x, at)))
+        finish(sum_1, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(sum_2, at, layer_norm_4_terms_2(load(x, at), load(size, at), load(sum_1, at)))
-        finish(sum_2, row)
+            at = position(frame, line, pack)
+            results = terms_of_sum_2_4(load(x, at), load(size, at), load(sum_1, at))
+            accumulate_sum(sum_2, at, results)
+        finish(sum_2, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = layer_norm_4(
                 load(x, at),
                 load(epsilon, at),
@@ -245,7 +156,7 @@ def kernel_4(frame):
             )
             store(out, at, results)
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = layer_norm_4_per_row(load(size, at), load(sum_1, at), load(sum_2, at))
+            at = position(frame, line, pack)
+            results = layer_norm_per_row_4(load(size, at), load(sum_1, at), load(sum_2, at))
             store(mean, at, results[0])
             store(variance, at, results[1])

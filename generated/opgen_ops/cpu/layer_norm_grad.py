@@ -2,32 +2,34 @@
 # Do not edit; run `opgen generate`.
 """layer_norm_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import (
+    accumulate_sum,
+    finish,
+    lines,
+    load,
+    operands,
+    packs,
+    position,
+    store_gradient,
+)
+
+from ..formulas.layer_norm_grad import (
+    layer_norm_grad_1,
+    layer_norm_grad_2,
+    layer_norm_grad_3,
+    layer_norm_grad_4,
+    terms_of_sum_1_and_sum_2_1,
+    terms_of_sum_1_and_sum_2_2,
+    terms_of_sum_1_and_sum_2_3,
+    terms_of_sum_1_and_sum_2_4,
+)
 
 
 # When scale is given, bias is given.
-@formula
-def layer_norm_grad_1_terms_1(x, scale, mean, variance, out_grad, epsilon):
-    inverse = 1 / m.sqrt(variance + epsilon)
-    normal = (x - mean) * inverse
-    grad = out_grad * scale
-    return grad, grad * normal
-
-
-@formula
-def layer_norm_grad_1(x, scale, mean, variance, out_grad, epsilon, size, sum_1, sum_2):
-    inverse = 1 / m.sqrt(variance + epsilon)
-    normal = (x - mean) * inverse
-    grad = out_grad * scale
-    x_grad = (grad - sum_1 / size - normal * (sum_2 / size)) * inverse
-    scale_grad = out_grad * normal
-    return x_grad, scale_grad, out_grad
-
-
 def kernel_1(frame):
     (
         x,
@@ -43,10 +45,10 @@ def kernel_1(frame):
         scale_grad,
         bias_grad,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            results = layer_norm_grad_1_terms_1(
+            at = position(frame, line, pack)
+            results = terms_of_sum_1_and_sum_2_1(
                 load(x, at),
                 load(scale, at),
                 load(mean, at),
@@ -54,12 +56,12 @@ def kernel_1(frame):
                 load(out_grad, at),
                 load(epsilon, at),
             )
-            store(sum_1, at, results[0])
-            store(sum_2, at, results[1])
-        finish(sum_1, row)
-        finish(sum_2, row)
+            accumulate_sum(sum_1, at, results[0])
+            accumulate_sum(sum_2, at, results[1])
+        finish(sum_1, line)
+        finish(sum_2, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = layer_norm_grad_1(
                 load(x, at),
                 load(scale, at),
@@ -71,33 +73,15 @@ def kernel_1(frame):
                 load(sum_1, at),
                 load(sum_2, at),
             )
-            store(x_grad, at, results[0])
-            store(scale_grad, at, results[1])
-            store(bias_grad, at, results[2])
-        finish(x_grad, row)
-        finish(scale_grad, row)
-        finish(bias_grad, row)
+            store_gradient(x_grad, at, results[0])
+            store_gradient(scale_grad, at, results[1])
+            store_gradient(bias_grad, at, results[2])
+        finish(x_grad, line)
+        finish(scale_grad, line)
+        finish(bias_grad, line)
 
 
 # When scale is given, bias is None.
-@formula
-def layer_norm_grad_2_terms_1(x, scale, mean, variance, out_grad, epsilon):
-    inverse = 1 / m.sqrt(variance + epsilon)
-    normal = (x - mean) * inverse
-    grad = out_grad * scale
-    return grad, grad * normal
-
-
-@formula
-def layer_norm_grad_2(x, scale, mean, variance, out_grad, epsilon, size, sum_1, sum_2):
-    inverse = 1 / m.sqrt(variance + epsilon)
-    normal = (x - mean) * inverse
-    grad = out_grad * scale
-    x_grad = (grad - sum_1 / size - normal * (sum_2 / size)) * inverse
-    scale_grad = out_grad * normal
-    return x_grad, scale_grad
-
-
 def kernel_2(frame):
     (
         x,
@@ -112,10 +96,10 @@ def kernel_2(frame):
         x_grad,
         scale_grad,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            results = layer_norm_grad_2_terms_1(
+            at = position(frame, line, pack)
+            results = terms_of_sum_1_and_sum_2_2(
                 load(x, at),
                 load(scale, at),
                 load(mean, at),
@@ -123,12 +107,12 @@ def kernel_2(frame):
                 load(out_grad, at),
                 load(epsilon, at),
             )
-            store(sum_1, at, results[0])
-            store(sum_2, at, results[1])
-        finish(sum_1, row)
-        finish(sum_2, row)
+            accumulate_sum(sum_1, at, results[0])
+            accumulate_sum(sum_2, at, results[1])
+        finish(sum_1, line)
+        finish(sum_2, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = layer_norm_grad_2(
                 load(x, at),
                 load(scale, at),
@@ -140,46 +124,31 @@ def kernel_2(frame):
                 load(sum_1, at),
                 load(sum_2, at),
             )
-            store(x_grad, at, results[0])
-            store(scale_grad, at, results[1])
-        finish(x_grad, row)
-        finish(scale_grad, row)
+            store_gradient(x_grad, at, results[0])
+            store_gradient(scale_grad, at, results[1])
+        finish(x_grad, line)
+        finish(scale_grad, line)
 
 
 # When scale is None, bias is given.
-@formula
-def layer_norm_grad_3_terms_1(x, mean, variance, out_grad, epsilon):
-    inverse = 1 / m.sqrt(variance + epsilon)
-    normal = (x - mean) * inverse
-    return out_grad, out_grad * normal
-
-
-@formula
-def layer_norm_grad_3(x, mean, variance, out_grad, epsilon, size, sum_1, sum_2):
-    inverse = 1 / m.sqrt(variance + epsilon)
-    normal = (x - mean) * inverse
-    x_grad = (out_grad - sum_1 / size - normal * (sum_2 / size)) * inverse
-    return x_grad, out_grad
-
-
 def kernel_3(frame):
     x, mean, variance, out_grad, epsilon, sum_1, sum_2, size, x_grad, bias_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            results = layer_norm_grad_3_terms_1(
+            at = position(frame, line, pack)
+            results = terms_of_sum_1_and_sum_2_3(
                 load(x, at),
                 load(mean, at),
                 load(variance, at),
                 load(out_grad, at),
                 load(epsilon, at),
             )
-            store(sum_1, at, results[0])
-            store(sum_2, at, results[1])
-        finish(sum_1, row)
-        finish(sum_2, row)
+            accumulate_sum(sum_1, at, results[0])
+            accumulate_sum(sum_2, at, results[1])
+        finish(sum_1, line)
+        finish(sum_2, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = layer_norm_grad_3(
                 load(x, at),
                 load(mean, at),
@@ -190,45 +159,31 @@ def kernel_3(frame):
                 load(sum_1, at),
                 load(sum_2, at),
             )
-            store(x_grad, at, results[0])
-            store(bias_grad, at, results[1])
-        finish(x_grad, row)
-        finish(bias_grad, row)
+            store_gradient(x_grad, at, results[0])
+            store_gradient(bias_grad, at, results[1])
+        finish(x_grad, line)
+        finish(bias_grad, line)
 
 
 # When scale is None, bias is None.
-@formula
-def layer_norm_grad_4_terms_1(x, mean, variance, out_grad, epsilon):
-    inverse = 1 / m.sqrt(variance + epsilon)
-    normal = (x - mean) * inverse
-    return out_grad, out_grad * normal
-
-
-@formula
-def layer_norm_grad_4(x, mean, variance, out_grad, epsilon, size, sum_1, sum_2):
-    inverse = 1 / m.sqrt(variance + epsilon)
-    normal = (x - mean) * inverse
-    return (out_grad - sum_1 / size - normal * (sum_2 / size)) * inverse
-
-
 def kernel_4(frame):
     x, mean, variance, out_grad, epsilon, sum_1, sum_2, size, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            results = layer_norm_grad_4_terms_1(
+            at = position(frame, line, pack)
+            results = terms_of_sum_1_and_sum_2_4(
                 load(x, at),
                 load(mean, at),
                 load(variance, at),
                 load(out_grad, at),
                 load(epsilon, at),
             )
-            store(sum_1, at, results[0])
-            store(sum_2, at, results[1])
-        finish(sum_1, row)
-        finish(sum_2, row)
+            accumulate_sum(sum_1, at, results[0])
+            accumulate_sum(sum_2, at, results[1])
+        finish(sum_1, line)
+        finish(sum_2, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = layer_norm_grad_4(
                 load(x, at),
                 load(mean, at),
@@ -239,5 +194,5 @@ def kernel_4(frame):
                 load(sum_1, at),
                 load(sum_2, at),
             )
-            store(x_grad, at, results)
-        finish(x_grad, row)
+            store_gradient(x_grad, at, results)
+        finish(x_grad, line)

@@ -2,23 +2,20 @@
 # Do not edit; run `opgen generate`.
 """leaky_relu_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
 
-
-@formula
-def leaky_relu_grad(x, out_grad, negative_slope):
-    return m.where(x > 0, out_grad, out_grad * negative_slope)
+from ..formulas.leaky_relu_grad import leaky_relu_grad
 
 
 def kernel(frame):
     x, out_grad, negative_slope, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = leaky_relu_grad(load(x, at), load(out_grad, at), load(negative_slope, at))
-            store(x_grad, at, results)
-        finish(x_grad, row)
+            store_gradient(x_grad, at, results)
+        finish(x_grad, line)

@@ -2,23 +2,18 @@
 # Do not edit; run `opgen generate`.
 """lerp on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, store
 
-
-@formula
-def lerp(x, y, weight):
-    is_near_x = weight < 0.5
-    t1 = m.where(is_near_x, weight, weight - 1) * (y - x)
-    return m.where(is_near_x, x, y) + t1
+from ..formulas.lerp import lerp
 
 
 def kernel(frame):
     x, y, weight, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, lerp(load(x, at), load(y, at), load(weight, at)))

@@ -2,26 +2,18 @@
 # Do not edit; run `opgen generate`.
 """less_than on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, store
 
-
-@formula
-def less_than(x, y):
-    t1 = m.imag(x)
-    t2 = m.imag(y)
-    is_ordered = ~(m.isnan(t1) | m.isnan(t2))
-    t3 = m.real(x)
-    t4 = m.real(y)
-    return (t3 < t4) & is_ordered | (t3 == t4) & (t1 < t2)
+from ..formulas.less_than import less_than
 
 
 def kernel(frame):
     x, y, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, less_than(load(x, at), load(y, at)))

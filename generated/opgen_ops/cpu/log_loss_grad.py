@@ -2,28 +2,25 @@
 # Do not edit; run `opgen generate`.
 """log_loss_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
 
-
-@formula
-def log_loss_grad(input, label, out_grad, epsilon):
-    t1 = out_grad * (label - 1) / (1 - input + epsilon)
-    return -(out_grad * label / (input + epsilon)) - t1
+from ..formulas.log_loss_grad import log_loss_grad
 
 
 def kernel(frame):
     input, label, out_grad, epsilon, input_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = log_loss_grad(
                 load(input, at),
                 load(label, at),
                 load(out_grad, at),
                 load(epsilon, at),
             )
-            store(input_grad, at, results)
-        finish(input_grad, row)
+            store_gradient(input_grad, at, results)
+        finish(input_grad, line)

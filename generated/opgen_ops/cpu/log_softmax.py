@@ -2,41 +2,36 @@
 # Do not edit; run `opgen generate`.
 """log_softmax on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import (
+    accumulate_max,
+    accumulate_sum,
+    finish,
+    lines,
+    load,
+    operands,
+    packs,
+    position,
+    store,
+)
 
-
-@formula
-def log_softmax_terms_1(x):
-    return x
-
-
-@formula
-def log_softmax_terms_2(x, max_1):
-    shifted = x - m.stop_gradient(max_1)
-    return m.exp(shifted)
-
-
-@formula
-def log_softmax(x, max_1, sum_2):
-    shifted = x - m.stop_gradient(max_1)
-    return shifted - m.log(sum_2)
+from ..formulas.log_softmax import log_softmax, terms_of_row_max, terms_of_row_sum
 
 
 def kernel(frame):
-    x, max_1, sum_2, out = operands(frame)
-    for row in range(rows(frame)):
+    x, row_max, row_sum, out = operands(frame)
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(max_1, at, log_softmax_terms_1(load(x, at)))
-        finish(max_1, row)
+            at = position(frame, line, pack)
+            accumulate_max(row_max, at, terms_of_row_max(load(x, at)))
+        finish(row_max, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(sum_2, at, log_softmax_terms_2(load(x, at), load(max_1, at)))
-        finish(sum_2, row)
+            at = position(frame, line, pack)
+            accumulate_sum(row_sum, at, terms_of_row_sum(load(x, at), load(row_max, at)))
+        finish(row_sum, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(out, at, log_softmax(load(x, at), load(max_1, at), load(sum_2, at)))
+            at = position(frame, line, pack)
+            store(out, at, log_softmax(load(x, at), load(row_max, at), load(row_sum, at)))

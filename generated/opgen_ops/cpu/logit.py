@@ -2,25 +2,18 @@
 # Do not edit; run `opgen generate`.
 """logit on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, store
 
-
-@formula
-def logit(x, eps):
-    t1 = m.minimum(x, 1 - x)
-    edge = m.where((t1 < eps) & (eps > 0), eps, t1)
-    t2 = m.log1p((1 - 2 * edge) / edge)
-    size = m.where(edge < 0.25, -m.log(edge / (1 - edge)), t2)
-    return m.where(x < 0.5, -size, size)
+from ..formulas.logit import logit
 
 
 def kernel(frame):
     x, eps, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, logit(load(x, at), load(eps, at)))

@@ -2,50 +2,43 @@
 # Do not edit; run `opgen generate`.
 """logsumexp_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import (
+    accumulate_max,
+    accumulate_sum,
+    finish,
+    lines,
+    load,
+    operands,
+    packs,
+    position,
+    store_gradient,
+)
 
-
-@formula
-def logsumexp_grad_terms_1(x):
-    return x
-
-
-@formula
-def logsumexp_grad_terms_2(x, max_1):
-    top = m.stop_gradient(max_1)
-    weight = m.exp(x - m.where(top == -m.inf, 0, top))
-    return m.where(m.isinf(top) & (x == top), 1, weight)
-
-
-@formula
-def logsumexp_grad(x, out_grad, max_1, total):
-    top = m.stop_gradient(max_1)
-    weight = m.exp(x - m.where(top == -m.inf, 0, top))
-    return weight * (out_grad / total)
+from ..formulas.logsumexp_grad import logsumexp_grad, terms_of_row_max, terms_of_row_sum
 
 
 def kernel(frame):
-    x, max_1, total, out_grad, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    x, row_max, row_sum, out_grad, x_grad = operands(frame)
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(max_1, at, logsumexp_grad_terms_1(load(x, at)))
-        finish(max_1, row)
+            at = position(frame, line, pack)
+            accumulate_max(row_max, at, terms_of_row_max(load(x, at)))
+        finish(row_max, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(total, at, logsumexp_grad_terms_2(load(x, at), load(max_1, at)))
-        finish(total, row)
+            at = position(frame, line, pack)
+            accumulate_sum(row_sum, at, terms_of_row_sum(load(x, at), load(row_max, at)))
+        finish(row_sum, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = logsumexp_grad(
                 load(x, at),
                 load(out_grad, at),
-                load(max_1, at),
-                load(total, at),
+                load(row_max, at),
+                load(row_sum, at),
             )
-            store(x_grad, at, results)
-        finish(x_grad, row)
+            store_gradient(x_grad, at, results)
+        finish(x_grad, line)

@@ -2,34 +2,33 @@
 # Do not edit; run `opgen generate`.
 """max_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import (
+    accumulate_sum,
+    finish,
+    lines,
+    load,
+    operands,
+    packs,
+    position,
+    store_gradient,
+)
 
-
-@formula
-def max_grad_terms_1(x, out):
-    return (x == out) | m.isnan(x)
-
-
-@formula
-def max_grad(x, out, out_grad, ties):
-    is_chosen = (x == out) | m.isnan(x)
-    share = m.where(ties == 1, out_grad, m.cast(out_grad / ties, out_grad.dtype))
-    return m.where(is_chosen, share, 0)
+from ..formulas.max_grad import max_grad, terms_of_ties
 
 
 def kernel(frame):
     x, out, ties, out_grad, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(ties, at, max_grad_terms_1(load(x, at), load(out, at)))
-        finish(ties, row)
+            at = position(frame, line, pack)
+            accumulate_sum(ties, at, terms_of_ties(load(x, at), load(out, at)))
+        finish(ties, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = max_grad(load(x, at), load(out, at), load(out_grad, at), load(ties, at))
-            store(x_grad, at, results)
-        finish(x_grad, row)
+            store_gradient(x_grad, at, results)
+        finish(x_grad, line)

@@ -2,79 +2,63 @@
 # Do not edit; run `opgen generate`.
 """minimum_double_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
+
+from ..formulas.minimum_double_grad import (
+    minimum_double_grad_1,
+    minimum_double_grad_2,
+    minimum_double_grad_3,
+    minimum_double_grad_4,
+)
 
 
 # When grad_x_grad is given, grad_y_grad is given.
-@formula
-def minimum_double_grad_1(x, y, grad_x_grad, grad_y_grad):
-    t1 = x > y
-    t2 = y > x
-    t3 = m.where(t2, 0, grad_y_grad) + m.where(t1, 0, grad_x_grad)
-    return m.where(~t2 | ~t1, m.where(x == y, m.halve(t3), t3), 0)
-
-
 def kernel_1(frame):
     x, y, grad_x_grad, grad_y_grad, grad_out_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = minimum_double_grad_1(
                 load(x, at),
                 load(y, at),
                 load(grad_x_grad, at),
                 load(grad_y_grad, at),
             )
-            store(grad_out_grad, at, results)
-        finish(grad_out_grad, row)
+            store_gradient(grad_out_grad, at, results)
+        finish(grad_out_grad, line)
 
 
 # When grad_x_grad is given, grad_y_grad is None.
-@formula
-def minimum_double_grad_2(x, y, grad_x_grad):
-    return m.where(x > y, 0, m.where(x == y, m.halve(grad_x_grad), grad_x_grad))
-
-
 def kernel_2(frame):
     x, y, grad_x_grad, grad_out_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = minimum_double_grad_2(load(x, at), load(y, at), load(grad_x_grad, at))
-            store(grad_out_grad, at, results)
-        finish(grad_out_grad, row)
+            store_gradient(grad_out_grad, at, results)
+        finish(grad_out_grad, line)
 
 
 # When grad_x_grad is None, grad_y_grad is given.
-@formula
-def minimum_double_grad_3(x, y, grad_y_grad):
-    return m.where(y > x, 0, m.where(x == y, m.halve(grad_y_grad), grad_y_grad))
-
-
 def kernel_3(frame):
     x, y, grad_y_grad, grad_out_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = minimum_double_grad_3(load(x, at), load(y, at), load(grad_y_grad, at))
-            store(grad_out_grad, at, results)
-        finish(grad_out_grad, row)
+            store_gradient(grad_out_grad, at, results)
+        finish(grad_out_grad, line)
 
 
 # When grad_x_grad is None, grad_y_grad is None.
-@formula
-def minimum_double_grad_4(y):
-    return 0
-
-
 def kernel_4(frame):
     y, grad_out_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(grad_out_grad, at, minimum_double_grad_4(load(y, at)))
-        finish(grad_out_grad, row)
+            at = position(frame, line, pack)
+            store_gradient(grad_out_grad, at, minimum_double_grad_4(load(y, at)))
+        finish(grad_out_grad, line)

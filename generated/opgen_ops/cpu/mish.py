@@ -2,25 +2,18 @@
 # Do not edit; run `opgen generate`.
 """mish on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, store
 
-
-@formula
-def mish(x, lambda_):
-    is_flat = x > 20
-    is_linear = x > lambda_
-    power = m.exp(m.where(is_flat, 20, x))
-    n = m.where(is_linear, (power - 1) * (power + 1), power * (power + 2))
-    return x * (n / (n + 2))
+from ..formulas.mish import mish
 
 
 def kernel(frame):
     x, lambda_, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, mish(load(x, at), load(lambda_, at)))

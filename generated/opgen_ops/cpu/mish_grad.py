@@ -2,31 +2,20 @@
 # Do not edit; run `opgen generate`.
 """mish_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
 
-
-@formula
-def mish_grad(x, out_grad, lambda_):
-    is_flat = x > 20
-    is_linear = x > lambda_
-    power = m.exp(m.where(is_flat, 20, x))
-    t1 = power + 1
-    n = m.where(is_linear, (power - 1) * t1, power * (power + 2))
-    half_slope = power * m.where(is_linear, power, t1)
-    t2 = n + 2
-    gate = n / t2
-    slope = m.where(is_flat, 0, 4 * half_slope / t2 / t2)
-    return out_grad * (gate + x * slope)
+from ..formulas.mish_grad import mish_grad
 
 
 def kernel(frame):
     x, out_grad, lambda_, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(x_grad, at, mish_grad(load(x, at), load(out_grad, at), load(lambda_, at)))
-        finish(x_grad, row)
+            at = position(frame, line, pack)
+            results = mish_grad(load(x, at), load(out_grad, at), load(lambda_, at))
+            store_gradient(x_grad, at, results)
+        finish(x_grad, line)

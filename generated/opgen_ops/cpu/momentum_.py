@@ -2,22 +2,25 @@
 # Do not edit; run `opgen generate`.
 """momentum_ on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, store
+
+from ..formulas.momentum_ import (
+    momentum_1,
+    momentum_2,
+    momentum_3,
+    momentum_4,
+    momentum_5,
+    momentum_6,
+    momentum_7,
+    momentum_8,
+)
 
 
 # When use_nesterov is False, regularization_method is "", multi_precision is False.
-@formula
-def momentum_1(param, grad, velocity, learning_rate, mu, rescale_grad):
-    slope = grad * rescale_grad
-    velocity_out = mu * velocity + slope
-    param_out = param - m.cast(learning_rate, (velocity_out * 1).dtype) * velocity_out
-    return param_out, velocity_out
-
-
 def kernel_1(frame):
     (
         param,
@@ -29,9 +32,9 @@ def kernel_1(frame):
         param_out,
         velocity_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = momentum_1(
                 load(param, at),
                 load(grad, at),
@@ -46,15 +49,6 @@ def kernel_1(frame):
 
 # When master_param is given, use_nesterov is False, regularization_method is "", multi_precision
 # is True.
-@formula
-def momentum_2(grad, velocity, learning_rate, master_param, mu, rescale_grad):
-    slope = grad * rescale_grad
-    velocity_out = mu * velocity + slope
-    t1 = m.cast(learning_rate, (velocity_out * 1).dtype) * velocity_out
-    master_param_out = master_param - t1
-    return master_param_out, velocity_out, master_param_out
-
-
 def kernel_2(frame):
     (
         grad,
@@ -67,9 +61,9 @@ def kernel_2(frame):
         velocity_out,
         master_param_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = momentum_2(
                 load(grad, at),
                 load(velocity, at),
@@ -84,15 +78,6 @@ def kernel_2(frame):
 
 
 # When use_nesterov is False, regularization_method is "l2_decay", multi_precision is False.
-@formula
-def momentum_3(param, grad, velocity, learning_rate, mu, regularization_coeff, rescale_grad):
-    slope = grad * rescale_grad
-    slope_ = slope + regularization_coeff * param
-    velocity_out = mu * velocity + slope_
-    param_out = param - m.cast(learning_rate, (velocity_out * 1).dtype) * velocity_out
-    return param_out, velocity_out
-
-
 def kernel_3(frame):
     (
         param,
@@ -105,9 +90,9 @@ def kernel_3(frame):
         param_out,
         velocity_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = momentum_3(
                 load(param, at),
                 load(grad, at),
@@ -123,16 +108,6 @@ def kernel_3(frame):
 
 # When master_param is given, use_nesterov is False, regularization_method is "l2_decay",
 # multi_precision is True.
-@formula
-def momentum_4(grad, velocity, learning_rate, master_param, mu, regularization_coeff, rescale_grad):
-    slope = grad * rescale_grad
-    slope_ = slope + regularization_coeff * master_param
-    velocity_out = mu * velocity + slope_
-    t1 = m.cast(learning_rate, (velocity_out * 1).dtype) * velocity_out
-    master_param_out = master_param - t1
-    return master_param_out, velocity_out, master_param_out
-
-
 def kernel_4(frame):
     (
         grad,
@@ -146,9 +121,9 @@ def kernel_4(frame):
         velocity_out,
         master_param_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = momentum_4(
                 load(grad, at),
                 load(velocity, at),
@@ -164,15 +139,6 @@ def kernel_4(frame):
 
 
 # When use_nesterov is True, regularization_method is "", multi_precision is False.
-@formula
-def momentum_5(param, grad, velocity, learning_rate, mu, rescale_grad):
-    slope = grad * rescale_grad
-    velocity_out = mu * velocity + slope
-    value = slope + mu * velocity_out
-    param_out = param - m.cast(learning_rate, (value * 1).dtype) * value
-    return param_out, velocity_out
-
-
 def kernel_5(frame):
     (
         param,
@@ -184,9 +150,9 @@ def kernel_5(frame):
         param_out,
         velocity_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = momentum_5(
                 load(param, at),
                 load(grad, at),
@@ -201,15 +167,6 @@ def kernel_5(frame):
 
 # When master_param is given, use_nesterov is True, regularization_method is "", multi_precision
 # is True.
-@formula
-def momentum_6(grad, velocity, learning_rate, master_param, mu, rescale_grad):
-    slope = grad * rescale_grad
-    velocity_out = mu * velocity + slope
-    value = slope + mu * velocity_out
-    master_param_out = master_param - m.cast(learning_rate, (value * 1).dtype) * value
-    return master_param_out, velocity_out, master_param_out
-
-
 def kernel_6(frame):
     (
         grad,
@@ -222,9 +179,9 @@ def kernel_6(frame):
         velocity_out,
         master_param_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = momentum_6(
                 load(grad, at),
                 load(velocity, at),
@@ -239,16 +196,6 @@ def kernel_6(frame):
 
 
 # When use_nesterov is True, regularization_method is "l2_decay", multi_precision is False.
-@formula
-def momentum_7(param, grad, velocity, learning_rate, mu, regularization_coeff, rescale_grad):
-    slope = grad * rescale_grad
-    slope_ = slope + regularization_coeff * param
-    velocity_out = mu * velocity + slope_
-    value = slope_ + mu * velocity_out
-    param_out = param - m.cast(learning_rate, (value * 1).dtype) * value
-    return param_out, velocity_out
-
-
 def kernel_7(frame):
     (
         param,
@@ -261,9 +208,9 @@ def kernel_7(frame):
         param_out,
         velocity_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = momentum_7(
                 load(param, at),
                 load(grad, at),
@@ -279,16 +226,6 @@ def kernel_7(frame):
 
 # When master_param is given, use_nesterov is True, regularization_method is "l2_decay",
 # multi_precision is True.
-@formula
-def momentum_8(grad, velocity, learning_rate, master_param, mu, regularization_coeff, rescale_grad):
-    slope = grad * rescale_grad
-    slope_ = slope + regularization_coeff * master_param
-    velocity_out = mu * velocity + slope_
-    value = slope_ + mu * velocity_out
-    master_param_out = master_param - m.cast(learning_rate, (value * 1).dtype) * value
-    return master_param_out, velocity_out, master_param_out
-
-
 def kernel_8(frame):
     (
         grad,
@@ -302,9 +239,9 @@ def kernel_8(frame):
         velocity_out,
         master_param_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = momentum_8(
                 load(grad, at),
                 load(velocity, at),

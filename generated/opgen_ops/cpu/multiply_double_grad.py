@@ -2,28 +2,26 @@
 # Do not edit; run `opgen generate`.
 """multiply_double_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
+
+from ..formulas.multiply_double_grad import (
+    multiply_double_grad_1,
+    multiply_double_grad_2,
+    multiply_double_grad_3,
+    multiply_double_grad_4,
+)
 
 
 # When grad_x_grad is given, grad_y_grad is given.
-@formula
-def multiply_double_grad_1(x, y, grad_out, grad_x_grad, grad_y_grad):
-    t1 = m.conj(grad_out)
-    x_grad = m.conj(grad_y_grad * t1)
-    y_grad = m.conj(grad_x_grad * t1)
-    grad_out_grad = grad_y_grad * x + grad_x_grad * y
-    return x_grad, y_grad, grad_out_grad
-
-
 def kernel_1(frame):
     x, y, grad_out, grad_x_grad, grad_y_grad, x_grad, y_grad, grad_out_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = multiply_double_grad_1(
                 load(x, at),
                 load(y, at),
@@ -31,73 +29,54 @@ def kernel_1(frame):
                 load(grad_x_grad, at),
                 load(grad_y_grad, at),
             )
-            store(x_grad, at, results[0])
-            store(y_grad, at, results[1])
-            store(grad_out_grad, at, results[2])
-        finish(x_grad, row)
-        finish(y_grad, row)
-        finish(grad_out_grad, row)
+            store_gradient(x_grad, at, results[0])
+            store_gradient(y_grad, at, results[1])
+            store_gradient(grad_out_grad, at, results[2])
+        finish(x_grad, line)
+        finish(y_grad, line)
+        finish(grad_out_grad, line)
 
 
 # When grad_x_grad is given, grad_y_grad is None.
-@formula
-def multiply_double_grad_2(y, grad_out, grad_x_grad):
-    grad_out_grad = grad_x_grad * y
-    y_grad = m.conj(grad_x_grad * m.conj(grad_out))
-    return 0, y_grad, grad_out_grad
-
-
 def kernel_2(frame):
     y, grad_out, grad_x_grad, x_grad, y_grad, grad_out_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = multiply_double_grad_2(load(y, at), load(grad_out, at), load(grad_x_grad, at))
-            store(x_grad, at, results[0])
-            store(y_grad, at, results[1])
-            store(grad_out_grad, at, results[2])
-        finish(x_grad, row)
-        finish(y_grad, row)
-        finish(grad_out_grad, row)
+            store_gradient(x_grad, at, results[0])
+            store_gradient(y_grad, at, results[1])
+            store_gradient(grad_out_grad, at, results[2])
+        finish(x_grad, line)
+        finish(y_grad, line)
+        finish(grad_out_grad, line)
 
 
 # When grad_x_grad is None, grad_y_grad is given.
-@formula
-def multiply_double_grad_3(x, grad_out, grad_y_grad):
-    grad_out_grad = grad_y_grad * x
-    x_grad = m.conj(grad_y_grad * m.conj(grad_out))
-    return x_grad, 0, grad_out_grad
-
-
 def kernel_3(frame):
     x, grad_out, grad_y_grad, x_grad, y_grad, grad_out_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = multiply_double_grad_3(load(x, at), load(grad_out, at), load(grad_y_grad, at))
-            store(x_grad, at, results[0])
-            store(y_grad, at, results[1])
-            store(grad_out_grad, at, results[2])
-        finish(x_grad, row)
-        finish(y_grad, row)
-        finish(grad_out_grad, row)
+            store_gradient(x_grad, at, results[0])
+            store_gradient(y_grad, at, results[1])
+            store_gradient(grad_out_grad, at, results[2])
+        finish(x_grad, line)
+        finish(y_grad, line)
+        finish(grad_out_grad, line)
 
 
 # When grad_x_grad is None, grad_y_grad is None.
-@formula
-def multiply_double_grad_4(grad_out):
-    return 0, 0, 0
-
-
 def kernel_4(frame):
     grad_out, x_grad, y_grad, grad_out_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = multiply_double_grad_4(load(grad_out, at))
-            store(x_grad, at, results[0])
-            store(y_grad, at, results[1])
-            store(grad_out_grad, at, results[2])
-        finish(x_grad, row)
-        finish(y_grad, row)
-        finish(grad_out_grad, row)
+            store_gradient(x_grad, at, results[0])
+            store_gradient(y_grad, at, results[1])
+            store_gradient(grad_out_grad, at, results[2])
+        finish(x_grad, line)
+        finish(y_grad, line)
+        finish(grad_out_grad, line)

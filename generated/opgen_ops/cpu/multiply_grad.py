@@ -2,27 +2,22 @@
 # Do not edit; run `opgen generate`.
 """multiply_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
 
-
-@formula
-def multiply_grad(x, y, out_grad):
-    x_grad = out_grad * m.conj(y)
-    y_grad = out_grad * m.conj(x)
-    return x_grad, y_grad
+from ..formulas.multiply_grad import multiply_grad
 
 
 def kernel(frame):
     x, y, out_grad, x_grad, y_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = multiply_grad(load(x, at), load(y, at), load(out_grad, at))
-            store(x_grad, at, results[0])
-            store(y_grad, at, results[1])
-        finish(x_grad, row)
-        finish(y_grad, row)
+            store_gradient(x_grad, at, results[0])
+            store_gradient(y_grad, at, results[1])
+        finish(x_grad, line)
+        finish(y_grad, line)

@@ -2,22 +2,19 @@
 # Do not edit; run `opgen generate`.
 """polygamma_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
 
-
-@formula
-def polygamma_grad(x, out_grad, n):
-    return out_grad * m.polygamma(n + 1, x)
+from ..formulas.polygamma_grad import polygamma_grad
 
 
 def kernel(frame):
     x, out_grad, n, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(x_grad, at, polygamma_grad(load(x, at), load(out_grad, at), load(n, at)))
-        finish(x_grad, row)
+            at = position(frame, line, pack)
+            store_gradient(x_grad, at, polygamma_grad(load(x, at), load(out_grad, at), load(n, at)))
+        finish(x_grad, line)

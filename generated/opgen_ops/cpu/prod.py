@@ -2,39 +2,32 @@
 # Do not edit; run `opgen generate`.
 """prod on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
 from opgen.runtime.cpu.kernel import (
+    accumulate_prod,
     finish,
-    formula,
+    lines,
     load,
     operands,
     packs,
     position,
     row_results,
-    rows,
     store,
 )
 
-
-@formula
-def prod_terms_1(x):
-    return x
-
-
-@formula
-def prod(prod_1):
-    return prod_1
+from ..formulas.prod import prod, terms_of_row_prod
 
 
 def kernel(frame):
-    x, prod_1, out = operands(frame)
-    for row in range(rows(frame)):
+    x, row_prod, out = operands(frame)
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(prod_1, at, prod_terms_1(load(x, at)))
-        finish(prod_1, row)
+            at = position(frame, line, pack)
+            accumulate_prod(row_prod, at, terms_of_row_prod(load(x, at)))
+        finish(row_prod, line)
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            store(out, at, prod(load(prod_1, at)))
+            at = position(frame, line, pack)
+            store(out, at, prod(load(row_prod, at)))

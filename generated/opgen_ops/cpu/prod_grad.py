@@ -2,37 +2,42 @@
 # Do not edit; run `opgen generate`.
 """prod_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import (
+    accumulate_prod,
+    accumulate_sum,
+    finish,
+    lines,
+    load,
+    operands,
+    packs,
+    position,
+    store_gradient,
+)
 
-
-@formula
-def prod_grad_terms_1(x):
-    t1 = x == 0
-    return t1, m.where(t1, 1, x)
-
-
-@formula
-def prod_grad(x, out_grad, prod_2, sum_1):
-    t1 = x == 0
-    return m.where(sum_1 == t1, out_grad * m.conj(prod_2 / m.where(t1, 1, x)), 0)
+from ..formulas.prod_grad import prod_grad, terms_of_row_sum_and_row_prod
 
 
 def kernel(frame):
-    x, sum_1, prod_2, out_grad, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    x, row_sum, row_prod, out_grad, x_grad = operands(frame)
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            results = prod_grad_terms_1(load(x, at))
-            store(sum_1, at, results[0])
-            store(prod_2, at, results[1])
-        finish(sum_1, row)
-        finish(prod_2, row)
+            at = position(frame, line, pack)
+            results = terms_of_row_sum_and_row_prod(load(x, at))
+            accumulate_sum(row_sum, at, results[0])
+            accumulate_prod(row_prod, at, results[1])
+        finish(row_sum, line)
+        finish(row_prod, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            results = prod_grad(load(x, at), load(out_grad, at), load(prod_2, at), load(sum_1, at))
-            store(x_grad, at, results)
-        finish(x_grad, row)
+            at = position(frame, line, pack)
+            results = prod_grad(
+                load(x, at),
+                load(out_grad, at),
+                load(row_prod, at),
+                load(row_sum, at),
+            )
+            store_gradient(x_grad, at, results)
+        finish(x_grad, line)

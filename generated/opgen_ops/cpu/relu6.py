@@ -2,22 +2,18 @@
 # Do not edit; run `opgen generate`.
 """relu6 on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, store
 
-
-@formula
-def relu6(x):
-    x_ = m.where(x <= 0, 0, x)
-    return m.where(x_ >= 6, 6, x_)
+from ..formulas.relu6 import relu6
 
 
 def kernel(frame):
     x, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, relu6(load(x, at)))

@@ -2,53 +2,57 @@
 # Do not edit; run `opgen generate`.
 """rms_norm on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
 from opgen.runtime.cpu.kernel import (
+    accumulate_sum,
     finish,
-    formula,
+    lines,
     load,
     operands,
     packs,
     position,
     row_results,
-    rows,
     store,
+)
+
+from ..formulas.rms_norm import (
+    rms_norm_1,
+    rms_norm_2,
+    rms_norm_3,
+    rms_norm_4,
+    rms_norm_5,
+    rms_norm_6,
+    rms_norm_7,
+    rms_norm_8,
+    rms_norm_per_row_1,
+    rms_norm_per_row_2,
+    rms_norm_per_row_3,
+    rms_norm_per_row_4,
+    rms_norm_per_row_5,
+    rms_norm_per_row_6,
+    rms_norm_per_row_7,
+    rms_norm_per_row_8,
+    terms_of_row_sum_1,
+    terms_of_row_sum_2,
+    terms_of_row_sum_3,
+    terms_of_row_sum_4,
+    terms_of_row_sum_5,
+    terms_of_row_sum_6,
+    terms_of_row_sum_7,
+    terms_of_row_sum_8,
 )
 
 
 # When bias is given, residual is given, norm_bias is given.
-@formula
-def rms_norm_1_terms_1(x, bias, residual):
-    x_ = x + residual
-    total = x_ + bias
-    return total * total
-
-
-@formula
-def rms_norm_1(x, bias, residual, norm_weight, norm_bias, epsilon, size, sum_1):
-    x_ = x + residual
-    residual_out = x_ + bias
-    inv_var = 1 / m.sqrt(sum_1 / size + epsilon)
-    x_2 = residual_out * inv_var
-    scaled = x_2 * norm_weight
-    out = scaled + norm_bias
-    return out, residual_out
-
-
-@formula
-def rms_norm_1_per_row(epsilon, size, sum_1):
-    return 1 / m.sqrt(sum_1 / size + epsilon)
-
-
 def kernel_1(frame):
     (
         x,
         bias,
         residual,
-        sum_1,
+        row_sum,
         norm_weight,
         norm_bias,
         epsilon,
@@ -57,13 +61,14 @@ def kernel_1(frame):
         residual_out,
         inv_var,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(sum_1, at, rms_norm_1_terms_1(load(x, at), load(bias, at), load(residual, at)))
-        finish(sum_1, row)
+            at = position(frame, line, pack)
+            results = terms_of_row_sum_1(load(x, at), load(bias, at), load(residual, at))
+            accumulate_sum(row_sum, at, results)
+        finish(row_sum, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = rms_norm_1(
                 load(x, at),
                 load(bias, at),
@@ -72,45 +77,23 @@ def kernel_1(frame):
                 load(norm_bias, at),
                 load(epsilon, at),
                 load(size, at),
-                load(sum_1, at),
+                load(row_sum, at),
             )
             store(out, at, results[0])
             store(residual_out, at, results[1])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = rms_norm_1_per_row(load(epsilon, at), load(size, at), load(sum_1, at))
+            at = position(frame, line, pack)
+            results = rms_norm_per_row_1(load(epsilon, at), load(size, at), load(row_sum, at))
             store(inv_var, at, results)
 
 
 # When bias is given, residual is given, norm_bias is None.
-@formula
-def rms_norm_2_terms_1(x, bias, residual):
-    x_ = x + residual
-    total = x_ + bias
-    return total * total
-
-
-@formula
-def rms_norm_2(x, bias, residual, norm_weight, epsilon, size, sum_1):
-    x_ = x + residual
-    residual_out = x_ + bias
-    inv_var = 1 / m.sqrt(sum_1 / size + epsilon)
-    x_2 = residual_out * inv_var
-    out = x_2 * norm_weight
-    return out, residual_out
-
-
-@formula
-def rms_norm_2_per_row(epsilon, size, sum_1):
-    return 1 / m.sqrt(sum_1 / size + epsilon)
-
-
 def kernel_2(frame):
     (
         x,
         bias,
         residual,
-        sum_1,
+        row_sum,
         norm_weight,
         epsilon,
         size,
@@ -118,13 +101,14 @@ def kernel_2(frame):
         residual_out,
         inv_var,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(sum_1, at, rms_norm_2_terms_1(load(x, at), load(bias, at), load(residual, at)))
-        finish(sum_1, row)
+            at = position(frame, line, pack)
+            results = terms_of_row_sum_2(load(x, at), load(bias, at), load(residual, at))
+            accumulate_sum(row_sum, at, results)
+        finish(row_sum, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = rms_norm_2(
                 load(x, at),
                 load(bias, at),
@@ -132,46 +116,26 @@ def kernel_2(frame):
                 load(norm_weight, at),
                 load(epsilon, at),
                 load(size, at),
-                load(sum_1, at),
+                load(row_sum, at),
             )
             store(out, at, results[0])
             store(residual_out, at, results[1])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = rms_norm_2_per_row(load(epsilon, at), load(size, at), load(sum_1, at))
+            at = position(frame, line, pack)
+            results = rms_norm_per_row_2(load(epsilon, at), load(size, at), load(row_sum, at))
             store(inv_var, at, results)
 
 
 # When bias is given, residual is None, norm_bias is given.
-@formula
-def rms_norm_3_terms_1(x, bias):
-    total = x + bias
-    return total * total
-
-
-@formula
-def rms_norm_3(x, bias, norm_weight, norm_bias, epsilon, size, sum_1):
-    total = x + bias
-    inv_var = 1 / m.sqrt(sum_1 / size + epsilon)
-    x_ = total * inv_var
-    scaled = x_ * norm_weight
-    return scaled + norm_bias
-
-
-@formula
-def rms_norm_3_per_row(epsilon, size, sum_1):
-    return 1 / m.sqrt(sum_1 / size + epsilon)
-
-
 def kernel_3(frame):
-    x, bias, sum_1, norm_weight, norm_bias, epsilon, size, out, inv_var = operands(frame)
-    for row in range(rows(frame)):
+    x, bias, row_sum, norm_weight, norm_bias, epsilon, size, out, inv_var = operands(frame)
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(sum_1, at, rms_norm_3_terms_1(load(x, at), load(bias, at)))
-        finish(sum_1, row)
+            at = position(frame, line, pack)
+            accumulate_sum(row_sum, at, terms_of_row_sum_3(load(x, at), load(bias, at)))
+        finish(row_sum, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = rms_norm_3(
                 load(x, at),
                 load(bias, at),
@@ -179,86 +143,46 @@ def kernel_3(frame):
                 load(norm_bias, at),
                 load(epsilon, at),
                 load(size, at),
-                load(sum_1, at),
+                load(row_sum, at),
             )
             store(out, at, results)
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = rms_norm_3_per_row(load(epsilon, at), load(size, at), load(sum_1, at))
+            at = position(frame, line, pack)
+            results = rms_norm_per_row_3(load(epsilon, at), load(size, at), load(row_sum, at))
             store(inv_var, at, results)
 
 
 # When bias is given, residual is None, norm_bias is None.
-@formula
-def rms_norm_4_terms_1(x, bias):
-    total = x + bias
-    return total * total
-
-
-@formula
-def rms_norm_4(x, bias, norm_weight, epsilon, size, sum_1):
-    total = x + bias
-    inv_var = 1 / m.sqrt(sum_1 / size + epsilon)
-    x_ = total * inv_var
-    return x_ * norm_weight
-
-
-@formula
-def rms_norm_4_per_row(epsilon, size, sum_1):
-    return 1 / m.sqrt(sum_1 / size + epsilon)
-
-
 def kernel_4(frame):
-    x, bias, sum_1, norm_weight, epsilon, size, out, inv_var = operands(frame)
-    for row in range(rows(frame)):
+    x, bias, row_sum, norm_weight, epsilon, size, out, inv_var = operands(frame)
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(sum_1, at, rms_norm_4_terms_1(load(x, at), load(bias, at)))
-        finish(sum_1, row)
+            at = position(frame, line, pack)
+            accumulate_sum(row_sum, at, terms_of_row_sum_4(load(x, at), load(bias, at)))
+        finish(row_sum, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = rms_norm_4(
                 load(x, at),
                 load(bias, at),
                 load(norm_weight, at),
                 load(epsilon, at),
                 load(size, at),
-                load(sum_1, at),
+                load(row_sum, at),
             )
             store(out, at, results)
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = rms_norm_4_per_row(load(epsilon, at), load(size, at), load(sum_1, at))
+            at = position(frame, line, pack)
+            results = rms_norm_per_row_4(load(epsilon, at), load(size, at), load(row_sum, at))
             store(inv_var, at, results)
 
 
 # When bias is None, residual is given, norm_bias is given.
-@formula
-def rms_norm_5_terms_1(x, residual):
-    x_ = x + residual
-    return x_ * x_
-
-
-@formula
-def rms_norm_5(x, residual, norm_weight, norm_bias, epsilon, size, sum_1):
-    residual_out = x + residual
-    inv_var = 1 / m.sqrt(sum_1 / size + epsilon)
-    x_ = residual_out * inv_var
-    scaled = x_ * norm_weight
-    out = scaled + norm_bias
-    return out, residual_out
-
-
-@formula
-def rms_norm_5_per_row(epsilon, size, sum_1):
-    return 1 / m.sqrt(sum_1 / size + epsilon)
-
-
 def kernel_5(frame):
     (
         x,
         residual,
-        sum_1,
+        row_sum,
         norm_weight,
         norm_bias,
         epsilon,
@@ -267,13 +191,13 @@ def kernel_5(frame):
         residual_out,
         inv_var,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(sum_1, at, rms_norm_5_terms_1(load(x, at), load(residual, at)))
-        finish(sum_1, row)
+            at = position(frame, line, pack)
+            accumulate_sum(row_sum, at, terms_of_row_sum_5(load(x, at), load(residual, at)))
+        finish(row_sum, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = rms_norm_5(
                 load(x, at),
                 load(residual, at),
@@ -281,141 +205,86 @@ def kernel_5(frame):
                 load(norm_bias, at),
                 load(epsilon, at),
                 load(size, at),
-                load(sum_1, at),
+                load(row_sum, at),
             )
             store(out, at, results[0])
             store(residual_out, at, results[1])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = rms_norm_5_per_row(load(epsilon, at), load(size, at), load(sum_1, at))
+            at = position(frame, line, pack)
+            results = rms_norm_per_row_5(load(epsilon, at), load(size, at), load(row_sum, at))
             store(inv_var, at, results)
 
 
 # When bias is None, residual is given, norm_bias is None.
-@formula
-def rms_norm_6_terms_1(x, residual):
-    x_ = x + residual
-    return x_ * x_
-
-
-@formula
-def rms_norm_6(x, residual, norm_weight, epsilon, size, sum_1):
-    residual_out = x + residual
-    inv_var = 1 / m.sqrt(sum_1 / size + epsilon)
-    x_ = residual_out * inv_var
-    out = x_ * norm_weight
-    return out, residual_out
-
-
-@formula
-def rms_norm_6_per_row(epsilon, size, sum_1):
-    return 1 / m.sqrt(sum_1 / size + epsilon)
-
-
 def kernel_6(frame):
-    x, residual, sum_1, norm_weight, epsilon, size, out, residual_out, inv_var = operands(frame)
-    for row in range(rows(frame)):
+    x, residual, row_sum, norm_weight, epsilon, size, out, residual_out, inv_var = operands(frame)
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(sum_1, at, rms_norm_6_terms_1(load(x, at), load(residual, at)))
-        finish(sum_1, row)
+            at = position(frame, line, pack)
+            accumulate_sum(row_sum, at, terms_of_row_sum_6(load(x, at), load(residual, at)))
+        finish(row_sum, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = rms_norm_6(
                 load(x, at),
                 load(residual, at),
                 load(norm_weight, at),
                 load(epsilon, at),
                 load(size, at),
-                load(sum_1, at),
+                load(row_sum, at),
             )
             store(out, at, results[0])
             store(residual_out, at, results[1])
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = rms_norm_6_per_row(load(epsilon, at), load(size, at), load(sum_1, at))
+            at = position(frame, line, pack)
+            results = rms_norm_per_row_6(load(epsilon, at), load(size, at), load(row_sum, at))
             store(inv_var, at, results)
 
 
 # When bias is None, residual is None, norm_bias is given.
-@formula
-def rms_norm_7_terms_1(x):
-    return x * x
-
-
-@formula
-def rms_norm_7(x, norm_weight, norm_bias, epsilon, size, sum_1):
-    inv_var = 1 / m.sqrt(sum_1 / size + epsilon)
-    x_ = x * inv_var
-    scaled = x_ * norm_weight
-    return scaled + norm_bias
-
-
-@formula
-def rms_norm_7_per_row(epsilon, size, sum_1):
-    return 1 / m.sqrt(sum_1 / size + epsilon)
-
-
 def kernel_7(frame):
-    x, sum_1, norm_weight, norm_bias, epsilon, size, out, inv_var = operands(frame)
-    for row in range(rows(frame)):
+    x, row_sum, norm_weight, norm_bias, epsilon, size, out, inv_var = operands(frame)
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(sum_1, at, rms_norm_7_terms_1(load(x, at)))
-        finish(sum_1, row)
+            at = position(frame, line, pack)
+            accumulate_sum(row_sum, at, terms_of_row_sum_7(load(x, at)))
+        finish(row_sum, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = rms_norm_7(
                 load(x, at),
                 load(norm_weight, at),
                 load(norm_bias, at),
                 load(epsilon, at),
                 load(size, at),
-                load(sum_1, at),
+                load(row_sum, at),
             )
             store(out, at, results)
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = rms_norm_7_per_row(load(epsilon, at), load(size, at), load(sum_1, at))
+            at = position(frame, line, pack)
+            results = rms_norm_per_row_7(load(epsilon, at), load(size, at), load(row_sum, at))
             store(inv_var, at, results)
 
 
 # When bias is None, residual is None, norm_bias is None.
-@formula
-def rms_norm_8_terms_1(x):
-    return x * x
-
-
-@formula
-def rms_norm_8(x, norm_weight, epsilon, size, sum_1):
-    inv_var = 1 / m.sqrt(sum_1 / size + epsilon)
-    x_ = x * inv_var
-    return x_ * norm_weight
-
-
-@formula
-def rms_norm_8_per_row(epsilon, size, sum_1):
-    return 1 / m.sqrt(sum_1 / size + epsilon)
-
-
 def kernel_8(frame):
-    x, sum_1, norm_weight, epsilon, size, out, inv_var = operands(frame)
-    for row in range(rows(frame)):
+    x, row_sum, norm_weight, epsilon, size, out, inv_var = operands(frame)
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(sum_1, at, rms_norm_8_terms_1(load(x, at)))
-        finish(sum_1, row)
+            at = position(frame, line, pack)
+            accumulate_sum(row_sum, at, terms_of_row_sum_8(load(x, at)))
+        finish(row_sum, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = rms_norm_8(
                 load(x, at),
                 load(norm_weight, at),
                 load(epsilon, at),
                 load(size, at),
-                load(sum_1, at),
+                load(row_sum, at),
             )
             store(out, at, results)
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            results = rms_norm_8_per_row(load(epsilon, at), load(size, at), load(sum_1, at))
+            at = position(frame, line, pack)
+            results = rms_norm_per_row_8(load(epsilon, at), load(size, at), load(row_sum, at))
             store(inv_var, at, results)

@@ -2,29 +2,34 @@
 # Do not edit; run `opgen generate`.
 """rms_norm_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import (
+    accumulate_sum,
+    finish,
+    lines,
+    load,
+    operands,
+    packs,
+    position,
+    store_gradient,
+)
+
+from ..formulas.rms_norm_grad import (
+    rms_norm_grad_1,
+    rms_norm_grad_2,
+    rms_norm_grad_3,
+    rms_norm_grad_4,
+    terms_of_row_sum_1,
+    terms_of_row_sum_2,
+    terms_of_row_sum_3,
+    terms_of_row_sum_4,
+)
 
 
 # When bias is given, residual is None, norm_bias is given.
-@formula
-def rms_norm_grad_1_terms_1(x, bias, norm_weight, inv_var, out_grad):
-    normal = (x + bias) * inv_var
-    grad = out_grad * norm_weight
-    return grad * normal
-
-
-@formula
-def rms_norm_grad_1(x, bias, norm_weight, inv_var, out_grad, size, sum_1):
-    normal = (x + bias) * inv_var
-    grad = out_grad * norm_weight
-    x_grad = (grad - normal * (sum_1 / size)) * inv_var
-    norm_weight_grad = out_grad * normal
-    return x_grad, norm_weight_grad, out_grad
-
-
 def kernel_1(frame):
     (
         x,
@@ -32,26 +37,26 @@ def kernel_1(frame):
         norm_weight,
         inv_var,
         out_grad,
-        sum_1,
+        row_sum,
         size,
         x_grad,
         norm_weight_grad,
         norm_bias_grad,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            results = rms_norm_grad_1_terms_1(
+            at = position(frame, line, pack)
+            results = terms_of_row_sum_1(
                 load(x, at),
                 load(bias, at),
                 load(norm_weight, at),
                 load(inv_var, at),
                 load(out_grad, at),
             )
-            store(sum_1, at, results)
-        finish(sum_1, row)
+            accumulate_sum(row_sum, at, results)
+        finish(row_sum, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = rms_norm_grad_1(
                 load(x, at),
                 load(bias, at),
@@ -59,49 +64,43 @@ def kernel_1(frame):
                 load(inv_var, at),
                 load(out_grad, at),
                 load(size, at),
-                load(sum_1, at),
+                load(row_sum, at),
             )
-            store(x_grad, at, results[0])
-            store(norm_weight_grad, at, results[1])
-            store(norm_bias_grad, at, results[2])
-        finish(x_grad, row)
-        finish(norm_weight_grad, row)
-        finish(norm_bias_grad, row)
+            store_gradient(x_grad, at, results[0])
+            store_gradient(norm_weight_grad, at, results[1])
+            store_gradient(norm_bias_grad, at, results[2])
+        finish(x_grad, line)
+        finish(norm_weight_grad, line)
+        finish(norm_bias_grad, line)
 
 
 # When bias is given, residual is None, norm_bias is None.
-@formula
-def rms_norm_grad_2_terms_1(x, bias, norm_weight, inv_var, out_grad):
-    normal = (x + bias) * inv_var
-    grad = out_grad * norm_weight
-    return grad * normal
-
-
-@formula
-def rms_norm_grad_2(x, bias, norm_weight, inv_var, out_grad, size, sum_1):
-    normal = (x + bias) * inv_var
-    grad = out_grad * norm_weight
-    x_grad = (grad - normal * (sum_1 / size)) * inv_var
-    norm_weight_grad = out_grad * normal
-    return x_grad, norm_weight_grad
-
-
 def kernel_2(frame):
-    x, bias, norm_weight, inv_var, out_grad, sum_1, size, x_grad, norm_weight_grad = operands(frame)
-    for row in range(rows(frame)):
+    (
+        x,
+        bias,
+        norm_weight,
+        inv_var,
+        out_grad,
+        row_sum,
+        size,
+        x_grad,
+        norm_weight_grad,
+    ) = operands(frame)
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            results = rms_norm_grad_2_terms_1(
+            at = position(frame, line, pack)
+            results = terms_of_row_sum_2(
                 load(x, at),
                 load(bias, at),
                 load(norm_weight, at),
                 load(inv_var, at),
                 load(out_grad, at),
             )
-            store(sum_1, at, results)
-        finish(sum_1, row)
+            accumulate_sum(row_sum, at, results)
+        finish(row_sum, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = rms_norm_grad_2(
                 load(x, at),
                 load(bias, at),
@@ -109,113 +108,81 @@ def kernel_2(frame):
                 load(inv_var, at),
                 load(out_grad, at),
                 load(size, at),
-                load(sum_1, at),
+                load(row_sum, at),
             )
-            store(x_grad, at, results[0])
-            store(norm_weight_grad, at, results[1])
-        finish(x_grad, row)
-        finish(norm_weight_grad, row)
+            store_gradient(x_grad, at, results[0])
+            store_gradient(norm_weight_grad, at, results[1])
+        finish(x_grad, line)
+        finish(norm_weight_grad, line)
 
 
 # When bias is None, residual is None, norm_bias is given.
-@formula
-def rms_norm_grad_3_terms_1(x, norm_weight, inv_var, out_grad):
-    grad = out_grad * norm_weight
-    normal = x * inv_var
-    return grad * normal
-
-
-@formula
-def rms_norm_grad_3(x, norm_weight, inv_var, out_grad, size, sum_1):
-    grad = out_grad * norm_weight
-    normal = x * inv_var
-    x_grad = (grad - normal * (sum_1 / size)) * inv_var
-    norm_weight_grad = out_grad * normal
-    return x_grad, norm_weight_grad, out_grad
-
-
 def kernel_3(frame):
     (
         x,
         norm_weight,
         inv_var,
         out_grad,
-        sum_1,
+        row_sum,
         size,
         x_grad,
         norm_weight_grad,
         norm_bias_grad,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            results = rms_norm_grad_3_terms_1(
+            at = position(frame, line, pack)
+            results = terms_of_row_sum_3(
                 load(x, at),
                 load(norm_weight, at),
                 load(inv_var, at),
                 load(out_grad, at),
             )
-            store(sum_1, at, results)
-        finish(sum_1, row)
+            accumulate_sum(row_sum, at, results)
+        finish(row_sum, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = rms_norm_grad_3(
                 load(x, at),
                 load(norm_weight, at),
                 load(inv_var, at),
                 load(out_grad, at),
                 load(size, at),
-                load(sum_1, at),
+                load(row_sum, at),
             )
-            store(x_grad, at, results[0])
-            store(norm_weight_grad, at, results[1])
-            store(norm_bias_grad, at, results[2])
-        finish(x_grad, row)
-        finish(norm_weight_grad, row)
-        finish(norm_bias_grad, row)
+            store_gradient(x_grad, at, results[0])
+            store_gradient(norm_weight_grad, at, results[1])
+            store_gradient(norm_bias_grad, at, results[2])
+        finish(x_grad, line)
+        finish(norm_weight_grad, line)
+        finish(norm_bias_grad, line)
 
 
 # When bias is None, residual is None, norm_bias is None.
-@formula
-def rms_norm_grad_4_terms_1(x, norm_weight, inv_var, out_grad):
-    grad = out_grad * norm_weight
-    normal = x * inv_var
-    return grad * normal
-
-
-@formula
-def rms_norm_grad_4(x, norm_weight, inv_var, out_grad, size, sum_1):
-    grad = out_grad * norm_weight
-    normal = x * inv_var
-    x_grad = (grad - normal * (sum_1 / size)) * inv_var
-    norm_weight_grad = out_grad * normal
-    return x_grad, norm_weight_grad
-
-
 def kernel_4(frame):
-    x, norm_weight, inv_var, out_grad, sum_1, size, x_grad, norm_weight_grad = operands(frame)
-    for row in range(rows(frame)):
+    x, norm_weight, inv_var, out_grad, row_sum, size, x_grad, norm_weight_grad = operands(frame)
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            results = rms_norm_grad_4_terms_1(
+            at = position(frame, line, pack)
+            results = terms_of_row_sum_4(
                 load(x, at),
                 load(norm_weight, at),
                 load(inv_var, at),
                 load(out_grad, at),
             )
-            store(sum_1, at, results)
-        finish(sum_1, row)
+            accumulate_sum(row_sum, at, results)
+        finish(row_sum, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = rms_norm_grad_4(
                 load(x, at),
                 load(norm_weight, at),
                 load(inv_var, at),
                 load(out_grad, at),
                 load(size, at),
-                load(sum_1, at),
+                load(row_sum, at),
             )
-            store(x_grad, at, results[0])
-            store(norm_weight_grad, at, results[1])
-        finish(x_grad, row)
-        finish(norm_weight_grad, row)
+            store_gradient(x_grad, at, results[0])
+            store_gradient(norm_weight_grad, at, results[1])
+        finish(x_grad, line)
+        finish(norm_weight_grad, line)

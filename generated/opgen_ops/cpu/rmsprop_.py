@@ -2,24 +2,16 @@
 # Do not edit; run `opgen generate`.
 """rmsprop_ on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, store
+
+from ..formulas.rmsprop_ import rmsprop_1, rmsprop_2, rmsprop_3, rmsprop_4
 
 
 # When centered is False, multi_precision is False.
-@formula
-def rmsprop_1(param, mean_square, grad, moment, learning_rate, epsilon, decay, momentum):
-    value = grad * grad
-    mean_square_out = decay * mean_square + (1 - decay) * value
-    value_ = grad / m.sqrt(mean_square_out + epsilon)
-    moment_out = momentum * moment + m.cast(learning_rate, (value_ * 1).dtype) * value_
-    param_out = param - moment_out
-    return param_out, moment_out, mean_square_out
-
-
 def kernel_1(frame):
     (
         param,
@@ -34,9 +26,9 @@ def kernel_1(frame):
         moment_out,
         mean_square_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = rmsprop_1(
                 load(param, at),
                 load(mean_square, at),
@@ -53,16 +45,6 @@ def kernel_1(frame):
 
 
 # When master_param is given, centered is False, multi_precision is True.
-@formula
-def rmsprop_2(mean_square, grad, moment, learning_rate, master_param, epsilon, decay, momentum):
-    value = grad * grad
-    mean_square_out = decay * mean_square + (1 - decay) * value
-    value_ = grad / m.sqrt(mean_square_out + epsilon)
-    moment_out = momentum * moment + m.cast(learning_rate, (value_ * 1).dtype) * value_
-    master_param_outs = master_param - moment_out
-    return master_param_outs, moment_out, mean_square_out, master_param_outs
-
-
 def kernel_2(frame):
     (
         mean_square,
@@ -78,9 +60,9 @@ def kernel_2(frame):
         mean_square_out,
         master_param_outs,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = rmsprop_2(
                 load(mean_square, at),
                 load(grad, at),
@@ -98,19 +80,6 @@ def kernel_2(frame):
 
 
 # When mean_grad is given, centered is True, multi_precision is False.
-@formula
-def rmsprop_3(param, mean_square, grad, moment, learning_rate, mean_grad, epsilon, decay, momentum):
-    value = grad * grad
-    t1 = 1 - decay
-    mean_square_out = decay * mean_square + t1 * value
-    mean_grad_out = decay * mean_grad + t1 * grad
-    variance = mean_square_out - mean_grad_out * mean_grad_out
-    value_ = grad / m.sqrt(variance + epsilon)
-    moment_out = momentum * moment + m.cast(learning_rate, (value_ * 1).dtype) * value_
-    param_out = param - moment_out
-    return param_out, moment_out, mean_square_out, mean_grad_out
-
-
 def kernel_3(frame):
     (
         param,
@@ -127,9 +96,9 @@ def kernel_3(frame):
         mean_square_out,
         mean_grad_out,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = rmsprop_3(
                 load(param, at),
                 load(mean_square, at),
@@ -148,29 +117,6 @@ def kernel_3(frame):
 
 
 # When mean_grad is given, master_param is given, centered is True, multi_precision is True.
-@formula
-def rmsprop_4(
-    mean_square,
-    grad,
-    moment,
-    learning_rate,
-    mean_grad,
-    master_param,
-    epsilon,
-    decay,
-    momentum,
-):
-    value = grad * grad
-    t1 = 1 - decay
-    mean_square_out = decay * mean_square + t1 * value
-    mean_grad_out = decay * mean_grad + t1 * grad
-    variance = mean_square_out - mean_grad_out * mean_grad_out
-    value_ = grad / m.sqrt(variance + epsilon)
-    moment_out = momentum * moment + m.cast(learning_rate, (value_ * 1).dtype) * value_
-    master_param_outs = master_param - moment_out
-    return master_param_outs, moment_out, mean_square_out, mean_grad_out, master_param_outs
-
-
 def kernel_4(frame):
     (
         mean_square,
@@ -188,9 +134,9 @@ def kernel_4(frame):
         mean_grad_out,
         master_param_outs,
     ) = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = rmsprop_4(
                 load(mean_square, at),
                 load(grad, at),

@@ -2,31 +2,18 @@
 # Do not edit; run `opgen generate`.
 """round on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, store
 
-
-@formula
-def round(x, decimals):
-    x_ = m.stop_gradient(x)
-    x_2 = m.real(x_)
-    unit = 10.0 ** m.abs(decimals)
-    t1 = decimals < 0
-    rounded = m.where(t1, m.rint(x_2 / unit) * unit, m.rint(x_2 * unit) / unit)
-    t2 = decimals >= 0
-    x_3 = m.imag(x_)
-    rounded_ = m.where(t1, m.rint(x_3 / unit) * unit, m.rint(x_3 * unit) / unit)
-    t3 = m.where(t2 & (x_3 == m.rint(x_3)), x_3, rounded_)
-    rounded_2 = m.complex(m.where(t2 & (x_2 == m.rint(x_2)), x_2, rounded), t3)
-    return m.where(t2 & (x_ == m.rint(x_)), x_, m.cast(rounded_2, (x_ * x_).dtype))
+from ..formulas.round import round
 
 
 def kernel(frame):
     x, decimals, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, round(load(x, at), load(decimals, at)))

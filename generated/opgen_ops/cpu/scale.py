@@ -2,42 +2,28 @@
 # Do not edit; run `opgen generate`.
 """scale on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, store
+
+from ..formulas.scale import scale_1, scale_2
 
 
 # When bias_after_scale is False.
-@formula
-def scale_1(x, scale, bias):
-    t1 = x * x
-    scale_ = m.cast(scale, t1.dtype)
-    bias_ = m.cast(bias, t1.dtype)
-    return (x + bias_) * scale_
-
-
 def kernel_1(frame):
     x, scale, bias, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, scale_1(load(x, at), load(scale, at), load(bias, at)))
 
 
 # When bias_after_scale is True.
-@formula
-def scale_2(x, scale, bias):
-    t1 = x * x
-    scale_ = m.cast(scale, t1.dtype)
-    bias_ = m.cast(bias, t1.dtype)
-    return x * scale_ + bias_
-
-
 def kernel_2(frame):
     x, scale, bias, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, scale_2(load(x, at), load(scale, at), load(bias, at)))

@@ -2,23 +2,20 @@
 # Do not edit; run `opgen generate`.
 """selu_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
 
-
-@formula
-def selu_grad(out, out_grad, scale, alpha):
-    return out_grad * m.where(out > 0, scale, out + scale * alpha)
+from ..formulas.selu_grad import selu_grad
 
 
 def kernel(frame):
     out, out_grad, scale, alpha, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = selu_grad(load(out, at), load(out_grad, at), load(scale, at), load(alpha, at))
-            store(x_grad, at, results)
-        finish(x_grad, row)
+            store_gradient(x_grad, at, results)
+        finish(x_grad, line)

@@ -2,41 +2,30 @@
 # Do not edit; run `opgen generate`.
 """sgd_ on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, store
+
+from ..formulas.sgd_ import sgd_1, sgd_2
 
 
 # When multi_precision is False.
-@formula
-def sgd_1(param, learning_rate, grad):
-    value = -grad
-    return param + m.cast(learning_rate, (value * 1).dtype) * value
-
-
 def kernel_1(frame):
     param, learning_rate, grad, param_out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(param_out, at, sgd_1(load(param, at), load(learning_rate, at), load(grad, at)))
 
 
 # When master_param is given, multi_precision is True.
-@formula
-def sgd_2(learning_rate, grad, master_param):
-    value = -grad
-    master_param_out = master_param + m.cast(learning_rate, (value * 1).dtype) * value
-    return master_param_out, master_param_out
-
-
 def kernel_2(frame):
     learning_rate, grad, master_param, param_out, master_param_out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = sgd_2(load(learning_rate, at), load(grad, at), load(master_param, at))
             store(param_out, at, results[0])
             store(master_param_out, at, results[1])

@@ -2,29 +2,37 @@
 # Do not edit; run `opgen generate`.
 """sigmoid_cross_entropy_with_logits on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import (
+    accumulate_sum,
+    finish,
+    lines,
+    load,
+    operands,
+    packs,
+    position,
+    store,
+)
+
+from ..formulas.sigmoid_cross_entropy_with_logits import (
+    sigmoid_cross_entropy_with_logits_1,
+    sigmoid_cross_entropy_with_logits_2,
+    sigmoid_cross_entropy_with_logits_3,
+    sigmoid_cross_entropy_with_logits_4,
+    terms_of_number_2,
+    terms_of_number_4,
+)
 
 
 # When pos_weight is given, normalize is False.
-@formula
-def sigmoid_cross_entropy_with_logits_1(x, label, pos_weight, ignore_index):
-    is_positive = x > 0
-    tail = m.log1p(m.exp(m.where(is_positive, -x, x)))
-    t1 = m.where(is_positive, 1 - label, 1 - pos_weight - label) * x
-    loss = t1 + pos_weight * tail
-    is_ignored = m.trunc(label) == ignore_index
-    return m.where(is_ignored, 0, loss)
-
-
 def kernel_1(frame):
     x, label, pos_weight, ignore_index, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = sigmoid_cross_entropy_with_logits_1(
                 load(x, at),
                 load(label, at),
@@ -35,36 +43,15 @@ def kernel_1(frame):
 
 
 # When pos_weight is given, normalize is True.
-@formula
-def sigmoid_cross_entropy_with_logits_2_terms_1(label, ignore_index):
-    is_ignored = m.trunc(label) == ignore_index
-    return ~is_ignored
-
-
-@formula
-def sigmoid_cross_entropy_with_logits_2(x, label, pos_weight, ignore_index, number):
-    is_positive = x > 0
-    tail = m.log1p(m.exp(m.where(is_positive, -x, x)))
-    t1 = m.where(is_positive, 1 - label, 1 - pos_weight - label) * x
-    loss = t1 + pos_weight * tail
-    is_ignored = m.trunc(label) == ignore_index
-    loss_ = loss / m.stop_gradient(m.cast(number, (x * x).dtype))
-    return m.where(is_ignored, 0, loss_)
-
-
 def kernel_2(frame):
     label, ignore_index, number, x, pos_weight, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            results = sigmoid_cross_entropy_with_logits_2_terms_1(
-                load(label, at),
-                load(ignore_index, at),
-            )
-            store(number, at, results)
-        finish(number, row)
+            at = position(frame, line, pack)
+            accumulate_sum(number, at, terms_of_number_2(load(label, at), load(ignore_index, at)))
+        finish(number, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = sigmoid_cross_entropy_with_logits_2(
                 load(x, at),
                 load(label, at),
@@ -76,20 +63,11 @@ def kernel_2(frame):
 
 
 # When pos_weight is None, normalize is False.
-@formula
-def sigmoid_cross_entropy_with_logits_3(x, label, ignore_index):
-    is_positive = x > 0
-    tail = m.log1p(m.exp(m.where(is_positive, -x, x)))
-    is_ignored = m.trunc(label) == ignore_index
-    loss = m.where(is_positive, 1 - label, 0 - label) * x + 1 * tail
-    return m.where(is_ignored, 0, loss)
-
-
 def kernel_3(frame):
     x, label, ignore_index, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = sigmoid_cross_entropy_with_logits_3(
                 load(x, at),
                 load(label, at),
@@ -99,35 +77,15 @@ def kernel_3(frame):
 
 
 # When pos_weight is None, normalize is True.
-@formula
-def sigmoid_cross_entropy_with_logits_4_terms_1(label, ignore_index):
-    is_ignored = m.trunc(label) == ignore_index
-    return ~is_ignored
-
-
-@formula
-def sigmoid_cross_entropy_with_logits_4(x, label, ignore_index, number):
-    is_positive = x > 0
-    tail = m.log1p(m.exp(m.where(is_positive, -x, x)))
-    is_ignored = m.trunc(label) == ignore_index
-    loss = m.where(is_positive, 1 - label, 0 - label) * x + 1 * tail
-    loss_ = loss / m.stop_gradient(m.cast(number, (x * x).dtype))
-    return m.where(is_ignored, 0, loss_)
-
-
 def kernel_4(frame):
     label, ignore_index, number, x, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            results = sigmoid_cross_entropy_with_logits_4_terms_1(
-                load(label, at),
-                load(ignore_index, at),
-            )
-            store(number, at, results)
-        finish(number, row)
+            at = position(frame, line, pack)
+            accumulate_sum(number, at, terms_of_number_4(load(label, at), load(ignore_index, at)))
+        finish(number, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = sigmoid_cross_entropy_with_logits_4(
                 load(x, at),
                 load(label, at),

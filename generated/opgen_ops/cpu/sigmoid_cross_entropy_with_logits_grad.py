@@ -3,30 +3,37 @@
 # Do not edit; run `opgen generate`.
 """sigmoid_cross_entropy_with_logits_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import (
+    accumulate_sum,
+    finish,
+    lines,
+    load,
+    operands,
+    packs,
+    position,
+    store_gradient,
+)
+
+from ..formulas.sigmoid_cross_entropy_with_logits_grad import (
+    sigmoid_cross_entropy_with_logits_grad_1,
+    sigmoid_cross_entropy_with_logits_grad_2,
+    sigmoid_cross_entropy_with_logits_grad_3,
+    sigmoid_cross_entropy_with_logits_grad_4,
+    terms_of_number_2,
+    terms_of_number_4,
+)
 
 
 # When pos_weight is given, normalize is False.
-@formula
-def sigmoid_cross_entropy_with_logits_grad_1(x, label, pos_weight, out_grad, ignore_index):
-    is_positive = x > 0
-    t1 = m.exp(m.where(is_positive, -x, x))
-    is_ignored = m.trunc(label) == ignore_index
-    tail_grad = out_grad * pos_weight
-    t2 = tail_grad / (1 + t1) * t1
-    t3 = out_grad * m.where(is_positive, 1 - label, 1 - pos_weight - label)
-    return m.where(is_ignored, 0, t3 + m.where(is_positive, -t2, t2))
-
-
 def kernel_1(frame):
     x, label, pos_weight, out_grad, ignore_index, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = sigmoid_cross_entropy_with_logits_grad_1(
                 load(x, at),
                 load(label, at),
@@ -34,42 +41,20 @@ def kernel_1(frame):
                 load(out_grad, at),
                 load(ignore_index, at),
             )
-            store(x_grad, at, results)
-        finish(x_grad, row)
+            store_gradient(x_grad, at, results)
+        finish(x_grad, line)
 
 
 # When pos_weight is given, normalize is True.
-@formula
-def sigmoid_cross_entropy_with_logits_grad_2_terms_1(label, ignore_index):
-    is_ignored = m.trunc(label) == ignore_index
-    return ~is_ignored
-
-
-@formula
-def sigmoid_cross_entropy_with_logits_grad_2(x, label, pos_weight, out_grad, ignore_index, number):
-    is_positive = x > 0
-    t1 = m.exp(m.where(is_positive, -x, x))
-    is_ignored = m.trunc(label) == ignore_index
-    loss_grad = out_grad / m.stop_gradient(m.cast(number, (x * x).dtype))
-    tail_grad = loss_grad * pos_weight
-    t2 = tail_grad / (1 + t1) * t1
-    t3 = loss_grad * m.where(is_positive, 1 - label, 1 - pos_weight - label)
-    return m.where(is_ignored, 0, t3 + m.where(is_positive, -t2, t2))
-
-
 def kernel_2(frame):
     label, ignore_index, number, x, pos_weight, out_grad, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            results = sigmoid_cross_entropy_with_logits_grad_2_terms_1(
-                load(label, at),
-                load(ignore_index, at),
-            )
-            store(number, at, results)
-        finish(number, row)
+            at = position(frame, line, pack)
+            accumulate_sum(number, at, terms_of_number_2(load(label, at), load(ignore_index, at)))
+        finish(number, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = sigmoid_cross_entropy_with_logits_grad_2(
                 load(x, at),
                 load(label, at),
@@ -78,67 +63,36 @@ def kernel_2(frame):
                 load(ignore_index, at),
                 load(number, at),
             )
-            store(x_grad, at, results)
-        finish(x_grad, row)
+            store_gradient(x_grad, at, results)
+        finish(x_grad, line)
 
 
 # When pos_weight is None, normalize is False.
-@formula
-def sigmoid_cross_entropy_with_logits_grad_3(x, label, out_grad, ignore_index):
-    is_positive = x > 0
-    t1 = m.exp(m.where(is_positive, -x, x))
-    is_ignored = m.trunc(label) == ignore_index
-    t2 = out_grad / (1 + t1) * t1
-    t3 = out_grad * m.where(is_positive, 1 - label, 0 - label)
-    return m.where(is_ignored, 0, t3 + m.where(is_positive, -t2, t2))
-
-
 def kernel_3(frame):
     x, label, out_grad, ignore_index, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = sigmoid_cross_entropy_with_logits_grad_3(
                 load(x, at),
                 load(label, at),
                 load(out_grad, at),
                 load(ignore_index, at),
             )
-            store(x_grad, at, results)
-        finish(x_grad, row)
+            store_gradient(x_grad, at, results)
+        finish(x_grad, line)
 
 
 # When pos_weight is None, normalize is True.
-@formula
-def sigmoid_cross_entropy_with_logits_grad_4_terms_1(label, ignore_index):
-    is_ignored = m.trunc(label) == ignore_index
-    return ~is_ignored
-
-
-@formula
-def sigmoid_cross_entropy_with_logits_grad_4(x, label, out_grad, ignore_index, number):
-    is_positive = x > 0
-    t1 = m.exp(m.where(is_positive, -x, x))
-    is_ignored = m.trunc(label) == ignore_index
-    loss_grad = out_grad / m.stop_gradient(m.cast(number, (x * x).dtype))
-    t2 = loss_grad / (1 + t1) * t1
-    t3 = loss_grad * m.where(is_positive, 1 - label, 0 - label)
-    return m.where(is_ignored, 0, t3 + m.where(is_positive, -t2, t2))
-
-
 def kernel_4(frame):
     label, ignore_index, number, x, out_grad, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            results = sigmoid_cross_entropy_with_logits_grad_4_terms_1(
-                load(label, at),
-                load(ignore_index, at),
-            )
-            store(number, at, results)
-        finish(number, row)
+            at = position(frame, line, pack)
+            accumulate_sum(number, at, terms_of_number_4(load(label, at), load(ignore_index, at)))
+        finish(number, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = sigmoid_cross_entropy_with_logits_grad_4(
                 load(x, at),
                 load(label, at),
@@ -146,5 +100,5 @@ def kernel_4(frame):
                 load(ignore_index, at),
                 load(number, at),
             )
-            store(x_grad, at, results)
-        finish(x_grad, row)
+            store_gradient(x_grad, at, results)
+        finish(x_grad, line)

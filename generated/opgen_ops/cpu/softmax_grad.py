@@ -2,30 +2,33 @@
 # Do not edit; run `opgen generate`.
 """softmax_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import (
+    accumulate_sum,
+    finish,
+    lines,
+    load,
+    operands,
+    packs,
+    position,
+    store_gradient,
+)
 
-
-@formula
-def softmax_grad_terms_1(out, out_grad):
-    return out * out_grad
-
-
-@formula
-def softmax_grad(out, out_grad, sum_1):
-    return out * (out_grad - sum_1)
+from ..formulas.softmax_grad import softmax_grad, terms_of_row_sum
 
 
 def kernel(frame):
-    out, out_grad, sum_1, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    out, out_grad, row_sum, x_grad = operands(frame)
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(sum_1, at, softmax_grad_terms_1(load(out, at), load(out_grad, at)))
-        finish(sum_1, row)
+            at = position(frame, line, pack)
+            accumulate_sum(row_sum, at, terms_of_row_sum(load(out, at), load(out_grad, at)))
+        finish(row_sum, line)
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(x_grad, at, softmax_grad(load(out, at), load(out_grad, at), load(sum_1, at)))
-        finish(x_grad, row)
+            at = position(frame, line, pack)
+            results = softmax_grad(load(out, at), load(out_grad, at), load(row_sum, at))
+            store_gradient(x_grad, at, results)
+        finish(x_grad, line)

@@ -2,33 +2,25 @@
 # Do not edit; run `opgen generate`.
 """softplus_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
 
-
-@formula
-def softplus_grad(x, out_grad, beta, threshold):
-    scaled = beta * x
-    is_linear = m.real(scaled) > m.minimum(threshold, 40)
-    t1 = m.exp(scaled)
-    t2 = m.conj(beta)
-    scaled_grad = out_grad / t2 / m.conj(1 + t1) * m.conj(t1)
-    return m.where(is_linear, out_grad, scaled_grad * t2)
+from ..formulas.softplus_grad import softplus_grad
 
 
 def kernel(frame):
     x, out_grad, beta, threshold, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = softplus_grad(
                 load(x, at),
                 load(out_grad, at),
                 load(beta, at),
                 load(threshold, at),
             )
-            store(x_grad, at, results)
-        finish(x_grad, row)
+            store_gradient(x_grad, at, results)
+        finish(x_grad, line)

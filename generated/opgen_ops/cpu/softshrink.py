@@ -2,22 +2,18 @@
 # Do not edit; run `opgen generate`.
 """softshrink on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, store
 
-
-@formula
-def softshrink(x, threshold):
-    t1 = m.where(x > 0, x - threshold, x + threshold)
-    return m.where(m.abs(x) <= threshold, 0, t1)
+from ..formulas.softshrink import softshrink
 
 
 def kernel(frame):
     x, threshold, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, softshrink(load(x, at), load(threshold, at)))

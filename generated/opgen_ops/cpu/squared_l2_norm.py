@@ -2,39 +2,32 @@
 # Do not edit; run `opgen generate`.
 """squared_l2_norm on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
 from opgen.runtime.cpu.kernel import (
+    accumulate_sum,
     finish,
-    formula,
+    lines,
     load,
     operands,
     packs,
     position,
     row_results,
-    rows,
     store,
 )
 
-
-@formula
-def squared_l2_norm_terms_1(x):
-    return x * x
-
-
-@formula
-def squared_l2_norm(sum_1):
-    return sum_1
+from ..formulas.squared_l2_norm import squared_l2_norm, terms_of_row_sum
 
 
 def kernel(frame):
-    x, sum_1, out = operands(frame)
-    for row in range(rows(frame)):
+    x, row_sum, out = operands(frame)
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(sum_1, at, squared_l2_norm_terms_1(load(x, at)))
-        finish(sum_1, row)
+            at = position(frame, line, pack)
+            accumulate_sum(row_sum, at, terms_of_row_sum(load(x, at)))
+        finish(row_sum, line)
         for pack in range(row_results(frame)):
-            at = position(frame, row, pack)
-            store(out, at, squared_l2_norm(load(sum_1, at)))
+            at = position(frame, line, pack)
+            store(out, at, squared_l2_norm(load(row_sum, at)))

@@ -2,21 +2,19 @@
 # Do not edit; run `opgen generate`.
 """squared_l2_norm_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
 
-
-@formula
-def squared_l2_norm_grad(x, out_grad):
-    return 2 * (out_grad * x)
+from ..formulas.squared_l2_norm_grad import squared_l2_norm_grad
 
 
 def kernel(frame):
     x, out_grad, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(x_grad, at, squared_l2_norm_grad(load(x, at), load(out_grad, at)))
-        finish(x_grad, row)
+            at = position(frame, line, pack)
+            store_gradient(x_grad, at, squared_l2_norm_grad(load(x, at), load(out_grad, at)))
+        finish(x_grad, line)

@@ -2,29 +2,25 @@
 # Do not edit; run `opgen generate`.
 """stanh_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
 
-
-@formula
-def stanh_grad(x, out_grad, scale_a, scale_b):
-    t1 = m.tanh(scale_a * x)
-    return out_grad * m.conj(scale_b) * m.conj(1 - t1 * t1) * m.conj(scale_a)
+from ..formulas.stanh_grad import stanh_grad
 
 
 def kernel(frame):
     x, out_grad, scale_a, scale_b, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = stanh_grad(
                 load(x, at),
                 load(out_grad, at),
                 load(scale_a, at),
                 load(scale_b, at),
             )
-            store(x_grad, at, results)
-        finish(x_grad, row)
+            store_gradient(x_grad, at, results)
+        finish(x_grad, line)

@@ -2,31 +2,18 @@
 # Do not edit; run `opgen generate`.
 """tanh_shrink on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen import math as m
-from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, store
 
-
-@formula
-def tanh_shrink(x):
-    square = x * x
-    t1 = 323 + square * 1
-    t2 = 15 * t1 + square * 19
-    t3 = 13 * t2 + square * t1
-    t4 = 11 * t3 + square * t2
-    t5 = 9 * t4 + square * t3
-    t6 = 7 * t5 + square * t4
-    lower = 5 * t6 + square * t5
-    upper = 3 * lower + square * t6
-    t7 = square * lower
-    return m.where(square < 1, x * (t7 / (upper + t7)), x - m.tanh(x))
+from ..formulas.tanh_shrink import tanh_shrink
 
 
 def kernel(frame):
     x, out = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out, at, tanh_shrink(load(x, at)))

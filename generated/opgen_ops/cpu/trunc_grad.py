@@ -2,21 +2,19 @@
 # Do not edit; run `opgen generate`.
 """trunc_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
 
-
-@formula
-def trunc_grad(out_grad):
-    return 0
+from ..formulas.trunc_grad import trunc_grad
 
 
 def kernel(frame):
     out_grad, input_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(input_grad, at, trunc_grad(load(out_grad, at)))
-        finish(input_grad, row)
+            at = position(frame, line, pack)
+            store_gradient(input_grad, at, trunc_grad(load(out_grad, at)))
+        finish(input_grad, line)

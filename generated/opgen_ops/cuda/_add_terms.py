@@ -5,15 +5,21 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
+
+from ..formulas._add_terms import (
+    add_terms_1,
+    add_terms_2,
+    add_terms_3,
+    add_terms_4,
+    add_terms_5,
+    add_terms_6,
+    add_terms_7,
+    add_terms_8,
+)
 
 
 # When b is given, c is given, d is given.
-@formula
-def add_terms_1(a, b, c, d):
-    return a + b + c + d
-
-
 def kernel_1(frame):
     a, b, c, d, out = operands(frame)
     for step in range(steps(frame)):
@@ -22,11 +28,6 @@ def kernel_1(frame):
 
 
 # When b is given, c is given, d is None.
-@formula
-def add_terms_2(a, b, c):
-    return a + b + c
-
-
 def kernel_2(frame):
     a, b, c, out = operands(frame)
     for step in range(steps(frame)):
@@ -35,11 +36,6 @@ def kernel_2(frame):
 
 
 # When b is given, c is None, d is given.
-@formula
-def add_terms_3(a, b, d):
-    return a + b + d
-
-
 def kernel_3(frame):
     a, b, d, out = operands(frame)
     for step in range(steps(frame)):
@@ -48,11 +44,6 @@ def kernel_3(frame):
 
 
 # When b is given, c is None, d is None.
-@formula
-def add_terms_4(a, b):
-    return a + b
-
-
 def kernel_4(frame):
     a, b, out = operands(frame)
     for step in range(steps(frame)):
@@ -61,11 +52,6 @@ def kernel_4(frame):
 
 
 # When b is None, c is given, d is given.
-@formula
-def add_terms_5(a, c, d):
-    return a + c + d
-
-
 def kernel_5(frame):
     a, c, d, out = operands(frame)
     for step in range(steps(frame)):
@@ -74,11 +60,6 @@ def kernel_5(frame):
 
 
 # When b is None, c is given, d is None.
-@formula
-def add_terms_6(a, c):
-    return a + c
-
-
 def kernel_6(frame):
     a, c, out = operands(frame)
     for step in range(steps(frame)):
@@ -87,11 +68,6 @@ def kernel_6(frame):
 
 
 # When b is None, c is None, d is given.
-@formula
-def add_terms_7(a, d):
-    return a + d
-
-
 def kernel_7(frame):
     a, d, out = operands(frame)
     for step in range(steps(frame)):
@@ -100,11 +76,6 @@ def kernel_7(frame):
 
 
 # When b is None, c is None, d is None.
-@formula
-def add_terms_8(a):
-    return a
-
-
 def kernel_8(frame):
     a, out = operands(frame)
     for step in range(steps(frame)):

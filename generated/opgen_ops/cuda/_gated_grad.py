@@ -5,17 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
 
-
-@formula
-def gated_grad(x, y, out_grad):
-    out_grad_ = out_grad * y
-    gate = m.sigmoid(x)
-    out_0 = out_grad_ * m.conj(gate * (1 + x * (1 - gate)))
-    out_1 = out_grad * (x * gate)
-    return out_0, out_1
+from ..formulas._gated_grad import gated_grad
 
 
 def kernel(frame):

@@ -5,18 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
 
-
-@formula
-def gated_pair_grad(pair_row, out_grad, index):
-    x = m.take(pair_row, 0)
-    y = m.take(pair_row, 1)
-    out_grad_ = out_grad * y
-    gate = m.sigmoid(x)
-    t1 = out_grad_ * m.conj(gate * (1 + x * (1 - gate)))
-    return m.where(index == 0, t1, out_grad * (x * gate))
+from ..formulas._gated_pair_grad import gated_pair_grad
 
 
 def kernel(frame):

@@ -5,18 +5,14 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def abs_double_grad(x, grad_x_grad):
-    return m.real(grad_x_grad * m.conj(m.sign(x)))
+from ..formulas.abs_double_grad import abs_double_grad
 
 
 def kernel(frame):
     x, grad_x_grad, grad_out_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(grad_out_grad, at, abs_double_grad(load(x, at), load(grad_x_grad, at)))
+        store_gradient(grad_out_grad, at, abs_double_grad(load(x, at), load(grad_x_grad, at)))
     finish(grad_out_grad)

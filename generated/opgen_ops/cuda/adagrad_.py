@@ -5,20 +5,12 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
+
+from ..formulas.adagrad_ import adagrad_1, adagrad_2
 
 
 # When multi_precision is False.
-@formula
-def adagrad_1(param, grad, moment, learning_rate, epsilon):
-    moment_out = moment + grad * grad
-    value = grad / (m.sqrt(moment_out) + epsilon)
-    step = m.cast(learning_rate, (value * 1).dtype) * value
-    param_out = param - step
-    return param_out, moment_out
-
-
 def kernel_1(frame):
     param, grad, moment, learning_rate, epsilon, param_out, moment_out = operands(frame)
     for step in range(steps(frame)):
@@ -35,15 +27,6 @@ def kernel_1(frame):
 
 
 # When master_param is given, multi_precision is True.
-@formula
-def adagrad_2(grad, moment, learning_rate, master_param, epsilon):
-    moment_out = moment + grad * grad
-    value = grad / (m.sqrt(moment_out) + epsilon)
-    step = m.cast(learning_rate, (value * 1).dtype) * value
-    master_param_out = master_param - step
-    return master_param_out, moment_out, master_param_out
-
-
 def kernel_2(frame):
     (
         grad,

@@ -5,46 +5,29 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, row_results, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, row_results, steps, store
+
+from ..formulas.adam_ import (
+    adam_1,
+    adam_2,
+    adam_3,
+    adam_4,
+    adam_5,
+    adam_6,
+    adam_7,
+    adam_8,
+    adam_per_row_1,
+    adam_per_row_2,
+    adam_per_row_3,
+    adam_per_row_4,
+    adam_per_row_5,
+    adam_per_row_6,
+    adam_per_row_7,
+    adam_per_row_8,
+)
 
 
 # When skip_update is given, multi_precision is False, amsgrad is False.
-@formula
-def adam_1(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    beta1_pow,
-    beta2_pow,
-    skip_update,
-    beta1,
-    beta2,
-    epsilon,
-):
-    first = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    second = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    root = m.sqrt(second)
-    direction = first / (root + m.cast(epsilon * correction, root.dtype))
-    factor = learning_rate * correction / (1 - beta1_pow)
-    new = param - m.cast(factor, (direction * 1).dtype) * direction
-    param_out = m.where(skip_update, param, new)
-    moment1_out = m.where(skip_update, moment1, first)
-    moment2_out = m.where(skip_update, moment2, second)
-    return param_out, moment1_out, moment2_out
-
-
-@formula
-def adam_1_per_row(beta1_pow, beta2_pow, skip_update, beta1, beta2):
-    beta1_pow_out = m.where(skip_update, beta1_pow, beta1_pow * beta1)
-    beta2_pow_out = m.where(skip_update, beta2_pow, beta2_pow * beta2)
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_1(frame):
     (
         param,
@@ -84,7 +67,7 @@ def kernel_1(frame):
         store(moment2_out, at, results[2])
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = adam_1_per_row(
+        results = adam_per_row_1(
             load(beta1_pow, at),
             load(beta2_pow, at),
             load(skip_update, at),
@@ -96,44 +79,6 @@ def kernel_1(frame):
 
 
 # When moment2_max is given, skip_update is given, multi_precision is False, amsgrad is True.
-@formula
-def adam_2(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    moment2_max,
-    beta1_pow,
-    beta2_pow,
-    skip_update,
-    beta1,
-    beta2,
-    epsilon,
-):
-    first = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    second = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    factor = learning_rate * correction / (1 - beta1_pow)
-    moment1_out = m.where(skip_update, moment1, first)
-    moment2_out = m.where(skip_update, moment2, second)
-    largest = m.maximum(moment2_max, second)
-    root = m.sqrt(largest)
-    direction = first / (root + m.cast(epsilon * correction, root.dtype))
-    new = param - m.cast(factor, (direction * 1).dtype) * direction
-    param_out = m.where(skip_update, param, new)
-    moment2_max_out = m.where(skip_update, moment2_max, largest)
-    return param_out, moment1_out, moment2_out, moment2_max_out
-
-
-@formula
-def adam_2_per_row(beta1_pow, beta2_pow, skip_update, beta1, beta2):
-    beta1_pow_out = m.where(skip_update, beta1_pow, beta1_pow * beta1)
-    beta2_pow_out = m.where(skip_update, beta2_pow, beta2_pow * beta2)
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_2(frame):
     (
         param,
@@ -177,7 +122,7 @@ def kernel_2(frame):
         store(moment2_max_out, at, results[3])
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = adam_2_per_row(
+        results = adam_per_row_2(
             load(beta1_pow, at),
             load(beta2_pow, at),
             load(skip_update, at),
@@ -189,43 +134,6 @@ def kernel_2(frame):
 
 
 # When master_param is given, skip_update is given, multi_precision is True, amsgrad is False.
-@formula
-def adam_3(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    beta1_pow,
-    beta2_pow,
-    master_param,
-    skip_update,
-    beta1,
-    beta2,
-    epsilon,
-):
-    first = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    second = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    root = m.sqrt(second)
-    direction = first / (root + m.cast(epsilon * correction, root.dtype))
-    factor = learning_rate * correction / (1 - beta1_pow)
-    moment1_out = m.where(skip_update, moment1, first)
-    moment2_out = m.where(skip_update, moment2, second)
-    new = master_param - m.cast(factor, (direction * 1).dtype) * direction
-    param_out = m.where(skip_update, param, new)
-    master_param_out = m.where(skip_update, master_param, new)
-    return param_out, moment1_out, moment2_out, master_param_out
-
-
-@formula
-def adam_3_per_row(beta1_pow, beta2_pow, skip_update, beta1, beta2):
-    beta1_pow_out = m.where(skip_update, beta1_pow, beta1_pow * beta1)
-    beta2_pow_out = m.where(skip_update, beta2_pow, beta2_pow * beta2)
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_3(frame):
     (
         param,
@@ -269,7 +177,7 @@ def kernel_3(frame):
         store(master_param_out, at, results[3])
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = adam_3_per_row(
+        results = adam_per_row_3(
             load(beta1_pow, at),
             load(beta2_pow, at),
             load(skip_update, at),
@@ -282,46 +190,6 @@ def kernel_3(frame):
 
 # When moment2_max is given, master_param is given, skip_update is given, multi_precision is True,
 # amsgrad is True.
-@formula
-def adam_4(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    moment2_max,
-    beta1_pow,
-    beta2_pow,
-    master_param,
-    skip_update,
-    beta1,
-    beta2,
-    epsilon,
-):
-    first = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    second = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    factor = learning_rate * correction / (1 - beta1_pow)
-    moment1_out = m.where(skip_update, moment1, first)
-    moment2_out = m.where(skip_update, moment2, second)
-    largest = m.maximum(moment2_max, second)
-    root = m.sqrt(largest)
-    direction = first / (root + m.cast(epsilon * correction, root.dtype))
-    moment2_max_out = m.where(skip_update, moment2_max, largest)
-    new = master_param - m.cast(factor, (direction * 1).dtype) * direction
-    param_out = m.where(skip_update, param, new)
-    master_param_out = m.where(skip_update, master_param, new)
-    return param_out, moment1_out, moment2_out, moment2_max_out, master_param_out
-
-
-@formula
-def adam_4_per_row(beta1_pow, beta2_pow, skip_update, beta1, beta2):
-    beta1_pow_out = m.where(skip_update, beta1_pow, beta1_pow * beta1)
-    beta2_pow_out = m.where(skip_update, beta2_pow, beta2_pow * beta2)
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_4(frame):
     (
         param,
@@ -369,7 +237,7 @@ def kernel_4(frame):
         store(master_param_out, at, results[4])
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = adam_4_per_row(
+        results = adam_per_row_4(
             load(beta1_pow, at),
             load(beta2_pow, at),
             load(skip_update, at),
@@ -381,37 +249,6 @@ def kernel_4(frame):
 
 
 # When skip_update is None, multi_precision is False, amsgrad is False.
-@formula
-def adam_5(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    beta1_pow,
-    beta2_pow,
-    beta1,
-    beta2,
-    epsilon,
-):
-    moment1_out = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    moment2_out = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    root = m.sqrt(moment2_out)
-    direction = moment1_out / (root + m.cast(epsilon * correction, root.dtype))
-    factor = learning_rate * correction / (1 - beta1_pow)
-    param_out = param - m.cast(factor, (direction * 1).dtype) * direction
-    return param_out, moment1_out, moment2_out
-
-
-@formula
-def adam_5_per_row(beta1_pow, beta2_pow, beta1, beta2):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_5(frame):
     (
         param,
@@ -449,7 +286,7 @@ def kernel_5(frame):
         store(moment2_out, at, results[2])
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = adam_5_per_row(
+        results = adam_per_row_5(
             load(beta1_pow, at),
             load(beta2_pow, at),
             load(beta1, at),
@@ -460,39 +297,6 @@ def kernel_5(frame):
 
 
 # When moment2_max is given, skip_update is None, multi_precision is False, amsgrad is True.
-@formula
-def adam_6(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    moment2_max,
-    beta1_pow,
-    beta2_pow,
-    beta1,
-    beta2,
-    epsilon,
-):
-    moment1_out = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    moment2_out = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    factor = learning_rate * correction / (1 - beta1_pow)
-    moment2_max_out = m.maximum(moment2_max, moment2_out)
-    root = m.sqrt(moment2_max_out)
-    direction = moment1_out / (root + m.cast(epsilon * correction, root.dtype))
-    param_out = param - m.cast(factor, (direction * 1).dtype) * direction
-    return param_out, moment1_out, moment2_out, moment2_max_out
-
-
-@formula
-def adam_6_per_row(beta1_pow, beta2_pow, beta1, beta2):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_6(frame):
     (
         param,
@@ -534,7 +338,7 @@ def kernel_6(frame):
         store(moment2_max_out, at, results[3])
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = adam_6_per_row(
+        results = adam_per_row_6(
             load(beta1_pow, at),
             load(beta2_pow, at),
             load(beta1, at),
@@ -545,37 +349,6 @@ def kernel_6(frame):
 
 
 # When master_param is given, skip_update is None, multi_precision is True, amsgrad is False.
-@formula
-def adam_7(
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    beta1_pow,
-    beta2_pow,
-    master_param,
-    beta1,
-    beta2,
-    epsilon,
-):
-    moment1_out = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    moment2_out = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    root = m.sqrt(moment2_out)
-    direction = moment1_out / (root + m.cast(epsilon * correction, root.dtype))
-    factor = learning_rate * correction / (1 - beta1_pow)
-    master_param_out = master_param - m.cast(factor, (direction * 1).dtype) * direction
-    return master_param_out, moment1_out, moment2_out, master_param_out
-
-
-@formula
-def adam_7_per_row(beta1_pow, beta2_pow, beta1, beta2):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_7(frame):
     (
         grad,
@@ -615,7 +388,7 @@ def kernel_7(frame):
         store(master_param_out, at, results[3])
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = adam_7_per_row(
+        results = adam_per_row_7(
             load(beta1_pow, at),
             load(beta2_pow, at),
             load(beta1, at),
@@ -627,39 +400,6 @@ def kernel_7(frame):
 
 # When moment2_max is given, master_param is given, skip_update is None, multi_precision is True,
 # amsgrad is True.
-@formula
-def adam_8(
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    moment2_max,
-    beta1_pow,
-    beta2_pow,
-    master_param,
-    beta1,
-    beta2,
-    epsilon,
-):
-    moment1_out = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    moment2_out = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    factor = learning_rate * correction / (1 - beta1_pow)
-    moment2_max_out = m.maximum(moment2_max, moment2_out)
-    root = m.sqrt(moment2_max_out)
-    direction = moment1_out / (root + m.cast(epsilon * correction, root.dtype))
-    master_param_out = master_param - m.cast(factor, (direction * 1).dtype) * direction
-    return master_param_out, moment1_out, moment2_out, moment2_max_out, master_param_out
-
-
-@formula
-def adam_8_per_row(beta1_pow, beta2_pow, beta1, beta2):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_8(frame):
     (
         grad,
@@ -703,7 +443,7 @@ def kernel_8(frame):
         store(master_param_out, at, results[4])
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = adam_8_per_row(
+        results = adam_per_row_8(
             load(beta1_pow, at),
             load(beta2_pow, at),
             load(beta1, at),

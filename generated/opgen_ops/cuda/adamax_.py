@@ -5,22 +5,12 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
+
+from ..formulas.adamax_ import adamax_1, adamax_2
 
 
 # When multi_precision is False.
-@formula
-def adamax_1(param, grad, learning_rate, moment, inf_norm, beta1_pow, beta1, beta2, epsilon):
-    moment_out = beta1 * moment + (1 - beta1) * grad
-    inf_norm_out = m.maximum(m.abs(grad), beta2 * inf_norm + epsilon)
-    factor = learning_rate / (1 - beta1_pow)
-    value = moment_out / inf_norm_out
-    step = m.cast(factor, (value * 1).dtype) * value
-    param_out = param - step
-    return param_out, moment_out, inf_norm_out
-
-
 def kernel_1(frame):
     (
         param,
@@ -55,17 +45,6 @@ def kernel_1(frame):
 
 
 # When master_param is given, multi_precision is True.
-@formula
-def adamax_2(grad, learning_rate, moment, inf_norm, beta1_pow, master_param, beta1, beta2, epsilon):
-    moment_out = beta1 * moment + (1 - beta1) * grad
-    inf_norm_out = m.maximum(m.abs(grad), beta2 * inf_norm + epsilon)
-    factor = learning_rate / (1 - beta1_pow)
-    value = moment_out / inf_norm_out
-    step = m.cast(factor, (value * 1).dtype) * value
-    master_param_out = master_param - step
-    return master_param_out, moment_out, inf_norm_out, master_param_out
-
-
 def kernel_2(frame):
     (
         grad,

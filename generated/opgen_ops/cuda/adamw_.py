@@ -5,48 +5,45 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, row_results, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, row_results, steps, store
+
+from ..formulas.adamw_ import (
+    adamw_1,
+    adamw_2,
+    adamw_3,
+    adamw_4,
+    adamw_5,
+    adamw_6,
+    adamw_7,
+    adamw_8,
+    adamw_9,
+    adamw_10,
+    adamw_11,
+    adamw_12,
+    adamw_13,
+    adamw_14,
+    adamw_15,
+    adamw_16,
+    adamw_per_row_1,
+    adamw_per_row_2,
+    adamw_per_row_3,
+    adamw_per_row_4,
+    adamw_per_row_5,
+    adamw_per_row_6,
+    adamw_per_row_7,
+    adamw_per_row_8,
+    adamw_per_row_9,
+    adamw_per_row_10,
+    adamw_per_row_11,
+    adamw_per_row_12,
+    adamw_per_row_13,
+    adamw_per_row_14,
+    adamw_per_row_15,
+    adamw_per_row_16,
+)
 
 
 # When skip_update is given, with_decay is False, multi_precision is False, amsgrad is False.
-@formula
-def adamw_1(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    beta1_pow,
-    beta2_pow,
-    skip_update,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-):
-    rate = learning_rate * lr_ratio
-    first = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    second = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    root = m.sqrt(second)
-    direction = first / (root + m.cast(epsilon * correction, root.dtype))
-    factor = rate * correction / (1 - beta1_pow)
-    new = param - m.cast(factor, (direction * 1).dtype) * direction
-    param_out = m.where(skip_update, param, new)
-    moment1_out = m.where(skip_update, moment1, first)
-    moment2_out = m.where(skip_update, moment2, second)
-    return param_out, moment1_out, moment2_out
-
-
-@formula
-def adamw_1_per_row(beta1_pow, beta2_pow, skip_update, beta1, beta2):
-    beta1_pow_out = m.where(skip_update, beta1_pow, beta1_pow * beta1)
-    beta2_pow_out = m.where(skip_update, beta2_pow, beta2_pow * beta2)
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_1(frame):
     (
         param,
@@ -88,7 +85,7 @@ def kernel_1(frame):
         store(moment2_out, at, results[2])
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = adamw_1_per_row(
+        results = adamw_per_row_1(
             load(beta1_pow, at),
             load(beta2_pow, at),
             load(skip_update, at),
@@ -101,46 +98,6 @@ def kernel_1(frame):
 
 # When moment2_max is given, skip_update is given, with_decay is False, multi_precision is False,
 # amsgrad is True.
-@formula
-def adamw_2(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    moment2_max,
-    beta1_pow,
-    beta2_pow,
-    skip_update,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-):
-    rate = learning_rate * lr_ratio
-    first = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    second = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    factor = rate * correction / (1 - beta1_pow)
-    moment1_out = m.where(skip_update, moment1, first)
-    moment2_out = m.where(skip_update, moment2, second)
-    largest = m.maximum(moment2_max, second)
-    root = m.sqrt(largest)
-    direction = first / (root + m.cast(epsilon * correction, root.dtype))
-    new = param - m.cast(factor, (direction * 1).dtype) * direction
-    param_out = m.where(skip_update, param, new)
-    moment2_max_out = m.where(skip_update, moment2_max, largest)
-    return param_out, moment1_out, moment2_out, moment2_max_out
-
-
-@formula
-def adamw_2_per_row(beta1_pow, beta2_pow, skip_update, beta1, beta2):
-    beta1_pow_out = m.where(skip_update, beta1_pow, beta1_pow * beta1)
-    beta2_pow_out = m.where(skip_update, beta2_pow, beta2_pow * beta2)
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_2(frame):
     (
         param,
@@ -186,7 +143,7 @@ def kernel_2(frame):
         store(moment2_max_out, at, results[3])
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = adamw_2_per_row(
+        results = adamw_per_row_2(
             load(beta1_pow, at),
             load(beta2_pow, at),
             load(skip_update, at),
@@ -199,45 +156,6 @@ def kernel_2(frame):
 
 # When master_param is given, skip_update is given, with_decay is False, multi_precision is True,
 # amsgrad is False.
-@formula
-def adamw_3(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    beta1_pow,
-    beta2_pow,
-    master_param,
-    skip_update,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-):
-    rate = learning_rate * lr_ratio
-    first = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    second = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    root = m.sqrt(second)
-    direction = first / (root + m.cast(epsilon * correction, root.dtype))
-    factor = rate * correction / (1 - beta1_pow)
-    moment1_out = m.where(skip_update, moment1, first)
-    moment2_out = m.where(skip_update, moment2, second)
-    new = master_param - m.cast(factor, (direction * 1).dtype) * direction
-    param_out = m.where(skip_update, param, new)
-    master_param_out = m.where(skip_update, master_param, new)
-    return param_out, moment1_out, moment2_out, master_param_out
-
-
-@formula
-def adamw_3_per_row(beta1_pow, beta2_pow, skip_update, beta1, beta2):
-    beta1_pow_out = m.where(skip_update, beta1_pow, beta1_pow * beta1)
-    beta2_pow_out = m.where(skip_update, beta2_pow, beta2_pow * beta2)
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_3(frame):
     (
         param,
@@ -283,7 +201,7 @@ def kernel_3(frame):
         store(master_param_out, at, results[3])
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = adamw_3_per_row(
+        results = adamw_per_row_3(
             load(beta1_pow, at),
             load(beta2_pow, at),
             load(skip_update, at),
@@ -296,48 +214,6 @@ def kernel_3(frame):
 
 # When moment2_max is given, master_param is given, skip_update is given, with_decay is False,
 # multi_precision is True, amsgrad is True.
-@formula
-def adamw_4(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    moment2_max,
-    beta1_pow,
-    beta2_pow,
-    master_param,
-    skip_update,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-):
-    rate = learning_rate * lr_ratio
-    first = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    second = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    factor = rate * correction / (1 - beta1_pow)
-    moment1_out = m.where(skip_update, moment1, first)
-    moment2_out = m.where(skip_update, moment2, second)
-    largest = m.maximum(moment2_max, second)
-    root = m.sqrt(largest)
-    direction = first / (root + m.cast(epsilon * correction, root.dtype))
-    moment2_max_out = m.where(skip_update, moment2_max, largest)
-    new = master_param - m.cast(factor, (direction * 1).dtype) * direction
-    param_out = m.where(skip_update, param, new)
-    master_param_out = m.where(skip_update, master_param, new)
-    return param_out, moment1_out, moment2_out, moment2_max_out, master_param_out
-
-
-@formula
-def adamw_4_per_row(beta1_pow, beta2_pow, skip_update, beta1, beta2):
-    beta1_pow_out = m.where(skip_update, beta1_pow, beta1_pow * beta1)
-    beta2_pow_out = m.where(skip_update, beta2_pow, beta2_pow * beta2)
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_4(frame):
     (
         param,
@@ -387,7 +263,7 @@ def kernel_4(frame):
         store(master_param_out, at, results[4])
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = adamw_4_per_row(
+        results = adamw_per_row_4(
             load(beta1_pow, at),
             load(beta2_pow, at),
             load(skip_update, at),
@@ -399,46 +275,6 @@ def kernel_4(frame):
 
 
 # When skip_update is given, with_decay is True, multi_precision is False, amsgrad is False.
-@formula
-def adamw_5(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    beta1_pow,
-    beta2_pow,
-    skip_update,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-    coeff,
-):
-    rate = learning_rate * lr_ratio
-    first = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    second = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    root = m.sqrt(second)
-    direction = first / (root + m.cast(epsilon * correction, root.dtype))
-    factor = rate * correction / (1 - beta1_pow)
-    moment1_out = m.where(skip_update, moment1, first)
-    moment2_out = m.where(skip_update, moment2, second)
-    factor_ = 1 - rate * coeff
-    weights = m.cast(factor_, (param * 1).dtype) * param
-    new = weights - m.cast(factor, (direction * 1).dtype) * direction
-    param_out = m.where(skip_update, param, new)
-    return param_out, moment1_out, moment2_out
-
-
-@formula
-def adamw_5_per_row(beta1_pow, beta2_pow, skip_update, beta1, beta2):
-    beta1_pow_out = m.where(skip_update, beta1_pow, beta1_pow * beta1)
-    beta2_pow_out = m.where(skip_update, beta2_pow, beta2_pow * beta2)
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_5(frame):
     (
         param,
@@ -482,7 +318,7 @@ def kernel_5(frame):
         store(moment2_out, at, results[2])
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = adamw_5_per_row(
+        results = adamw_per_row_5(
             load(beta1_pow, at),
             load(beta2_pow, at),
             load(skip_update, at),
@@ -495,49 +331,6 @@ def kernel_5(frame):
 
 # When moment2_max is given, skip_update is given, with_decay is True, multi_precision is False,
 # amsgrad is True.
-@formula
-def adamw_6(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    moment2_max,
-    beta1_pow,
-    beta2_pow,
-    skip_update,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-    coeff,
-):
-    rate = learning_rate * lr_ratio
-    first = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    second = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    factor = rate * correction / (1 - beta1_pow)
-    moment1_out = m.where(skip_update, moment1, first)
-    moment2_out = m.where(skip_update, moment2, second)
-    largest = m.maximum(moment2_max, second)
-    root = m.sqrt(largest)
-    direction = first / (root + m.cast(epsilon * correction, root.dtype))
-    moment2_max_out = m.where(skip_update, moment2_max, largest)
-    factor_ = 1 - rate * coeff
-    weights = m.cast(factor_, (param * 1).dtype) * param
-    new = weights - m.cast(factor, (direction * 1).dtype) * direction
-    param_out = m.where(skip_update, param, new)
-    return param_out, moment1_out, moment2_out, moment2_max_out
-
-
-@formula
-def adamw_6_per_row(beta1_pow, beta2_pow, skip_update, beta1, beta2):
-    beta1_pow_out = m.where(skip_update, beta1_pow, beta1_pow * beta1)
-    beta2_pow_out = m.where(skip_update, beta2_pow, beta2_pow * beta2)
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_6(frame):
     (
         param,
@@ -585,7 +378,7 @@ def kernel_6(frame):
         store(moment2_max_out, at, results[3])
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = adamw_6_per_row(
+        results = adamw_per_row_6(
             load(beta1_pow, at),
             load(beta2_pow, at),
             load(skip_update, at),
@@ -598,48 +391,6 @@ def kernel_6(frame):
 
 # When master_param is given, skip_update is given, with_decay is True, multi_precision is True,
 # amsgrad is False.
-@formula
-def adamw_7(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    beta1_pow,
-    beta2_pow,
-    master_param,
-    skip_update,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-    coeff,
-):
-    rate = learning_rate * lr_ratio
-    first = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    second = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    root = m.sqrt(second)
-    direction = first / (root + m.cast(epsilon * correction, root.dtype))
-    factor = rate * correction / (1 - beta1_pow)
-    moment1_out = m.where(skip_update, moment1, first)
-    moment2_out = m.where(skip_update, moment2, second)
-    factor_ = 1 - rate * coeff
-    weights = m.cast(factor_, (master_param * 1).dtype) * master_param
-    new = weights - m.cast(factor, (direction * 1).dtype) * direction
-    param_out = m.where(skip_update, param, new)
-    master_param_out = m.where(skip_update, master_param, new)
-    return param_out, moment1_out, moment2_out, master_param_out
-
-
-@formula
-def adamw_7_per_row(beta1_pow, beta2_pow, skip_update, beta1, beta2):
-    beta1_pow_out = m.where(skip_update, beta1_pow, beta1_pow * beta1)
-    beta2_pow_out = m.where(skip_update, beta2_pow, beta2_pow * beta2)
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_7(frame):
     (
         param,
@@ -687,7 +438,7 @@ def kernel_7(frame):
         store(master_param_out, at, results[3])
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = adamw_7_per_row(
+        results = adamw_per_row_7(
             load(beta1_pow, at),
             load(beta2_pow, at),
             load(skip_update, at),
@@ -700,51 +451,6 @@ def kernel_7(frame):
 
 # When moment2_max is given, master_param is given, skip_update is given, with_decay is True,
 # multi_precision is True, amsgrad is True.
-@formula
-def adamw_8(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    moment2_max,
-    beta1_pow,
-    beta2_pow,
-    master_param,
-    skip_update,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-    coeff,
-):
-    rate = learning_rate * lr_ratio
-    first = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    second = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    factor = rate * correction / (1 - beta1_pow)
-    moment1_out = m.where(skip_update, moment1, first)
-    moment2_out = m.where(skip_update, moment2, second)
-    largest = m.maximum(moment2_max, second)
-    root = m.sqrt(largest)
-    direction = first / (root + m.cast(epsilon * correction, root.dtype))
-    moment2_max_out = m.where(skip_update, moment2_max, largest)
-    factor_ = 1 - rate * coeff
-    weights = m.cast(factor_, (master_param * 1).dtype) * master_param
-    new = weights - m.cast(factor, (direction * 1).dtype) * direction
-    param_out = m.where(skip_update, param, new)
-    master_param_out = m.where(skip_update, master_param, new)
-    return param_out, moment1_out, moment2_out, moment2_max_out, master_param_out
-
-
-@formula
-def adamw_8_per_row(beta1_pow, beta2_pow, skip_update, beta1, beta2):
-    beta1_pow_out = m.where(skip_update, beta1_pow, beta1_pow * beta1)
-    beta2_pow_out = m.where(skip_update, beta2_pow, beta2_pow * beta2)
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_8(frame):
     (
         param,
@@ -796,7 +502,7 @@ def kernel_8(frame):
         store(master_param_out, at, results[4])
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = adamw_8_per_row(
+        results = adamw_per_row_8(
             load(beta1_pow, at),
             load(beta2_pow, at),
             load(skip_update, at),
@@ -808,39 +514,6 @@ def kernel_8(frame):
 
 
 # When skip_update is None, with_decay is False, multi_precision is False, amsgrad is False.
-@formula
-def adamw_9(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    beta1_pow,
-    beta2_pow,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-):
-    rate = learning_rate * lr_ratio
-    moment1_out = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    moment2_out = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    root = m.sqrt(moment2_out)
-    direction = moment1_out / (root + m.cast(epsilon * correction, root.dtype))
-    factor = rate * correction / (1 - beta1_pow)
-    param_out = param - m.cast(factor, (direction * 1).dtype) * direction
-    return param_out, moment1_out, moment2_out
-
-
-@formula
-def adamw_9_per_row(beta1_pow, beta2_pow, beta1, beta2):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_9(frame):
     (
         param,
@@ -880,7 +553,7 @@ def kernel_9(frame):
         store(moment2_out, at, results[2])
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = adamw_9_per_row(
+        results = adamw_per_row_9(
             load(beta1_pow, at),
             load(beta2_pow, at),
             load(beta1, at),
@@ -892,41 +565,6 @@ def kernel_9(frame):
 
 # When moment2_max is given, skip_update is None, with_decay is False, multi_precision is False,
 # amsgrad is True.
-@formula
-def adamw_10(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    moment2_max,
-    beta1_pow,
-    beta2_pow,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-):
-    rate = learning_rate * lr_ratio
-    moment1_out = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    moment2_out = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    factor = rate * correction / (1 - beta1_pow)
-    moment2_max_out = m.maximum(moment2_max, moment2_out)
-    root = m.sqrt(moment2_max_out)
-    direction = moment1_out / (root + m.cast(epsilon * correction, root.dtype))
-    param_out = param - m.cast(factor, (direction * 1).dtype) * direction
-    return param_out, moment1_out, moment2_out, moment2_max_out
-
-
-@formula
-def adamw_10_per_row(beta1_pow, beta2_pow, beta1, beta2):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_10(frame):
     (
         param,
@@ -970,7 +608,7 @@ def kernel_10(frame):
         store(moment2_max_out, at, results[3])
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = adamw_10_per_row(
+        results = adamw_per_row_10(
             load(beta1_pow, at),
             load(beta2_pow, at),
             load(beta1, at),
@@ -982,39 +620,6 @@ def kernel_10(frame):
 
 # When master_param is given, skip_update is None, with_decay is False, multi_precision is True,
 # amsgrad is False.
-@formula
-def adamw_11(
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    beta1_pow,
-    beta2_pow,
-    master_param,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-):
-    rate = learning_rate * lr_ratio
-    moment1_out = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    moment2_out = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    root = m.sqrt(moment2_out)
-    direction = moment1_out / (root + m.cast(epsilon * correction, root.dtype))
-    factor = rate * correction / (1 - beta1_pow)
-    master_param_out = master_param - m.cast(factor, (direction * 1).dtype) * direction
-    return master_param_out, moment1_out, moment2_out, master_param_out
-
-
-@formula
-def adamw_11_per_row(beta1_pow, beta2_pow, beta1, beta2):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_11(frame):
     (
         grad,
@@ -1056,7 +661,7 @@ def kernel_11(frame):
         store(master_param_out, at, results[3])
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = adamw_11_per_row(
+        results = adamw_per_row_11(
             load(beta1_pow, at),
             load(beta2_pow, at),
             load(beta1, at),
@@ -1068,41 +673,6 @@ def kernel_11(frame):
 
 # When moment2_max is given, master_param is given, skip_update is None, with_decay is False,
 # multi_precision is True, amsgrad is True.
-@formula
-def adamw_12(
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    moment2_max,
-    beta1_pow,
-    beta2_pow,
-    master_param,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-):
-    rate = learning_rate * lr_ratio
-    moment1_out = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    moment2_out = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    factor = rate * correction / (1 - beta1_pow)
-    moment2_max_out = m.maximum(moment2_max, moment2_out)
-    root = m.sqrt(moment2_max_out)
-    direction = moment1_out / (root + m.cast(epsilon * correction, root.dtype))
-    master_param_out = master_param - m.cast(factor, (direction * 1).dtype) * direction
-    return master_param_out, moment1_out, moment2_out, moment2_max_out, master_param_out
-
-
-@formula
-def adamw_12_per_row(beta1_pow, beta2_pow, beta1, beta2):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_12(frame):
     (
         grad,
@@ -1148,7 +718,7 @@ def kernel_12(frame):
         store(master_param_out, at, results[4])
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = adamw_12_per_row(
+        results = adamw_per_row_12(
             load(beta1_pow, at),
             load(beta2_pow, at),
             load(beta1, at),
@@ -1159,42 +729,6 @@ def kernel_12(frame):
 
 
 # When skip_update is None, with_decay is True, multi_precision is False, amsgrad is False.
-@formula
-def adamw_13(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    beta1_pow,
-    beta2_pow,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-    coeff,
-):
-    rate = learning_rate * lr_ratio
-    moment1_out = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    moment2_out = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    root = m.sqrt(moment2_out)
-    direction = moment1_out / (root + m.cast(epsilon * correction, root.dtype))
-    factor = rate * correction / (1 - beta1_pow)
-    factor_ = 1 - rate * coeff
-    weights = m.cast(factor_, (param * 1).dtype) * param
-    param_out = weights - m.cast(factor, (direction * 1).dtype) * direction
-    return param_out, moment1_out, moment2_out
-
-
-@formula
-def adamw_13_per_row(beta1_pow, beta2_pow, beta1, beta2):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_13(frame):
     (
         param,
@@ -1236,7 +770,7 @@ def kernel_13(frame):
         store(moment2_out, at, results[2])
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = adamw_13_per_row(
+        results = adamw_per_row_13(
             load(beta1_pow, at),
             load(beta2_pow, at),
             load(beta1, at),
@@ -1248,44 +782,6 @@ def kernel_13(frame):
 
 # When moment2_max is given, skip_update is None, with_decay is True, multi_precision is False,
 # amsgrad is True.
-@formula
-def adamw_14(
-    param,
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    moment2_max,
-    beta1_pow,
-    beta2_pow,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-    coeff,
-):
-    rate = learning_rate * lr_ratio
-    moment1_out = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    moment2_out = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    factor = rate * correction / (1 - beta1_pow)
-    moment2_max_out = m.maximum(moment2_max, moment2_out)
-    root = m.sqrt(moment2_max_out)
-    direction = moment1_out / (root + m.cast(epsilon * correction, root.dtype))
-    factor_ = 1 - rate * coeff
-    weights = m.cast(factor_, (param * 1).dtype) * param
-    param_out = weights - m.cast(factor, (direction * 1).dtype) * direction
-    return param_out, moment1_out, moment2_out, moment2_max_out
-
-
-@formula
-def adamw_14_per_row(beta1_pow, beta2_pow, beta1, beta2):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_14(frame):
     (
         param,
@@ -1331,7 +827,7 @@ def kernel_14(frame):
         store(moment2_max_out, at, results[3])
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = adamw_14_per_row(
+        results = adamw_per_row_14(
             load(beta1_pow, at),
             load(beta2_pow, at),
             load(beta1, at),
@@ -1343,42 +839,6 @@ def kernel_14(frame):
 
 # When master_param is given, skip_update is None, with_decay is True, multi_precision is True,
 # amsgrad is False.
-@formula
-def adamw_15(
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    beta1_pow,
-    beta2_pow,
-    master_param,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-    coeff,
-):
-    rate = learning_rate * lr_ratio
-    moment1_out = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    moment2_out = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    root = m.sqrt(moment2_out)
-    direction = moment1_out / (root + m.cast(epsilon * correction, root.dtype))
-    factor = rate * correction / (1 - beta1_pow)
-    factor_ = 1 - rate * coeff
-    weights = m.cast(factor_, (master_param * 1).dtype) * master_param
-    master_param_out = weights - m.cast(factor, (direction * 1).dtype) * direction
-    return master_param_out, moment1_out, moment2_out, master_param_out
-
-
-@formula
-def adamw_15_per_row(beta1_pow, beta2_pow, beta1, beta2):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_15(frame):
     (
         grad,
@@ -1422,7 +882,7 @@ def kernel_15(frame):
         store(master_param_out, at, results[3])
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = adamw_15_per_row(
+        results = adamw_per_row_15(
             load(beta1_pow, at),
             load(beta2_pow, at),
             load(beta1, at),
@@ -1434,44 +894,6 @@ def kernel_15(frame):
 
 # When moment2_max is given, master_param is given, skip_update is None, with_decay is True,
 # multi_precision is True, amsgrad is True.
-@formula
-def adamw_16(
-    grad,
-    learning_rate,
-    moment1,
-    moment2,
-    moment2_max,
-    beta1_pow,
-    beta2_pow,
-    master_param,
-    beta1,
-    beta2,
-    epsilon,
-    lr_ratio,
-    coeff,
-):
-    rate = learning_rate * lr_ratio
-    moment1_out = beta1 * moment1 + (1 - beta1) * grad
-    value = grad * grad
-    moment2_out = beta2 * moment2 + (1 - beta2) * value
-    correction = m.sqrt(1 - beta2_pow)
-    factor = rate * correction / (1 - beta1_pow)
-    moment2_max_out = m.maximum(moment2_max, moment2_out)
-    root = m.sqrt(moment2_max_out)
-    direction = moment1_out / (root + m.cast(epsilon * correction, root.dtype))
-    factor_ = 1 - rate * coeff
-    weights = m.cast(factor_, (master_param * 1).dtype) * master_param
-    master_param_out = weights - m.cast(factor, (direction * 1).dtype) * direction
-    return master_param_out, moment1_out, moment2_out, moment2_max_out, master_param_out
-
-
-@formula
-def adamw_16_per_row(beta1_pow, beta2_pow, beta1, beta2):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
-    return beta1_pow_out, beta2_pow_out
-
-
 def kernel_16(frame):
     (
         grad,
@@ -1519,7 +941,7 @@ def kernel_16(frame):
         store(master_param_out, at, results[4])
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = adamw_16_per_row(
+        results = adamw_per_row_16(
             load(beta1_pow, at),
             load(beta2_pow, at),
             load(beta1, at),

@@ -5,12 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def add_grad(out_grad):
-    return out_grad, out_grad
+from ..formulas.add_grad import add_grad
 
 
 def kernel(frame):
@@ -18,7 +15,7 @@ def kernel(frame):
     for step in range(steps(frame)):
         at = position(frame, step)
         results = add_grad(load(out_grad, at))
-        store(x_grad, at, results[0])
-        store(y_grad, at, results[1])
+        store_gradient(x_grad, at, results[0])
+        store_gradient(y_grad, at, results[1])
     finish(x_grad)
     finish(y_grad)

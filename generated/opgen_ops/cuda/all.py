@@ -5,10 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
 from opgen.runtime.cuda.kernel import (
+    accumulate_min,
     finish,
-    formula,
     load,
     operands,
     position,
@@ -17,23 +16,15 @@ from opgen.runtime.cuda.kernel import (
     store,
 )
 
-
-@formula
-def all_terms_1(x):
-    return m.cast(x, "bool")
-
-
-@formula
-def all(min_1):
-    return min_1
+from ..formulas.all import all, terms_of_row_min
 
 
 def kernel(frame):
-    x, min_1, out = operands(frame)
+    x, row_min, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(min_1, at, all_terms_1(load(x, at)))
-    finish(min_1)
+        accumulate_min(row_min, at, terms_of_row_min(load(x, at)))
+    finish(row_min)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        store(out, at, all(load(min_1, at)))
+        store(out, at, all(load(row_min, at)))

@@ -6,8 +6,8 @@ In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
 from opgen.runtime.cuda.kernel import (
+    accumulate_min,
     finish,
-    formula,
     load,
     operands,
     position,
@@ -16,23 +16,15 @@ from opgen.runtime.cuda.kernel import (
     store,
 )
 
-
-@formula
-def amin_terms_1(x):
-    return x
-
-
-@formula
-def amin(min_1):
-    return min_1
+from ..formulas.amin import amin, terms_of_row_min
 
 
 def kernel(frame):
-    x, min_1, out = operands(frame)
+    x, row_min, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(min_1, at, amin_terms_1(load(x, at)))
-    finish(min_1)
+        accumulate_min(row_min, at, terms_of_row_min(load(x, at)))
+    finish(row_min)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        store(out, at, amin(load(min_1, at)))
+        store(out, at, amin(load(row_min, at)))

@@ -5,22 +5,14 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def angle_grad(x, out_grad):
-    t1 = m.imag(x)
-    t2 = m.real(x)
-    t3 = m.hypot(t2, t1)
-    t4 = m.complex(0, m.real(out_grad * (t2 / t3 / t3)))
-    return m.where(t3 == 0, 0, m.real(-(out_grad * (t1 / t3 / t3))) + t4)
+from ..formulas.angle_grad import angle_grad
 
 
 def kernel(frame):
     x, out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, angle_grad(load(x, at), load(out_grad, at)))
+        store_gradient(x_grad, at, angle_grad(load(x, at), load(out_grad, at)))
     finish(x_grad)

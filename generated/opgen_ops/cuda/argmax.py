@@ -5,10 +5,10 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
 from opgen.runtime.cuda.kernel import (
+    accumulate_max,
+    accumulate_min,
     finish,
-    formula,
     load,
     operands,
     position,
@@ -17,33 +17,20 @@ from opgen.runtime.cuda.kernel import (
     store,
 )
 
-
-@formula
-def argmax_terms_1(x):
-    return x
-
-
-@formula
-def argmax_terms_2(x, index, extreme, size):
-    return m.where((x == extreme) | m.isnan(x), index, size)
-
-
-@formula
-def argmax(min_2):
-    return min_2
+from ..formulas.argmax import argmax, terms_of_extreme, terms_of_row_min
 
 
 def kernel(frame):
-    x, extreme, index, size, min_2, out = operands(frame)
+    x, extreme, index, size, row_min, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(extreme, at, argmax_terms_1(load(x, at)))
+        accumulate_max(extreme, at, terms_of_extreme(load(x, at)))
     finish(extreme)
     for step in range(steps(frame)):
         at = position(frame, step)
-        results = argmax_terms_2(load(x, at), load(index, at), load(extreme, at), load(size, at))
-        store(min_2, at, results)
-    finish(min_2)
+        results = terms_of_row_min(load(x, at), load(index, at), load(extreme, at), load(size, at))
+        accumulate_min(row_min, at, results)
+    finish(row_min)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        store(out, at, argmax(load(min_2, at)))
+        store(out, at, argmax(load(row_min, at)))

@@ -5,10 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
 from opgen.runtime.cuda.kernel import (
+    accumulate_min,
     finish,
-    formula,
     load,
     operands,
     position,
@@ -17,32 +16,19 @@ from opgen.runtime.cuda.kernel import (
     store,
 )
 
-
-@formula
-def argmin_terms_1(x):
-    return x
-
-
-@formula
-def argmin_terms_2(x, index, extreme, size):
-    return m.where((x == extreme) | m.isnan(x), index, size)
-
-
-@formula
-def argmin(min_2):
-    return min_2
+from ..formulas.argmin import argmin, terms_of_extreme, terms_of_min_2
 
 
 def kernel(frame):
     x, extreme, index, size, min_2, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(extreme, at, argmin_terms_1(load(x, at)))
+        accumulate_min(extreme, at, terms_of_extreme(load(x, at)))
     finish(extreme)
     for step in range(steps(frame)):
         at = position(frame, step)
-        results = argmin_terms_2(load(x, at), load(index, at), load(extreme, at), load(size, at))
-        store(min_2, at, results)
+        results = terms_of_min_2(load(x, at), load(index, at), load(extreme, at), load(size, at))
+        accumulate_min(min_2, at, results)
     finish(min_2)
     for step in range(row_results(frame)):
         at = position(frame, step)

@@ -5,24 +5,14 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def asinh_grad(x, out_grad):
-    t1 = m.real(x)
-    t2 = m.signbit(t1)
-    t3 = m.imag(x)
-    t4 = m.sqrt((1 - t3) * (1 + t3) + t1 * (2 * x - t1))
-    t5 = (m.signbit(m.imag(t4)) ^ m.signbit(t3) ^ t2) & (m.real(t4) == 0)
-    t6 = m.abs(t1) + m.abs(t3) > 1000000000.0
-    return out_grad / m.conj(m.where(t6, m.where(t2, -x, x), m.where(t5, -t4, t4)))
+from ..formulas.asinh_grad import asinh_grad
 
 
 def kernel(frame):
     x, out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, asinh_grad(load(x, at), load(out_grad, at)))
+        store_gradient(x_grad, at, asinh_grad(load(x, at), load(out_grad, at)))
     finish(x_grad)

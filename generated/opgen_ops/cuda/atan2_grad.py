@@ -5,17 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def atan2_grad(x, y, out_grad):
-    t1 = m.hypot(y, x)
-    t2 = t1 == 0
-    x_grad = m.where(t2, 0, out_grad * (y / t1 / t1))
-    y_grad = m.where(t2, 0, -(out_grad * (x / t1 / t1)))
-    return x_grad, y_grad
+from ..formulas.atan2_grad import atan2_grad
 
 
 def kernel(frame):
@@ -23,7 +15,7 @@ def kernel(frame):
     for step in range(steps(frame)):
         at = position(frame, step)
         results = atan2_grad(load(x, at), load(y, at), load(out_grad, at))
-        store(x_grad, at, results[0])
-        store(y_grad, at, results[1])
+        store_gradient(x_grad, at, results[0])
+        store_gradient(y_grad, at, results[1])
     finish(x_grad)
     finish(y_grad)

@@ -5,22 +5,14 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def atan_grad(x, out_grad):
-    t1 = m.real(x)
-    t2 = m.imag(x)
-    t3 = m.abs(t1) + m.abs(t2) > 1000000000.0
-    t4 = m.conj(m.where(t3, x, (1 - t2) * (1 + t2) + t1 * (2 * x - t1)))
-    return out_grad / t4 / m.conj(m.where(t3, x, 1))
+from ..formulas.atan_grad import atan_grad
 
 
 def kernel(frame):
     x, out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, atan_grad(load(x, at), load(out_grad, at)))
+        store_gradient(x_grad, at, atan_grad(load(x, at), load(out_grad, at)))
     finish(x_grad)

@@ -5,14 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
 
-
-@formula
-def bce_loss(input, label):
-    t1 = (label - 1) * m.maximum(m.log1p(-input), -100)
-    return t1 - label * m.maximum(m.log(input), -100)
+from ..formulas.bce_loss import bce_loss
 
 
 def kernel(frame):

@@ -5,18 +5,15 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def bce_loss_grad(input, label, out_grad):
-    return out_grad * (input - label) / m.maximum(input * (1 - input), 1e-12)
+from ..formulas.bce_loss_grad import bce_loss_grad
 
 
 def kernel(frame):
     input, label, out_grad, input_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(input_grad, at, bce_loss_grad(load(input, at), load(label, at), load(out_grad, at)))
+        results = bce_loss_grad(load(input, at), load(label, at), load(out_grad, at))
+        store_gradient(input_grad, at, results)
     finish(input_grad)

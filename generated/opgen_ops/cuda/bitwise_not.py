@@ -5,12 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
 
-
-@formula
-def bitwise_not(x):
-    return ~x
+from ..formulas.bitwise_not import bitwise_not
 
 
 def kernel(frame):

@@ -5,16 +5,12 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
+
+from ..formulas.bitwise_right_shift import bitwise_right_shift_1, bitwise_right_shift_2
 
 
 # When is_arithmetic is False.
-@formula
-def bitwise_right_shift_1(x, y):
-    return m.logical_right_shift(x, y)
-
-
 def kernel_1(frame):
     x, y, out = operands(frame)
     for step in range(steps(frame)):
@@ -23,11 +19,6 @@ def kernel_1(frame):
 
 
 # When is_arithmetic is True.
-@formula
-def bitwise_right_shift_2(x, y):
-    return x >> y
-
-
 def kernel_2(frame):
     x, y, out = operands(frame)
     for step in range(steps(frame)):

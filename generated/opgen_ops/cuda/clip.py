@@ -5,14 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
 
-
-@formula
-def clip(x, min, max):
-    x_ = m.where((x < min) | m.isnan(min), m.cast(min, (x * x).dtype), x)
-    return m.where((x_ > max) | m.isnan(max), m.cast(max, (x_ * x_).dtype), x_)
+from ..formulas.clip import clip
 
 
 def kernel(frame):

@@ -5,20 +5,15 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def clip_grad(x, out_grad, min, max):
-    t1 = (x < min) | m.isnan(min)
-    x_ = m.where(t1, m.cast(min, (x * x).dtype), x)
-    return m.where((x_ > max) | m.isnan(max), 0, m.where(t1, 0, out_grad))
+from ..formulas.clip_grad import clip_grad
 
 
 def kernel(frame):
     x, out_grad, min, max, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, clip_grad(load(x, at), load(out_grad, at), load(min, at), load(max, at)))
+        results = clip_grad(load(x, at), load(out_grad, at), load(min, at), load(max, at))
+        store_gradient(x_grad, at, results)
     finish(x_grad)

@@ -5,15 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def complex_grad(out_grad):
-    real_grad = m.real(out_grad)
-    imag_grad = m.imag(out_grad)
-    return real_grad, imag_grad
+from ..formulas.complex_grad import complex_grad
 
 
 def kernel(frame):
@@ -21,7 +15,7 @@ def kernel(frame):
     for step in range(steps(frame)):
         at = position(frame, step)
         results = complex_grad(load(out_grad, at))
-        store(real_grad, at, results[0])
-        store(imag_grad, at, results[1])
+        store_gradient(real_grad, at, results[0])
+        store_gradient(imag_grad, at, results[1])
     finish(real_grad)
     finish(imag_grad)

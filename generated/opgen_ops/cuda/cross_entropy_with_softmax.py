@@ -5,10 +5,10 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
 from opgen.runtime.cuda.kernel import (
+    accumulate_max,
+    accumulate_sum,
     finish,
-    formula,
     load,
     operands,
     position,
@@ -17,38 +17,37 @@ from opgen.runtime.cuda.kernel import (
     store,
 )
 
+from ..formulas.cross_entropy_with_softmax import (
+    cross_entropy_with_softmax_1,
+    cross_entropy_with_softmax_2,
+    cross_entropy_with_softmax_3,
+    cross_entropy_with_softmax_4,
+    cross_entropy_with_softmax_per_row_1,
+    cross_entropy_with_softmax_per_row_2,
+    cross_entropy_with_softmax_per_row_3,
+    cross_entropy_with_softmax_per_row_4,
+    terms_of_row_max_and_weight_4,
+    terms_of_row_sum_2,
+    terms_of_row_sum_3,
+    terms_of_sum_3_and_sum_4_4,
+    terms_of_target_1,
+    terms_of_target_and_max_2_2,
+)
+
 
 # When soft_label is False, use_softmax is False.
-@formula
-def cross_entropy_with_softmax_1_terms_1(label):
-    return m.cast(label, "int64")
-
-
-@formula
-def cross_entropy_with_softmax_1(input):
-    return input
-
-
-@formula
-def cross_entropy_with_softmax_1_per_row(input_row, ignore_index, target, size):
-    value = 0 - m.log(m.take(input_row, target))
-    is_class = (target >= 0) & (target < size)
-    loss = m.where(target == ignore_index, 0, m.where(is_class, value, m.nan))
-    return m.where(size == 0, 0, loss)
-
-
 def kernel_1(frame):
     label, target, input, softmax, input_row, ignore_index, size, loss = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(target, at, cross_entropy_with_softmax_1_terms_1(load(label, at)))
+        accumulate_max(target, at, terms_of_target_1(load(label, at)))
     finish(target)
     for step in range(steps(frame)):
         at = position(frame, step)
         store(softmax, at, cross_entropy_with_softmax_1(load(input, at)))
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = cross_entropy_with_softmax_1_per_row(
+        results = cross_entropy_with_softmax_per_row_1(
             load(input_row, at),
             load(ignore_index, at),
             load(target, at),
@@ -58,40 +57,13 @@ def kernel_1(frame):
 
 
 # When soft_label is False, use_softmax is True.
-@formula
-def cross_entropy_with_softmax_2_terms_1(input, label):
-    return m.cast(label, "int64"), input
-
-
-@formula
-def cross_entropy_with_softmax_2_terms_3(input, max_2):
-    score = input - m.stop_gradient(max_2)
-    return m.exp(score)
-
-
-@formula
-def cross_entropy_with_softmax_2(input, max_2, sum_3):
-    score = input - m.stop_gradient(max_2)
-    weight = m.exp(score)
-    return weight * (1 / sum_3)
-
-
-@formula
-def cross_entropy_with_softmax_2_per_row(input_row, ignore_index, target, max_2, size, sum_3):
-    is_class = (target >= 0) & (target < size)
-    offset = m.log(sum_3)
-    value = offset - (m.take(input_row, target) - m.stop_gradient(max_2))
-    loss = m.where(target == ignore_index, 0, m.where(is_class, value, m.nan))
-    return m.where(size == 0, 0, loss)
-
-
 def kernel_2(frame):
     (
         input,
         label,
         target,
         max_2,
-        sum_3,
+        row_sum,
         softmax,
         input_row,
         ignore_index,
@@ -100,116 +72,71 @@ def kernel_2(frame):
     ) = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        results = cross_entropy_with_softmax_2_terms_1(load(input, at), load(label, at))
-        store(target, at, results[0])
-        store(max_2, at, results[1])
+        results = terms_of_target_and_max_2_2(load(input, at), load(label, at))
+        accumulate_max(target, at, results[0])
+        accumulate_max(max_2, at, results[1])
     finish(target)
     finish(max_2)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_3, at, cross_entropy_with_softmax_2_terms_3(load(input, at), load(max_2, at)))
-    finish(sum_3)
+        accumulate_sum(row_sum, at, terms_of_row_sum_2(load(input, at), load(max_2, at)))
+    finish(row_sum)
     for step in range(steps(frame)):
         at = position(frame, step)
-        results = cross_entropy_with_softmax_2(load(input, at), load(max_2, at), load(sum_3, at))
+        results = cross_entropy_with_softmax_2(load(input, at), load(max_2, at), load(row_sum, at))
         store(softmax, at, results)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = cross_entropy_with_softmax_2_per_row(
+        results = cross_entropy_with_softmax_per_row_2(
             load(input_row, at),
             load(ignore_index, at),
             load(target, at),
             load(max_2, at),
             load(size, at),
-            load(sum_3, at),
+            load(row_sum, at),
         )
         store(loss, at, results)
 
 
 # When soft_label is True, use_softmax is False.
-@formula
-def cross_entropy_with_softmax_3_terms_1(input, label):
-    score = m.log(input)
-    return m.where(label == 0, 0, label * score)
-
-
-@formula
-def cross_entropy_with_softmax_3(input):
-    return input
-
-
-@formula
-def cross_entropy_with_softmax_3_per_row(sum_1):
-    return 0 - sum_1
-
-
 def kernel_3(frame):
-    input, label, sum_1, softmax, loss = operands(frame)
+    input, label, row_sum, softmax, loss = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_1, at, cross_entropy_with_softmax_3_terms_1(load(input, at), load(label, at)))
-    finish(sum_1)
+        accumulate_sum(row_sum, at, terms_of_row_sum_3(load(input, at), load(label, at)))
+    finish(row_sum)
     for step in range(steps(frame)):
         at = position(frame, step)
         store(softmax, at, cross_entropy_with_softmax_3(load(input, at)))
     for step in range(row_results(frame)):
         at = position(frame, step)
-        store(loss, at, cross_entropy_with_softmax_3_per_row(load(sum_1, at)))
+        store(loss, at, cross_entropy_with_softmax_per_row_3(load(row_sum, at)))
 
 
 # When soft_label is True, use_softmax is True.
-@formula
-def cross_entropy_with_softmax_4_terms_1(input, label):
-    return input, label
-
-
-@formula
-def cross_entropy_with_softmax_4_terms_3(input, label, max_1):
-    score = input - m.stop_gradient(max_1)
-    return m.exp(score), m.where(label == 0, 0, label * score)
-
-
-@formula
-def cross_entropy_with_softmax_4(input, max_1, sum_3):
-    score = input - m.stop_gradient(max_1)
-    weight = m.exp(score)
-    return weight * (1 / sum_3)
-
-
-@formula
-def cross_entropy_with_softmax_4_per_row(weight, sum_3, sum_4):
-    offset = m.log(sum_3)
-    normaliser = m.where(weight == 0, 0, weight * offset)
-    return normaliser - sum_4
-
-
 def kernel_4(frame):
-    input, label, max_1, weight, sum_3, sum_4, softmax, loss = operands(frame)
+    input, label, row_max, weight, sum_3, sum_4, softmax, loss = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        results = cross_entropy_with_softmax_4_terms_1(load(input, at), load(label, at))
-        store(max_1, at, results[0])
-        store(weight, at, results[1])
-    finish(max_1)
+        results = terms_of_row_max_and_weight_4(load(input, at), load(label, at))
+        accumulate_max(row_max, at, results[0])
+        accumulate_sum(weight, at, results[1])
+    finish(row_max)
     finish(weight)
     for step in range(steps(frame)):
         at = position(frame, step)
-        results = cross_entropy_with_softmax_4_terms_3(
-            load(input, at),
-            load(label, at),
-            load(max_1, at),
-        )
-        store(sum_3, at, results[0])
-        store(sum_4, at, results[1])
+        results = terms_of_sum_3_and_sum_4_4(load(input, at), load(label, at), load(row_max, at))
+        accumulate_sum(sum_3, at, results[0])
+        accumulate_sum(sum_4, at, results[1])
     finish(sum_3)
     finish(sum_4)
     for step in range(steps(frame)):
         at = position(frame, step)
-        results = cross_entropy_with_softmax_4(load(input, at), load(max_1, at), load(sum_3, at))
+        results = cross_entropy_with_softmax_4(load(input, at), load(row_max, at), load(sum_3, at))
         store(softmax, at, results)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = cross_entropy_with_softmax_4_per_row(
+        results = cross_entropy_with_softmax_per_row_4(
             load(weight, at),
             load(sum_3, at),
             load(sum_4, at),

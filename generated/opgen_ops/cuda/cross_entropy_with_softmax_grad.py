@@ -6,20 +6,26 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import (
+    accumulate_sum,
+    finish,
+    load,
+    operands,
+    position,
+    steps,
+    store_gradient,
+)
+
+from ..formulas.cross_entropy_with_softmax_grad import (
+    cross_entropy_with_softmax_grad_1,
+    cross_entropy_with_softmax_grad_2,
+    cross_entropy_with_softmax_grad_3,
+    cross_entropy_with_softmax_grad_4,
+    terms_of_row_sum_4,
+)
 
 
 # When soft_label is False, use_softmax is False.
-@formula
-def cross_entropy_with_softmax_grad_1(label, softmax, loss_grad, ignore_index, index, size):
-    weight = m.where(index == label, 1.0, 0.0)
-    slope = m.where(weight == 0, 0, -weight / softmax)
-    grad = loss_grad * slope
-    is_class = (label >= 0) & (label < size)
-    return m.where(label == ignore_index, 0, m.where(is_class, grad, m.nan))
-
-
 def kernel_1(frame):
     label, softmax, loss_grad, ignore_index, index, size, input_grad = operands(frame)
     for step in range(steps(frame)):
@@ -32,20 +38,11 @@ def kernel_1(frame):
             load(index, at),
             load(size, at),
         )
-        store(input_grad, at, results)
+        store_gradient(input_grad, at, results)
     finish(input_grad)
 
 
 # When soft_label is False, use_softmax is True.
-@formula
-def cross_entropy_with_softmax_grad_2(label, softmax, loss_grad, ignore_index, index, size):
-    weight = m.where(index == label, 1.0, 0.0)
-    is_class = (label >= 0) & (label < size)
-    slope = softmax - weight
-    grad = loss_grad * slope
-    return m.where(label == ignore_index, 0, m.where(is_class, grad, m.nan))
-
-
 def kernel_2(frame):
     label, softmax, loss_grad, ignore_index, index, size, input_grad = operands(frame)
     for step in range(steps(frame)):
@@ -58,17 +55,11 @@ def kernel_2(frame):
             load(index, at),
             load(size, at),
         )
-        store(input_grad, at, results)
+        store_gradient(input_grad, at, results)
     finish(input_grad)
 
 
 # When soft_label is True, use_softmax is False.
-@formula
-def cross_entropy_with_softmax_grad_3(label, softmax, loss_grad):
-    slope = m.where(label == 0, 0, -label / softmax)
-    return loss_grad * slope
-
-
 def kernel_3(frame):
     label, softmax, loss_grad, input_grad = operands(frame)
     for step in range(steps(frame)):
@@ -78,35 +69,24 @@ def kernel_3(frame):
             load(softmax, at),
             load(loss_grad, at),
         )
-        store(input_grad, at, results)
+        store_gradient(input_grad, at, results)
     finish(input_grad)
 
 
 # When soft_label is True, use_softmax is True.
-@formula
-def cross_entropy_with_softmax_grad_4_terms_1(label):
-    return label
-
-
-@formula
-def cross_entropy_with_softmax_grad_4(label, softmax, loss_grad, sum_1):
-    slope = softmax * sum_1 - label
-    return loss_grad * slope
-
-
 def kernel_4(frame):
-    label, sum_1, softmax, loss_grad, input_grad = operands(frame)
+    label, row_sum, softmax, loss_grad, input_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_1, at, cross_entropy_with_softmax_grad_4_terms_1(load(label, at)))
-    finish(sum_1)
+        accumulate_sum(row_sum, at, terms_of_row_sum_4(load(label, at)))
+    finish(row_sum)
     for step in range(steps(frame)):
         at = position(frame, step)
         results = cross_entropy_with_softmax_grad_4(
             load(label, at),
             load(softmax, at),
             load(loss_grad, at),
-            load(sum_1, at),
+            load(row_sum, at),
         )
-        store(input_grad, at, results)
+        store_gradient(input_grad, at, results)
     finish(input_grad)

@@ -5,12 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
 
-
-@formula
-def elementwise_pow(x, y):
-    return x**y
+from ..formulas.elementwise_pow import elementwise_pow
 
 
 def kernel(frame):

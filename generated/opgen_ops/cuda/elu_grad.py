@@ -5,18 +5,14 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def elu_grad(x, out_grad, alpha):
-    return m.where(x > 0, out_grad, out_grad * (alpha * m.exp(x)))
+from ..formulas.elu_grad import elu_grad
 
 
 def kernel(frame):
     x, out_grad, alpha, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, elu_grad(load(x, at), load(out_grad, at), load(alpha, at)))
+        store_gradient(x_grad, at, elu_grad(load(x, at), load(out_grad, at), load(alpha, at)))
     finish(x_grad)

@@ -5,10 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
 from opgen.runtime.cuda.kernel import (
+    accumulate_sum,
     finish,
-    formula,
     load,
     operands,
     position,
@@ -17,23 +16,15 @@ from opgen.runtime.cuda.kernel import (
     store,
 )
 
-
-@formula
-def frobenius_norm_terms_1(x):
-    return m.real(x * m.conj(x))
-
-
-@formula
-def frobenius_norm(sum_1):
-    return m.sqrt(sum_1)
+from ..formulas.frobenius_norm import frobenius_norm, terms_of_row_sum
 
 
 def kernel(frame):
-    x, sum_1, out = operands(frame)
+    x, row_sum, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_1, at, frobenius_norm_terms_1(load(x, at)))
-    finish(sum_1)
+        accumulate_sum(row_sum, at, terms_of_row_sum(load(x, at)))
+    finish(row_sum)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        store(out, at, frobenius_norm(load(sum_1, at)))
+        store(out, at, frobenius_norm(load(row_sum, at)))

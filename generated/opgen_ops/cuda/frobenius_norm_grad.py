@@ -5,28 +5,27 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import (
+    accumulate_sum,
+    finish,
+    load,
+    operands,
+    position,
+    steps,
+    store_gradient,
+)
 
-
-@formula
-def frobenius_norm_grad_terms_1(x):
-    return m.real(x * m.conj(x))
-
-
-@formula
-def frobenius_norm_grad(x, out_grad, sum_1):
-    norm = m.sqrt(sum_1)
-    return x * m.where(norm == 0, 0, m.real(out_grad) / norm)
+from ..formulas.frobenius_norm_grad import frobenius_norm_grad, terms_of_row_sum
 
 
 def kernel(frame):
-    x, sum_1, out_grad, x_grad = operands(frame)
+    x, row_sum, out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_1, at, frobenius_norm_grad_terms_1(load(x, at)))
-    finish(sum_1)
+        accumulate_sum(row_sum, at, terms_of_row_sum(load(x, at)))
+    finish(row_sum)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, frobenius_norm_grad(load(x, at), load(out_grad, at), load(sum_1, at)))
+        results = frobenius_norm_grad(load(x, at), load(out_grad, at), load(row_sum, at))
+        store_gradient(x_grad, at, results)
     finish(x_grad)

@@ -5,16 +5,12 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
+
+from ..formulas.gelu import gelu_1, gelu_2
 
 
 # When approximate is False.
-@formula
-def gelu_1(x):
-    return x * m.ndtr(x)
-
-
 def kernel_1(frame):
     x, out = operands(frame)
     for step in range(steps(frame)):
@@ -23,11 +19,6 @@ def kernel_1(frame):
 
 
 # When approximate is True.
-@formula
-def gelu_2(x):
-    return x * m.sigmoid(x * (1.5957691216057308 + 0.07135481627260025 * (x * x)))
-
-
 def kernel_2(frame):
     x, out = operands(frame)
     for step in range(steps(frame)):

@@ -5,40 +5,24 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
+
+from ..formulas.gelu_grad import gelu_grad_1, gelu_grad_2
 
 
 # When approximate is False.
-@formula
-def gelu_grad_1(x, out_grad):
-    x_ = m.where(m.abs(x) > 40, m.copysign(40, x), x)
-    gate = m.ndtr(x_)
-    density = m.exp(-0.5 * (x_ * x_)) * 0.3989422804014327
-    return out_grad * (gate + x_ * density)
-
-
 def kernel_1(frame):
     x, out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, gelu_grad_1(load(x, at), load(out_grad, at)))
+        store_gradient(x_grad, at, gelu_grad_1(load(x, at), load(out_grad, at)))
     finish(x_grad)
 
 
 # When approximate is True.
-@formula
-def gelu_grad_2(x, out_grad):
-    x_ = m.where(m.abs(x) > 40, m.copysign(40, x), x)
-    t1 = x_ * x_
-    gate = m.sigmoid(x_ * (1.5957691216057308 + 0.07135481627260025 * t1))
-    density = gate * (1 - gate) * (1.5957691216057308 + 0.21406444881780073 * t1)
-    return out_grad * (gate + x_ * density)
-
-
 def kernel_2(frame):
     x, out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, gelu_grad_2(load(x, at), load(out_grad, at)))
+        store_gradient(x_grad, at, gelu_grad_2(load(x, at), load(out_grad, at)))
     finish(x_grad)

@@ -5,18 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
 
-
-@formula
-def greater_equal(x, y):
-    t1 = m.imag(y)
-    t2 = m.imag(x)
-    is_ordered = ~(m.isnan(t1) | m.isnan(t2))
-    t3 = m.real(y)
-    t4 = m.real(x)
-    return (t3 < t4) & is_ordered | (t3 == t4) & (t1 <= t2)
+from ..formulas.greater_equal import greater_equal
 
 
 def kernel(frame):

@@ -5,15 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
 
-
-@formula
-def hardsigmoid(x, slope, offset):
-    t1 = slope * x + offset
-    x_ = m.where(t1 <= 0, 0, t1)
-    return m.where(x_ >= 1, 1, x_)
+from ..formulas.hardsigmoid import hardsigmoid
 
 
 def kernel(frame):

@@ -5,18 +5,15 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def hardsigmoid_grad(out, out_grad, slope):
-    return m.where((out > 0) & (out < 1), out_grad * slope, 0)
+from ..formulas.hardsigmoid_grad import hardsigmoid_grad
 
 
 def kernel(frame):
     out, out_grad, slope, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, hardsigmoid_grad(load(out, at), load(out_grad, at), load(slope, at)))
+        results = hardsigmoid_grad(load(out, at), load(out_grad, at), load(slope, at))
+        store_gradient(x_grad, at, results)
     finish(x_grad)

@@ -5,15 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
 
-
-@formula
-def hardswish(x):
-    t1 = m.real(x)
-    t2 = m.where(t1 >= 3, x, x * ((x + 3) * 0.16666666666666666))
-    return m.where(t1 <= -3, 0, t2)
+from ..formulas.hardswish import hardswish
 
 
 def kernel(frame):

@@ -5,21 +5,14 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def hardswish_grad(x, out_grad):
-    t1 = m.real(x)
-    t2 = out_grad * m.conj((x + 3) * 0.16666666666666666)
-    t3 = t2 + out_grad * m.conj(x) * 0.16666666666666666
-    return m.where(t1 <= -3, 0, m.where(t1 >= 3, out_grad, t3))
+from ..formulas.hardswish_grad import hardswish_grad
 
 
 def kernel(frame):
     x, out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, hardswish_grad(load(x, at), load(out_grad, at)))
+        store_gradient(x_grad, at, hardswish_grad(load(x, at), load(out_grad, at)))
     finish(x_grad)

@@ -5,14 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
 
-
-@formula
-def hardtanh(x, t_min, t_max):
-    x_ = m.where(x <= t_min, t_min, x)
-    return m.where(x_ >= t_max, t_max, x_)
+from ..formulas.hardtanh import hardtanh
 
 
 def kernel(frame):

@@ -5,15 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def hardtanh_grad(x, out_grad, t_min, t_max):
-    t1 = x <= t_min
-    x_ = m.where(t1, t_min, x)
-    return m.where(x_ >= t_max, 0, m.where(t1, 0, out_grad))
+from ..formulas.hardtanh_grad import hardtanh_grad
 
 
 def kernel(frame):
@@ -21,5 +15,5 @@ def kernel(frame):
     for step in range(steps(frame)):
         at = position(frame, step)
         results = hardtanh_grad(load(x, at), load(out_grad, at), load(t_min, at), load(t_max, at))
-        store(x_grad, at, results)
+        store_gradient(x_grad, at, results)
     finish(x_grad)

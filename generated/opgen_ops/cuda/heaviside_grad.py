@@ -5,14 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def heaviside_grad(x, out_grad):
-    y_grad = m.where(x == 0, out_grad, 0)
-    return 0, y_grad
+from ..formulas.heaviside_grad import heaviside_grad
 
 
 def kernel(frame):
@@ -20,7 +15,7 @@ def kernel(frame):
     for step in range(steps(frame)):
         at = position(frame, step)
         results = heaviside_grad(load(x, at), load(out_grad, at))
-        store(x_grad, at, results[0])
-        store(y_grad, at, results[1])
+        store_gradient(x_grad, at, results[0])
+        store_gradient(y_grad, at, results[1])
     finish(x_grad)
     finish(y_grad)

@@ -5,14 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
 
-
-@formula
-def hinge_loss(logits, labels):
-    shortfall = 1 - logits * (2 * labels - 1)
-    return m.where(shortfall <= 0, 0, shortfall)
+from ..formulas.hinge_loss import hinge_loss
 
 
 def kernel(frame):

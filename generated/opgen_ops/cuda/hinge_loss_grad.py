@@ -5,15 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def hinge_loss_grad(logits, labels, loss_grad):
-    t1 = 2 * labels - 1
-    shortfall = 1 - logits * t1
-    return m.where(shortfall <= 0, 0, -(loss_grad * t1))
+from ..formulas.hinge_loss_grad import hinge_loss_grad
 
 
 def kernel(frame):
@@ -21,5 +15,5 @@ def kernel(frame):
     for step in range(steps(frame)):
         at = position(frame, step)
         results = hinge_loss_grad(load(logits, at), load(labels, at), load(loss_grad, at))
-        store(logits_grad, at, results)
+        store_gradient(logits_grad, at, results)
     finish(logits_grad)

@@ -5,18 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
 
-
-@formula
-def huber_loss(input, label, delta):
-    residual = label - input
-    size = m.abs(residual)
-    far = 2 * delta * m.abs(0.5 * label - 0.5 * input)
-    line = m.where(m.isinf(size), far, delta * (size - 0.5 * delta))
-    out = m.where(size <= delta, 0.5 * residual * residual, line)
-    return out, residual
+from ..formulas.huber_loss import huber_loss
 
 
 def kernel(frame):

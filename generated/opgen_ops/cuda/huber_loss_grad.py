@@ -5,17 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def huber_loss_grad(residual, out_grad, delta):
-    t1 = -delta
-    t2 = m.where((residual < t1) | m.isnan(t1), t1, residual)
-    label_grad = out_grad * m.where((t2 > delta) | m.isnan(delta), delta, t2)
-    input_grad = -label_grad
-    return input_grad, label_grad
+from ..formulas.huber_loss_grad import huber_loss_grad
 
 
 def kernel(frame):
@@ -23,7 +15,7 @@ def kernel(frame):
     for step in range(steps(frame)):
         at = position(frame, step)
         results = huber_loss_grad(load(residual, at), load(out_grad, at), load(delta, at))
-        store(input_grad, at, results[0])
-        store(label_grad, at, results[1])
+        store_gradient(input_grad, at, results[0])
+        store_gradient(label_grad, at, results[1])
     finish(input_grad)
     finish(label_grad)

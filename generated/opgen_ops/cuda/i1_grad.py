@@ -5,19 +5,14 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def i1_grad(x, out_grad):
-    t1 = m.i0(x) * (1 - m.where(m.abs(x) < 1e-30, 0.5, m.i1e(x) / x) / m.i0e(x))
-    return out_grad * t1
+from ..formulas.i1_grad import i1_grad
 
 
 def kernel(frame):
     x, out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, i1_grad(load(x, at), load(out_grad, at)))
+        store_gradient(x_grad, at, i1_grad(load(x, at), load(out_grad, at)))
     finish(x_grad)

@@ -5,20 +5,14 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def i1e_grad(x, out_grad):
-    t1 = m.i1e(x)
-    t2 = m.i0e(x) - (m.abs(t1) + m.where(m.abs(x) < 1e-30, 0.5, t1 / x))
-    return out_grad * t2
+from ..formulas.i1e_grad import i1e_grad
 
 
 def kernel(frame):
     x, out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, i1e_grad(load(x, at), load(out_grad, at)))
+        store_gradient(x_grad, at, i1e_grad(load(x, at), load(out_grad, at)))
     finish(x_grad)

@@ -5,18 +5,14 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def imag_grad(out_grad):
-    return m.complex(0, out_grad)
+from ..formulas.imag_grad import imag_grad
 
 
 def kernel(frame):
     out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, imag_grad(load(out_grad, at)))
+        store_gradient(x_grad, at, imag_grad(load(out_grad, at)))
     finish(x_grad)

@@ -5,13 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
 
-
-@formula
-def increment(x, value):
-    return x + m.cast(value, (x * x).dtype)
+from ..formulas.increment import increment
 
 
 def kernel(frame):

@@ -5,16 +5,12 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
+
+from ..formulas.isclose import isclose_1, isclose_2
 
 
 # When equal_nan is False.
-@formula
-def isclose_1(x, y, rtol, atol):
-    return (m.abs(x - y) <= atol + rtol * m.abs(y)) & m.isfinite(y) | (x == y)
-
-
 def kernel_1(frame):
     x, y, rtol, atol, out = operands(frame)
     for step in range(steps(frame)):
@@ -23,12 +19,6 @@ def kernel_1(frame):
 
 
 # When equal_nan is True.
-@formula
-def isclose_2(x, y, rtol, atol):
-    is_close = (m.abs(x - y) <= atol + rtol * m.abs(y)) & m.isfinite(y) | (x == y)
-    return is_close | m.isnan(x) & m.isnan(y)
-
-
 def kernel_2(frame):
     x, y, rtol, atol, out = operands(frame)
     for step in range(steps(frame)):

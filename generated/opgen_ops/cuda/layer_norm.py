@@ -5,10 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
 from opgen.runtime.cuda.kernel import (
+    accumulate_sum,
     finish,
-    formula,
     load,
     operands,
     position,
@@ -17,46 +16,36 @@ from opgen.runtime.cuda.kernel import (
     store,
 )
 
+from ..formulas.layer_norm import (
+    layer_norm_1,
+    layer_norm_2,
+    layer_norm_3,
+    layer_norm_4,
+    layer_norm_per_row_1,
+    layer_norm_per_row_2,
+    layer_norm_per_row_3,
+    layer_norm_per_row_4,
+    terms_of_sum_1_1,
+    terms_of_sum_1_2,
+    terms_of_sum_1_3,
+    terms_of_sum_1_4,
+    terms_of_sum_2_1,
+    terms_of_sum_2_2,
+    terms_of_sum_2_3,
+    terms_of_sum_2_4,
+)
+
 
 # When scale is given, bias is given.
-@formula
-def layer_norm_1_terms_1(x):
-    return x
-
-
-@formula
-def layer_norm_1_terms_2(x, size, sum_1):
-    mean = sum_1 / size
-    centred = x - mean
-    return centred * centred
-
-
-@formula
-def layer_norm_1(x, scale, bias, epsilon, size, sum_1, sum_2):
-    mean = sum_1 / size
-    centred = x - mean
-    variance = sum_2 / size
-    x_ = centred * (1 / m.sqrt(variance + epsilon))
-    scaled = x_ * scale
-    return scaled + bias
-
-
-@formula
-def layer_norm_1_per_row(size, sum_1, sum_2):
-    mean = sum_1 / size
-    variance = sum_2 / size
-    return mean, variance
-
-
 def kernel_1(frame):
     x, sum_1, size, sum_2, scale, bias, epsilon, out, mean, variance = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_1, at, layer_norm_1_terms_1(load(x, at)))
+        accumulate_sum(sum_1, at, terms_of_sum_1_1(load(x, at)))
     finish(sum_1)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_2, at, layer_norm_1_terms_2(load(x, at), load(size, at), load(sum_1, at)))
+        accumulate_sum(sum_2, at, terms_of_sum_2_1(load(x, at), load(size, at), load(sum_1, at)))
     finish(sum_2)
     for step in range(steps(frame)):
         at = position(frame, step)
@@ -72,49 +61,21 @@ def kernel_1(frame):
         store(out, at, results)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = layer_norm_1_per_row(load(size, at), load(sum_1, at), load(sum_2, at))
+        results = layer_norm_per_row_1(load(size, at), load(sum_1, at), load(sum_2, at))
         store(mean, at, results[0])
         store(variance, at, results[1])
 
 
 # When scale is given, bias is None.
-@formula
-def layer_norm_2_terms_1(x):
-    return x
-
-
-@formula
-def layer_norm_2_terms_2(x, size, sum_1):
-    mean = sum_1 / size
-    centred = x - mean
-    return centred * centred
-
-
-@formula
-def layer_norm_2(x, scale, epsilon, size, sum_1, sum_2):
-    mean = sum_1 / size
-    centred = x - mean
-    variance = sum_2 / size
-    x_ = centred * (1 / m.sqrt(variance + epsilon))
-    return x_ * scale
-
-
-@formula
-def layer_norm_2_per_row(size, sum_1, sum_2):
-    mean = sum_1 / size
-    variance = sum_2 / size
-    return mean, variance
-
-
 def kernel_2(frame):
     x, sum_1, size, sum_2, scale, epsilon, out, mean, variance = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_1, at, layer_norm_2_terms_1(load(x, at)))
+        accumulate_sum(sum_1, at, terms_of_sum_1_2(load(x, at)))
     finish(sum_1)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_2, at, layer_norm_2_terms_2(load(x, at), load(size, at), load(sum_1, at)))
+        accumulate_sum(sum_2, at, terms_of_sum_2_2(load(x, at), load(size, at), load(sum_1, at)))
     finish(sum_2)
     for step in range(steps(frame)):
         at = position(frame, step)
@@ -129,49 +90,21 @@ def kernel_2(frame):
         store(out, at, results)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = layer_norm_2_per_row(load(size, at), load(sum_1, at), load(sum_2, at))
+        results = layer_norm_per_row_2(load(size, at), load(sum_1, at), load(sum_2, at))
         store(mean, at, results[0])
         store(variance, at, results[1])
 
 
 # When scale is None, bias is given.
-@formula
-def layer_norm_3_terms_1(x):
-    return x
-
-
-@formula
-def layer_norm_3_terms_2(x, size, sum_1):
-    mean = sum_1 / size
-    centred = x - mean
-    return centred * centred
-
-
-@formula
-def layer_norm_3(x, bias, epsilon, size, sum_1, sum_2):
-    mean = sum_1 / size
-    centred = x - mean
-    variance = sum_2 / size
-    x_ = centred * (1 / m.sqrt(variance + epsilon))
-    return x_ + bias
-
-
-@formula
-def layer_norm_3_per_row(size, sum_1, sum_2):
-    mean = sum_1 / size
-    variance = sum_2 / size
-    return mean, variance
-
-
 def kernel_3(frame):
     x, sum_1, size, sum_2, bias, epsilon, out, mean, variance = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_1, at, layer_norm_3_terms_1(load(x, at)))
+        accumulate_sum(sum_1, at, terms_of_sum_1_3(load(x, at)))
     finish(sum_1)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_2, at, layer_norm_3_terms_2(load(x, at), load(size, at), load(sum_1, at)))
+        accumulate_sum(sum_2, at, terms_of_sum_2_3(load(x, at), load(size, at), load(sum_1, at)))
     finish(sum_2)
     for step in range(steps(frame)):
         at = position(frame, step)
@@ -186,48 +119,21 @@ def kernel_3(frame):
         store(out, at, results)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = layer_norm_3_per_row(load(size, at), load(sum_1, at), load(sum_2, at))
+        results = layer_norm_per_row_3(load(size, at), load(sum_1, at), load(sum_2, at))
         store(mean, at, results[0])
         store(variance, at, results[1])
 
 
 # When scale is None, bias is None.
-@formula
-def layer_norm_4_terms_1(x):
-    return x
-
-
-@formula
-def layer_norm_4_terms_2(x, size, sum_1):
-    mean = sum_1 / size
-    centred = x - mean
-    return centred * centred
-
-
-@formula
-def layer_norm_4(x, epsilon, size, sum_1, sum_2):
-    mean = sum_1 / size
-    centred = x - mean
-    variance = sum_2 / size
-    return centred * (1 / m.sqrt(variance + epsilon))
-
-
-@formula
-def layer_norm_4_per_row(size, sum_1, sum_2):
-    mean = sum_1 / size
-    variance = sum_2 / size
-    return mean, variance
-
-
 def kernel_4(frame):
     x, sum_1, size, sum_2, epsilon, out, mean, variance = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_1, at, layer_norm_4_terms_1(load(x, at)))
+        accumulate_sum(sum_1, at, terms_of_sum_1_4(load(x, at)))
     finish(sum_1)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_2, at, layer_norm_4_terms_2(load(x, at), load(size, at), load(sum_1, at)))
+        accumulate_sum(sum_2, at, terms_of_sum_2_4(load(x, at), load(size, at), load(sum_1, at)))
     finish(sum_2)
     for step in range(steps(frame)):
         at = position(frame, step)
@@ -241,6 +147,6 @@ def kernel_4(frame):
         store(out, at, results)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        results = layer_norm_4_per_row(load(size, at), load(sum_1, at), load(sum_2, at))
+        results = layer_norm_per_row_4(load(size, at), load(sum_1, at), load(sum_2, at))
         store(mean, at, results[0])
         store(variance, at, results[1])

@@ -5,29 +5,29 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import (
+    accumulate_sum,
+    finish,
+    load,
+    operands,
+    position,
+    steps,
+    store_gradient,
+)
+
+from ..formulas.layer_norm_grad import (
+    layer_norm_grad_1,
+    layer_norm_grad_2,
+    layer_norm_grad_3,
+    layer_norm_grad_4,
+    terms_of_sum_1_and_sum_2_1,
+    terms_of_sum_1_and_sum_2_2,
+    terms_of_sum_1_and_sum_2_3,
+    terms_of_sum_1_and_sum_2_4,
+)
 
 
 # When scale is given, bias is given.
-@formula
-def layer_norm_grad_1_terms_1(x, scale, mean, variance, out_grad, epsilon):
-    inverse = 1 / m.sqrt(variance + epsilon)
-    normal = (x - mean) * inverse
-    grad = out_grad * scale
-    return grad, grad * normal
-
-
-@formula
-def layer_norm_grad_1(x, scale, mean, variance, out_grad, epsilon, size, sum_1, sum_2):
-    inverse = 1 / m.sqrt(variance + epsilon)
-    normal = (x - mean) * inverse
-    grad = out_grad * scale
-    x_grad = (grad - sum_1 / size - normal * (sum_2 / size)) * inverse
-    scale_grad = out_grad * normal
-    return x_grad, scale_grad, out_grad
-
-
 def kernel_1(frame):
     (
         x,
@@ -45,7 +45,7 @@ def kernel_1(frame):
     ) = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        results = layer_norm_grad_1_terms_1(
+        results = terms_of_sum_1_and_sum_2_1(
             load(x, at),
             load(scale, at),
             load(mean, at),
@@ -53,8 +53,8 @@ def kernel_1(frame):
             load(out_grad, at),
             load(epsilon, at),
         )
-        store(sum_1, at, results[0])
-        store(sum_2, at, results[1])
+        accumulate_sum(sum_1, at, results[0])
+        accumulate_sum(sum_2, at, results[1])
     finish(sum_1)
     finish(sum_2)
     for step in range(steps(frame)):
@@ -70,33 +70,15 @@ def kernel_1(frame):
             load(sum_1, at),
             load(sum_2, at),
         )
-        store(x_grad, at, results[0])
-        store(scale_grad, at, results[1])
-        store(bias_grad, at, results[2])
+        store_gradient(x_grad, at, results[0])
+        store_gradient(scale_grad, at, results[1])
+        store_gradient(bias_grad, at, results[2])
     finish(x_grad)
     finish(scale_grad)
     finish(bias_grad)
 
 
 # When scale is given, bias is None.
-@formula
-def layer_norm_grad_2_terms_1(x, scale, mean, variance, out_grad, epsilon):
-    inverse = 1 / m.sqrt(variance + epsilon)
-    normal = (x - mean) * inverse
-    grad = out_grad * scale
-    return grad, grad * normal
-
-
-@formula
-def layer_norm_grad_2(x, scale, mean, variance, out_grad, epsilon, size, sum_1, sum_2):
-    inverse = 1 / m.sqrt(variance + epsilon)
-    normal = (x - mean) * inverse
-    grad = out_grad * scale
-    x_grad = (grad - sum_1 / size - normal * (sum_2 / size)) * inverse
-    scale_grad = out_grad * normal
-    return x_grad, scale_grad
-
-
 def kernel_2(frame):
     (
         x,
@@ -113,7 +95,7 @@ def kernel_2(frame):
     ) = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        results = layer_norm_grad_2_terms_1(
+        results = terms_of_sum_1_and_sum_2_2(
             load(x, at),
             load(scale, at),
             load(mean, at),
@@ -121,8 +103,8 @@ def kernel_2(frame):
             load(out_grad, at),
             load(epsilon, at),
         )
-        store(sum_1, at, results[0])
-        store(sum_2, at, results[1])
+        accumulate_sum(sum_1, at, results[0])
+        accumulate_sum(sum_2, at, results[1])
     finish(sum_1)
     finish(sum_2)
     for step in range(steps(frame)):
@@ -138,41 +120,26 @@ def kernel_2(frame):
             load(sum_1, at),
             load(sum_2, at),
         )
-        store(x_grad, at, results[0])
-        store(scale_grad, at, results[1])
+        store_gradient(x_grad, at, results[0])
+        store_gradient(scale_grad, at, results[1])
     finish(x_grad)
     finish(scale_grad)
 
 
 # When scale is None, bias is given.
-@formula
-def layer_norm_grad_3_terms_1(x, mean, variance, out_grad, epsilon):
-    inverse = 1 / m.sqrt(variance + epsilon)
-    normal = (x - mean) * inverse
-    return out_grad, out_grad * normal
-
-
-@formula
-def layer_norm_grad_3(x, mean, variance, out_grad, epsilon, size, sum_1, sum_2):
-    inverse = 1 / m.sqrt(variance + epsilon)
-    normal = (x - mean) * inverse
-    x_grad = (out_grad - sum_1 / size - normal * (sum_2 / size)) * inverse
-    return x_grad, out_grad
-
-
 def kernel_3(frame):
     x, mean, variance, out_grad, epsilon, sum_1, sum_2, size, x_grad, bias_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        results = layer_norm_grad_3_terms_1(
+        results = terms_of_sum_1_and_sum_2_3(
             load(x, at),
             load(mean, at),
             load(variance, at),
             load(out_grad, at),
             load(epsilon, at),
         )
-        store(sum_1, at, results[0])
-        store(sum_2, at, results[1])
+        accumulate_sum(sum_1, at, results[0])
+        accumulate_sum(sum_2, at, results[1])
     finish(sum_1)
     finish(sum_2)
     for step in range(steps(frame)):
@@ -187,40 +154,26 @@ def kernel_3(frame):
             load(sum_1, at),
             load(sum_2, at),
         )
-        store(x_grad, at, results[0])
-        store(bias_grad, at, results[1])
+        store_gradient(x_grad, at, results[0])
+        store_gradient(bias_grad, at, results[1])
     finish(x_grad)
     finish(bias_grad)
 
 
 # When scale is None, bias is None.
-@formula
-def layer_norm_grad_4_terms_1(x, mean, variance, out_grad, epsilon):
-    inverse = 1 / m.sqrt(variance + epsilon)
-    normal = (x - mean) * inverse
-    return out_grad, out_grad * normal
-
-
-@formula
-def layer_norm_grad_4(x, mean, variance, out_grad, epsilon, size, sum_1, sum_2):
-    inverse = 1 / m.sqrt(variance + epsilon)
-    normal = (x - mean) * inverse
-    return (out_grad - sum_1 / size - normal * (sum_2 / size)) * inverse
-
-
 def kernel_4(frame):
     x, mean, variance, out_grad, epsilon, sum_1, sum_2, size, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        results = layer_norm_grad_4_terms_1(
+        results = terms_of_sum_1_and_sum_2_4(
             load(x, at),
             load(mean, at),
             load(variance, at),
             load(out_grad, at),
             load(epsilon, at),
         )
-        store(sum_1, at, results[0])
-        store(sum_2, at, results[1])
+        accumulate_sum(sum_1, at, results[0])
+        accumulate_sum(sum_2, at, results[1])
     finish(sum_1)
     finish(sum_2)
     for step in range(steps(frame)):
@@ -235,5 +188,5 @@ def kernel_4(frame):
             load(sum_1, at),
             load(sum_2, at),
         )
-        store(x_grad, at, results)
+        store_gradient(x_grad, at, results)
     finish(x_grad)

@@ -5,13 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def leaky_relu_grad(x, out_grad, negative_slope):
-    return m.where(x > 0, out_grad, out_grad * negative_slope)
+from ..formulas.leaky_relu_grad import leaky_relu_grad
 
 
 def kernel(frame):
@@ -19,5 +15,5 @@ def kernel(frame):
     for step in range(steps(frame)):
         at = position(frame, step)
         results = leaky_relu_grad(load(x, at), load(out_grad, at), load(negative_slope, at))
-        store(x_grad, at, results)
+        store_gradient(x_grad, at, results)
     finish(x_grad)

@@ -5,15 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
 
-
-@formula
-def lerp(x, y, weight):
-    is_near_x = weight < 0.5
-    t1 = m.where(is_near_x, weight, weight - 1) * (y - x)
-    return m.where(is_near_x, x, y) + t1
+from ..formulas.lerp import lerp
 
 
 def kernel(frame):

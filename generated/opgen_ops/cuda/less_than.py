@@ -5,18 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
 
-
-@formula
-def less_than(x, y):
-    t1 = m.imag(x)
-    t2 = m.imag(y)
-    is_ordered = ~(m.isnan(t1) | m.isnan(t2))
-    t3 = m.real(x)
-    t4 = m.real(y)
-    return (t3 < t4) & is_ordered | (t3 == t4) & (t1 < t2)
+from ..formulas.less_than import less_than
 
 
 def kernel(frame):

@@ -5,14 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
 
-
-@formula
-def log_loss(input, label, epsilon):
-    t1 = (label - 1) * m.log(1 - input + epsilon)
-    return t1 - label * m.log(input + epsilon)
+from ..formulas.log_loss import log_loss
 
 
 def kernel(frame):

@@ -5,13 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def log_loss_grad(input, label, out_grad, epsilon):
-    t1 = out_grad * (label - 1) / (1 - input + epsilon)
-    return -(out_grad * label / (input + epsilon)) - t1
+from ..formulas.log_loss_grad import log_loss_grad
 
 
 def kernel(frame):
@@ -24,5 +20,5 @@ def kernel(frame):
             load(out_grad, at),
             load(epsilon, at),
         )
-        store(input_grad, at, results)
+        store_gradient(input_grad, at, results)
     finish(input_grad)

@@ -5,13 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
 
-
-@formula
-def logical_and(x, y):
-    return m.cast(x, "bool") & m.cast(y, "bool")
+from ..formulas.logical_and import logical_and
 
 
 def kernel(frame):

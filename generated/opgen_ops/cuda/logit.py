@@ -5,17 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
 
-
-@formula
-def logit(x, eps):
-    t1 = m.minimum(x, 1 - x)
-    edge = m.where((t1 < eps) & (eps > 0), eps, t1)
-    t2 = m.log1p((1 - 2 * edge) / edge)
-    size = m.where(edge < 0.25, -m.log(edge / (1 - edge)), t2)
-    return m.where(x < 0.5, -size, size)
+from ..formulas.logit import logit
 
 
 def kernel(frame):

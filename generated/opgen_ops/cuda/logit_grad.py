@@ -5,21 +5,14 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def logit_grad(x, out_grad, eps):
-    t1 = 1 - x
-    edge = m.minimum(x, t1)
-    inside = m.where(edge < 0, m.nan, out_grad / (x * t1))
-    return m.where((edge < eps) & (eps > 0), 0, inside)
+from ..formulas.logit_grad import logit_grad
 
 
 def kernel(frame):
     x, out_grad, eps, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, logit_grad(load(x, at), load(out_grad, at), load(eps, at)))
+        store_gradient(x_grad, at, logit_grad(load(x, at), load(out_grad, at), load(eps, at)))
     finish(x_grad)

@@ -5,10 +5,10 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
 from opgen.runtime.cuda.kernel import (
+    accumulate_max,
+    accumulate_sum,
     finish,
-    formula,
     load,
     operands,
     position,
@@ -17,36 +17,19 @@ from opgen.runtime.cuda.kernel import (
     store,
 )
 
-
-@formula
-def logsumexp_terms_1(x):
-    return x
-
-
-@formula
-def logsumexp_terms_2(x, max_1):
-    top = m.stop_gradient(max_1)
-    shift = m.where(m.isfinite(top), top, 0)
-    return m.exp(x - shift)
-
-
-@formula
-def logsumexp(max_1, sum_2):
-    top = m.stop_gradient(max_1)
-    shift = m.where(m.isfinite(top), top, 0)
-    return m.log(sum_2) + shift
+from ..formulas.logsumexp import logsumexp, terms_of_row_max, terms_of_row_sum
 
 
 def kernel(frame):
-    x, max_1, sum_2, out = operands(frame)
+    x, row_max, row_sum, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(max_1, at, logsumexp_terms_1(load(x, at)))
-    finish(max_1)
+        accumulate_max(row_max, at, terms_of_row_max(load(x, at)))
+    finish(row_max)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_2, at, logsumexp_terms_2(load(x, at), load(max_1, at)))
-    finish(sum_2)
+        accumulate_sum(row_sum, at, terms_of_row_sum(load(x, at), load(row_max, at)))
+    finish(row_sum)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        store(out, at, logsumexp(load(max_1, at), load(sum_2, at)))
+        store(out, at, logsumexp(load(row_max, at), load(row_sum, at)))

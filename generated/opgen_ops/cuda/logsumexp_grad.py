@@ -5,41 +5,37 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import (
+    accumulate_max,
+    accumulate_sum,
+    finish,
+    load,
+    operands,
+    position,
+    steps,
+    store_gradient,
+)
 
-
-@formula
-def logsumexp_grad_terms_1(x):
-    return x
-
-
-@formula
-def logsumexp_grad_terms_2(x, max_1):
-    top = m.stop_gradient(max_1)
-    weight = m.exp(x - m.where(top == -m.inf, 0, top))
-    return m.where(m.isinf(top) & (x == top), 1, weight)
-
-
-@formula
-def logsumexp_grad(x, out_grad, max_1, total):
-    top = m.stop_gradient(max_1)
-    weight = m.exp(x - m.where(top == -m.inf, 0, top))
-    return weight * (out_grad / total)
+from ..formulas.logsumexp_grad import logsumexp_grad, terms_of_row_max, terms_of_row_sum
 
 
 def kernel(frame):
-    x, max_1, total, out_grad, x_grad = operands(frame)
+    x, row_max, row_sum, out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(max_1, at, logsumexp_grad_terms_1(load(x, at)))
-    finish(max_1)
+        accumulate_max(row_max, at, terms_of_row_max(load(x, at)))
+    finish(row_max)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(total, at, logsumexp_grad_terms_2(load(x, at), load(max_1, at)))
-    finish(total)
+        accumulate_sum(row_sum, at, terms_of_row_sum(load(x, at), load(row_max, at)))
+    finish(row_sum)
     for step in range(steps(frame)):
         at = position(frame, step)
-        results = logsumexp_grad(load(x, at), load(out_grad, at), load(max_1, at), load(total, at))
-        store(x_grad, at, results)
+        results = logsumexp_grad(
+            load(x, at),
+            load(out_grad, at),
+            load(row_max, at),
+            load(row_sum, at),
+        )
+        store_gradient(x_grad, at, results)
     finish(x_grad)

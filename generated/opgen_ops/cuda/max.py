@@ -6,8 +6,8 @@ In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
 from opgen.runtime.cuda.kernel import (
+    accumulate_max,
     finish,
-    formula,
     load,
     operands,
     position,
@@ -16,23 +16,15 @@ from opgen.runtime.cuda.kernel import (
     store,
 )
 
-
-@formula
-def max_terms_1(x):
-    return x
-
-
-@formula
-def max(max_1):
-    return max_1
+from ..formulas.max import max, terms_of_row_max
 
 
 def kernel(frame):
-    x, max_1, out = operands(frame)
+    x, row_max, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(max_1, at, max_terms_1(load(x, at)))
-    finish(max_1)
+        accumulate_max(row_max, at, terms_of_row_max(load(x, at)))
+    finish(row_max)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        store(out, at, max(load(max_1, at)))
+        store(out, at, max(load(row_max, at)))

@@ -6,8 +6,8 @@ In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
 from opgen.runtime.cuda.kernel import (
+    accumulate_sum,
     finish,
-    formula,
     load,
     operands,
     position,
@@ -16,23 +16,15 @@ from opgen.runtime.cuda.kernel import (
     store,
 )
 
-
-@formula
-def mean_all_terms_1(x):
-    return x
-
-
-@formula
-def mean_all(size, sum_1):
-    return sum_1 / size
+from ..formulas.mean_all import mean_all, terms_of_row_sum
 
 
 def kernel(frame):
-    x, sum_1, size, out = operands(frame)
+    x, row_sum, size, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_1, at, mean_all_terms_1(load(x, at)))
-    finish(sum_1)
+        accumulate_sum(row_sum, at, terms_of_row_sum(load(x, at)))
+    finish(row_sum)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        store(out, at, mean_all(load(size, at), load(sum_1, at)))
+        store(out, at, mean_all(load(size, at), load(row_sum, at)))

@@ -5,18 +5,14 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def mean_grad(out_grad, size):
-    return out_grad / m.conj(size)
+from ..formulas.mean_grad import mean_grad
 
 
 def kernel(frame):
     out_grad, size, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, mean_grad(load(out_grad, at), load(size, at)))
+        store_gradient(x_grad, at, mean_grad(load(out_grad, at), load(size, at)))
     finish(x_grad)

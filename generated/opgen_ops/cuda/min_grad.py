@@ -5,29 +5,27 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import (
+    accumulate_sum,
+    finish,
+    load,
+    operands,
+    position,
+    steps,
+    store_gradient,
+)
 
-
-@formula
-def min_grad_terms_1(x, out):
-    return (x == out) | m.isnan(x)
-
-
-@formula
-def min_grad(x, out, out_grad, ties):
-    is_chosen = (x == out) | m.isnan(x)
-    share = m.where(ties == 1, out_grad, m.cast(out_grad / ties, out_grad.dtype))
-    return m.where(is_chosen, share, 0)
+from ..formulas.min_grad import min_grad, terms_of_ties
 
 
 def kernel(frame):
     x, out, ties, out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(ties, at, min_grad_terms_1(load(x, at), load(out, at)))
+        accumulate_sum(ties, at, terms_of_ties(load(x, at), load(out, at)))
     finish(ties)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, min_grad(load(x, at), load(out, at), load(out_grad, at), load(ties, at)))
+        results = min_grad(load(x, at), load(out, at), load(out_grad, at), load(ties, at))
+        store_gradient(x_grad, at, results)
     finish(x_grad)

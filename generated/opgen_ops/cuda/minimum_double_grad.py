@@ -5,19 +5,17 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
+
+from ..formulas.minimum_double_grad import (
+    minimum_double_grad_1,
+    minimum_double_grad_2,
+    minimum_double_grad_3,
+    minimum_double_grad_4,
+)
 
 
 # When grad_x_grad is given, grad_y_grad is given.
-@formula
-def minimum_double_grad_1(x, y, grad_x_grad, grad_y_grad):
-    t1 = x > y
-    t2 = y > x
-    t3 = m.where(t2, 0, grad_y_grad) + m.where(t1, 0, grad_x_grad)
-    return m.where(~t2 | ~t1, m.where(x == y, m.halve(t3), t3), 0)
-
-
 def kernel_1(frame):
     x, y, grad_x_grad, grad_y_grad, grad_out_grad = operands(frame)
     for step in range(steps(frame)):
@@ -28,49 +26,34 @@ def kernel_1(frame):
             load(grad_x_grad, at),
             load(grad_y_grad, at),
         )
-        store(grad_out_grad, at, results)
+        store_gradient(grad_out_grad, at, results)
     finish(grad_out_grad)
 
 
 # When grad_x_grad is given, grad_y_grad is None.
-@formula
-def minimum_double_grad_2(x, y, grad_x_grad):
-    return m.where(x > y, 0, m.where(x == y, m.halve(grad_x_grad), grad_x_grad))
-
-
 def kernel_2(frame):
     x, y, grad_x_grad, grad_out_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
         results = minimum_double_grad_2(load(x, at), load(y, at), load(grad_x_grad, at))
-        store(grad_out_grad, at, results)
+        store_gradient(grad_out_grad, at, results)
     finish(grad_out_grad)
 
 
 # When grad_x_grad is None, grad_y_grad is given.
-@formula
-def minimum_double_grad_3(x, y, grad_y_grad):
-    return m.where(y > x, 0, m.where(x == y, m.halve(grad_y_grad), grad_y_grad))
-
-
 def kernel_3(frame):
     x, y, grad_y_grad, grad_out_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
         results = minimum_double_grad_3(load(x, at), load(y, at), load(grad_y_grad, at))
-        store(grad_out_grad, at, results)
+        store_gradient(grad_out_grad, at, results)
     finish(grad_out_grad)
 
 
 # When grad_x_grad is None, grad_y_grad is None.
-@formula
-def minimum_double_grad_4(y):
-    return 0
-
-
 def kernel_4(frame):
     y, grad_out_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(grad_out_grad, at, minimum_double_grad_4(load(y, at)))
+        store_gradient(grad_out_grad, at, minimum_double_grad_4(load(y, at)))
     finish(grad_out_grad)

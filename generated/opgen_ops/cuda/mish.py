@@ -5,17 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
 
-
-@formula
-def mish(x, lambda_):
-    is_flat = x > 20
-    is_linear = x > lambda_
-    power = m.exp(m.where(is_flat, 20, x))
-    n = m.where(is_linear, (power - 1) * (power + 1), power * (power + 2))
-    return x * (n / (n + 2))
+from ..formulas.mish import mish
 
 
 def kernel(frame):

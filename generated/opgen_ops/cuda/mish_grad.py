@@ -5,27 +5,14 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def mish_grad(x, out_grad, lambda_):
-    is_flat = x > 20
-    is_linear = x > lambda_
-    power = m.exp(m.where(is_flat, 20, x))
-    t1 = power + 1
-    n = m.where(is_linear, (power - 1) * t1, power * (power + 2))
-    half_slope = power * m.where(is_linear, power, t1)
-    t2 = n + 2
-    gate = n / t2
-    slope = m.where(is_flat, 0, 4 * half_slope / t2 / t2)
-    return out_grad * (gate + x * slope)
+from ..formulas.mish_grad import mish_grad
 
 
 def kernel(frame):
     x, out_grad, lambda_, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, mish_grad(load(x, at), load(out_grad, at), load(lambda_, at)))
+        store_gradient(x_grad, at, mish_grad(load(x, at), load(out_grad, at), load(lambda_, at)))
     finish(x_grad)

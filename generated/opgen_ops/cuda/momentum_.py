@@ -5,19 +5,21 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
+
+from ..formulas.momentum_ import (
+    momentum_1,
+    momentum_2,
+    momentum_3,
+    momentum_4,
+    momentum_5,
+    momentum_6,
+    momentum_7,
+    momentum_8,
+)
 
 
 # When use_nesterov is False, regularization_method is "", multi_precision is False.
-@formula
-def momentum_1(param, grad, velocity, learning_rate, mu, rescale_grad):
-    slope = grad * rescale_grad
-    velocity_out = mu * velocity + slope
-    param_out = param - m.cast(learning_rate, (velocity_out * 1).dtype) * velocity_out
-    return param_out, velocity_out
-
-
 def kernel_1(frame):
     (
         param,
@@ -45,15 +47,6 @@ def kernel_1(frame):
 
 # When master_param is given, use_nesterov is False, regularization_method is "", multi_precision
 # is True.
-@formula
-def momentum_2(grad, velocity, learning_rate, master_param, mu, rescale_grad):
-    slope = grad * rescale_grad
-    velocity_out = mu * velocity + slope
-    t1 = m.cast(learning_rate, (velocity_out * 1).dtype) * velocity_out
-    master_param_out = master_param - t1
-    return master_param_out, velocity_out, master_param_out
-
-
 def kernel_2(frame):
     (
         grad,
@@ -82,15 +75,6 @@ def kernel_2(frame):
 
 
 # When use_nesterov is False, regularization_method is "l2_decay", multi_precision is False.
-@formula
-def momentum_3(param, grad, velocity, learning_rate, mu, regularization_coeff, rescale_grad):
-    slope = grad * rescale_grad
-    slope_ = slope + regularization_coeff * param
-    velocity_out = mu * velocity + slope_
-    param_out = param - m.cast(learning_rate, (velocity_out * 1).dtype) * velocity_out
-    return param_out, velocity_out
-
-
 def kernel_3(frame):
     (
         param,
@@ -120,16 +104,6 @@ def kernel_3(frame):
 
 # When master_param is given, use_nesterov is False, regularization_method is "l2_decay",
 # multi_precision is True.
-@formula
-def momentum_4(grad, velocity, learning_rate, master_param, mu, regularization_coeff, rescale_grad):
-    slope = grad * rescale_grad
-    slope_ = slope + regularization_coeff * master_param
-    velocity_out = mu * velocity + slope_
-    t1 = m.cast(learning_rate, (velocity_out * 1).dtype) * velocity_out
-    master_param_out = master_param - t1
-    return master_param_out, velocity_out, master_param_out
-
-
 def kernel_4(frame):
     (
         grad,
@@ -160,15 +134,6 @@ def kernel_4(frame):
 
 
 # When use_nesterov is True, regularization_method is "", multi_precision is False.
-@formula
-def momentum_5(param, grad, velocity, learning_rate, mu, rescale_grad):
-    slope = grad * rescale_grad
-    velocity_out = mu * velocity + slope
-    value = slope + mu * velocity_out
-    param_out = param - m.cast(learning_rate, (value * 1).dtype) * value
-    return param_out, velocity_out
-
-
 def kernel_5(frame):
     (
         param,
@@ -196,15 +161,6 @@ def kernel_5(frame):
 
 # When master_param is given, use_nesterov is True, regularization_method is "", multi_precision
 # is True.
-@formula
-def momentum_6(grad, velocity, learning_rate, master_param, mu, rescale_grad):
-    slope = grad * rescale_grad
-    velocity_out = mu * velocity + slope
-    value = slope + mu * velocity_out
-    master_param_out = master_param - m.cast(learning_rate, (value * 1).dtype) * value
-    return master_param_out, velocity_out, master_param_out
-
-
 def kernel_6(frame):
     (
         grad,
@@ -233,16 +189,6 @@ def kernel_6(frame):
 
 
 # When use_nesterov is True, regularization_method is "l2_decay", multi_precision is False.
-@formula
-def momentum_7(param, grad, velocity, learning_rate, mu, regularization_coeff, rescale_grad):
-    slope = grad * rescale_grad
-    slope_ = slope + regularization_coeff * param
-    velocity_out = mu * velocity + slope_
-    value = slope_ + mu * velocity_out
-    param_out = param - m.cast(learning_rate, (value * 1).dtype) * value
-    return param_out, velocity_out
-
-
 def kernel_7(frame):
     (
         param,
@@ -272,16 +218,6 @@ def kernel_7(frame):
 
 # When master_param is given, use_nesterov is True, regularization_method is "l2_decay",
 # multi_precision is True.
-@formula
-def momentum_8(grad, velocity, learning_rate, master_param, mu, regularization_coeff, rescale_grad):
-    slope = grad * rescale_grad
-    slope_ = slope + regularization_coeff * master_param
-    velocity_out = mu * velocity + slope_
-    value = slope_ + mu * velocity_out
-    master_param_out = master_param - m.cast(learning_rate, (value * 1).dtype) * value
-    return master_param_out, velocity_out, master_param_out
-
-
 def kernel_8(frame):
     (
         grad,

@@ -5,20 +5,17 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
+
+from ..formulas.multiply_double_grad import (
+    multiply_double_grad_1,
+    multiply_double_grad_2,
+    multiply_double_grad_3,
+    multiply_double_grad_4,
+)
 
 
 # When grad_x_grad is given, grad_y_grad is given.
-@formula
-def multiply_double_grad_1(x, y, grad_out, grad_x_grad, grad_y_grad):
-    t1 = m.conj(grad_out)
-    x_grad = m.conj(grad_y_grad * t1)
-    y_grad = m.conj(grad_x_grad * t1)
-    grad_out_grad = grad_y_grad * x + grad_x_grad * y
-    return x_grad, y_grad, grad_out_grad
-
-
 def kernel_1(frame):
     x, y, grad_out, grad_x_grad, grad_y_grad, x_grad, y_grad, grad_out_grad = operands(frame)
     for step in range(steps(frame)):
@@ -30,70 +27,51 @@ def kernel_1(frame):
             load(grad_x_grad, at),
             load(grad_y_grad, at),
         )
-        store(x_grad, at, results[0])
-        store(y_grad, at, results[1])
-        store(grad_out_grad, at, results[2])
+        store_gradient(x_grad, at, results[0])
+        store_gradient(y_grad, at, results[1])
+        store_gradient(grad_out_grad, at, results[2])
     finish(x_grad)
     finish(y_grad)
     finish(grad_out_grad)
 
 
 # When grad_x_grad is given, grad_y_grad is None.
-@formula
-def multiply_double_grad_2(y, grad_out, grad_x_grad):
-    grad_out_grad = grad_x_grad * y
-    y_grad = m.conj(grad_x_grad * m.conj(grad_out))
-    return 0, y_grad, grad_out_grad
-
-
 def kernel_2(frame):
     y, grad_out, grad_x_grad, x_grad, y_grad, grad_out_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
         results = multiply_double_grad_2(load(y, at), load(grad_out, at), load(grad_x_grad, at))
-        store(x_grad, at, results[0])
-        store(y_grad, at, results[1])
-        store(grad_out_grad, at, results[2])
+        store_gradient(x_grad, at, results[0])
+        store_gradient(y_grad, at, results[1])
+        store_gradient(grad_out_grad, at, results[2])
     finish(x_grad)
     finish(y_grad)
     finish(grad_out_grad)
 
 
 # When grad_x_grad is None, grad_y_grad is given.
-@formula
-def multiply_double_grad_3(x, grad_out, grad_y_grad):
-    grad_out_grad = grad_y_grad * x
-    x_grad = m.conj(grad_y_grad * m.conj(grad_out))
-    return x_grad, 0, grad_out_grad
-
-
 def kernel_3(frame):
     x, grad_out, grad_y_grad, x_grad, y_grad, grad_out_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
         results = multiply_double_grad_3(load(x, at), load(grad_out, at), load(grad_y_grad, at))
-        store(x_grad, at, results[0])
-        store(y_grad, at, results[1])
-        store(grad_out_grad, at, results[2])
+        store_gradient(x_grad, at, results[0])
+        store_gradient(y_grad, at, results[1])
+        store_gradient(grad_out_grad, at, results[2])
     finish(x_grad)
     finish(y_grad)
     finish(grad_out_grad)
 
 
 # When grad_x_grad is None, grad_y_grad is None.
-@formula
-def multiply_double_grad_4(grad_out):
-    return 0, 0, 0
-
-
 def kernel_4(frame):
     grad_out, x_grad, y_grad, grad_out_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
         results = multiply_double_grad_4(load(grad_out, at))
-        store(x_grad, at, results[0])
-        store(y_grad, at, results[1])
-        store(grad_out_grad, at, results[2])
+        store_gradient(x_grad, at, results[0])
+        store_gradient(y_grad, at, results[1])
+        store_gradient(grad_out_grad, at, results[2])
     finish(x_grad)
     finish(y_grad)
     finish(grad_out_grad)

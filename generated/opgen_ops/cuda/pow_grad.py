@@ -5,19 +5,14 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def pow_grad(x, out_grad, y):
-    t1 = m.cast(y, (x * x).dtype)
-    return m.where(t1 == 0, 0, out_grad * m.conj(t1 * x ** (t1 - 1)))
+from ..formulas.pow_grad import pow_grad
 
 
 def kernel(frame):
     x, out_grad, y, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, pow_grad(load(x, at), load(out_grad, at), load(y, at)))
+        store_gradient(x_grad, at, pow_grad(load(x, at), load(out_grad, at), load(y, at)))
     finish(x_grad)

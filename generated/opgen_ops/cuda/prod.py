@@ -6,8 +6,8 @@ In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
 from opgen.runtime.cuda.kernel import (
+    accumulate_prod,
     finish,
-    formula,
     load,
     operands,
     position,
@@ -16,23 +16,15 @@ from opgen.runtime.cuda.kernel import (
     store,
 )
 
-
-@formula
-def prod_terms_1(x):
-    return x
-
-
-@formula
-def prod(prod_1):
-    return prod_1
+from ..formulas.prod import prod, terms_of_row_prod
 
 
 def kernel(frame):
-    x, prod_1, out = operands(frame)
+    x, row_prod, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(prod_1, at, prod_terms_1(load(x, at)))
-    finish(prod_1)
+        accumulate_prod(row_prod, at, terms_of_row_prod(load(x, at)))
+    finish(row_prod)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        store(out, at, prod(load(prod_1, at)))
+        store(out, at, prod(load(row_prod, at)))

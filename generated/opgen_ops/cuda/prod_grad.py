@@ -5,33 +5,31 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import (
+    accumulate_prod,
+    accumulate_sum,
+    finish,
+    load,
+    operands,
+    position,
+    steps,
+    store_gradient,
+)
 
-
-@formula
-def prod_grad_terms_1(x):
-    t1 = x == 0
-    return t1, m.where(t1, 1, x)
-
-
-@formula
-def prod_grad(x, out_grad, prod_2, sum_1):
-    t1 = x == 0
-    return m.where(sum_1 == t1, out_grad * m.conj(prod_2 / m.where(t1, 1, x)), 0)
+from ..formulas.prod_grad import prod_grad, terms_of_row_sum_and_row_prod
 
 
 def kernel(frame):
-    x, sum_1, prod_2, out_grad, x_grad = operands(frame)
+    x, row_sum, row_prod, out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        results = prod_grad_terms_1(load(x, at))
-        store(sum_1, at, results[0])
-        store(prod_2, at, results[1])
-    finish(sum_1)
-    finish(prod_2)
+        results = terms_of_row_sum_and_row_prod(load(x, at))
+        accumulate_sum(row_sum, at, results[0])
+        accumulate_prod(row_prod, at, results[1])
+    finish(row_sum)
+    finish(row_prod)
     for step in range(steps(frame)):
         at = position(frame, step)
-        results = prod_grad(load(x, at), load(out_grad, at), load(prod_2, at), load(sum_1, at))
-        store(x_grad, at, results)
+        results = prod_grad(load(x, at), load(out_grad, at), load(row_prod, at), load(row_sum, at))
+        store_gradient(x_grad, at, results)
     finish(x_grad)

@@ -5,19 +5,14 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def reciprocal_grad(out, out_grad):
-    t1 = m.conj(out)
-    return -out_grad * t1 * t1
+from ..formulas.reciprocal_grad import reciprocal_grad
 
 
 def kernel(frame):
     out, out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, reciprocal_grad(load(out, at), load(out_grad, at)))
+        store_gradient(x_grad, at, reciprocal_grad(load(out, at), load(out_grad, at)))
     finish(x_grad)

@@ -5,14 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
 
-
-@formula
-def relu6(x):
-    x_ = m.where(x <= 0, 0, x)
-    return m.where(x_ >= 6, 6, x_)
+from ..formulas.relu6 import relu6
 
 
 def kernel(frame):

@@ -5,26 +5,29 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import (
+    accumulate_sum,
+    finish,
+    load,
+    operands,
+    position,
+    steps,
+    store_gradient,
+)
+
+from ..formulas.rms_norm_grad import (
+    rms_norm_grad_1,
+    rms_norm_grad_2,
+    rms_norm_grad_3,
+    rms_norm_grad_4,
+    terms_of_row_sum_1,
+    terms_of_row_sum_2,
+    terms_of_row_sum_3,
+    terms_of_row_sum_4,
+)
 
 
 # When bias is given, residual is None, norm_bias is given.
-@formula
-def rms_norm_grad_1_terms_1(x, bias, norm_weight, inv_var, out_grad):
-    normal = (x + bias) * inv_var
-    grad = out_grad * norm_weight
-    return grad * normal
-
-
-@formula
-def rms_norm_grad_1(x, bias, norm_weight, inv_var, out_grad, size, sum_1):
-    normal = (x + bias) * inv_var
-    grad = out_grad * norm_weight
-    x_grad = (grad - normal * (sum_1 / size)) * inv_var
-    norm_weight_grad = out_grad * normal
-    return x_grad, norm_weight_grad, out_grad
-
-
 def kernel_1(frame):
     (
         x,
@@ -32,7 +35,7 @@ def kernel_1(frame):
         norm_weight,
         inv_var,
         out_grad,
-        sum_1,
+        row_sum,
         size,
         x_grad,
         norm_weight_grad,
@@ -40,15 +43,15 @@ def kernel_1(frame):
     ) = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        results = rms_norm_grad_1_terms_1(
+        results = terms_of_row_sum_1(
             load(x, at),
             load(bias, at),
             load(norm_weight, at),
             load(inv_var, at),
             load(out_grad, at),
         )
-        store(sum_1, at, results)
-    finish(sum_1)
+        accumulate_sum(row_sum, at, results)
+    finish(row_sum)
     for step in range(steps(frame)):
         at = position(frame, step)
         results = rms_norm_grad_1(
@@ -58,46 +61,40 @@ def kernel_1(frame):
             load(inv_var, at),
             load(out_grad, at),
             load(size, at),
-            load(sum_1, at),
+            load(row_sum, at),
         )
-        store(x_grad, at, results[0])
-        store(norm_weight_grad, at, results[1])
-        store(norm_bias_grad, at, results[2])
+        store_gradient(x_grad, at, results[0])
+        store_gradient(norm_weight_grad, at, results[1])
+        store_gradient(norm_bias_grad, at, results[2])
     finish(x_grad)
     finish(norm_weight_grad)
     finish(norm_bias_grad)
 
 
 # When bias is given, residual is None, norm_bias is None.
-@formula
-def rms_norm_grad_2_terms_1(x, bias, norm_weight, inv_var, out_grad):
-    normal = (x + bias) * inv_var
-    grad = out_grad * norm_weight
-    return grad * normal
-
-
-@formula
-def rms_norm_grad_2(x, bias, norm_weight, inv_var, out_grad, size, sum_1):
-    normal = (x + bias) * inv_var
-    grad = out_grad * norm_weight
-    x_grad = (grad - normal * (sum_1 / size)) * inv_var
-    norm_weight_grad = out_grad * normal
-    return x_grad, norm_weight_grad
-
-
 def kernel_2(frame):
-    x, bias, norm_weight, inv_var, out_grad, sum_1, size, x_grad, norm_weight_grad = operands(frame)
+    (
+        x,
+        bias,
+        norm_weight,
+        inv_var,
+        out_grad,
+        row_sum,
+        size,
+        x_grad,
+        norm_weight_grad,
+    ) = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        results = rms_norm_grad_2_terms_1(
+        results = terms_of_row_sum_2(
             load(x, at),
             load(bias, at),
             load(norm_weight, at),
             load(inv_var, at),
             load(out_grad, at),
         )
-        store(sum_1, at, results)
-    finish(sum_1)
+        accumulate_sum(row_sum, at, results)
+    finish(row_sum)
     for step in range(steps(frame)):
         at = position(frame, step)
         results = rms_norm_grad_2(
@@ -107,38 +104,22 @@ def kernel_2(frame):
             load(inv_var, at),
             load(out_grad, at),
             load(size, at),
-            load(sum_1, at),
+            load(row_sum, at),
         )
-        store(x_grad, at, results[0])
-        store(norm_weight_grad, at, results[1])
+        store_gradient(x_grad, at, results[0])
+        store_gradient(norm_weight_grad, at, results[1])
     finish(x_grad)
     finish(norm_weight_grad)
 
 
 # When bias is None, residual is None, norm_bias is given.
-@formula
-def rms_norm_grad_3_terms_1(x, norm_weight, inv_var, out_grad):
-    grad = out_grad * norm_weight
-    normal = x * inv_var
-    return grad * normal
-
-
-@formula
-def rms_norm_grad_3(x, norm_weight, inv_var, out_grad, size, sum_1):
-    grad = out_grad * norm_weight
-    normal = x * inv_var
-    x_grad = (grad - normal * (sum_1 / size)) * inv_var
-    norm_weight_grad = out_grad * normal
-    return x_grad, norm_weight_grad, out_grad
-
-
 def kernel_3(frame):
     (
         x,
         norm_weight,
         inv_var,
         out_grad,
-        sum_1,
+        row_sum,
         size,
         x_grad,
         norm_weight_grad,
@@ -146,14 +127,14 @@ def kernel_3(frame):
     ) = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        results = rms_norm_grad_3_terms_1(
+        results = terms_of_row_sum_3(
             load(x, at),
             load(norm_weight, at),
             load(inv_var, at),
             load(out_grad, at),
         )
-        store(sum_1, at, results)
-    finish(sum_1)
+        accumulate_sum(row_sum, at, results)
+    finish(row_sum)
     for step in range(steps(frame)):
         at = position(frame, step)
         results = rms_norm_grad_3(
@@ -162,45 +143,29 @@ def kernel_3(frame):
             load(inv_var, at),
             load(out_grad, at),
             load(size, at),
-            load(sum_1, at),
+            load(row_sum, at),
         )
-        store(x_grad, at, results[0])
-        store(norm_weight_grad, at, results[1])
-        store(norm_bias_grad, at, results[2])
+        store_gradient(x_grad, at, results[0])
+        store_gradient(norm_weight_grad, at, results[1])
+        store_gradient(norm_bias_grad, at, results[2])
     finish(x_grad)
     finish(norm_weight_grad)
     finish(norm_bias_grad)
 
 
 # When bias is None, residual is None, norm_bias is None.
-@formula
-def rms_norm_grad_4_terms_1(x, norm_weight, inv_var, out_grad):
-    grad = out_grad * norm_weight
-    normal = x * inv_var
-    return grad * normal
-
-
-@formula
-def rms_norm_grad_4(x, norm_weight, inv_var, out_grad, size, sum_1):
-    grad = out_grad * norm_weight
-    normal = x * inv_var
-    x_grad = (grad - normal * (sum_1 / size)) * inv_var
-    norm_weight_grad = out_grad * normal
-    return x_grad, norm_weight_grad
-
-
 def kernel_4(frame):
-    x, norm_weight, inv_var, out_grad, sum_1, size, x_grad, norm_weight_grad = operands(frame)
+    x, norm_weight, inv_var, out_grad, row_sum, size, x_grad, norm_weight_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        results = rms_norm_grad_4_terms_1(
+        results = terms_of_row_sum_4(
             load(x, at),
             load(norm_weight, at),
             load(inv_var, at),
             load(out_grad, at),
         )
-        store(sum_1, at, results)
-    finish(sum_1)
+        accumulate_sum(row_sum, at, results)
+    finish(row_sum)
     for step in range(steps(frame)):
         at = position(frame, step)
         results = rms_norm_grad_4(
@@ -209,9 +174,9 @@ def kernel_4(frame):
             load(inv_var, at),
             load(out_grad, at),
             load(size, at),
-            load(sum_1, at),
+            load(row_sum, at),
         )
-        store(x_grad, at, results[0])
-        store(norm_weight_grad, at, results[1])
+        store_gradient(x_grad, at, results[0])
+        store_gradient(norm_weight_grad, at, results[1])
     finish(x_grad)
     finish(norm_weight_grad)

@@ -5,21 +5,12 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
+
+from ..formulas.rmsprop_ import rmsprop_1, rmsprop_2, rmsprop_3, rmsprop_4
 
 
 # When centered is False, multi_precision is False.
-@formula
-def rmsprop_1(param, mean_square, grad, moment, learning_rate, epsilon, decay, momentum):
-    value = grad * grad
-    mean_square_out = decay * mean_square + (1 - decay) * value
-    value_ = grad / m.sqrt(mean_square_out + epsilon)
-    moment_out = momentum * moment + m.cast(learning_rate, (value_ * 1).dtype) * value_
-    param_out = param - moment_out
-    return param_out, moment_out, mean_square_out
-
-
 def kernel_1(frame):
     (
         param,
@@ -52,16 +43,6 @@ def kernel_1(frame):
 
 
 # When master_param is given, centered is False, multi_precision is True.
-@formula
-def rmsprop_2(mean_square, grad, moment, learning_rate, master_param, epsilon, decay, momentum):
-    value = grad * grad
-    mean_square_out = decay * mean_square + (1 - decay) * value
-    value_ = grad / m.sqrt(mean_square_out + epsilon)
-    moment_out = momentum * moment + m.cast(learning_rate, (value_ * 1).dtype) * value_
-    master_param_outs = master_param - moment_out
-    return master_param_outs, moment_out, mean_square_out, master_param_outs
-
-
 def kernel_2(frame):
     (
         mean_square,
@@ -96,19 +77,6 @@ def kernel_2(frame):
 
 
 # When mean_grad is given, centered is True, multi_precision is False.
-@formula
-def rmsprop_3(param, mean_square, grad, moment, learning_rate, mean_grad, epsilon, decay, momentum):
-    value = grad * grad
-    t1 = 1 - decay
-    mean_square_out = decay * mean_square + t1 * value
-    mean_grad_out = decay * mean_grad + t1 * grad
-    variance = mean_square_out - mean_grad_out * mean_grad_out
-    value_ = grad / m.sqrt(variance + epsilon)
-    moment_out = momentum * moment + m.cast(learning_rate, (value_ * 1).dtype) * value_
-    param_out = param - moment_out
-    return param_out, moment_out, mean_square_out, mean_grad_out
-
-
 def kernel_3(frame):
     (
         param,
@@ -145,29 +113,6 @@ def kernel_3(frame):
 
 
 # When mean_grad is given, master_param is given, centered is True, multi_precision is True.
-@formula
-def rmsprop_4(
-    mean_square,
-    grad,
-    moment,
-    learning_rate,
-    mean_grad,
-    master_param,
-    epsilon,
-    decay,
-    momentum,
-):
-    value = grad * grad
-    t1 = 1 - decay
-    mean_square_out = decay * mean_square + t1 * value
-    mean_grad_out = decay * mean_grad + t1 * grad
-    variance = mean_square_out - mean_grad_out * mean_grad_out
-    value_ = grad / m.sqrt(variance + epsilon)
-    moment_out = momentum * moment + m.cast(learning_rate, (value_ * 1).dtype) * value_
-    master_param_outs = master_param - moment_out
-    return master_param_outs, moment_out, mean_square_out, mean_grad_out, master_param_outs
-
-
 def kernel_4(frame):
     (
         mean_square,

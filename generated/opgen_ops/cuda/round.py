@@ -5,23 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
 
-
-@formula
-def round(x, decimals):
-    x_ = m.stop_gradient(x)
-    x_2 = m.real(x_)
-    unit = 10.0 ** m.abs(decimals)
-    t1 = decimals < 0
-    rounded = m.where(t1, m.rint(x_2 / unit) * unit, m.rint(x_2 * unit) / unit)
-    t2 = decimals >= 0
-    x_3 = m.imag(x_)
-    rounded_ = m.where(t1, m.rint(x_3 / unit) * unit, m.rint(x_3 * unit) / unit)
-    t3 = m.where(t2 & (x_3 == m.rint(x_3)), x_3, rounded_)
-    rounded_2 = m.complex(m.where(t2 & (x_2 == m.rint(x_2)), x_2, rounded), t3)
-    return m.where(t2 & (x_ == m.rint(x_)), x_, m.cast(rounded_2, (x_ * x_).dtype))
+from ..formulas.round import round
 
 
 def kernel(frame):

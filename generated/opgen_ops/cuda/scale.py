@@ -5,19 +5,12 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
+
+from ..formulas.scale import scale_1, scale_2
 
 
 # When bias_after_scale is False.
-@formula
-def scale_1(x, scale, bias):
-    t1 = x * x
-    scale_ = m.cast(scale, t1.dtype)
-    bias_ = m.cast(bias, t1.dtype)
-    return (x + bias_) * scale_
-
-
 def kernel_1(frame):
     x, scale, bias, out = operands(frame)
     for step in range(steps(frame)):
@@ -26,14 +19,6 @@ def kernel_1(frame):
 
 
 # When bias_after_scale is True.
-@formula
-def scale_2(x, scale, bias):
-    t1 = x * x
-    scale_ = m.cast(scale, t1.dtype)
-    bias_ = m.cast(bias, t1.dtype)
-    return x * scale_ + bias_
-
-
 def kernel_2(frame):
     x, scale, bias, out = operands(frame)
     for step in range(steps(frame)):

@@ -5,13 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def selu_grad(out, out_grad, scale, alpha):
-    return out_grad * m.where(out > 0, scale, out + scale * alpha)
+from ..formulas.selu_grad import selu_grad
 
 
 def kernel(frame):
@@ -19,5 +15,5 @@ def kernel(frame):
     for step in range(steps(frame)):
         at = position(frame, step)
         results = selu_grad(load(out, at), load(out_grad, at), load(scale, at), load(alpha, at))
-        store(x_grad, at, results)
+        store_gradient(x_grad, at, results)
     finish(x_grad)

@@ -5,17 +5,12 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
+
+from ..formulas.sgd_ import sgd_1, sgd_2
 
 
 # When multi_precision is False.
-@formula
-def sgd_1(param, learning_rate, grad):
-    value = -grad
-    return param + m.cast(learning_rate, (value * 1).dtype) * value
-
-
 def kernel_1(frame):
     param, learning_rate, grad, param_out = operands(frame)
     for step in range(steps(frame)):
@@ -24,13 +19,6 @@ def kernel_1(frame):
 
 
 # When master_param is given, multi_precision is True.
-@formula
-def sgd_2(learning_rate, grad, master_param):
-    value = -grad
-    master_param_out = master_param + m.cast(learning_rate, (value * 1).dtype) * value
-    return master_param_out, master_param_out
-
-
 def kernel_2(frame):
     learning_rate, grad, master_param, param_out, master_param_out = operands(frame)
     for step in range(steps(frame)):

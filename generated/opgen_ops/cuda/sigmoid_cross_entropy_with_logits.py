@@ -6,21 +6,19 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import accumulate_sum, finish, load, operands, position, steps, store
+
+from ..formulas.sigmoid_cross_entropy_with_logits import (
+    sigmoid_cross_entropy_with_logits_1,
+    sigmoid_cross_entropy_with_logits_2,
+    sigmoid_cross_entropy_with_logits_3,
+    sigmoid_cross_entropy_with_logits_4,
+    terms_of_number_2,
+    terms_of_number_4,
+)
 
 
 # When pos_weight is given, normalize is False.
-@formula
-def sigmoid_cross_entropy_with_logits_1(x, label, pos_weight, ignore_index):
-    is_positive = x > 0
-    tail = m.log1p(m.exp(m.where(is_positive, -x, x)))
-    t1 = m.where(is_positive, 1 - label, 1 - pos_weight - label) * x
-    loss = t1 + pos_weight * tail
-    is_ignored = m.trunc(label) == ignore_index
-    return m.where(is_ignored, 0, loss)
-
-
 def kernel_1(frame):
     x, label, pos_weight, ignore_index, out = operands(frame)
     for step in range(steps(frame)):
@@ -35,32 +33,11 @@ def kernel_1(frame):
 
 
 # When pos_weight is given, normalize is True.
-@formula
-def sigmoid_cross_entropy_with_logits_2_terms_1(label, ignore_index):
-    is_ignored = m.trunc(label) == ignore_index
-    return ~is_ignored
-
-
-@formula
-def sigmoid_cross_entropy_with_logits_2(x, label, pos_weight, ignore_index, number):
-    is_positive = x > 0
-    tail = m.log1p(m.exp(m.where(is_positive, -x, x)))
-    t1 = m.where(is_positive, 1 - label, 1 - pos_weight - label) * x
-    loss = t1 + pos_weight * tail
-    is_ignored = m.trunc(label) == ignore_index
-    loss_ = loss / m.stop_gradient(m.cast(number, (x * x).dtype))
-    return m.where(is_ignored, 0, loss_)
-
-
 def kernel_2(frame):
     label, ignore_index, number, x, pos_weight, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        results = sigmoid_cross_entropy_with_logits_2_terms_1(
-            load(label, at),
-            load(ignore_index, at),
-        )
-        store(number, at, results)
+        accumulate_sum(number, at, terms_of_number_2(load(label, at), load(ignore_index, at)))
     finish(number)
     for step in range(steps(frame)):
         at = position(frame, step)
@@ -75,15 +52,6 @@ def kernel_2(frame):
 
 
 # When pos_weight is None, normalize is False.
-@formula
-def sigmoid_cross_entropy_with_logits_3(x, label, ignore_index):
-    is_positive = x > 0
-    tail = m.log1p(m.exp(m.where(is_positive, -x, x)))
-    is_ignored = m.trunc(label) == ignore_index
-    loss = m.where(is_positive, 1 - label, 0 - label) * x + 1 * tail
-    return m.where(is_ignored, 0, loss)
-
-
 def kernel_3(frame):
     x, label, ignore_index, out = operands(frame)
     for step in range(steps(frame)):
@@ -97,31 +65,11 @@ def kernel_3(frame):
 
 
 # When pos_weight is None, normalize is True.
-@formula
-def sigmoid_cross_entropy_with_logits_4_terms_1(label, ignore_index):
-    is_ignored = m.trunc(label) == ignore_index
-    return ~is_ignored
-
-
-@formula
-def sigmoid_cross_entropy_with_logits_4(x, label, ignore_index, number):
-    is_positive = x > 0
-    tail = m.log1p(m.exp(m.where(is_positive, -x, x)))
-    is_ignored = m.trunc(label) == ignore_index
-    loss = m.where(is_positive, 1 - label, 0 - label) * x + 1 * tail
-    loss_ = loss / m.stop_gradient(m.cast(number, (x * x).dtype))
-    return m.where(is_ignored, 0, loss_)
-
-
 def kernel_4(frame):
     label, ignore_index, number, x, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        results = sigmoid_cross_entropy_with_logits_4_terms_1(
-            load(label, at),
-            load(ignore_index, at),
-        )
-        store(number, at, results)
+        accumulate_sum(number, at, terms_of_number_4(load(label, at), load(ignore_index, at)))
     finish(number)
     for step in range(steps(frame)):
         at = position(frame, step)

@@ -6,22 +6,27 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import (
+    accumulate_sum,
+    finish,
+    load,
+    operands,
+    position,
+    steps,
+    store_gradient,
+)
+
+from ..formulas.sigmoid_cross_entropy_with_logits_grad import (
+    sigmoid_cross_entropy_with_logits_grad_1,
+    sigmoid_cross_entropy_with_logits_grad_2,
+    sigmoid_cross_entropy_with_logits_grad_3,
+    sigmoid_cross_entropy_with_logits_grad_4,
+    terms_of_number_2,
+    terms_of_number_4,
+)
 
 
 # When pos_weight is given, normalize is False.
-@formula
-def sigmoid_cross_entropy_with_logits_grad_1(x, label, pos_weight, out_grad, ignore_index):
-    is_positive = x > 0
-    t1 = m.exp(m.where(is_positive, -x, x))
-    is_ignored = m.trunc(label) == ignore_index
-    tail_grad = out_grad * pos_weight
-    t2 = tail_grad / (1 + t1) * t1
-    t3 = out_grad * m.where(is_positive, 1 - label, 1 - pos_weight - label)
-    return m.where(is_ignored, 0, t3 + m.where(is_positive, -t2, t2))
-
-
 def kernel_1(frame):
     x, label, pos_weight, out_grad, ignore_index, x_grad = operands(frame)
     for step in range(steps(frame)):
@@ -33,38 +38,16 @@ def kernel_1(frame):
             load(out_grad, at),
             load(ignore_index, at),
         )
-        store(x_grad, at, results)
+        store_gradient(x_grad, at, results)
     finish(x_grad)
 
 
 # When pos_weight is given, normalize is True.
-@formula
-def sigmoid_cross_entropy_with_logits_grad_2_terms_1(label, ignore_index):
-    is_ignored = m.trunc(label) == ignore_index
-    return ~is_ignored
-
-
-@formula
-def sigmoid_cross_entropy_with_logits_grad_2(x, label, pos_weight, out_grad, ignore_index, number):
-    is_positive = x > 0
-    t1 = m.exp(m.where(is_positive, -x, x))
-    is_ignored = m.trunc(label) == ignore_index
-    loss_grad = out_grad / m.stop_gradient(m.cast(number, (x * x).dtype))
-    tail_grad = loss_grad * pos_weight
-    t2 = tail_grad / (1 + t1) * t1
-    t3 = loss_grad * m.where(is_positive, 1 - label, 1 - pos_weight - label)
-    return m.where(is_ignored, 0, t3 + m.where(is_positive, -t2, t2))
-
-
 def kernel_2(frame):
     label, ignore_index, number, x, pos_weight, out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        results = sigmoid_cross_entropy_with_logits_grad_2_terms_1(
-            load(label, at),
-            load(ignore_index, at),
-        )
-        store(number, at, results)
+        accumulate_sum(number, at, terms_of_number_2(load(label, at), load(ignore_index, at)))
     finish(number)
     for step in range(steps(frame)):
         at = position(frame, step)
@@ -76,21 +59,11 @@ def kernel_2(frame):
             load(ignore_index, at),
             load(number, at),
         )
-        store(x_grad, at, results)
+        store_gradient(x_grad, at, results)
     finish(x_grad)
 
 
 # When pos_weight is None, normalize is False.
-@formula
-def sigmoid_cross_entropy_with_logits_grad_3(x, label, out_grad, ignore_index):
-    is_positive = x > 0
-    t1 = m.exp(m.where(is_positive, -x, x))
-    is_ignored = m.trunc(label) == ignore_index
-    t2 = out_grad / (1 + t1) * t1
-    t3 = out_grad * m.where(is_positive, 1 - label, 0 - label)
-    return m.where(is_ignored, 0, t3 + m.where(is_positive, -t2, t2))
-
-
 def kernel_3(frame):
     x, label, out_grad, ignore_index, x_grad = operands(frame)
     for step in range(steps(frame)):
@@ -101,37 +74,16 @@ def kernel_3(frame):
             load(out_grad, at),
             load(ignore_index, at),
         )
-        store(x_grad, at, results)
+        store_gradient(x_grad, at, results)
     finish(x_grad)
 
 
 # When pos_weight is None, normalize is True.
-@formula
-def sigmoid_cross_entropy_with_logits_grad_4_terms_1(label, ignore_index):
-    is_ignored = m.trunc(label) == ignore_index
-    return ~is_ignored
-
-
-@formula
-def sigmoid_cross_entropy_with_logits_grad_4(x, label, out_grad, ignore_index, number):
-    is_positive = x > 0
-    t1 = m.exp(m.where(is_positive, -x, x))
-    is_ignored = m.trunc(label) == ignore_index
-    loss_grad = out_grad / m.stop_gradient(m.cast(number, (x * x).dtype))
-    t2 = loss_grad / (1 + t1) * t1
-    t3 = loss_grad * m.where(is_positive, 1 - label, 0 - label)
-    return m.where(is_ignored, 0, t3 + m.where(is_positive, -t2, t2))
-
-
 def kernel_4(frame):
     label, ignore_index, number, x, out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        results = sigmoid_cross_entropy_with_logits_grad_4_terms_1(
-            load(label, at),
-            load(ignore_index, at),
-        )
-        store(number, at, results)
+        accumulate_sum(number, at, terms_of_number_4(load(label, at), load(ignore_index, at)))
     finish(number)
     for step in range(steps(frame)):
         at = position(frame, step)
@@ -142,5 +94,5 @@ def kernel_4(frame):
             load(ignore_index, at),
             load(number, at),
         )
-        store(x_grad, at, results)
+        store_gradient(x_grad, at, results)
     finish(x_grad)

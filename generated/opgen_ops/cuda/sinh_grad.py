@@ -5,18 +5,14 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def sinh_grad(x, out_grad):
-    return out_grad * m.conj(m.cosh(x))
+from ..formulas.sinh_grad import sinh_grad
 
 
 def kernel(frame):
     x, out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, sinh_grad(load(x, at), load(out_grad, at)))
+        store_gradient(x_grad, at, sinh_grad(load(x, at), load(out_grad, at)))
     finish(x_grad)

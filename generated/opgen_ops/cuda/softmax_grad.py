@@ -5,26 +5,27 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import (
+    accumulate_sum,
+    finish,
+    load,
+    operands,
+    position,
+    steps,
+    store_gradient,
+)
 
-
-@formula
-def softmax_grad_terms_1(out, out_grad):
-    return out * out_grad
-
-
-@formula
-def softmax_grad(out, out_grad, sum_1):
-    return out * (out_grad - sum_1)
+from ..formulas.softmax_grad import softmax_grad, terms_of_row_sum
 
 
 def kernel(frame):
-    out, out_grad, sum_1, x_grad = operands(frame)
+    out, out_grad, row_sum, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_1, at, softmax_grad_terms_1(load(out, at), load(out_grad, at)))
-    finish(sum_1)
+        accumulate_sum(row_sum, at, terms_of_row_sum(load(out, at), load(out_grad, at)))
+    finish(row_sum)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, softmax_grad(load(out, at), load(out_grad, at), load(sum_1, at)))
+        results = softmax_grad(load(out, at), load(out_grad, at), load(row_sum, at))
+        store_gradient(x_grad, at, results)
     finish(x_grad)

@@ -5,15 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
 
-
-@formula
-def softplus(x, beta, threshold):
-    scaled = beta * x
-    is_linear = m.real(scaled) > m.minimum(threshold, 40)
-    return m.where(is_linear, x, m.log1p(m.exp(scaled)) / beta)
+from ..formulas.softplus import softplus
 
 
 def kernel(frame):

@@ -5,18 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def softplus_grad(x, out_grad, beta, threshold):
-    scaled = beta * x
-    is_linear = m.real(scaled) > m.minimum(threshold, 40)
-    t1 = m.exp(scaled)
-    t2 = m.conj(beta)
-    scaled_grad = out_grad / t2 / m.conj(1 + t1) * m.conj(t1)
-    return m.where(is_linear, out_grad, scaled_grad * t2)
+from ..formulas.softplus_grad import softplus_grad
 
 
 def kernel(frame):
@@ -29,5 +20,5 @@ def kernel(frame):
             load(beta, at),
             load(threshold, at),
         )
-        store(x_grad, at, results)
+        store_gradient(x_grad, at, results)
     finish(x_grad)

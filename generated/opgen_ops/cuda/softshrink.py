@@ -5,14 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
 
-
-@formula
-def softshrink(x, threshold):
-    t1 = m.where(x > 0, x - threshold, x + threshold)
-    return m.where(m.abs(x) <= threshold, 0, t1)
+from ..formulas.softshrink import softshrink
 
 
 def kernel(frame):

@@ -5,18 +5,15 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def softshrink_grad(x, out_grad, threshold):
-    return m.where(m.abs(x) <= threshold, 0, out_grad)
+from ..formulas.softshrink_grad import softshrink_grad
 
 
 def kernel(frame):
     x, out_grad, threshold, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, softshrink_grad(load(x, at), load(out_grad, at), load(threshold, at)))
+        results = softshrink_grad(load(x, at), load(out_grad, at), load(threshold, at))
+        store_gradient(x_grad, at, results)
     finish(x_grad)

@@ -5,23 +5,14 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def softsign_grad(x, out_grad):
-    t1 = m.abs(x)
-    shrink = 1 / (1 + t1)
-    direction = m.sign(x)
-    across = out_grad - m.real(out_grad * m.conj(direction)) * direction
-    t2 = (out_grad * shrink + t1 * shrink * across) * shrink
-    return m.where(m.isinf(x), 0, t2)
+from ..formulas.softsign_grad import softsign_grad
 
 
 def kernel(frame):
     x, out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, softsign_grad(load(x, at), load(out_grad, at)))
+        store_gradient(x_grad, at, softsign_grad(load(x, at), load(out_grad, at)))
     finish(x_grad)

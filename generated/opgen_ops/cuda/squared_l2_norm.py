@@ -6,8 +6,8 @@ In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
 from opgen.runtime.cuda.kernel import (
+    accumulate_sum,
     finish,
-    formula,
     load,
     operands,
     position,
@@ -16,23 +16,15 @@ from opgen.runtime.cuda.kernel import (
     store,
 )
 
-
-@formula
-def squared_l2_norm_terms_1(x):
-    return x * x
-
-
-@formula
-def squared_l2_norm(sum_1):
-    return sum_1
+from ..formulas.squared_l2_norm import squared_l2_norm, terms_of_row_sum
 
 
 def kernel(frame):
-    x, sum_1, out = operands(frame)
+    x, row_sum, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_1, at, squared_l2_norm_terms_1(load(x, at)))
-    finish(sum_1)
+        accumulate_sum(row_sum, at, terms_of_row_sum(load(x, at)))
+    finish(row_sum)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        store(out, at, squared_l2_norm(load(sum_1, at)))
+        store(out, at, squared_l2_norm(load(row_sum, at)))

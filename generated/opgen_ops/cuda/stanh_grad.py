@@ -5,14 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def stanh_grad(x, out_grad, scale_a, scale_b):
-    t1 = m.tanh(scale_a * x)
-    return out_grad * m.conj(scale_b) * m.conj(1 - t1 * t1) * m.conj(scale_a)
+from ..formulas.stanh_grad import stanh_grad
 
 
 def kernel(frame):
@@ -20,5 +15,5 @@ def kernel(frame):
     for step in range(steps(frame)):
         at = position(frame, step)
         results = stanh_grad(load(x, at), load(out_grad, at), load(scale_a, at), load(scale_b, at))
-        store(x_grad, at, results)
+        store_gradient(x_grad, at, results)
     finish(x_grad)

@@ -5,61 +5,48 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
+
+from ..formulas.subtract_double_grad import (
+    subtract_double_grad_1,
+    subtract_double_grad_2,
+    subtract_double_grad_3,
+    subtract_double_grad_4,
+)
 
 
 # When grad_x_grad is given, grad_y_grad is given.
-@formula
-def subtract_double_grad_1(grad_x_grad, grad_y_grad):
-    return grad_x_grad - grad_y_grad
-
-
 def kernel_1(frame):
     grad_x_grad, grad_y_grad, grad_out_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
         results = subtract_double_grad_1(load(grad_x_grad, at), load(grad_y_grad, at))
-        store(grad_out_grad, at, results)
+        store_gradient(grad_out_grad, at, results)
     finish(grad_out_grad)
 
 
 # When grad_x_grad is given, grad_y_grad is None.
-@formula
-def subtract_double_grad_2(grad_x_grad):
-    return grad_x_grad
-
-
 def kernel_2(frame):
     grad_x_grad, grad_out_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(grad_out_grad, at, subtract_double_grad_2(load(grad_x_grad, at)))
+        store_gradient(grad_out_grad, at, subtract_double_grad_2(load(grad_x_grad, at)))
     finish(grad_out_grad)
 
 
 # When grad_x_grad is None, grad_y_grad is given.
-@formula
-def subtract_double_grad_3(grad_y_grad):
-    return -grad_y_grad
-
-
 def kernel_3(frame):
     grad_y_grad, grad_out_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(grad_out_grad, at, subtract_double_grad_3(load(grad_y_grad, at)))
+        store_gradient(grad_out_grad, at, subtract_double_grad_3(load(grad_y_grad, at)))
     finish(grad_out_grad)
 
 
 # When grad_x_grad is None, grad_y_grad is None.
-@formula
-def subtract_double_grad_4(size):
-    return 0
-
-
 def kernel_4(frame):
     size, grad_out_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(grad_out_grad, at, subtract_double_grad_4(load(size, at)))
+        store_gradient(grad_out_grad, at, subtract_double_grad_4(load(size, at)))
     finish(grad_out_grad)

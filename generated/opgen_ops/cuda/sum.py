@@ -5,10 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
 from opgen.runtime.cuda.kernel import (
+    accumulate_sum,
     finish,
-    formula,
     load,
     operands,
     position,
@@ -17,288 +16,187 @@ from opgen.runtime.cuda.kernel import (
     store,
 )
 
+from ..formulas.sum import (
+    sum_1,
+    sum_2,
+    sum_3,
+    sum_4,
+    sum_5,
+    sum_6,
+    sum_7,
+    sum_8,
+    sum_9,
+    sum_10,
+    sum_11,
+    sum_12,
+    sum_13,
+    terms_of_row_sum_1,
+    terms_of_row_sum_2,
+    terms_of_row_sum_3,
+    terms_of_row_sum_4,
+    terms_of_row_sum_5,
+    terms_of_row_sum_6,
+    terms_of_row_sum_7,
+    terms_of_row_sum_8,
+    terms_of_row_sum_9,
+    terms_of_row_sum_10,
+    terms_of_row_sum_11,
+    terms_of_row_sum_12,
+    terms_of_row_sum_13,
+)
+
 
 # When dtype is None.
-@formula
-def sum_1_terms_1(x):
-    return x
-
-
-@formula
-def sum_1(sum_1_):
-    return sum_1_
-
-
 def kernel_1(frame):
-    x, sum_1_, out = operands(frame)
+    x, row_sum, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_1_, at, sum_1_terms_1(load(x, at)))
-    finish(sum_1_)
+        accumulate_sum(row_sum, at, terms_of_row_sum_1(load(x, at)))
+    finish(row_sum)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        store(out, at, sum_1(load(sum_1_, at)))
+        store(out, at, sum_1(load(row_sum, at)))
 
 
 # When dtype is "bool".
-@formula
-def sum_2_terms_1(x):
-    return m.cast(x, "bool")
-
-
-@formula
-def sum_2(sum_1_):
-    return sum_1_
-
-
 def kernel_2(frame):
-    x, sum_1_, out = operands(frame)
+    x, row_sum, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_1_, at, sum_2_terms_1(load(x, at)))
-    finish(sum_1_)
+        accumulate_sum(row_sum, at, terms_of_row_sum_2(load(x, at)))
+    finish(row_sum)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        store(out, at, sum_2(load(sum_1_, at)))
+        store(out, at, sum_2(load(row_sum, at)))
 
 
 # When dtype is "uint8".
-@formula
-def sum_3_terms_1(x):
-    return m.cast(x, "uint8")
-
-
-@formula
-def sum_3(sum_1_):
-    return sum_1_
-
-
 def kernel_3(frame):
-    x, sum_1_, out = operands(frame)
+    x, row_sum, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_1_, at, sum_3_terms_1(load(x, at)))
-    finish(sum_1_)
+        accumulate_sum(row_sum, at, terms_of_row_sum_3(load(x, at)))
+    finish(row_sum)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        store(out, at, sum_3(load(sum_1_, at)))
+        store(out, at, sum_3(load(row_sum, at)))
 
 
 # When dtype is "int8".
-@formula
-def sum_4_terms_1(x):
-    return m.cast(x, "int8")
-
-
-@formula
-def sum_4(sum_1_):
-    return sum_1_
-
-
 def kernel_4(frame):
-    x, sum_1_, out = operands(frame)
+    x, row_sum, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_1_, at, sum_4_terms_1(load(x, at)))
-    finish(sum_1_)
+        accumulate_sum(row_sum, at, terms_of_row_sum_4(load(x, at)))
+    finish(row_sum)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        store(out, at, sum_4(load(sum_1_, at)))
+        store(out, at, sum_4(load(row_sum, at)))
 
 
 # When dtype is "int16".
-@formula
-def sum_5_terms_1(x):
-    return m.cast(x, "int16")
-
-
-@formula
-def sum_5(sum_1_):
-    return sum_1_
-
-
 def kernel_5(frame):
-    x, sum_1_, out = operands(frame)
+    x, row_sum, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_1_, at, sum_5_terms_1(load(x, at)))
-    finish(sum_1_)
+        accumulate_sum(row_sum, at, terms_of_row_sum_5(load(x, at)))
+    finish(row_sum)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        store(out, at, sum_5(load(sum_1_, at)))
+        store(out, at, sum_5(load(row_sum, at)))
 
 
 # When dtype is "int32".
-@formula
-def sum_6_terms_1(x):
-    return m.cast(x, "int32")
-
-
-@formula
-def sum_6(sum_1_):
-    return sum_1_
-
-
 def kernel_6(frame):
-    x, sum_1_, out = operands(frame)
+    x, row_sum, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_1_, at, sum_6_terms_1(load(x, at)))
-    finish(sum_1_)
+        accumulate_sum(row_sum, at, terms_of_row_sum_6(load(x, at)))
+    finish(row_sum)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        store(out, at, sum_6(load(sum_1_, at)))
+        store(out, at, sum_6(load(row_sum, at)))
 
 
 # When dtype is "int64".
-@formula
-def sum_7_terms_1(x):
-    return m.cast(x, "int64")
-
-
-@formula
-def sum_7(sum_1_):
-    return sum_1_
-
-
 def kernel_7(frame):
-    x, sum_1_, out = operands(frame)
+    x, row_sum, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_1_, at, sum_7_terms_1(load(x, at)))
-    finish(sum_1_)
+        accumulate_sum(row_sum, at, terms_of_row_sum_7(load(x, at)))
+    finish(row_sum)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        store(out, at, sum_7(load(sum_1_, at)))
+        store(out, at, sum_7(load(row_sum, at)))
 
 
 # When dtype is "float16".
-@formula
-def sum_8_terms_1(x):
-    return m.cast(x, "float16")
-
-
-@formula
-def sum_8(sum_1_):
-    return sum_1_
-
-
 def kernel_8(frame):
-    x, sum_1_, out = operands(frame)
+    x, row_sum, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_1_, at, sum_8_terms_1(load(x, at)))
-    finish(sum_1_)
+        accumulate_sum(row_sum, at, terms_of_row_sum_8(load(x, at)))
+    finish(row_sum)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        store(out, at, sum_8(load(sum_1_, at)))
+        store(out, at, sum_8(load(row_sum, at)))
 
 
 # When dtype is "bfloat16".
-@formula
-def sum_9_terms_1(x):
-    return m.cast(x, "bfloat16")
-
-
-@formula
-def sum_9(sum_1_):
-    return sum_1_
-
-
 def kernel_9(frame):
-    x, sum_1_, out = operands(frame)
+    x, row_sum, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_1_, at, sum_9_terms_1(load(x, at)))
-    finish(sum_1_)
+        accumulate_sum(row_sum, at, terms_of_row_sum_9(load(x, at)))
+    finish(row_sum)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        store(out, at, sum_9(load(sum_1_, at)))
+        store(out, at, sum_9(load(row_sum, at)))
 
 
 # When dtype is "float32".
-@formula
-def sum_10_terms_1(x):
-    return m.cast(x, "float32")
-
-
-@formula
-def sum_10(sum_1_):
-    return sum_1_
-
-
 def kernel_10(frame):
-    x, sum_1_, out = operands(frame)
+    x, row_sum, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_1_, at, sum_10_terms_1(load(x, at)))
-    finish(sum_1_)
+        accumulate_sum(row_sum, at, terms_of_row_sum_10(load(x, at)))
+    finish(row_sum)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        store(out, at, sum_10(load(sum_1_, at)))
+        store(out, at, sum_10(load(row_sum, at)))
 
 
 # When dtype is "float64".
-@formula
-def sum_11_terms_1(x):
-    return m.cast(x, "float64")
-
-
-@formula
-def sum_11(sum_1_):
-    return sum_1_
-
-
 def kernel_11(frame):
-    x, sum_1_, out = operands(frame)
+    x, row_sum, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_1_, at, sum_11_terms_1(load(x, at)))
-    finish(sum_1_)
+        accumulate_sum(row_sum, at, terms_of_row_sum_11(load(x, at)))
+    finish(row_sum)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        store(out, at, sum_11(load(sum_1_, at)))
+        store(out, at, sum_11(load(row_sum, at)))
 
 
 # When dtype is "complex64".
-@formula
-def sum_12_terms_1(x):
-    return m.cast(x, "complex64")
-
-
-@formula
-def sum_12(sum_1_):
-    return sum_1_
-
-
 def kernel_12(frame):
-    x, sum_1_, out = operands(frame)
+    x, row_sum, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_1_, at, sum_12_terms_1(load(x, at)))
-    finish(sum_1_)
+        accumulate_sum(row_sum, at, terms_of_row_sum_12(load(x, at)))
+    finish(row_sum)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        store(out, at, sum_12(load(sum_1_, at)))
+        store(out, at, sum_12(load(row_sum, at)))
 
 
 # When dtype is "complex128".
-@formula
-def sum_13_terms_1(x):
-    return m.cast(x, "complex128")
-
-
-@formula
-def sum_13(sum_1_):
-    return sum_1_
-
-
 def kernel_13(frame):
-    x, sum_1_, out = operands(frame)
+    x, row_sum, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(sum_1_, at, sum_13_terms_1(load(x, at)))
-    finish(sum_1_)
+        accumulate_sum(row_sum, at, terms_of_row_sum_13(load(x, at)))
+    finish(row_sum)
     for step in range(row_results(frame)):
         at = position(frame, step)
-        store(out, at, sum_13(load(sum_1_, at)))
+        store(out, at, sum_13(load(row_sum, at)))

@@ -5,17 +5,14 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def sum_grad(out_grad):
-    return out_grad
+from ..formulas.sum_grad import sum_grad
 
 
 def kernel(frame):
     out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, sum_grad(load(out_grad, at)))
+        store_gradient(x_grad, at, sum_grad(load(out_grad, at)))
     finish(x_grad)

@@ -5,23 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
 
-
-@formula
-def tanh_shrink(x):
-    square = x * x
-    t1 = 323 + square * 1
-    t2 = 15 * t1 + square * 19
-    t3 = 13 * t2 + square * t1
-    t4 = 11 * t3 + square * t2
-    t5 = 9 * t4 + square * t3
-    t6 = 7 * t5 + square * t4
-    lower = 5 * t6 + square * t5
-    upper = 3 * lower + square * t6
-    t7 = square * lower
-    return m.where(square < 1, x * (t7 / (upper + t7)), x - m.tanh(x))
+from ..formulas.tanh_shrink import tanh_shrink
 
 
 def kernel(frame):

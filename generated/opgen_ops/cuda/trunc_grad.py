@@ -5,17 +5,14 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def trunc_grad(out_grad):
-    return 0
+from ..formulas.trunc_grad import trunc_grad
 
 
 def kernel(frame):
     out_grad, input_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(input_grad, at, trunc_grad(load(out_grad, at)))
+        store_gradient(input_grad, at, trunc_grad(load(out_grad, at)))
     finish(input_grad)

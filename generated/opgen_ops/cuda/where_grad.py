@@ -5,15 +5,9 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen import math as m
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
 
-
-@formula
-def where_grad(condition, out_grad):
-    x_grad = m.where(condition, out_grad, 0)
-    y_grad = m.where(condition, 0, out_grad)
-    return x_grad, y_grad
+from ..formulas.where_grad import where_grad
 
 
 def kernel(frame):
@@ -21,7 +15,7 @@ def kernel(frame):
     for step in range(steps(frame)):
         at = position(frame, step)
         results = where_grad(load(condition, at), load(out_grad, at))
-        store(x_grad, at, results[0])
-        store(y_grad, at, results[1])
+        store_gradient(x_grad, at, results[0])
+        store_gradient(y_grad, at, results[1])
     finish(x_grad)
     finish(y_grad)

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from opgen.runtime import layouts
-from opgen.runtime.cpu import buffers
-from opgen.runtime.device import Device, Program, Slots
-from opgen.runtime.jit.undisturbed import import_whole
-from opgen.runtime.job import Job, Layout
-from opgen.runtime.meta import Meta
-from opgen.runtime.overlap import overlaps_itself
+from opgen.language.meta import Meta
+from opgen.runtime.cpu.engine import buffers
+from opgen.runtime.schedule.device import Device, Program, Slots
+from opgen.runtime.schedule.job import Job, Storage
+from opgen.runtime.schedule.overlap import overlaps_itself
+from opgen.undisturbed import import_whole
 
 
 class Cpu(Device):
@@ -61,8 +60,8 @@ class Cpu(Device):
             return "has elements that share memory"
         return None
 
-    def layout(self, array: Any) -> Layout:
-        return Layout(array.strides, swapped=not array.dtype.isnative)
+    def layout(self, array: Any) -> Storage:
+        return Storage(array.strides, swapped=not array.dtype.isnative)
 
     def allocator(self, meta: Meta, order: tuple[int, ...], like: Any) -> Callable[[], Any]:
         stored, size = tuple(meta.shape[axis] for axis in order), meta.size * meta.dtype.itemsize
@@ -75,16 +74,18 @@ class Cpu(Device):
         axes = tuple(map(order.index, range(meta.ndim)))
         return allocate if order == tuple(sorted(order)) else lambda: allocate().transpose(axes)
 
-    def program(self, job: Job, slots: Slots) -> Program:
-        # Importing these loads LLVM, which a package that only infers shapes never needs.
-        native, program, steps = (
-            import_whole(f"opgen.runtime.cpu.{name}")
-            for name in ("native", "plan.program", "plan.steps")
-        )
+    def fingerprint(self) -> Callable[[tuple[Any, ...], Any], bytes | None]:
+        return _imported("engine.native").fingerprint()
 
-        layouts.fingerprint = native.fingerprint()
+    def program(self, job: Job, slots: Slots) -> Program:
+        program, steps = _imported("plan.program"), _imported("plan.steps")
         planned = program.plan(job)
         return Program(steps.bind(job, slots, planned.steps, planned.scratch), planned.stages)
+
+
+def _imported(name: str) -> Any:
+    """These modules load LLVM, which a package that only infers shapes never needs."""
+    return import_whole(f"opgen.runtime.cpu.{name}")
 
 
 def _is_masked(array: Any) -> bool:

@@ -2,14 +2,14 @@
 
 from typing import Literal, NamedTuple
 
-from opgen.runtime.jit.variant import Access
+from opgen.runtime.lower.access import Access
 
 # How a row ends: with a pack that may be partial, with one that moves back to overlap the pack
 # before it, or with one that happens to be full.
 Tail = Literal["partial", "overlapping", "full"]
 
 
-class Variant(NamedTuple):
+class CpuVariant(NamedTuple):
     accesses: tuple[Access, ...]
     lanes: int
     # Whether all passes run on each row in turn, with its totals in registers.

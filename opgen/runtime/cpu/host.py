@@ -10,8 +10,8 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
-from opgen.runtime.jit import cache as disk
-from opgen.runtime.jit.undisturbed import signals_held
+from opgen.runtime.lower import cache as disk
+from opgen.undisturbed import LOCK, signals_held
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,9 @@ def load(device: str, ingredients: object, build: Callable[[str], bytes]) -> int
     key = disk.key_of(device, llvmlite.__version__, llvm.get_process_triple(), host(), ingredients)
     if key in _ADDRESSES:
         return _ADDRESSES[key]
-    with disk.LOCK, signals_held():
+    with LOCK, signals_held():
         if key not in _ADDRESSES:
-            symbol = f"opgen_{key}"
+            symbol = f"opgen_{key}".replace("-", "_")
             _linker().add_object_file(
                 llvm.ObjectFileRef.from_data(disk.fetch(key, lambda: build(symbol)))
             )

@@ -1,22 +1,17 @@
-"""What a generated CPU kernel imports. `opgen.runtime.jit.staging` explains how they work.
+"""What a generated CPU kernel imports. `opgen.runtime.cpu.emit.staging` explains how they work.
 
-A kernel covers one block of its space: `rows(frame)` rows, each of `packs(frame)` SIMD vectors,
-the last of which may be partial. In a pass that gives one result per row, a row has
-`row_results(frame)` packs.
+A kernel covers one block of its space. The block has `lines(frame)` lines, and each line has
+`packs(frame)` packs, the last of which may be partial. In a pass that gives one result per row, a
+line has `row_results(frame)` packs.
 """
 
-from opgen.runtime.jit.staging import counter, finish, formula, load, operands, position, store
+from opgen.runtime.cpu.emit.staging import counter, finish, load, operands, position, store
+from opgen.runtime.format_1 import formula_mark as formula
 
-rows, packs, row_results = map(counter, ("rows", "packs", "row_results"))
+lines, packs, row_results = map(counter, ("lines", "packs", "row_results"))
+# An operand's access says how it combines values, so these names only inform the reader.
+accumulate_max = accumulate_min = accumulate_prod = accumulate_sum = store_gradient = store
+# Packages of format 1 use `rows` and `formula`.
+rows = lines
 
-__all__ = [
-    "finish",
-    "formula",
-    "load",
-    "operands",
-    "packs",
-    "position",
-    "row_results",
-    "rows",
-    "store",
-]
+__all__ = ["finish", "formula", "load", "operands", "position", "store"]

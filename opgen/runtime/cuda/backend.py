@@ -2,23 +2,22 @@
 
 import importlib.util
 from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from opgen.runtime.arguments import each, map_tensors
-from opgen.runtime.backend import Outs, Run
-from opgen.runtime.backends import BackendError
-from opgen.runtime.cuda import dlpack, driver
-from opgen.runtime.cuda.dlpack import Borrowed, DLPack
-from opgen.runtime.cuda.gpu import Gpu, View
-from opgen.runtime.cuda.launch import Launch
-from opgen.runtime.cuda.libraries import CuPy, Library, Torch, instance, kind_of
-from opgen.runtime.meta import Meta
-
-if TYPE_CHECKING:
-    from opgen.runtime.op import Op
+from opgen.language.meta import Meta
+from opgen.runtime.call.arguments import each, map_tensors
+from opgen.runtime.call.arrays import Needs, Outs, Run
+from opgen.runtime.call.package import BaseOp
+from opgen.runtime.call.registry import BackendError
+from opgen.runtime.cuda.engine import dlpack, driver
+from opgen.runtime.cuda.engine.dlpack import Borrowed, DLPack
+from opgen.runtime.cuda.engine.launch import CudaLaunch
+from opgen.runtime.cuda.engine.libraries import CuPyArrays, Library, TorchArrays, instance, kind_of
+from opgen.runtime.cuda.engine.view import View
+from opgen.runtime.cuda.gpu import Gpu
 
 
 def _library(array: Any) -> Library:
@@ -42,12 +41,10 @@ class Cuda(Gpu):
         return _library(array), _library(array).device(array)
 
     def as_array(self, array: Any) -> Any:
-        is_lazy = kind_of(array) is Torch and (array.is_conj() or array.is_neg())
+        is_lazy = kind_of(array) is TorchArrays and (array.is_conj() or array.is_neg())
         return array.resolve_conj().resolve_neg() if is_lazy else array
 
-    def plan(
-        self, op: "Op", args: tuple[Any, ...], outs: Outs, needs: Sequence[bool] | None
-    ) -> Run:
+    def plan(self, op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Run:
         if reason := self.why_unavailable():
             raise BackendError(f"{op.name} cannot run on a GPU: {reason}")
         named = [
@@ -57,11 +54,11 @@ class Cuda(Gpu):
         arrays = [(name, item) for name, value in named for item in each(value) if self.owns(item)]
         kinds = {DLPack if isinstance(item, Borrowed) else kind_of(item) for _, item in arrays}
         if len(kinds) > 1 or None in kinds:
-            return self._plan_borrowing(op, outs, None if needs is None else tuple(needs))
+            return self._plan_borrowing(op, outs, needs)
         _check_one_device(op, arrays)
         return super().plan(op, args, outs, needs)
 
-    def _plan_borrowing(self, op: "Op", outs: Outs, needs: tuple[bool, ...] | None) -> Run:
+    def _plan_borrowing(self, op: BaseOp, outs: Outs, needs: tuple[bool, ...] | None) -> Run:
         """For another library's arrays, or a mix: each is exported once, and the op runs anew."""
         for position, output in enumerate(op.outputs):
             is_wanted = not output.intermediate and (needs is None or needs[position])
@@ -100,13 +97,13 @@ class Cuda(Gpu):
         return _library(array).to_numpy(array)
 
     def executor(
-        self, launches: Sequence[Launch], temporaries: Sequence[int], arrays: Sequence[Any]
+        self, launches: Sequence[CudaLaunch], temporaries: Sequence[int], arrays: Sequence[Any]
     ) -> Callable[..., None]:
         library = _library(arrays[0])
         return library.executor(launches, temporaries, library.device(arrays[0]))
 
 
-def _check_one_device(op: "Op", arrays: Sequence[tuple[str, Any]]) -> None:
+def _check_one_device(op: BaseOp, arrays: Sequence[tuple[str, Any]]) -> None:
     names = {_library(array).device(array): name for name, array in reversed(arrays)}
     if len(names) > 1:
         places = " and ".join(f"{names[device]} is on cuda:{device}" for device in sorted(names))
@@ -116,7 +113,7 @@ def _check_one_device(op: "Op", arrays: Sequence[tuple[str, Any]]) -> None:
 def _default_library() -> Library:
     """PyTorch also comes in a build that has no CUDA, and CuPy does not."""
     if importlib.util.find_spec("torch") and importlib.import_module("torch").cuda.is_available():
-        return instance(Torch)
+        return instance(TorchArrays)
     if importlib.util.find_spec("cupy"):
-        return instance(CuPy)
+        return instance(CuPyArrays)
     raise BackendError("arrays on a GPU are made by PyTorch for CUDA or by CuPy: install either")

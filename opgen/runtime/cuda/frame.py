@@ -8,7 +8,8 @@ its whole array is one row, or else each line along its innermost axis is.
 from functools import cache
 from typing import Any, NamedTuple
 
-from opgen.runtime.jit.variant import Access
+from opgen.language.operands import Operand
+from opgen.runtime.lower.access import Access
 
 WARP = 32
 # A block of up to this many threads can give each one the most registers that a thread may have.
@@ -24,7 +25,7 @@ TABLE_SIZES = (256, 4088)
 class Use(NamedTuple):
     """How a kernel reaches one operand."""
 
-    key: str
+    operand: Operand
     access: Access
     # The spaces along which its elements change.
     spaces: tuple[str, ...] = ()
@@ -52,7 +53,7 @@ class Team(NamedTuple):
         return self.threads // self.group
 
 
-class Variant(NamedTuple):
+class CudaVariant(NamedTuple):
     uses: tuple[Use, ...]
     team: Team
     # The elements in a pack, and the space whose innermost axis a pack lies along.
@@ -60,9 +61,9 @@ class Variant(NamedTuple):
     inner: str
     kept_rank: int
     walked_rank: int
-    # Where rows start or end off the boundary of a pack, the key of the operand whose address
+    # Where rows start or end off the boundary of a pack, the operand whose address
     # settles how many elements at each end are handled one by one.
-    lead: str | None = None
+    lead: Operand | None = None
     # Whether a block takes one set of rows after another, as it does to total their columns.
     repeats: bool = False
     # Whether counts and offsets need 64 bits.
@@ -83,8 +84,8 @@ class Variant(NamedTuple):
 
 
 @cache
-def parameters(variant: Variant) -> tuple[Any, ...]:
-    """The name of each parameter. An operand's name is a tuple that begins with its key."""
+def parameters(variant: CudaVariant) -> tuple[Any, ...]:
+    """The name of each parameter. An operand's name is a tuple that begins with the operand."""
     names: list[Any] = [space for space in (KEPT, WALKED) if variant.rank(space)]
     if variant.team.is_chunked:
         names += ["span"] * variant.team.loops
@@ -96,13 +97,13 @@ def parameters(variant: Variant) -> tuple[Any, ...]:
             names += ("size", space, axis), ("magic", ("size", space, axis))
     for use in variant.uses:
         if use.access.mode == "immediate":
-            names += (use.key, "low"), (use.key, "high")
+            names += (use.operand, "low"), (use.operand, "high")
             continue
         axes = [(space, axis) for space in use.spaces for axis in range(variant.rank(space))]
-        names += [(use.key, "address")] * (use.access.mode != "index")
-        names += [(use.key, *axis) for axis in axes if not variant.has_unit_stride(use, *axis)]
-        names += [(use.key, "step"), (use.key, "extent")] * (use.access.mode == "row")
-        names += [(use.key, "part")] * use.is_partial
+        names += [(use.operand, "address")] * (use.access.mode != "index")
+        names += [(use.operand, *axis) for axis in axes if not variant.has_unit_stride(use, *axis)]
+        names += [(use.operand, "step"), (use.operand, "extent")] * (use.access.mode == "gather")
+        names += [(use.operand, "part")] * use.is_partial
     return tuple(names)
 
 

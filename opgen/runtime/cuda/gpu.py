@@ -1,6 +1,5 @@
 """What running CUDA kernels takes, on a real GPU or an emulated one."""
 
-import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
@@ -9,44 +8,26 @@ from dataclasses import replace
 from functools import cache, cached_property, partial
 from itertools import combinations
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from opgen.runtime import dtypes
-from opgen.runtime.backend import Outs, Run
-from opgen.runtime.call import Call
+from opgen.language import dtypes
+from opgen.language.meta import Meta
+from opgen.runtime.call.arrays import Outs, Run
+from opgen.runtime.call.resolve import Call
+from opgen.runtime.cuda.engine.launch import CudaLaunch
+from opgen.runtime.cuda.engine.view import View
 from opgen.runtime.cuda.frame import PACK_BYTES
-from opgen.runtime.cuda.launch import Launch
-from opgen.runtime.cuda.plan.schedule import Schedule, copy_job
+from opgen.runtime.cuda.plan.program import Planner, copy_job
 from opgen.runtime.cuda.plan.tables import Pending, joined
-from opgen.runtime.device import Device, Program, Slots
-from opgen.runtime.job import Job, Layout, Operand, Role, aligned_strides
-from opgen.runtime.meta import Meta, Shape
-from opgen.runtime.overlap import Guarded, overlaps_itself
+from opgen.runtime.schedule.device import Device, Program, Slots
+from opgen.runtime.schedule.job import Job, Placement, Role, Storage, aligned_strides
+from opgen.runtime.schedule.overlap import Guarded, overlaps_itself
 
 # While `Gpu.together` makes a call, the launches that the call has asked for so far.
 _PENDING: ContextVar[list[Pending] | None] = ContextVar("pending", default=None)
 _MOST_COPIERS = 1024
-
-
-class View(NamedTuple):
-    address: int
-    meta: Meta
-    # In bytes.
-    strides: Shape
-    is_read_only: bool = False
-
-    @property
-    def bounds(self) -> tuple[int, int]:
-        """The first byte of the array, and the one after its last."""
-        if math.prod(self.meta.shape) == 0:
-            return self.address, self.address
-        spans = [
-            stride * (size - 1) for size, stride in zip(self.meta.shape, self.strides, strict=True)
-        ]
-        low, high = (sum(span for span in spans if (span < 0) == side) for side in (True, False))
-        return self.address + low, self.address + high + dtypes.itemsize(self.meta.dtype_name)
 
 
 class Gpu(Device, ABC):
@@ -67,7 +48,7 @@ class Gpu(Device, ABC):
 
     @abstractmethod
     def executor(
-        self, launches: Sequence[Launch], temporaries: Sequence[int], arrays: Sequence[Any]
+        self, launches: Sequence[CudaLaunch], temporaries: Sequence[int], arrays: Sequence[Any]
     ) -> Callable[..., None]:
         """A function of a call's values that makes these temporaries and runs these launches.
 
@@ -77,7 +58,7 @@ class Gpu(Device, ABC):
     def meta(self, array: Any) -> Meta:
         return self.view(array).meta
 
-    def layout(self, array: Any) -> Layout:
+    def layout(self, array: Any) -> Storage:
         view = self.view(array)
         name = view.meta.dtype_name
         word = dtypes.itemsize(dtypes.REAL_PART.get(name, name))
@@ -86,7 +67,7 @@ class Gpu(Device, ABC):
         )
         if any(step % word for step in (view.address, *steps)):
             raise ValueError(f"a {name} array on a GPU must be aligned to {word} bytes")
-        return Layout(view.strides)
+        return Storage(view.strides)
 
     def empty(self, meta: Meta, like: Any) -> Any:
         return self.allocator(meta, tuple(range(meta.ndim)), like)()
@@ -141,12 +122,12 @@ class Gpu(Device, ABC):
     def _phases(self, values: Sequence[Any]) -> dict[int, int]:
         return {k: self.view(v).address % PACK_BYTES for k, v in enumerate(values) if self.owns(v)}
 
-    def _planned(self, job: Job, values: Sequence[Any]) -> tuple[Schedule, Callable[..., None]]:
-        """A job's schedule, and the function of a call's values that runs it or puts it off."""
-        schedule_of = partial(Schedule.of, job, len(values), self._phases(values))
-        schedule, general = schedule_of(), cache(partial(schedule_of, is_general=True))
+    def _planned(self, job: Job, values: Sequence[Any]) -> tuple[Planner, Callable[..., None]]:
+        """A job's planner, and the function of a call's values that runs it or puts it off."""
+        planner_of = partial(Planner.of, job, len(values), self._phases(values))
+        planner, general = planner_of(), cache(partial(planner_of, is_general=True))
         arrays = [value for value in values if self.owns(value)]
-        launch = self.executor(schedule.launches, schedule.temporaries, arrays)
+        launch = self.executor(planner.launches, planner.temporaries, arrays)
 
         def execute(*values: Any) -> None:
             if (pending := _PENDING.get()) is None:
@@ -154,7 +135,7 @@ class Gpu(Device, ABC):
             else:
                 pending.append(Pending(general().launches, values, general().temporaries))
 
-        return schedule, execute
+        return planner, execute
 
     def together(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
         """Launches of the same kernel become one, which reads a table of their parameters."""
@@ -176,42 +157,42 @@ class Gpu(Device, ABC):
         return results
 
     def program(self, job: Job, slots: Slots) -> Program:
-        schedule, execute = self._planned(job, slots.values)
-        return Program(_runner(execute, job, slots), schedule.stages)
+        planner, execute = self._planned(job, slots.values)
+        return Program(_runner(execute, job, slots), planner.stages)
 
-    def _operand(self, role: Role, slot: int, array: Any) -> Operand:
+    def _placement(self, role: Role, slot: int, array: Any) -> Placement:
         meta = self.meta(array)
         strides = aligned_strides(meta.shape, self.layout(array).strides, meta.shape)
         name = meta.dtype_name
-        return Operand(role, slot, name, dtypes.computed_as(name), meta.shape, strides)
+        return Placement(role, slot, name, dtypes.computed_as(name), meta.shape, strides)
 
     @cached_property
     def _copiers(self) -> dict[Hashable, Callable[..., None]]:
         return {}
 
-    def _assign(self, target: Any, source: Any, given: Operand) -> None:
+    def _assign(self, target: Any, source: Any, given: Placement) -> None:
         """Composites copy at every call, so the plan of a copy is kept like that of an op."""
-        operands, values = (given, self._operand("output", 1, target)), (source, target)
-        key = operands, tuple(self._phases(values).items()), self.place(target)
+        placements, values = (given, self._placement("output", 1, target)), (source, target)
+        key = placements, tuple(self._phases(values).items()), self.place(target)
         if (execute := self._copiers.get(key)) is None:
             if len(self._copiers) >= _MOST_COPIERS:
                 self._copiers.clear()
-            execute = self._copiers[key] = self._planned(copy_job(*operands), values)[1]
+            execute = self._copiers[key] = self._planned(copy_job(*placements), values)[1]
         execute(*values)
 
     def copy(self, target: Any, source: Any) -> None:
-        self._assign(target, source, self._operand("tensor", 0, source))
+        self._assign(target, source, self._placement("tensor", 0, source))
 
     def full(self, meta: Meta, number: Any, like: Any) -> Any:
         """The number travels as a parameter, so nothing waits and a CUDA graph can capture it."""
         target = self.empty(meta, like)
-        given = replace(self._operand("number", 0, target), strides=(0,) * meta.ndim)
+        given = replace(self._placement("number", 0, target), strides=(0,) * meta.ndim)
         self._assign(target, np.array(number, meta.dtype), given)
         return target
 
 
 def _runner(execute: Callable[..., None], job: Job, slots: Slots) -> Run:
-    wanted = {job.operands[key].slot for key in job.outputs}
+    wanted = {job.placements[output].slot for output in job.outputs}
     makers = [
         slots.makers.get(slot) if slot in wanted else lambda: None
         for slot in range(slots.arguments, len(slots.values))

@@ -9,17 +9,18 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
-from opgen.runtime import dtypes
-from opgen.runtime.symbols import Primitive, Symbol
+from opgen.language import dtypes
+from opgen.language.operands import Operand
+from opgen.language.symbols import Primitive, Symbol
 
 
 class Read(NamedTuple):
-    """An element of the operand that has this key."""
+    """An element of an operand."""
 
-    key: str
+    operand: Operand
 
 
-class Constant(NamedTuple):
+class Number(NamedTuple):
     """A Python number that is stored or totalled as it is. The number is the node's argument."""
 
 
@@ -49,12 +50,12 @@ class Field(NamedTuple):
     number: int
 
 
-class Node(Symbol):
+class Expr(Symbol):
     """Use `node` to make one. Its arguments are nodes, Python numbers and names of dtypes."""
 
     def __init__(self, op: Any, args: tuple[Any, ...], type: str, dtype: str, digest: str) -> None:
         self.op, self.args, self.type, self.dtype, self.digest = op, args, type, dtype, digest
-        self.inputs = tuple(arg for arg in args if isinstance(arg, Node))
+        self.inputs = tuple(arg for arg in args if isinstance(arg, Expr))
         # How many sweeps over a row must end before its value is known.
         self.depth: int = max((source.depth for source in self.inputs), default=0) + self.is_total
 
@@ -65,33 +66,33 @@ class Node(Symbol):
     def is_total(self) -> bool:
         return isinstance(self.op, Total)
 
-    def apply(self, primitive: Primitive, args: tuple[Any, ...]) -> "Node":
+    def apply(self, primitive: Primitive, args: tuple[Any, ...]) -> "Expr":
         return node(primitive, args, primitive.signature(args)[1])
 
 
-_NODES: dict[str, Node] = {}
+_NODES: dict[str, Expr] = {}
 
 
-def node(op: Any, args: tuple[Any, ...], type: str, dtype: str | None = None) -> Node:
+def node(op: Any, args: tuple[Any, ...], type: str, dtype: str | None = None) -> Expr:
     """`dtype` is what `x.dtype` gives in a formula: for an operand, the dtype of its array."""
     dtype = dtype or dtypes.WEAK.get(type, type)
     digest = hashlib.sha256(repr((op, args, type, dtype)).encode()).hexdigest()[:32]
-    return _NODES.setdefault(digest, Node(op, args, type, dtype, digest))
+    return _NODES.setdefault(digest, Expr(op, args, type, dtype, digest))
 
 
-def as_node(value: Any) -> Node:
-    if isinstance(value, Node):
+def as_node(value: Any) -> Expr:
+    if isinstance(value, Expr):
         return value
-    return node(Constant(), (value,), dtypes.type_of_number(value))
+    return node(Number(), (value,), dtypes.type_of_number(value))
 
 
-def total(accumulator: Any, terms: tuple[Node, ...], type: str, *given: Any) -> Node:
+def total(accumulator: Any, terms: tuple[Expr, ...], type: str, *given: Any) -> Expr:
     return node(Result(), (node(Total(accumulator), terms, type), *given), type)
 
 
 class Store(NamedTuple):
-    key: str
-    value: Node
+    operand: Operand
+    value: Expr
     # What has one element of the operand: each position, each row, or each column of the rows.
     place: Literal["element", "row", "column"] = "element"
 
@@ -99,9 +100,9 @@ class Store(NamedTuple):
 Stores = tuple[Store, ...]
 
 
-def ordered(roots: Iterable[Node], known: Collection[Node] = frozenset()) -> list[Node]:
+def ordered(roots: Iterable[Expr], known: Collection[Expr] = frozenset()) -> list[Expr]:
     """The nodes that `roots` need, each after its inputs. The search ends at those in `known`."""
-    done: dict[Node, None] = {}
+    done: dict[Expr, None] = {}
     pending = [(root, False) for root in reversed(list(roots))]
     while pending:
         current, is_ready = pending.pop()
@@ -112,48 +113,48 @@ def ordered(roots: Iterable[Node], known: Collection[Node] = frozenset()) -> lis
     return list(done)
 
 
-def first_met(roots: Sequence[Node], stops: Collection[Node]) -> list[Node]:
+def first_met(roots: Sequence[Expr], stops: Collection[Expr]) -> list[Expr]:
     """The nodes of `stops` that `roots` reach without passing through another of them."""
     used = (source for found in ordered(roots, stops) for source in found.inputs)
     return [found for found in dict.fromkeys((*roots, *used)) if found in stops]
 
 
 @cache
-def nodes_of(stores: Stores) -> tuple[Node, ...]:
+def nodes_of(stores: Stores) -> tuple[Expr, ...]:
     return tuple(ordered(store.value for store in stores))
 
 
 @cache
-def reads_of(stores: Stores) -> tuple[str, ...]:
-    return tuple(found.op.key for found in nodes_of(stores) if isinstance(found.op, Read))
+def reads_of(stores: Stores) -> tuple[Operand, ...]:
+    return tuple(found.op.operand for found in nodes_of(stores) if isinstance(found.op, Read))
 
 
-def totals_of(stores: Stores) -> list[Node]:
+def totals_of(stores: Stores) -> list[Expr]:
     return [found for found in nodes_of(stores) if found.is_total]
 
 
-def rewritten(stores: Stores, change: Callable[[Node, Node], Node]) -> Stores:
+def rewritten(stores: Stores, change: Callable[[Expr, Expr], Expr]) -> Stores:
     """Replaces each node by `change(node, rebuilt)`, where `rebuilt` has its replaced inputs."""
-    done: dict[Node, Node] = {}
+    done: dict[Expr, Expr] = {}
     for old in nodes_of(stores):
-        args = tuple(done[arg] if isinstance(arg, Node) else arg for arg in old.args)
+        args = tuple(done[arg] if isinstance(arg, Expr) else arg for arg in old.args)
         is_same = all(done[source] is source for source in old.inputs)
         done[old] = change(old, old if is_same else node(old.op, args, old.type, old.dtype))
     return tuple(store._replace(value=done[store.value]) for store in stores)
 
 
-def replaced(stores: Stores, replacements: Mapping[Node, Node]) -> Stores:
+def replaced(stores: Stores, replacements: Mapping[Expr, Expr]) -> Stores:
     return rewritten(stores, lambda old, new: replacements.get(old, new))
 
 
-def varying(stores: Stores, keys: Collection[str]) -> set[Node]:
-    """The nodes that change along a row, given the keys of the operands that do."""
-    found: set[Node] = set()
+def varying(stores: Stores, operands: Collection[Operand]) -> set[Expr]:
+    """The nodes that change along a row, given the operands that do."""
+    found: set[Expr] = set()
     for current in nodes_of(stores):
         if current.is_total:
             changes = current.op.is_column
         elif isinstance(current.op, Read):
-            changes = current.op.key in keys
+            changes = current.op.operand in operands
         else:
             changes = not found.isdisjoint(current.inputs)
         if changes:
@@ -164,11 +165,11 @@ def varying(stores: Stores, keys: Collection[str]) -> set[Node]:
 class Sweep(NamedTuple):
     """One walk along a row: the totals that it accumulates, and the elements that it stores."""
 
-    totals: tuple[Node, ...]
+    totals: tuple[Expr, ...]
     stores: Stores
 
     @property
-    def roots(self) -> list[Node]:
+    def roots(self) -> list[Expr]:
         terms = (term for found in self.totals for term in found.inputs)
         return [*terms, *(store.value for store in self.stores)]
 
@@ -190,7 +191,7 @@ def sweeps_of(stores: Stores, is_late: bool = False) -> tuple[Sweep, ...]:
     )
 
 
-def _deadlines(stores: Stores, count: int) -> dict[Node, int]:
+def _deadlines(stores: Stores, count: int) -> dict[Expr, int]:
     """The last sweep in which each node may be computed. Sweeps count from 1."""
     when = dict.fromkeys(nodes_of(stores), count + 1)
     when |= {store.value: count for store in stores if store.place == "element"}

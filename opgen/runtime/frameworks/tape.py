@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from opgen.runtime.arguments import each, map_tensors
-from opgen.runtime.autodiff import Link, link_of
-from opgen.runtime.backend import Backend, Outs
-from opgen.runtime.op import Op
-from opgen.runtime.package import python_name
+from opgen.runtime.call.arguments import each, map_tensors
+from opgen.runtime.call.arrays import Needs, Outs
+from opgen.runtime.call.autodiff import Link, link_of
+from opgen.runtime.call.backend import Backend
+from opgen.runtime.call.package import BaseOp, python_name
+from opgen.runtime.call.resolve import infer
 from opgen.runtime.spec import Case, Formula
 
-Needs = tuple[bool, ...] | None
 # Runs an op on its arguments, unseen by autograd.
-Compute = Callable[[Op, tuple[Any, ...], Outs, Needs], Sequence[Any]]
+Compute = Callable[[BaseOp, tuple[Any, ...], Outs, Needs], Sequence[Any]]
 _SLOT = object()
 
 
@@ -25,7 +25,7 @@ class Differentiable(Backend):
     """The back end of a framework that has autograd."""
 
     def derive(
-        self, op: Op, args: Sequence[Any], incoming: Sequence[Any], wanted: Sequence[bool]
+        self, op: BaseOp, args: Sequence[Any], incoming: Sequence[Any], wanted: Sequence[bool]
     ) -> Sequence[Any]:
         """A gradient per tensor input, where no backward entry gives one."""
         reason = f"{op.backward} leaves out a derivative" if op.backward else op.no_gradient
@@ -34,7 +34,7 @@ class Differentiable(Backend):
     def tensors_in(self, values: Iterable[Any]) -> list[Any]:
         return [item for value in values for item in each(value) if self.owns(item)]
 
-    def link(self, op: Op, args: Sequence[Any]) -> Link | None:
+    def link(self, op: BaseOp, args: Sequence[Any]) -> Link | None:
         """The backward entry that differentiates a call, if one does."""
         # Paddle's abs_double_grad has no x_grad, which is zero only for a real x.
         left_out = self.tensors_in(args[position] for position in _left_out(op))
@@ -42,7 +42,7 @@ class Differentiable(Backend):
             return None
         return link_of(op)
 
-    def spare(self, op: Op, args: tuple[Any, ...], targets: Sequence[Any]) -> tuple[Any, ...]:
+    def spare(self, op: BaseOp, args: tuple[Any, ...], targets: Sequence[Any]) -> tuple[Any, ...]:
         """The arguments, with a copy of each that the gradient reads and the call overwrites."""
 
         def spared(item: Any) -> Any:
@@ -61,7 +61,7 @@ class Differentiable(Backend):
         return [result if out is None or result is None else out for out, result in pairs]
 
 
-def is_derived(op: Op) -> bool:
+def is_derived(op: BaseOp) -> bool:
     """Whether an op with no backward entry is differentiated all the same, from its own kernel.
 
     A gradient is, and so is a formula that has no entry at all, which only composites call.
@@ -70,7 +70,7 @@ def is_derived(op: Op) -> bool:
 
 
 @cache
-def _left_out(op: Op) -> list[int]:
+def _left_out(op: BaseOp) -> list[int]:
     """The tensors that a gradient's formula reads, and that the next entry has no output for."""
     if op.forward is None or op.backward is None or not isinstance(op.kernel, Formula):
         return []
@@ -78,12 +78,12 @@ def _left_out(op: Op) -> list[int]:
     return [
         position
         for position, arg in enumerate(op.tensors)
-        if not link_of(op).gives(position) and any(arg.name in case.operands for case in cases)
+        if not link_of(op).gives(position) and any(arg.name in case.inputs for case in cases)
     ]
 
 
 @cache
-def _saves(op: Op, link: Link | None) -> tuple[bool, ...]:
+def _saves(op: BaseOp, link: Link | None) -> tuple[bool, ...]:
     """For each argument and then each output, whether the gradient reads it as a tensor."""
     if link is None:
         reads = [is_derived(op) and arg.is_tensor and not arg.shape_only for arg in op.args]
@@ -94,7 +94,7 @@ def _saves(op: Op, link: Link | None) -> tuple[bool, ...]:
 
 
 @cache
-def _constant_outputs(op: Op) -> list[int]:
+def _constant_outputs(op: BaseOp) -> list[int]:
     """Outputs for which the entry takes no gradient. Only a copy saved for it stays on the tape."""
     if op.backward is None or op.forward is not None:
         return []
@@ -104,7 +104,7 @@ def _constant_outputs(op: Op) -> list[int]:
 class Tape:
     """One recorded call. It holds no tensor itself: those go through the framework's own saving."""
 
-    def __init__(self, backend: Differentiable, op: Op, compute: Compute, needs: Needs) -> None:
+    def __init__(self, backend: Differentiable, op: BaseOp, compute: Compute, needs: Needs) -> None:
         self.backend, self.op, self.compute, self.needs = backend, op, compute, needs
 
     def flatten(self, args: Sequence[Any]) -> list[Any]:
@@ -176,7 +176,7 @@ class Tape:
                 continue
             result = results[k]
             if result is None:
-                result = list(self.op.infer(args).outputs.values())[k]
+                result = list(infer(self.op, args).outputs.values())[k]
             given = iter(each(grad))
             complete[k] = map_tensors(
                 lambda item, given=given: (  # type: ignore[misc]

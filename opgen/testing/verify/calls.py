@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from opgen.runtime.arguments import each, map_tensors
-from opgen.runtime.backend import Backend
-from opgen.runtime.meta import Meta
+from opgen.language.meta import Meta
+from opgen.runtime.call.arguments import each, map_tensors
+from opgen.runtime.call.backend import Backend
 from opgen.testing.verify import oracle
 from opgen.testing.verify.compare import compare, same_bits
 from opgen.testing.verify.layouts import CONTIGUOUS, place

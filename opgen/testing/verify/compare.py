@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from opgen.runtime import dtypes
-from opgen.runtime.meta import Meta
+from opgen.language import dtypes
+from opgen.language.meta import Meta
 from opgen.testing.verify.numbers import Array, convert, limits, spacing, widen
 from opgen.testing.verify.oracle import Expected
 from opgen.testing.verify.rounding import distance, fits

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from opgen import math as m
-from opgen.codegen.formulas import BoundFormula, Traced
+from opgen.codegen.traced import BoundFormula, Traced
 from opgen.formula.derive import Seed, derive
-from opgen.formula.graph import Graph, Level, Node, reachable, substitute
-from opgen.runtime import dtypes, spec
-from opgen.runtime.call import Call
-from opgen.runtime.meta import broadcast
-from opgen.runtime.symbols import POSITIONS, FormulaError
+from opgen.formula.graph import Graph, Node, reachable, substitute
+from opgen.language import dtypes
+from opgen.language.meta import broadcast
+from opgen.language.operands import Operand
+from opgen.language.symbols import FormulaError
+from opgen.runtime.call.resolve import Call
 from opgen.testing.verify import oracle
 from opgen.testing.verify.compare import element, first
 from opgen.testing.verify.numbers import Array, is_inexact, limits, name_of, wide, widen
@@ -41,9 +42,7 @@ def check_against_derived(subject: Subject, chain: list[Args]) -> None:
         raise Underivable
     call, own = lower.infer(chain[-2]), oracle.widened(chain[-1])
     outputs = subject.bound.renamed_outputs
-    incoming = dict(
-        arrays_in({spec.output_key(old): own.get(f"{new}_grad") for old, new in outputs.items()})
-    )
+    incoming = dict(arrays_in({old: own.get(f"{new}_grad") for old, new in outputs.items()}))
     wanted = {
         name: f"{subject.bound.renamed[name]}_grad"
         for name, array in arrays_in(chain[-2])
@@ -98,7 +97,8 @@ class _Derivative:
         traced = lower.traced(call)
         self.nodes = _derive(self.formula, traced, tuple(incoming), inputs)
         given = call.args | {name: args[name] for name in lower.bound.tensor_names}
-        self.evaluation = oracle.evaluation(_Uncertain, lower, call, given | incoming)
+        given |= {_seed(k): np.reshape(v, call.space.outputs[k]) for k, v in incoming.items()}
+        self.evaluation = oracle.evaluation(_Uncertain, lower, call, given)
         self.results = oracle.formula_values(lower, call, self.evaluation)
         values = [self.evaluation.value_of(node) for node in traced.outputs.values()]
         self.evaluation.run(self.nodes.values())
@@ -110,8 +110,11 @@ class _Derivative:
 
     def gradient(self, name: str) -> tuple[Array, Array]:
         """Returns an input's gradient and its error, which is infinite where it has no value."""
-        node, space, target = self.nodes[name], self.space, self.space.shapes[name]
-        is_per_row = self.formula.graph.has_rows and self.formula.rows.level(name) < Level.ELEMENT
+        node, space, target = self.nodes[name], self.space, self.space.inputs[name]
+        is_per_row = (
+            self.formula.graph.has_rows
+            and self.formula.rows.operand("input", name).map.column == "fixed"
+        )
         shape = broadcast(space.rows if is_per_row else space.shape, target)
         terms = np.broadcast_to(1.0 * widen(self.evaluation.value_of(node)), shape)
         errors = self.evaluation.error_of_terms(terms, self.evaluation.error_of(node))
@@ -125,21 +128,23 @@ class _Derivative:
 def _derive(
     formula: BoundFormula, traced: Traced, outputs: tuple[str, ...], inputs: tuple[str, ...]
 ) -> dict[str, Any]:
-    """Differentiates a copy of the graph. Each output's gradient is an input under its key."""
-    graph = Graph(formula.graph.has_rows)
+    """Differentiates a copy of the graph, in which each output's gradient is one more input."""
+    graph, operand = Graph(formula.graph.has_rows), formula.rows.operand
     leaves = (node for node in reachable(traced.outputs.values()) if node.op is None)
-    copies = {node: graph.input(node.key, node.level) for node in leaves}
+    copies = {node: graph.read(node.operand) for node in leaves}
     is_complex = any(dtypes.COMPLEX & {*group.dtypes} for group in formula.groups)
-    token = POSITIONS.set(graph.position)
-    try:
-        values = substitute((traced.outputs[key] for key in outputs), copies)
-        seeds = [
-            Seed(value, graph.input(key, formula.rows.level(key)), formula.is_per_row(key, value))
-            for key, value in zip(outputs, values, strict=True)
-        ]
-        nodes = [graph.input(name, formula.rows.level(name)) for name in inputs]
-        return dict(zip(inputs, derive(graph, seeds, nodes, is_complex), strict=True))
-    except FormulaError:
-        raise Underivable from None
-    finally:
-        POSITIONS.reset(token)
+    with graph.tracing():
+        values = substitute((traced.outputs[name] for name in outputs), copies)
+        seeds = []
+        for name, value in zip(outputs, values, strict=True):
+            gradient = graph.read(Operand.input(_seed(name), operand("output", name).map))
+            seeds.append(Seed(value, gradient, formula.is_per_row(name, value)))
+        nodes = [graph.read(operand("input", name)) for name in inputs]
+        try:
+            return dict(zip(inputs, derive(graph, seeds, nodes, is_complex), strict=True))
+        except FormulaError:
+            raise Underivable from None
+
+
+def _seed(output: str) -> str:
+    return f"gradient of {output}"

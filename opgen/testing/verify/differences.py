@@ -10,8 +10,8 @@ import numpy as np
 from opgen import math as m
 from opgen.formula.evaluate import Evaluation
 from opgen.formula.graph import Node, reachable
-from opgen.runtime import dtypes
-from opgen.runtime.call import Call
+from opgen.language import dtypes
+from opgen.runtime.call.resolve import Call
 from opgen.testing.verify import oracle
 from opgen.testing.verify.compare import element, first
 from opgen.testing.verify.numbers import Array, is_inexact, name_of, ordinary, wide, widen

@@ -8,9 +8,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from opgen.runtime import dtypes, geometry, spec
-from opgen.runtime.arguments import map_tensors
-from opgen.runtime.meta import Meta, Shape
+from opgen.language import dtypes
+from opgen.language.meta import Meta, Shape
+from opgen.language.operands import ELEMENT, PER_COLUMN, PER_ROW, SCALAR
+from opgen.runtime import spec
+from opgen.runtime.call import geometry
+from opgen.runtime.call.arguments import map_tensors
 from opgen.testing.verify import magnitudes, numbers, oracle
 from opgen.testing.verify.numbers import Array
 from opgen.testing.verify.refusals import Crashed, Refused, refusal_from
@@ -148,10 +151,11 @@ def _draw_forward(subject: Subject, recipe: Recipe, rng: np.random.Generator) ->
 
 
 def _drawers(subject: Subject, recipe: Recipe, rng: np.random.Generator) -> Iterator["_Drawer"]:
-    kernel, tensors = subject.root.op.kernel, set(subject.root.bound.tensor_names)
-    has_rows, has_columns = (
-        bool(tensors & {*getattr(kernel, role, ())}) for role in ("per_row", "per_column")
+    kernel, maps = (
+        subject.root.op.kernel,
+        {*map(subject.root.map_of, subject.root.bound.tensor_names)},
     )
+    has_rows, has_columns = PER_ROW in maps, PER_COLUMN in maps
     widths = (False, True) if len(kernel.groups) > 1 else (False,)
     for is_wide, row, column in itertools.product(
         widths, _FORMS[: 3 if has_rows else 1], _FORMS[: 3 if has_columns else 1]
@@ -205,9 +209,9 @@ class _Drawer:
     def _space(self, args: Args, tensors: list[spec.Arg]) -> geometry.Space:
         op, shape = self.subject.op, self.recipe.shape
         if not isinstance(op.kernel, spec.Formula):
-            return geometry.Space(shape, (), {})
+            return geometry.Space(shape, (), {}, {})
         metas = args | {arg.name: Meta(shape, self._dtype(arg.name)) for arg in tensors}
-        return geometry.Space(shape, geometry.row_axes(op, op.kernel, metas, len(shape)), {})
+        return geometry.Space(shape, geometry.row_axes(op, op.kernel, metas, len(shape)), {}, {})
 
     def _dtype(self, name: str) -> str:
         if name in self.recipe.dtypes:
@@ -221,11 +225,11 @@ class _Drawer:
         return next(dtype for dtype in liked if dtype in allowed)
 
     def _shape(self, name: str, space: geometry.Space) -> Shape:
-        kernel = self.subject.op.kernel
-        if name in getattr(kernel, "scalars", ()):
+        map = self.subject.map_of(name)
+        is_per_row = map == PER_ROW
+        if map == SCALAR:
             return (1,)
-        is_per_row = name in getattr(kernel, "per_row", ())
-        if not is_per_row and name not in getattr(kernel, "per_column", ()):
+        if map == ELEMENT:
             return self.recipe.shapes.get(name, space.shape)
         kept = space.rows if is_per_row else space.row
         squeezed = tuple(n for axis, n in enumerate(kept) if (axis in space.row_axes) != is_per_row)
@@ -240,8 +244,7 @@ class _Drawer:
             drawn = np.asarray(sample(self.rng, shape, dtypes.numpy_dtype(dtype), args | own))
             is_kind = numbers.is_inexact(dtype) or not numbers.is_inexact(numbers.name_of(drawn))
             return numbers.convert(drawn, dtype) if is_kind else drawn.copy()
-        is_per_row = name in getattr(self.subject.op.kernel, "per_row", ())
-        if sample is None and is_per_row and dtypes.kind(dtype) == "i":
+        if sample is None and self.subject.map_of(name) == PER_ROW and dtypes.kind(dtype) == "i":
             sample = (0, max(math.prod(space.row) - 1, 0))
         if self.recipe.values in ("magnitudes", "extremes"):
             axes = space.row_axes if shape == space.shape else ()

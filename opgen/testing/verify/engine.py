@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from opgen.runtime.backend import Backend
-from opgen.runtime.device import Device
+from opgen.runtime.call.backend import Backend
+from opgen.runtime.schedule.device import Device
 from opgen.testing.verify.calls import Trial
 from opgen.testing.verify.draw import Recipe, draw
 from opgen.testing.verify.numbers import widen
-from opgen.testing.verify.plan import Check, Options, Plan
+from opgen.testing.verify.plan import Check, Checklist, Options
 from opgen.testing.verify.refusals import Crashed, Refused
 from opgen.testing.verify.report import Failure, Report
 from opgen.testing.verify.shrink import shrink
@@ -28,7 +28,7 @@ def verify(subject: Subject, backend: Backend, options: Options | None = None) -
     with np.errstate(all="ignore"), warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)
         try:
-            _Runner(Plan(subject, backend, options or Options()), report).run()
+            _Runner(Checklist(subject, backend, options or Options()), report).run()
         except ModuleNotFoundError:
             raise
         except (Exception, SystemExit) as error:
@@ -45,7 +45,7 @@ def _explain(error: BaseException) -> str:
 
 
 class _Runner:
-    def __init__(self, plan: Plan, report: Report) -> None:
+    def __init__(self, plan: Checklist, report: Report) -> None:
         self.plan, self.subject, self.report = plan, plan.subject, report
         self.last: tuple[Recipe, Trial] | None = None
 

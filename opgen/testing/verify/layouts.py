@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opgen.runtime.backend import Backend
-from opgen.runtime.device import Device
+from opgen.runtime.call.backend import Backend
+from opgen.runtime.schedule.device import Device
 from opgen.testing.verify.numbers import Array
 
 
-class Layout(NamedTuple):
+class Arrangement(NamedTuple):
     # From values to the dense array that holds them, and from that, once moved, to their view.
     store: Callable[[Array], Array]
     view: Callable[[Any], Any]
@@ -18,11 +18,11 @@ class Layout(NamedTuple):
 
 CONTIGUOUS = "contiguous"
 LAYOUTS = {
-    CONTIGUOUS: Layout(lambda a: a, lambda a: a),
-    "strided": Layout(lambda a: np.repeat(a, 2, -1), lambda a: a[..., ::2]),
-    "transposed": Layout(lambda a: a.swapaxes(0, -1), lambda a: a.swapaxes(0, -1)),
-    "reversed": Layout(lambda a: a[..., ::-1], lambda a: a[..., ::-1]),
-    "offset": Layout(lambda a: np.concatenate([a[..., :1], a], -1), lambda a: a[..., 1:]),
+    CONTIGUOUS: Arrangement(lambda a: a, lambda a: a),
+    "strided": Arrangement(lambda a: np.repeat(a, 2, -1), lambda a: a[..., ::2]),
+    "transposed": Arrangement(lambda a: a.swapaxes(0, -1), lambda a: a.swapaxes(0, -1)),
+    "reversed": Arrangement(lambda a: a[..., ::-1], lambda a: a[..., ::-1]),
+    "offset": Arrangement(lambda a: np.concatenate([a[..., :1], a], -1), lambda a: a[..., 1:]),
 }
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from opgen.runtime import dtypes
-from opgen.runtime.meta import Shape
+from opgen.language import dtypes
+from opgen.language.meta import Shape
 from opgen.testing.verify.numbers import Array, Domain, convert, limits, ordinary, widen
 
 # Sizes at which exp overflows in every dtype, and a product of a few factors in none.

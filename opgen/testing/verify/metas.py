@@ -6,9 +6,10 @@ import numpy as np
 
 from opgen import math as m
 from opgen.formula.graph import reachable
-from opgen.runtime import dtypes
-from opgen.runtime.call import Call
-from opgen.runtime.meta import UNKNOWN, Meta, broadcast, may_be_equal
+from opgen.language import dtypes
+from opgen.language.meta import UNKNOWN, Meta, broadcast, may_be_equal
+from opgen.language.operands import SCALAR
+from opgen.runtime.call.resolve import Call
 from opgen.testing.verify.calls import Trial
 from opgen.testing.verify.numbers import Array, convert, is_inexact, limits, name_of, widen
 from opgen.testing.verify.rounding import distance
@@ -41,13 +42,12 @@ def _check_like_inputs(trial: Trial) -> None:
 
 def _check_broadcast_shape(trial: Trial) -> None:
     subject = trial.subject
-    scalars = getattr(subject.op.kernel, "scalars", ())
     if not subject.is_pointwise or subject.invoked:
         return
-    names = (name for name in subject.bound.tensor_names if name not in scalars)
+    names = (name for name in subject.bound.tensor_names if subject.map_of(name) != SCALAR)
     shape = broadcast(*(np.shape(trial.args[name]) for name in names))
     for name, meta in flatten(trial.metas):
-        if meta.shape != shape and f"->{name}" not in scalars:
+        if meta.shape != shape and subject.map_of(name, "output") != SCALAR:
             raise Failed(f"infer-meta gives {name} as {meta}, and the inputs broadcast to {shape}")
 
 

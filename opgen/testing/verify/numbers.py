@@ -8,8 +8,8 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from opgen.runtime import dtypes
-from opgen.runtime.meta import Shape
+from opgen.language import dtypes
+from opgen.language.meta import Shape
 
 Array = NDArray[Any]
 Domain = tuple[float, float]

@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from opgen.formula.evaluate import Evaluation
-from opgen.runtime import dtypes, spec
-from opgen.runtime.arguments import each, is_number, map_tensors
-from opgen.runtime.call import Call
-from opgen.runtime.meta import Meta, broadcast
+from opgen.language import dtypes
+from opgen.language.dtypes import is_number
+from opgen.language.meta import Meta, broadcast
+from opgen.runtime.call.arguments import each, map_tensors
+from opgen.runtime.call.resolve import Call, infer
 from opgen.testing.verify.numbers import (
     Array,
     convert,
@@ -107,7 +108,7 @@ def true_values(subject: Subject, call: Call, args: Args, is_exact: bool = False
     """Each output, unrounded. `args` may be wider than the dtypes that `call` was resolved for."""
     if subject.invoked:
         target, passed = subject.invoked, _passed_on(subject, args)
-        inner = target.op.infer(subject.op.kernel_args(tuple(call.args.values())))
+        inner = infer(target.op, subject.op.kernel_args(tuple(call.args.values())))
         results = target.op.visible(tuple(true_values(target, inner, passed).values()))
         return dict(zip(call.outputs, results, strict=True))
     given = _promoted(subject, call, args, is_exact)
@@ -178,7 +179,7 @@ def evaluation(kind: type[_E], subject: Subject, call: Call, given: Args) -> _E:
     space = call.space
     assert space is not None
     inputs = {
-        name: np.reshape(value, space.shapes[name]) if name in space.shapes else value
+        name: np.reshape(value, space.inputs[name]) if name in space.inputs else value
         for name, value in given.items()
     }
     return kind(inputs, space.shape, space.row_axes, call.promoted)
@@ -201,15 +202,15 @@ def _terms(
     subject: Subject, call: Call, evaluated: Evaluation, name: str
 ) -> tuple[Array, tuple[int, ...]]:
     """An output's value at each place where it is computed, and the axes that it is summed over."""
-    space, formula, key = call.space, subject.bound.formula, spec.output_key(name)
+    space, formula = call.space, subject.bound.formula
     assert space is not None and formula is not None
-    node, target = subject.traced(call).outputs[key], space.shapes[key]
+    node, target = subject.traced(call).outputs[name], space.outputs[name]
     value = widen(evaluated.value_of(node))
     if subject.lower is None:
         return np.broadcast_to(value, target), ()
     if not is_inexact(call.dtype or "float64") and value.dtype.kind != "f":
         value = convert(value, call.outputs[name].dtype_name)
-    where = space.rows if formula.is_per_row(key, node) else space.shape
+    where = space.rows if formula.is_per_row(name, node) else space.shape
     terms = np.broadcast_to(value, broadcast(where, target))
     return terms, tuple(axis for axis, size in enumerate(terms.shape) if size != target[axis])
 
@@ -223,7 +224,7 @@ def _bounded(subject: Subject, call: Call, args: Args, allows_overflow: bool) ->
     values, errors = dict(flatten(formula_values(subject, call, bounded))), {}
     for name, meta in flatten(call.outputs):
         terms, axes = _terms(subject, call, bounded, name)
-        error = bounded.error_of(subject.traced(call).outputs[spec.output_key(name)])
+        error = bounded.error_of(subject.traced(call).outputs[name])
         if axes and terms.dtype.kind in "fc":
             # An integer gradient may drop the fraction of each term.
             dropped = not is_inexact(meta.dtype_name) and not is_inexact(call.dtype or "float64")

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Literal
 
-from opgen.runtime import dtypes
-from opgen.runtime.backend import Backend
-from opgen.runtime.meta import Shape
+from opgen.language import dtypes
+from opgen.language.meta import Shape
+from opgen.runtime.call.backend import Backend
 from opgen.testing.verify import calls, metas
 from opgen.testing.verify.calls import Trial
 from opgen.testing.verify.derived import Underivable, check_against_derived
@@ -54,7 +54,7 @@ class Check:
     is_required: bool = False
 
 
-class Plan(Recipes):
+class Checklist(Recipes):
     def __init__(self, subject: Subject, backend: Backend, options: Options) -> None:
         super().__init__(subject, options.seed)
         self.backend, self.options = backend, options

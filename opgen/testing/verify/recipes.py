@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from opgen.runtime import dtypes
-from opgen.runtime.meta import Shape
+from opgen.language import dtypes
+from opgen.language.meta import Shape
+from opgen.language.operands import ELEMENT
 from opgen.testing.verify import magnitudes
 from opgen.testing.verify.choices import choices, count_near, far_values
 from opgen.testing.verify.draw import Recipe, draw, zeros
@@ -119,13 +120,11 @@ class Recipes:
 
     def broadcasts(self, recipe: Recipe, matrix: Shape = (5, 38)) -> list[Recipe]:
         """One tensor as a row, a column or one element, two at once, and an empty result."""
-        kernel = (self.root.invoked or self.root).op.kernel
-        roles = ("per_row", "per_column", "scalars")
-        apart = {name for role in roles for name in getattr(kernel, role, ())}
+        map_of = (self.root.invoked or self.root).map_of
         names = [
             arg.name
             for arg in self.root.op.tensors
-            if arg.name not in apart and recipe.choice.get(arg.name, True) and not arg.is_list
+            if map_of(arg.name) == ELEMENT and recipe.choice.get(arg.name, True) and not arg.is_list
         ]
         if len(names) < 2 or callable(self.root.sample):
             return []

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from opgen.runtime import dtypes
-from opgen.runtime.meta import Meta
+from opgen.language import dtypes
+from opgen.language.meta import Meta
 from opgen.testing.verify.numbers import name_of, widen
 from opgen.testing.verify.subject import Args, flatten
 

@@ -13,8 +13,8 @@ import numpy as np
 from opgen import math as m
 from opgen.formula.evaluate import Evaluation
 from opgen.formula.graph import Node
-from opgen.runtime import dtypes
-from opgen.runtime.arguments import is_number
+from opgen.language import dtypes
+from opgen.language.dtypes import is_number
 from opgen.testing.verify.numbers import Array, convert, limits, widen
 
 _EXACT = {

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from opgen.runtime.meta import Shape
+from opgen.language.meta import Shape
 from opgen.testing.verify.calls import Trial
 from opgen.testing.verify.draw import Recipe
 from opgen.testing.verify.numbers import Array

@@ -10,14 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from opgen.codegen.bound import Bound, parameter_names
-from opgen.codegen.formulas import Traced
-from opgen.declarations import Composite, Kernel
+from opgen.codegen.bound import Bound
+from opgen.codegen.params import parameter_names
+from opgen.codegen.traced import Traced
+from opgen.language.declarations import CompositeDeclaration, KernelDeclaration
+from opgen.language.meta import Meta
+from opgen.language.operands import ELEMENT, IndexMap, Role
 from opgen.runtime import spec
-from opgen.runtime.call import Call
-from opgen.runtime.meta import Meta
-from opgen.runtime.op import Op
-from opgen.runtime.package import python_name
+from opgen.runtime.call.op import Op
+from opgen.runtime.call.package import python_name
+from opgen.runtime.call.resolve import Call, infer
 from opgen.schema import Name
 
 # The arguments of a call by name, in order. Tensors are NumPy arrays, lists of them or None.
@@ -79,6 +81,11 @@ class Subject:
     def is_derived(self) -> bool:
         return self.bound.formula is not None and self.bound.found is None
 
+    def map_of(self, tensor: str, role: Role = "input") -> IndexMap:
+        """Returns a tensor's index map. Only a formula has any but `ELEMENT`."""
+        kernel = self.op.kernel
+        return kernel.operand(role, tensor).map if isinstance(kernel, spec.Formula) else ELEMENT
+
     def own_name(self, name: str) -> str | None:
         """What this entry calls an argument of the forward op."""
         return self.bound.renamed.get(self.lower.own_name(name) or "") if self.lower else name
@@ -86,7 +93,7 @@ class Subject:
     def option(self, name: str) -> Any:
         """`reference`, `sample` or `tolerance`, as declared."""
         declaration = self.bound.found.declaration if self.bound.found else None
-        return getattr(declaration, name) if isinstance(declaration, Kernel) else None
+        return getattr(declaration, name) if isinstance(declaration, KernelDeclaration) else None
 
     @property
     def is_self_checked(self) -> bool:
@@ -111,7 +118,7 @@ class Subject:
         declaration, location = self.bound.found.declaration, self.bound.entry.location
         listed = self.op.kernel.params or self.bound.arg_names
         params = [Name(param, location) if isinstance(param, str) else None for param in listed]
-        skipped = [None] if isinstance(declaration, Composite) else []
+        skipped = [None] if isinstance(declaration, CompositeDeclaration) else []
         return parameter_names(declaration.function, [*skipped, *params])
 
     @cached_property
@@ -135,7 +142,7 @@ class Subject:
         return getattr(self.package, python_name(self.name) + suffix)
 
     def infer(self, args: Args) -> Call:
-        return self.op.infer(tuple(args.values()))
+        return infer(self.op, tuple(args.values()))
 
     def traced(self, call: Call) -> Traced:
         """The graph that the formula has for this call's static values."""

@@ -8,6 +8,7 @@ from types import CodeType
 from typing import Any
 
 from opgen.formula.graph import Node, reachable
+from opgen.language.operands import SCALAR, Operand
 from opgen.runtime import spec
 from opgen.testing.verify.subject import Args, Subject
 
@@ -32,7 +33,8 @@ def constants(subject: Subject) -> list[float]:
 def constants_beside(subject: Subject, attribute: str) -> list[float]:
     """Returns the sizes of the constants that share an operation with a forward attribute."""
     own = subject.own_name(attribute)
-    meetings = (node for node in _nodes(subject) if any(arg.key == own for arg in node.inputs))
+    read = Operand.input(own or "", SCALAR)
+    meetings = (n for n in _nodes(subject) if any(arg.operand == read for arg in n.inputs))
     below = constants_beside(subject.lower, attribute) if subject.lower else []
     return _sizes([*below, *(arg for node in meetings for arg in node.args)])
 

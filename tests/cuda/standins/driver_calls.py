@@ -11,7 +11,7 @@ import torch
 
 import opgen_ops as ops
 from opgen.runtime import backends
-from opgen.runtime.cuda import driver
+from opgen.runtime.cuda.engine import driver
 from standins import fake_driver
 from standins.fake_driver import LEGACY_STREAM, Launched, calls, launched
 

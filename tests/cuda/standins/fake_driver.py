@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opgen.runtime.cuda import toolchain
-from opgen.testing import ptx
+from opgen.runtime.cuda.emit import compiler
+from opgen.runtime.emulator import ptx
 
 # cuda.bindings finds every function of the driver through this one.
 SHIM = """
@@ -159,7 +159,7 @@ def _translated(kernel):
     text = _loaded[kernel - 1][1]
     # A parameter is one word, or an array of bytes.
     arrays = re.findall(r"\.param [^,\[]*(?:\[(\d+)\])?", text.split(".entry")[1].split(")")[0])
-    return ptx.Kernel(text, perturbs=True), [int(size or 8) for size in arrays]
+    return ptx.EmulatedKernel(text, perturbs=True), [int(size or 8) for size in arrays]
 
 
 @entry(POINTER(Config), c_void_p, POINTER(c_void_p), c_void_p)
@@ -214,11 +214,11 @@ def install():
         lambda name: ctypes.cast(_functions.get(name.decode()), c_void_p).value
     )
     c_void_p.in_dll(shim, "find").value = ctypes.cast(_functions["find"], c_void_p).value
-    cubin = toolchain.Kernel.cubin
+    cubin = compiler.CudaKernel.cubin
 
     def recorded(kernel, arch):
         image = cubin(kernel, arch)
         _linked[image] = kernel
         return image
 
-    toolchain.Kernel.cubin = recorded
+    compiler.CudaKernel.cubin = recorded

@@ -2,37 +2,30 @@
 # Do not edit; run `opgen generate`.
 """custom_add_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
+
+from ..formulas.custom_add_grad import custom_add_grad_1, custom_add_grad_2
 
 
 # When y is given.
-@formula
-def custom_add_grad_1(out_grad):
-    return out_grad
-
-
 def kernel_1(frame):
     out_grad, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(x_grad, at, custom_add_grad_1(load(out_grad, at)))
-        finish(x_grad, row)
+            at = position(frame, line, pack)
+            store_gradient(x_grad, at, custom_add_grad_1(load(out_grad, at)))
+        finish(x_grad, line)
 
 
 # When y is None.
-@formula
-def custom_add_grad_2(out_grad):
-    return out_grad * 2
-
-
 def kernel_2(frame):
     out_grad, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(x_grad, at, custom_add_grad_2(load(out_grad, at)))
-        finish(x_grad, row)
+            at = position(frame, line, pack)
+            store_gradient(x_grad, at, custom_add_grad_2(load(out_grad, at)))
+        finish(x_grad, line)

@@ -2,39 +2,33 @@
 # Do not edit; run `opgen generate`.
 """custom_optional_inplace_add on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen.runtime.cpu.kernel import formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import lines, load, operands, packs, position, store
+
+from ..formulas.custom_optional_inplace_add import (
+    custom_optional_inplace_add_1,
+    custom_optional_inplace_add_2,
+)
 
 
 # When y is given.
-@formula
-def custom_optional_inplace_add_1(x, y):
-    out_x = 2 * x + y
-    out_y = y + x
-    return out_x, out_y
-
-
 def kernel_1(frame):
     x, y, out_x, out_y = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = custom_optional_inplace_add_1(load(x, at), load(y, at))
             store(out_x, at, results[0])
             store(out_y, at, results[1])
 
 
 # When y is None.
-@formula
-def custom_optional_inplace_add_2(x):
-    return 2 * x
-
-
 def kernel_2(frame):
     x, out_x = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(out_x, at, custom_optional_inplace_add_2(load(x, at)))

@@ -3,61 +3,50 @@
 # Do not edit; run `opgen generate`.
 """custom_optional_inplace_add_grad on the CPU.
 
-Each turn of a loop computes a pack, which is a few SIMD vectors of elements.
+The kernel covers a block of lines. Each turn of an inner loop computes one pack of a line, which
+is a few SIMD vectors of elements.
 """
 
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store_gradient
+
+from ..formulas.custom_optional_inplace_add_grad import (
+    custom_optional_inplace_add_grad_1,
+    custom_optional_inplace_add_grad_2,
+    custom_optional_inplace_add_grad_3,
+)
 
 
 # When y is given, out_y_grad is given.
-@formula
-def custom_optional_inplace_add_grad_1(out_x_grad, out_y_grad):
-    x_grad = out_y_grad + out_x_grad * 2
-    y_grad = out_y_grad + out_x_grad
-    return x_grad, y_grad
-
-
 def kernel_1(frame):
     out_x_grad, out_y_grad, x_grad, y_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = custom_optional_inplace_add_grad_1(load(out_x_grad, at), load(out_y_grad, at))
-            store(x_grad, at, results[0])
-            store(y_grad, at, results[1])
-        finish(x_grad, row)
-        finish(y_grad, row)
+            store_gradient(x_grad, at, results[0])
+            store_gradient(y_grad, at, results[1])
+        finish(x_grad, line)
+        finish(y_grad, line)
 
 
 # When y is given, out_y_grad is None.
-@formula
-def custom_optional_inplace_add_grad_2(out_x_grad):
-    x_grad = out_x_grad * 2
-    return x_grad, out_x_grad
-
-
 def kernel_2(frame):
     out_x_grad, x_grad, y_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             results = custom_optional_inplace_add_grad_2(load(out_x_grad, at))
-            store(x_grad, at, results[0])
-            store(y_grad, at, results[1])
-        finish(x_grad, row)
-        finish(y_grad, row)
+            store_gradient(x_grad, at, results[0])
+            store_gradient(y_grad, at, results[1])
+        finish(x_grad, line)
+        finish(y_grad, line)
 
 
 # When y is None.
-@formula
-def custom_optional_inplace_add_grad_3(out_x_grad):
-    return out_x_grad * 2
-
-
 def kernel_3(frame):
     out_x_grad, x_grad = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(x_grad, at, custom_optional_inplace_add_grad_3(load(out_x_grad, at)))
-        finish(x_grad, row)
+            at = position(frame, line, pack)
+            store_gradient(x_grad, at, custom_optional_inplace_add_grad_3(load(out_x_grad, at)))
+        finish(x_grad, line)

@@ -5,15 +5,12 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
+
+from ..formulas.custom_add import custom_add_1, custom_add_2
 
 
 # When y is given.
-@formula
-def custom_add_1(x, y):
-    return x + y
-
-
 def kernel_1(frame):
     x, y, out = operands(frame)
     for step in range(steps(frame)):
@@ -22,11 +19,6 @@ def kernel_1(frame):
 
 
 # When y is None.
-@formula
-def custom_add_2(x):
-    return 2 * x
-
-
 def kernel_2(frame):
     x, out = operands(frame)
     for step in range(steps(frame)):

@@ -5,32 +5,24 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
+
+from ..formulas.custom_add_grad import custom_add_grad_1, custom_add_grad_2
 
 
 # When y is given.
-@formula
-def custom_add_grad_1(out_grad):
-    return out_grad
-
-
 def kernel_1(frame):
     out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, custom_add_grad_1(load(out_grad, at)))
+        store_gradient(x_grad, at, custom_add_grad_1(load(out_grad, at)))
     finish(x_grad)
 
 
 # When y is None.
-@formula
-def custom_add_grad_2(out_grad):
-    return out_grad * 2
-
-
 def kernel_2(frame):
     out_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, custom_add_grad_2(load(out_grad, at)))
+        store_gradient(x_grad, at, custom_add_grad_2(load(out_grad, at)))
     finish(x_grad)

@@ -5,17 +5,15 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen.runtime.cuda.kernel import formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import load, operands, position, steps, store
+
+from ..formulas.custom_optional_inplace_add import (
+    custom_optional_inplace_add_1,
+    custom_optional_inplace_add_2,
+)
 
 
 # When y is given.
-@formula
-def custom_optional_inplace_add_1(x, y):
-    out_x = 2 * x + y
-    out_y = y + x
-    return out_x, out_y
-
-
 def kernel_1(frame):
     x, y, out_x, out_y = operands(frame)
     for step in range(steps(frame)):
@@ -26,11 +24,6 @@ def kernel_1(frame):
 
 
 # When y is None.
-@formula
-def custom_optional_inplace_add_2(x):
-    return 2 * x
-
-
 def kernel_2(frame):
     x, out_x = operands(frame)
     for step in range(steps(frame)):

@@ -6,55 +6,43 @@
 In each step a thread computes a pack, which is up to 128 bits of each array.
 """
 
-from opgen.runtime.cuda.kernel import finish, formula, load, operands, position, steps, store
+from opgen.runtime.cuda.kernel import finish, load, operands, position, steps, store_gradient
+
+from ..formulas.custom_optional_inplace_add_grad import (
+    custom_optional_inplace_add_grad_1,
+    custom_optional_inplace_add_grad_2,
+    custom_optional_inplace_add_grad_3,
+)
 
 
 # When y is given, out_y_grad is given.
-@formula
-def custom_optional_inplace_add_grad_1(out_x_grad, out_y_grad):
-    x_grad = out_y_grad + out_x_grad * 2
-    y_grad = out_y_grad + out_x_grad
-    return x_grad, y_grad
-
-
 def kernel_1(frame):
     out_x_grad, out_y_grad, x_grad, y_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
         results = custom_optional_inplace_add_grad_1(load(out_x_grad, at), load(out_y_grad, at))
-        store(x_grad, at, results[0])
-        store(y_grad, at, results[1])
+        store_gradient(x_grad, at, results[0])
+        store_gradient(y_grad, at, results[1])
     finish(x_grad)
     finish(y_grad)
 
 
 # When y is given, out_y_grad is None.
-@formula
-def custom_optional_inplace_add_grad_2(out_x_grad):
-    x_grad = out_x_grad * 2
-    return x_grad, out_x_grad
-
-
 def kernel_2(frame):
     out_x_grad, x_grad, y_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
         results = custom_optional_inplace_add_grad_2(load(out_x_grad, at))
-        store(x_grad, at, results[0])
-        store(y_grad, at, results[1])
+        store_gradient(x_grad, at, results[0])
+        store_gradient(y_grad, at, results[1])
     finish(x_grad)
     finish(y_grad)
 
 
 # When y is None.
-@formula
-def custom_optional_inplace_add_grad_3(out_x_grad):
-    return out_x_grad * 2
-
-
 def kernel_3(frame):
     out_x_grad, x_grad = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(x_grad, at, custom_optional_inplace_add_grad_3(load(out_x_grad, at)))
+        store_gradient(x_grad, at, custom_optional_inplace_add_grad_3(load(out_x_grad, at)))
     finish(x_grad)

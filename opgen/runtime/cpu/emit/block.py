@@ -1,21 +1,24 @@
 """Where a kernel's packs lie in the block that it is called on."""
 
+from collections.abc import Sequence
+
 from llvmlite import ir
 
-from opgen.runtime import dtypes
+from opgen.language import dtypes
 from opgen.runtime.cpu import frame
 from opgen.runtime.cpu.emit.memory import Cells, first_lanes, full_or_partial, iota
 from opgen.runtime.cpu.emit.tiles import mover
-from opgen.runtime.jit.loop import Position, to_pointer
-from opgen.runtime.jit.value import I1, I8, I32, I64, Emitter, Value, from_parts, least, parts
+from opgen.runtime.lower.elements import to_pointer
+from opgen.runtime.lower.value import I1, I8, I32, I64, Emitter, Value, from_parts, least, parts
 
+Position = Sequence[ir.Value]
 _PREFETCH_BYTES = 1024
 
 
 class Block:
     """A position is a row, an element of it, and the elements that the row has left."""
 
-    def __init__(self, emitter: Emitter, variant: frame.Variant, address: ir.Value) -> None:
+    def __init__(self, emitter: Emitter, variant: frame.CpuVariant, address: ir.Value) -> None:
         self.emitter, self.builder, self.variant = emitter, emitter.builder, variant
         self.accesses, self.lanes = variant.accesses, I64(emitter.lanes)
         self.overlaps = variant.tail == "overlapping"

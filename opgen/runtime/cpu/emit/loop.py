@@ -6,36 +6,30 @@ from typing import Any
 
 from llvmlite import ir
 
+from opgen.language import dtypes
 from opgen.runtime.cpu import frame
-from opgen.runtime.cpu.emit.block import Block
+from opgen.runtime.cpu.emit.block import Block, Position
 from opgen.runtime.cpu.emit.memory import shuffle
 from opgen.runtime.cpu.emit.recall import Recall
-from opgen.runtime.cpu.frame import Variant
-from opgen.runtime.cpu.host import host
-from opgen.runtime.jit.accumulators import Accumulator, State, Variable
-from opgen.runtime.jit.casts import decode, encode
-from opgen.runtime.jit.loop import Loop, Pack, Position, Row, from_words
-from opgen.runtime.jit.value import I64, Target, Value, as_value, from_parts, intrinsic, parts
+from opgen.runtime.cpu.frame import CpuVariant
+from opgen.runtime.lower.access import Access, accumulator_of
+from opgen.runtime.lower.accumulators import Accumulator, State, Variable
+from opgen.runtime.lower.casts import decode, encode
+from opgen.runtime.lower.elements import Gatherable, from_words
+from opgen.runtime.lower.value import I64, Emitter, Value, as_value, from_parts, intrinsic, parts
 
 _VARYING = ("unit", "strided", "across", "index")
 
 
-class CpuLoop(Loop):
-    variant: Variant
+class Loop:
+    """One kernel function under construction. It knows an operand by its number."""
 
-    @staticmethod
-    def form(variant: Variant) -> tuple[Target, int, int]:
-        return Target(has_half=host().has_half), variant.lanes, 1
-
-    @staticmethod
-    def sizes(variant: Variant) -> tuple[int, int]:
-        return 1, 3
-
-    def begin(self, words: Sequence[ir.Value]) -> None:
-        self.block = Block(self.emitter, self.variant, words[0])
+    def __init__(self, emitter: Emitter, variant: CpuVariant, address: ir.Value) -> None:
+        self.emitter, self.builder, self.variant = emitter, emitter.builder, variant
+        self.accesses, self.block = variant.accesses, Block(emitter, variant, address)
         # What accumulates while the inner loop runs does so in registers, a lane apiece.
         self.running = {
-            number: Variable(self.accumulator(access).start(self.emitter))
+            number: Variable(_accumulator(access).start(self.emitter))
             for number, access in enumerate(self.accesses)
             if access.is_held or number in self.variant.running
         }
@@ -48,7 +42,7 @@ class CpuLoop(Loop):
         # A tile that one pass has filled serves the passes that follow.
         self.unfilled = {n for n in self.block.tiles if not self.accesses[n].is_written}
 
-    def rows(self) -> ir.Value:
+    def lines(self) -> ir.Value:
         return self.block.turns()[0]
 
     def packs(self) -> ir.Value:
@@ -57,32 +51,38 @@ class CpuLoop(Loop):
     def row_results(self) -> ir.Value:
         return I64(1) if self.variant.is_fused else self.packs()
 
-    def position(self, *counters: ir.Value) -> Position:
-        outer, self.recall.turn = counters
-        return self.block.position(outer, self.recall.turn)
+    def position(self, outer: ir.Value, inner: ir.Value) -> Position:
+        self.recall.turn = inner
+        return self.block.position(outer, inner)
 
-    def load(self, number: int, at: Position) -> Pack:
+    def zero(self, access: Access) -> Value:
+        if access.is_gathered:
+            return Gatherable(access, *[self.emitter.constant(0, "int64")] * 3)
+        zero = self.emitter.constant(0, dtypes.WEAK.get(access.type, access.type))
+        return zero.like(zero.llvm, access.type)
+
+    def load(self, number: int, at: Position) -> Value:
         access, block = self.accesses[number], self.block
         if access.is_held:
-            return self.held[number].get()
+            return self.held[number].get()[0]
         if access.mode == "none" or access.combine:
-            return [self.zero(access)]
+            return self.zero(access)
         if access.mode == "immediate":
-            return [Value(self.emitter, access.type, block.word(number, frame.ADDRESS))]
+            return Value(self.emitter, access.type, block.word(number, frame.ADDRESS))
         if access.mode == "index":
-            return [Value(self.emitter, access.type, block.addresses(number, at))]
-        if access.mode == "row":
+            return Value(self.emitter, access.type, block.addresses(number, at))
+        if access.mode == "gather":
             extent = block.word(number, frame.EXTENT)
             # Lanes past the end of the block have no row to read.
             length = self.builder.select(block.is_inside(at), extent, extent.type(None))
             fields = (block.addresses(number, at), block.word(number, frame.STEP), length)
-            return [Row(access, *(Value(self.emitter, "int64", field) for field in fields))]
+            return Gatherable(access, *(Value(self.emitter, "int64", field) for field in fields))
         if number in self.unfilled:
             self.unfilled.remove(number)
             block.transpose(number, at, inward=True)
         if self.variant.prefetches and access.mode in ("unit", "across"):
             block.prefetch(number, at)
-        return [from_words(block.cells(number, at, self.emitter).read(is_constant=True), access)]
+        return from_words(block.cells(number, at, self.emitter).read(is_constant=True), access)
 
     def evaluate(
         self,
@@ -90,6 +90,7 @@ class CpuLoop(Loop):
         values: Sequence[Value],
         numbers: Sequence[int | None],
     ) -> Sequence[Any]:
+        """Runs a formula. `numbers` names the operands that the values were loaded from."""
         loaded = [number for number in numbers if number is not None]
         for value, number in zip(values, numbers, strict=True):
             if number is not None and value.type == "int":
@@ -103,12 +104,12 @@ class CpuLoop(Loop):
         ]
         return self.recall.run(formula, inputs)
 
-    def store(self, number: int, at: Position, pack: Pack) -> None:
-        access, (value,) = self.accesses[number], pack
+    def store(self, number: int, at: Position, value: Value) -> None:
+        access = self.accesses[number]
         if access.combine is None:
             self._write(number, at, value)
             return
-        accumulator = self.accumulator(access)
+        accumulator = _accumulator(access)
         term = accumulator.term(value)
         if number not in self.running:
             self._add_in_memory(number, at, [term])
@@ -119,11 +120,11 @@ class CpuLoop(Loop):
             term = self.block.pad(term, accumulator.identity(self.emitter), at)
         self.running[number].set(accumulator.add(self.running[number].get(), term))
 
-    def finish(self, number: int, *counters: ir.Value) -> None:
+    def finish(self, number: int, line: ir.Value) -> None:
         if number not in self.running:
             return
-        access, at = self.accesses[number], self.block.position(counters[0], I64(0))
-        accumulator = self.accumulator(access)
+        access, at = self.accesses[number], self.block.position(line, I64(0))
+        accumulator = _accumulator(access)
         state = self.running[number].get()
         state = state if self.variant.goes_down else _across_lanes(accumulator, state)
         self.running[number].set(accumulator.start(self.emitter))
@@ -138,7 +139,7 @@ class CpuLoop(Loop):
 
     def _add_in_memory(self, number: int, at: Position, values: State) -> None:
         """`values` are one term, or all the planes of a sum."""
-        accumulator, emitter = self.accumulator(self.accesses[number]), values[0].emitter
+        accumulator, emitter = _accumulator(self.accesses[number]), values[0].emitter
         if self.block.overlaps and emitter == self.emitter:
             values = [self.block.pad(value, accumulator.identity(emitter), at) for value in values]
         planes = [self.block.cells(number, at, emitter, k) for k in range(accumulator.planes)]
@@ -159,6 +160,11 @@ class CpuLoop(Loop):
         block.cells(number, at, value.emitter).write(words, streams)
         if access.mode == "across":
             block.transpose(number, at, inward=False)
+
+
+def _accumulator(access: Access) -> Accumulator:
+    assert access.combine is not None
+    return Accumulator(access.combine, *accumulator_of(access.combine, access.type, is_cuda=False))
 
 
 def _pick(value: Value, lanes: Sequence[int]) -> Value:

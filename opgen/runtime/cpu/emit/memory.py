@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from llvmlite import ir
 
 from opgen.runtime.cpu.host import host
-from opgen.runtime.jit.casts import word_type
-from opgen.runtime.jit.loop import to_pointer, words_per_element
-from opgen.runtime.jit.value import I32, I64, Emitter, Value, element_type
-from opgen.runtime.jit.variant import Mode
+from opgen.runtime.lower.access import Mode
+from opgen.runtime.lower.casts import word_type
+from opgen.runtime.lower.elements import to_pointer, words_per_element
+from opgen.runtime.lower.value import I32, I64, Emitter, Value, element_type
 
 # What a store that bypasses the caches needs, and what malloc gives.
 _STREAM_ALIGNMENT = 16

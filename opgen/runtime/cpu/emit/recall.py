@@ -9,8 +9,8 @@ from typing import Any
 
 from llvmlite import ir
 
-from opgen.runtime.jit.value import Value
-from opgen.runtime.symbols import Primitive, Symbol
+from opgen.language.symbols import Primitive, Symbol
+from opgen.runtime.lower.value import Value
 
 # Each takes a row of the stack, unless no later pass reads it: LLVM then drops it.
 _MOST_KEPT = 2

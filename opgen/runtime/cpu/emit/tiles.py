@@ -10,7 +10,7 @@ from llvmlite import ir
 
 from opgen.runtime.cpu.emit.memory import shuffle
 from opgen.runtime.cpu.host import host
-from opgen.runtime.jit.value import I64, Emitter, least
+from opgen.runtime.lower.value import I64, Emitter, least
 
 # x86 shuffles are cheapest within this many bytes.
 _CHUNK_BYTES = 16

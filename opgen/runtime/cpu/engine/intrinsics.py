@@ -8,8 +8,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from opgen.runtime.jit.value import I32, I64
-from opgen.runtime.jit.value import least as emit_least
+from opgen.runtime.lower.value import I32, I64
+from opgen.runtime.lower.value import least as emit_least
 
 
 def _builtin(arity: int, emit: Callable[..., Any]) -> Any:

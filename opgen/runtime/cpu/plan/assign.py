@@ -3,33 +3,33 @@
 from typing import Any
 
 from opgen import math as m
-from opgen.runtime.cpu.kernel import finish, formula, load, operands, packs, position, rows, store
+from opgen.runtime.cpu.kernel import finish, lines, load, operands, packs, position, store
 
 
-@formula
 def assign(source: Any) -> Any:
     return source
 
 
 def kernel(frame: Any) -> None:
     source, target = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
+            at = position(frame, line, pack)
             store(target, at, assign(load(source, at)))
-        finish(target, row)
+        finish(target, line)
 
 
-@formula
-def compensate(source: Any, lost: Any) -> Any:
+def correction(lost: Any) -> Any:
     # Once a sum is infinite, its error is NaN.
-    return m.where(m.isfinite(lost), source + lost, source)
+    return m.where(m.isfinite(lost), lost, 0)
 
 
 def compensating_kernel(frame: Any) -> None:
     source, lost, target = operands(frame)
-    for row in range(rows(frame)):
+    for line in range(lines(frame)):
         for pack in range(packs(frame)):
-            at = position(frame, row, pack)
-            store(target, at, compensate(load(source, at), load(lost, at)))
-        finish(target, row)
+            at = position(frame, line, pack)
+            # These are two terms, because their own sum would round before the copies cancel.
+            store(target, at, assign(load(source, at)))
+            store(target, at, correction(load(lost, at)))
+        finish(target, line)

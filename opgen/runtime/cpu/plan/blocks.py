@@ -7,7 +7,8 @@ import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
-from opgen.runtime.job import Axis
+from opgen.language.operands import Operand
+from opgen.runtime.schedule.job import Axis
 
 # The bytes that a launch must move to outgrow a core's own caches, and all of them.
 _BEYOND_CORE, BEYOND_CACHES = 2 << 20, 32 << 20
@@ -59,33 +60,35 @@ class Blocks:
     def tasks(self) -> int:
         return -(-self.axes[self.task_axis].size // self.piece)
 
-    def is_compact(self, key: str) -> bool:
+    def is_compact(self, operand: Operand) -> bool:
         """Whether an operand's part of a block is so small that the next part follows in memory."""
         rows, inner = self.axes[-2:]
-        along = abs(inner.strides[key]) * (self.lanes - 1)
-        return abs(rows.strides[key]) * self.tiles[-2] + along <= _PREFETCHED_BYTES
+        along = abs(inner.strides[operand]) * (self.lanes - 1)
+        return abs(rows.strides[operand]) * self.tiles[-2] + along <= _PREFETCHED_BYTES
 
     @property
     def _looped(self) -> int:
         """The axis that the kernel's inner loop walks."""
         return len(self.axes) - 1 - self.goes_down
 
-    def stands_still(self, key: str) -> bool:
+    def stands_still(self, operand: Operand) -> bool:
         """Whether an operand stays where it is while the kernel's inner loop runs."""
-        return self.axes[self._looped].strides[key] == 0
+        return self.axes[self._looped].strides[operand] == 0
 
-    def completes(self, key: str) -> bool:
+    def completes(self, operand: Operand) -> bool:
         """Whether one run of the inner loop has all the terms of one of an operand's sums."""
-        summed = [k for k, axis in enumerate(self.axes) if axis.size > 1 and not axis.strides[key]]
+        summed = [
+            k for k, axis in enumerate(self.axes) if axis.size > 1 and not axis.strides[operand]
+        ]
         is_shared = self.task_axis == self._looped and self.tasks > 1
         is_cut = is_shared or self.tiles[self._looped] < self.axes[self._looped].size
-        return self.stands_still(key) and {*summed} <= {self._looped} and not is_cut
+        return self.stands_still(operand) and {*summed} <= {self._looped} and not is_cut
 
-    def copies(self, key: str) -> int:
+    def copies(self, operand: Operand) -> int:
         """How many of an accumulator the tasks need, so that no two write to one element."""
-        return 1 if self.axes[self.task_axis].strides[key] else self.tasks
+        return 1 if self.axes[self.task_axis].strides[operand] else self.tasks
 
-    def shared(self, work_per_element: int, accumulators: Mapping[str, int]) -> "Blocks":
+    def shared(self, work_per_element: int, accumulators: Mapping[Operand, int]) -> "Blocks":
         """The same blocks in tasks. `accumulators` has the bytes of each."""
         work = math.prod(axis.size for axis in self.axes) * work_per_element
         wanted = max(1, min(work // _TASK_WORK, _MOST_TASKS))
@@ -100,7 +103,9 @@ class Blocks:
         def most_tasks(number: int) -> int:
             axis = self.axes[number]
             most = min(wanted, axis.size // granule(number))
-            if copied := sum(size for key, size in accumulators.items() if not axis.strides[key]):
+            if copied := sum(
+                size for operand, size in accumulators.items() if not axis.strides[operand]
+            ):
                 # Each copy is cleared and then summed, which must stay a small part of the work.
                 affordable = work // (32 * copied + _COMBINING_WORK)
                 most = min(most, _COPIES_BYTES // copied, affordable, _MOST_COPIES)
@@ -130,8 +135,8 @@ def is_short_column(column: Axis, inner: Axis, bytes_moved: int) -> bool:
 def arrange(
     axes: list[Axis],
     lanes: int,
-    sums: Collection[str],
-    memory: Collection[str],
+    sums: Collection[Operand],
+    memory: Collection[Operand],
     bytes_moved: int,
     only_sums: bool,
 ) -> Blocks:
@@ -143,7 +148,7 @@ def arrange(
     *outer, inner = plain.axes
 
     def is_summed(axis: Axis) -> bool:
-        return axis.is_row or (axis.size > 1 and any(not axis.strides[key] for key in sums))
+        return axis.is_row or (axis.size > 1 and any(not axis.strides[operand] for operand in sums))
 
     def block(rows: Axis, packs: Axis, goes_down: bool, tiles: tuple[int, int]) -> Blocks:
         rest = [axis for axis in plain.axes if axis is not rows and axis is not packs]
@@ -184,10 +189,12 @@ def _fitting(lanes: int, length: int) -> int:
     return min(widths, key=lambda width: -(-length // width) * width * costs[width])
 
 
-def _transposed_axis(outer: list[Axis], inner: Axis, memory: Collection[str]) -> Axis | None:
+def _transposed_axis(outer: list[Axis], inner: Axis, memory: Collection[Operand]) -> Axis | None:
     """The fastest axis of an operand whose neighbours along `inner` are on other cache lines."""
-    for key in memory:
-        moving = [axis for axis in outer if 0 < abs(axis.strides[key]) < abs(inner.strides[key])]
-        if moving and abs(inner.strides[key]) >= 64:
-            return min(moving, key=lambda axis: abs(axis.strides[key]))
+    for operand in memory:
+        moving = [
+            axis for axis in outer if 0 < abs(axis.strides[operand]) < abs(inner.strides[operand])
+        ]
+        if moving and abs(inner.strides[operand]) >= 64:
+            return min(moving, key=lambda axis: abs(axis.strides[operand]))
     return None

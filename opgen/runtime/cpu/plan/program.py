@@ -1,15 +1,17 @@
 """A job as a sequence of steps, with a bound on the scratch memory that they take."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from opgen.runtime import dtypes, spec
+from opgen.language import dtypes
+from opgen.language.operands import SIZE
 from opgen.runtime.cpu.plan.blocks import is_short_column
 from opgen.runtime.cpu.plan.scratch import Scratch
 from opgen.runtime.cpu.plan.stages import StagePlan, stage_axes
-from opgen.runtime.cpu.plan.steps import Loop, Step
+from opgen.runtime.cpu.plan.steps import Repeat, Step
 from opgen.runtime.cpu.plan.variants import Variants
-from opgen.runtime.job import Job, Operand, Stage, dense_strides
+from opgen.runtime.schedule.job import Job, Placement, Stage, dense_strides
+from opgen.runtime.schedule.scheduler import schedule
 
 _SCRATCH_BYTES = 1 << 19
 # Fewer rows than this, if they are long, give the threads too little to share.
@@ -25,32 +27,49 @@ class Planned:
 
 
 def plan(job: Job) -> Planned:
-    if size := job.operands.get(spec.SIZE):
+    if size := job.placements.get(SIZE):
         # It is passed in place of an address, and a slab keeps that of the whole job.
-        job = job.having({spec.SIZE: replace(size, offset=job.row_length)})
+        job = job.having({SIZE: replace(size, offset=job.row_length)})
     return _bounded(job)
 
 
+@dataclass
+class _Planner:
+    """Turns the scheduler's stages into steps. Stored totals come first in scratch memory."""
+
+    steps: list[Step] = field(default_factory=list)
+    stages: list[Stage] = field(default_factory=list)
+    totals: Scratch = field(default_factory=Scratch)
+    scratches: list[Scratch] = field(default_factory=list)
+
+    def place(self, total: Placement) -> Placement:
+        return self.totals.place(total, total.size)
+
+    def add(self, job: Job, stage: Stage) -> bool:
+        if stage.is_fused and not _can_fuse(job, stage):
+            return False
+        self.scratches.append(replace(self.totals))
+        self.steps += StagePlan(job, stage, self.scratches[-1]).steps()
+        self.stages.append(stage)
+        return True
+
+
 def _bounded(job: Job) -> Planned:
-    fused = job.fused()
-    stages = [fused] if fused and _can_fuse(job, fused) else job.stages()
-    totals = Scratch()
-    stored = {key: job.operands[key] for key in job.case.totals if not stages[0].holds}
-    placed = job.having({key: totals.place(total, total.size) for key, total in stored.items()})
-    steps: list[Step] = []
-    size = needed = 0
-    for stage in stages:
-        scratch = replace(totals)
-        steps += StagePlan(placed, stage, scratch).steps()
-        size, needed = max(size, scratch.size), max(needed, scratch.least)
-    whole = Planned(steps, stages, size)
+    schedule(job, planner := _Planner())
+    size = max((scratch.size for scratch in planner.scratches), default=0)
+    needed = max((scratch.least for scratch in planner.scratches), default=0)
+    whole = Planned(planner.steps, planner.stages, size)
     if needed <= _SCRATCH_BYTES:
         return whole
-    return _in_slabs(job, needed) or _output_by_output(job, stages) or whole
+    return _in_slabs(job, needed) or _output_by_output(job) or whole
 
 
 def _can_fuse(job: Job, stage: Stage) -> bool:
     """The row must be one axis. Unless it is the last, packs run across rows, a total per lane."""
+    for operand in stage.writes:
+        # A fused kernel neither stores its totals nor sums what it writes once per row.
+        if operand.combine or (job.case.writers[operand].per_row and job.summed_axes(operand)):
+            return False
     axes = stage_axes(job, stage)
     rows, inner = [axis for axis in axes if axis.is_row], axes[-1]
     if len(rows) != 1 or math.prod(job.shape) == 0:
@@ -58,15 +77,15 @@ def _can_fuse(job: Job, stage: Stage) -> bool:
     if inner.is_row:
         return inner.size <= _LONG_ROW or math.prod(job.rows) >= _FEW_ROWS
     is_short = is_short_column(rows[0], inner, Variants(job, stage).bytes_moved)
-    return is_short and all(inner.strides[key] for key in stage.writes)
+    return is_short and all(inner.strides[operand] for operand in stage.writes)
 
 
 def _in_slabs(job: Job, needed: int) -> Planned | None:
     """Runs the job on one slice at a time of an axis that nothing is summed along."""
-    written = [job.operands[key] for key in (*job.outputs, *job.case.totals)]
+    written = [job.placements[operand] for operand in (*job.outputs, *job.case.totals)]
     for axis in job.order:
         size = job.shape[axis]
-        if size < 2 or any(operand.shape[axis] != size for operand in written):
+        if size < 2 or any(placement.shape[axis] != size for placement in written):
             continue
         if axis in job.row_axes and job.is_positional:
             continue
@@ -79,13 +98,13 @@ def _slabs(job: Job, axis: int, thickness: int) -> Planned:
     size = job.shape[axis]
     turns, left = divmod(size, thickness)
     moves = {
-        operand.slot: thickness * operand.strides[axis]
-        for operand in job.operands.values()
-        if operand.role in ("tensor", "row", "output")
+        placement.slot: thickness * placement.strides[axis]
+        for placement in job.placements.values()
+        if placement.role in ("tensor", "gather", "output")
     }
     slab = _bounded(_sliced(job, axis, 0, thickness))
-    stages = [replace(stage, shape=_resize(stage.shape, axis, size)) for stage in slab.stages]
-    looped = Planned([Loop(slab.steps, turns, moves)], stages, slab.scratch)
+    stages = [stage._replace(shape=_resize(stage.shape, axis, size)) for stage in slab.stages]
+    looped = Planned([Repeat(slab.steps, turns, moves)], stages, slab.scratch)
     if not left:
         return looped
     last = _bounded(_sliced(job, axis, size - left, left))
@@ -97,32 +116,27 @@ def _resize(shape: tuple[int, ...], axis: int, size: int) -> tuple[int, ...]:
 
 
 def _sliced(job: Job, axis: int, start: int, length: int) -> Job:
-    def slice_of(operand: Operand) -> Operand:
-        shape = _resize(operand.shape, axis, min(length, operand.shape[axis]))
-        if operand.role == "total":
-            strides = dense_strides(shape, job.order, dtypes.itemsize(operand.dtype))
-            return replace(operand, shape=shape, strides=strides)
-        strides = _resize(operand.strides, axis, operand.strides[axis] if length > 1 else 0)
-        offset = operand.offset + start * operand.strides[axis]
-        return replace(operand, shape=shape, strides=strides, offset=offset)
+    def slice_of(placement: Placement) -> Placement:
+        shape = _resize(placement.shape, axis, min(length, placement.shape[axis]))
+        if placement.role == "total":
+            strides = dense_strides(shape, job.order, dtypes.itemsize(placement.dtype))
+            return replace(placement, shape=shape, strides=strides)
+        strides = _resize(placement.strides, axis, placement.strides[axis] if length > 1 else 0)
+        offset = placement.offset + start * placement.strides[axis]
+        return replace(placement, shape=shape, strides=strides, offset=offset)
 
-    operands = {key: slice_of(operand) for key, operand in job.operands.items()}
+    placements = {operand: slice_of(placement) for operand, placement in job.placements.items()}
     slabs = job.slabs * job.shape[axis] // length
-    return replace(job, shape=_resize(job.shape, axis, length), operands=operands, slabs=slabs)
+    return replace(job, shape=_resize(job.shape, axis, length), placements=placements, slabs=slabs)
 
 
-def _output_by_output(job: Job, stages: list[Stage]) -> Planned | None:
+def _output_by_output(job: Job) -> Planned | None:
     """Large outputs that are summed along different axes take a pass each, and then slabs."""
-    summed = [
-        key
-        for stage in stages
-        for key in stage.writes
-        if key in job.outputs and job.combine(stage, key)
-    ]
+    summed = [output for output in job.outputs if job.summed_axes(output)]
     if not summed or len(job.outputs) < 2:
         return None
-    largest = max(summed, key=lambda key: job.operands[key].size)
-    first = _bounded(job.without(key for key in job.outputs if key != largest))
+    largest = max(summed, key=lambda operand: job.placements[operand].size)
+    first = _bounded(job.without(operand for operand in job.outputs if operand != largest))
     rest = _bounded(job.without([largest]))
     return Planned(
         first.steps + rest.steps, first.stages + rest.stages, max(first.scratch, rest.scratch)

@@ -5,17 +5,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from opgen.runtime import dtypes
+from opgen.language import dtypes
+from opgen.language.operands import Operand
+from opgen.language.symbols import empty_total
+from opgen.runtime.call.source import Snapshot
 from opgen.runtime.cpu.engine.tables import SCRATCH
-from opgen.runtime.cpu.frame import Variant
+from opgen.runtime.cpu.frame import CpuVariant
 from opgen.runtime.cpu.host import host
 from opgen.runtime.cpu.plan import blocks
-from opgen.runtime.cpu.plan.steps import Fill, Launch
-from opgen.runtime.jit.source import read_source
-from opgen.runtime.jit.variant import Access, accumulator_of, identity_of
-from opgen.runtime.job import Axis, Operand
+from opgen.runtime.cpu.plan.steps import CpuLaunch, Fill
+from opgen.runtime.lower.access import Access, accumulator_of
+from opgen.runtime.schedule.job import Axis, Placement
 
 _CACHE_LINE = 64
+_KERNELS = Snapshot("opgen.runtime.cpu.plan.assign", Path(__file__).with_name("assign.py"))
+_SOURCE, _LOST, _TARGET = Operand.input("source"), Operand.input("lost"), Operand.output("target")
 
 
 @dataclass
@@ -24,15 +28,15 @@ class Scratch:
     # What it would take with no more than one copy of each accumulator.
     least: int = 0
 
-    def place(self, operand: Operand, elements: int, copies: int = 1) -> Operand:
+    def place(self, placement: Placement, elements: int, copies: int = 1) -> Placement:
         """The operand, moved to new room for this many of its elements."""
-        offset, size = self.size, elements * dtypes.itemsize(operand.dtype)
+        offset, size = self.size, elements * dtypes.itemsize(placement.dtype)
         self.size += -(-copies * size // _CACHE_LINE) * _CACHE_LINE
         self.least += size
-        return replace(operand, slot=SCRATCH, offset=offset, swapped=False)
+        return replace(placement, slot=SCRATCH, offset=offset, swapped=False)
 
 
-def accumulator_bytes(target: Operand, combine: str) -> int:
+def accumulator_bytes(target: Placement, combine: str) -> int:
     """Of one element."""
     dtype, planes = accumulator_of(combine, target.type, is_cuda=False)
     return planes * dtypes.itemsize(dtype)
@@ -47,7 +51,7 @@ class Partials:
     def __init__(
         self,
         scratch: Scratch,
-        target: Operand,
+        target: Placement,
         combine: str,
         kept: Sequence[tuple[int, int]],
         copies: int,
@@ -57,57 +61,66 @@ class Partials:
         size = math.prod(length for length, _ in kept)
         # A plane has all the copies, one after another.
         wide = replace(target, dtype=dtype, step=copies * size * dtypes.itemsize(dtype))
-        self.operand = scratch.place(wide, self.planes * size, copies)
+        self.placement = scratch.place(wide, self.planes * size, copies)
 
     def start(self) -> Fill:
-        operand = self.operand
-        identity = identity_of(self.combine, operand.dtype)
-        return Fill(operand.offset, self.planes * operand.step, operand.dtype, identity)
+        placement = self.placement
+        identity = empty_total(self.combine, placement.dtype)
+        return Fill(placement.offset, self.planes * placement.step, placement.dtype, identity)
 
-    def finish(self) -> Launch:
+    def finish(self) -> CpuLaunch:
         """Rounds the combined copies to the target."""
-        source = replace(self.operand, type=self.operand.dtype, step=0)
-        sources = {"source": source}
+        source = replace(self.placement, type=self.placement.dtype, step=0)
+        sources = {_SOURCE: source}
         if self.planes == 2:
-            sources["lost"] = replace(source, offset=source.offset + self.operand.step)
+            sources[_LOST] = replace(source, offset=source.offset + self.placement.step)
         axes: list[Axis] = []
         stride = dtypes.itemsize(source.dtype)
         for size, step in reversed(self.kept or [(1, dtypes.itemsize(self.target.dtype))]):
-            axes.insert(0, Axis(size, {**dict.fromkeys(sources, stride), "target": step}))
+            axes.insert(0, Axis(size, {**dict.fromkeys(sources, stride), _TARGET: step}))
             stride *= size
-        down = Axis(self.copies, {**dict.fromkeys(sources, stride), "target": 0}, is_row=True)
+        down = Axis(self.copies, {**dict.fromkeys(sources, stride), _TARGET: 0}, is_row=True)
         axes.insert(-1, down)
         return _assignment(sources, self.target, axes, self.combine)
 
 
-def repeated(source: Operand, target: Operand, length: int, stride: int, times: int) -> Launch:
+def repeated(
+    source: Placement, target: Placement, length: int, stride: int, times: int
+) -> CpuLaunch:
     """Copies a row of `length` elements to `target`, several times end to end."""
     size = dtypes.itemsize(target.dtype)
     axes = [
-        Axis(times, {"source": 0, "target": length * size}),
-        Axis(length, {"source": stride, "target": size}),
+        Axis(times, {_SOURCE: 0, _TARGET: length * size}),
+        Axis(length, {_SOURCE: stride, _TARGET: size}),
     ]
     as_stored = replace(source, type=dtypes.computed_as(source.dtype))
-    return _assignment({"source": as_stored}, target, axes, None)
+    return _assignment({_SOURCE: as_stored}, target, axes, None)
 
 
 def _assignment(
-    sources: Mapping[str, Operand], target: Operand, axes: list[Axis], combine: str | None
-) -> Launch:
-    operands = {**sources, "target": target}
-    size = dtypes.itemsize(sources["source"].dtype)
+    sources: Mapping[Operand, Placement], target: Placement, axes: list[Axis], combine: str | None
+) -> CpuLaunch:
+    placements = {**sources, _TARGET: target}
+    size = dtypes.itemsize(sources[_SOURCE].dtype)
     registers = 2 if combine else 1
     cut = blocks.whole(axes, max(2, registers * host().vector_bytes // size), bool(combine))
     accesses = [
-        Access(operand.mode(axes[-1].strides[key]), operand.dtype, operand.type, operand.swapped)
-        for key, operand in operands.items()
+        Access(
+            placement.mode(axes[-1].strides[operand]),
+            placement.dtype,
+            placement.type,
+            placement.swapped,
+        )
+        for operand, placement in placements.items()
     ]
     accesses[-1] = accesses[-1]._replace(combine=combine, is_written=True)
     sums = (len(sources),) if combine else ()
-    return Launch(
-        read_source(Path(__file__).with_name("assign.py")),
-        "compensating_kernel" if "lost" in sources else "kernel",
-        Variant(tuple(accesses), cut.lanes, goes_down=cut.goes_down, running=sums, complete=sums),
+    return CpuLaunch(
+        _KERNELS,
+        "compensating_kernel" if _LOST in sources else "kernel",
+        CpuVariant(
+            tuple(accesses), cut.lanes, goes_down=cut.goes_down, running=sums, complete=sums
+        ),
         cut.shared(2 * size, {}),
-        operands,
+        placements,
     )

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from opgen.runtime import dtypes
-from opgen.runtime.backend import Run
-from opgen.runtime.cpu import frame, native, threads
-from opgen.runtime.cpu.engine import tables
+from opgen.language import dtypes
+from opgen.language.operands import Operand
+from opgen.runtime.call.arrays import Run
+from opgen.runtime.call.source import Snapshot
+from opgen.runtime.cpu import frame
+from opgen.runtime.cpu.engine import native, tables, threads
 from opgen.runtime.cpu.plan.blocks import Blocks
-from opgen.runtime.device import Slots
-from opgen.runtime.jit.source import KernelSource
-from opgen.runtime.job import Job, Operand
+from opgen.runtime.schedule.device import Slots
+from opgen.runtime.schedule.job import Job, Placement
 
 # Whatever the tables point to.
 Kept = list[Any]
@@ -39,15 +40,15 @@ class Fill:
 
 
 @dataclass(frozen=True)
-class Launch:
-    source: KernelSource
+class CpuLaunch:
+    source: Snapshot
     kernel: str
-    variant: frame.Variant
+    variant: frame.CpuVariant
     blocks: Blocks
     # Those that it uses, in the kernel's order. Their strides are in the blocks' axes.
-    operands: Mapping[str, Operand]
-    # By key, the distance between the copies that tasks have of an accumulator.
-    task_strides: Mapping[str, int] = field(default_factory=dict)
+    placements: Mapping[Operand, Placement]
+    # The distance between the copies that tasks have of an accumulator.
+    task_strides: Mapping[Operand, int] = field(default_factory=dict)
     row_length: int = 0
 
     @property
@@ -63,7 +64,7 @@ class Launch:
             tables.KERNEL: native.kernel_function(self.source, self.kernel, self.variant),
             tables.RUN_TASKS: native.engine_function("steps", "run_tasks"),
             tables.POOL: threads.POOL.ctypes.data,
-            tables.OPERANDS: len(self.operands),
+            tables.OPERANDS: len(self.placements),
             tables.AXES: len(blocks.axes),
             tables.TASKS: blocks.tasks,
             tables.MOST_AT_ONCE: 1 if any(self.task_strides.values()) else blocks.tasks,
@@ -73,15 +74,15 @@ class Launch:
         table, template = _in_order(header), [0] * frame.HEADER
         for axis, tile in zip(blocks.axes, blocks.tiles, strict=True):
             table += axis.size, tile
-        for key, operand in self.operands.items():
-            strides = [axis.strides[key] for axis in blocks.axes]
-            table += operand.slot, self.task_strides.get(key, 0), *strides
-            template += operand.offset, *strides[-2:], operand.step, self.row_length
+        for operand, placement in self.placements.items():
+            strides = [axis.strides[operand] for axis in blocks.axes]
+            table += placement.slot, self.task_strides.get(operand, 0), *strides
+            template += placement.offset, *strides[-2:], placement.step, self.row_length
         return table + template
 
 
 @dataclass(frozen=True)
-class Loop:
+class Repeat:
     """Runs steps several times. `moves` has, by slot, the bytes from one turn to the next."""
 
     steps: Sequence["Step"]
@@ -101,13 +102,13 @@ class Loop:
         return [run, self.turns, len(steps), len(moves), *steps, *moves]
 
 
-Step = Fill | Launch | Loop
+Step = Fill | CpuLaunch | Repeat
 
 
 def bind(job: Job, slots: Slots, steps: Sequence[Step], scratch: int) -> Run:
     """A native function that allocates a call's outputs and `scratch` bytes, and runs its steps."""
     kept: Kept = [slots.converters, slots.makers]
-    whole = Loop(steps)
+    whole = Repeat(steps)
     header = {
         tables.STEP: _address(whole, kept),
         tables.SCRATCH_BYTES: scratch,
@@ -119,7 +120,7 @@ def bind(job: Job, slots: Slots, steps: Sequence[Step], scratch: int) -> Run:
         tables.INT: id(int),
     }
     table = _in_order(header)
-    stored = {operand.slot: operand.dtype for operand in job.operands.values()}
+    stored = {placement.slot: placement.dtype for placement in job.placements.values()}
     for slot in range(len(slots.values)):
         if slot in slots.converters:
             dtype = stored[slot]

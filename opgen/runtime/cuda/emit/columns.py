@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from opgen.runtime.cuda.emit.groups import Running
 from opgen.runtime.cuda.emit.memory import Shared, barrier, from_state_words, to_words
 from opgen.runtime.cuda.emit.walk import Slot, Walk
-from opgen.runtime.cuda.graph import Node
-from opgen.runtime.jit.accumulators import State, Variable
-from opgen.runtime.jit.casts import convert
-from opgen.runtime.jit.value import Value
+from opgen.runtime.cuda.graph import Expr
+from opgen.runtime.lower.accumulators import State, Variable
+from opgen.runtime.lower.casts import convert
+from opgen.runtime.lower.value import Value
 
 
 class Columns:
     """A thread meets the same columns in every row, so it keeps their totals in registers."""
 
-    def __init__(self, walk: Walk, totals: Sequence[Node]) -> None:
+    def __init__(self, walk: Walk, totals: Sequence[Expr]) -> None:
         self.walk, self.totals = walk, totals
         self.slots = self._own_slots()
         self.variables = {
@@ -29,21 +29,21 @@ class Columns:
         stretch = self.walk.stretch(self.walk.emitter.constant(True, "bool"))
         return self.walk.packs(self.walk.first(stretch), stretch.stop)
 
-    def get(self, total: Node, slot: Slot, lane: int) -> State:
+    def get(self, total: Expr, slot: Slot, lane: int) -> State:
         return self.variables[total, slot.offset + lane].get()
 
-    def set(self, total: Node, slot: Slot, lane: int, state: State) -> None:
+    def set(self, total: Expr, slot: Slot, lane: int, state: State) -> None:
         self.variables[total, slot.offset + lane].set(state)
 
     def end_row(self) -> None:
         """Ends one turn of the loop over rows."""
 
-    def combine(self) -> list[tuple[Slot, dict[Node, list[State]]]]:
+    def combine(self) -> list[tuple[Slot, dict[Expr, list[State]]]]:
         """For each slot, the states over all the block's rows. Only the first group has them."""
         running = [Running(total.op.accumulator, v) for (total, _), v in self.variables.items()]
         self.walk.group(is_across_rows=True).combine(running, is_for_all=False, repeats=False)
 
-        def states(total: Node, slot: Slot) -> list[State]:
+        def states(total: Expr, slot: Slot) -> list[State]:
             return [self.variables[total, slot.offset + lane].get() for lane in range(slot.lanes)]
 
         return [
@@ -54,7 +54,7 @@ class Columns:
 class ShiftingColumns(Columns):
     """Rows of odd length start their packs at different columns, so totals go in shared memory."""
 
-    def __init__(self, walk: Walk, totals: Sequence[Node]) -> None:
+    def __init__(self, walk: Walk, totals: Sequence[Expr]) -> None:
         super().__init__(walk, totals)
         self.starts = {total: total.op.accumulator.start(walk.emitter) for total in totals}
         self.planes = {
@@ -77,11 +77,11 @@ class ShiftingColumns(Columns):
         cell = (column & lanes - 1) * (walk.reach // lanes) + (column >> lanes.bit_length() - 1)
         return cell + walk.place * walk.reach, packs
 
-    def get(self, total: Node, slot: Slot, lane: int) -> State:
+    def get(self, total: Expr, slot: Slot, lane: int) -> State:
         cell = self._cell(slot, lane)
         return from_state_words([p.get(*cell) for p in self.planes[total]], self.starts[total])
 
-    def set(self, total: Node, slot: Slot, lane: int, state: State) -> None:
+    def set(self, total: Expr, slot: Slot, lane: int, state: State) -> None:
         cell, offset = self._cell(slot, lane)
         for plane, word in zip(self.planes[total], to_words(state), strict=True):
             plane.set(cell, word, offset)
@@ -89,7 +89,7 @@ class ShiftingColumns(Columns):
     def end_row(self) -> None:
         barrier(self.walk.emitter)
 
-    def combine(self) -> list[tuple[Slot, dict[Node, list[State]]]]:
+    def combine(self) -> list[tuple[Slot, dict[Expr, list[State]]]]:
         for slot in self.slots:
             for total in self.totals:
                 self.variables[total, slot.offset].set(self.get(total, slot, 0))

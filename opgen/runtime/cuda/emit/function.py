@@ -5,13 +5,13 @@ from llvmlite import ir
 from opgen import math as m
 from opgen.runtime.cuda.emit.body import Body
 from opgen.runtime.cuda.emit.walk import special_register
-from opgen.runtime.cuda.frame import Variant, parameters
+from opgen.runtime.cuda.frame import CudaVariant, parameters
 from opgen.runtime.cuda.graph import Stores
-from opgen.runtime.jit.casts import convert
-from opgen.runtime.jit.value import I32, I64, Emitter, Target, Value
+from opgen.runtime.lower.casts import convert
+from opgen.runtime.lower.value import I32, I64, Emitter, Target, Value
 
 
-def define(module: ir.Module, name: str, stores: Stores, variant: Variant) -> ir.Function:
+def define(module: ir.Module, name: str, stores: Stores, variant: CudaVariant) -> ir.Function:
     names = parameters(variant)
     table = ir.ArrayType(I64, variant.table).as_pointer()
     signature = ir.FunctionType(ir.VoidType(), [table] if variant.table else [I64] * len(names))
@@ -28,7 +28,7 @@ def define(module: ir.Module, name: str, stores: Stores, variant: Variant) -> ir
     return function
 
 
-def _look_up(table: ir.Value, block: Value, variant: Variant) -> tuple[Value, list[Value]]:
+def _look_up(table: ir.Value, block: Value, variant: CudaVariant) -> tuple[Value, list[Value]]:
     """The block's number within its own call, and that call's parameters, by a binary search.
 
     A line of the table is a call's first block and then its parameters.

@@ -8,8 +8,8 @@ from llvmlite import ir
 
 from opgen.runtime.cuda.emit.memory import Shared, barrier, from_state_words, to_words
 from opgen.runtime.cuda.frame import WARP
-from opgen.runtime.jit.accumulators import State, Variable
-from opgen.runtime.jit.value import I32, Value
+from opgen.runtime.lower.accumulators import State, Variable
+from opgen.runtime.lower.value import I32, Value
 
 # The words of shared memory that all of a kernel's states pass through, unless one needs more.
 _BUFFER_WORDS = 2048
@@ -22,7 +22,7 @@ class Running(NamedTuple):
     variable: Variable
 
 
-class Group:
+class ThreadGroup:
     """Those `size` threads of a block whose numbers are `spacing` apart. Both are powers of two.
 
     Each warp combines its own members by shuffles. One value per warp then goes through shared

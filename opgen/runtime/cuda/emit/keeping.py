@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Sequence
 
-from opgen.runtime import dtypes
-from opgen.runtime.cuda.graph import Node, Read, Special, Sweep, first_met, ordered
-from opgen.runtime.symbols import Primitive
+from opgen.language import dtypes
+from opgen.language.symbols import Primitive
+from opgen.runtime.cuda.graph import Expr, Read, Special, Sweep, first_met, ordered
 
 
-def kept_after(sweeps: Sequence[Sweep], own: Collection[Node], room: float) -> list[set[Node]]:
+def kept_after(sweeps: Sequence[Sweep], own: Collection[Expr], room: float) -> list[set[Expr]]:
     """For each sweep, the nodes whose values the later sweeps take from registers.
 
     `own` are the nodes that differ at every element. A later sweep can start from the last values
@@ -16,8 +16,8 @@ def kept_after(sweeps: Sequence[Sweep], own: Collection[Node], room: float) -> l
     loads can then all be in flight at once. If either way takes more than `room` bytes for each
     element, it computes the costly values again too.
     """
-    found: list[set[Node]] = []
-    kept: set[Node] = set()
+    found: list[set[Expr]] = []
+    kept: set[Expr] = set()
     # A total is known before its value is used, so a search for what is needed ends there.
     totals = {total for sweep in sweeps for total in sweep.totals}
     for number, sweep in enumerate(sweeps, 1):
@@ -35,17 +35,17 @@ def kept_after(sweeps: Sequence[Sweep], own: Collection[Node], room: float) -> l
     return found
 
 
-def _fits(node: Node) -> bool:
+def _fits(node: Expr) -> bool:
     return node.type not in dtypes.WEAK
 
 
-def _is_costly(node: Node) -> bool:
+def _is_costly(node: Expr) -> bool:
     if isinstance(node.op, Primitive):
         return "i" not in node.op.kinds
     return isinstance(node.op, Read | Special)
 
 
-def _bytes(nodes: set[Node]) -> int:
+def _bytes(nodes: set[Expr]) -> int:
     """An input stays packed as its array has it. Any other value fills whole registers."""
     return sum(
         dtypes.itemsize(node.dtype)

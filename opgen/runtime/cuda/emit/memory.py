@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from llvmlite import ir
 
-from opgen.runtime import dtypes
+from opgen.language import dtypes
 from opgen.runtime.cuda.frame import PACK_BYTES
-from opgen.runtime.jit.accumulators import State
-from opgen.runtime.jit.casts import convert, encode, encode_pair, word_type
-from opgen.runtime.jit.loop import to_pointer
-from opgen.runtime.jit.value import I32, Emitter, Value, from_parts, parts, reinterpret
+from opgen.runtime.lower.accumulators import State
+from opgen.runtime.lower.casts import convert, encode, encode_pair, word_type
+from opgen.runtime.lower.elements import to_pointer
+from opgen.runtime.lower.value import I32, Emitter, Value, from_parts, parts, reinterpret
 
 _SHARED_MEMORY = 3
 # NVVM's names for the registers that hold so many bits.

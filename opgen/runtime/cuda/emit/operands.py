@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from opgen.runtime import dtypes
+from opgen.language import dtypes
 from opgen.runtime.cuda.emit import memory
 from opgen.runtime.cuda.emit.memory import Guard, Run
-from opgen.runtime.cuda.emit.walk import Line, Slot, Walk
+from opgen.runtime.cuda.emit.walk import Row, Slot, Walk
 from opgen.runtime.cuda.frame import KEPT, WALKED, Use
-from opgen.runtime.jit.casts import cast, convert, word_type
-from opgen.runtime.jit.loop import Pack, Row, from_words, words_per_element
-from opgen.runtime.jit.value import Value, parts, reinterpret
+from opgen.runtime.lower.casts import cast, convert, word_type
+from opgen.runtime.lower.elements import Gatherable, from_words, words_per_element
+from opgen.runtime.lower.value import Value, parts, reinterpret
 
 
 class Operands:
@@ -19,7 +19,7 @@ class Operands:
     def _stride(self, use: Use, space: str, axis: int) -> Value:
         if self.variant.has_unit_stride(use, space, axis):
             return self.walk.emitter.constant(dtypes.itemsize(use.access.dtype), "int64")
-        return self.words[use.key, space, axis]
+        return self.words[use.operand, space, axis]
 
     def _offset(self, use: Use, space: str, flat: Value) -> Value:
         walk, offset = self.walk, self.walk.index(0)
@@ -27,13 +27,13 @@ class Operands:
             offset += coordinate * walk.index(self._stride(use, space, axis))
         return convert(offset, "int64")
 
-    def address(self, use: Use, line: Line | None, slot: Slot | None) -> Value:
+    def address(self, use: Use, line: Row | None, slot: Slot | None) -> Value:
         """The address of the slot's first element. For `m.index()`, its position."""
         walk, rank = self.walk, self.variant.walked_rank
-        address = self.words.get((use.key, "address"), walk.emitter.constant(0, "int64"))
+        address = self.words.get((use.operand, "address"), walk.emitter.constant(0, "int64"))
         if use.is_partial:
             part = walk.chunk if slot is None else walk.row_block
-            address += convert(part, "int64") * self.words[use.key, "part"]
+            address += convert(part, "int64") * self.words[use.operand, "part"]
         if line and KEPT in use.spaces:
             address += self._offset(use, KEPT, line.number)
         if slot and WALKED in use.spaces:
@@ -43,7 +43,7 @@ class Operands:
             address += self._stride(use, WALKED, 0) * slot.offset
         return address
 
-    def phase(self, use: Use, line: Line) -> Value:
+    def phase(self, use: Use, line: Row) -> Value:
         """The low bits of the address of the block's first element, counted in elements."""
         address = self.address(use, line, Slot(self.walk.start, 0, 1, self.walk.length))
         return self.walk.index(address) >> dtypes.itemsize(use.access.dtype).bit_length() - 1
@@ -67,30 +67,30 @@ class Operands:
     def _lanes(self, slot: Slot | None) -> int:
         return slot.lanes if slot else self.variant.lanes_along(KEPT)
 
-    def fetch(self, use: Use, line: Line | None, slot: Slot | None) -> list[Value]:
+    def fetch(self, use: Use, line: Row | None, slot: Slot | None) -> list[Value]:
         """Starts the loads of a slot, or of a row's own value. `values` takes what this returns."""
         runs = self._runs(use, self.address(use, line, slot), self._lanes(slot))
         guard = Guard(slot.room, slot.offset, self.variant.repeats) if slot else None
         dtype = use.access.dtype
-        if use.access.mode in ("index", "row"):
+        if use.access.mode in ("index", "gather"):
             return [run.address for run in runs]
         if dtype in dtypes.REAL_PART and not use.is_aligned:
             dtype, runs = dtypes.REAL_PART[dtype], _by_parts(runs, dtype)
         return memory.read(runs, dtype, guard)
 
-    def values(self, use: Use, fetched: Sequence[Value]) -> Pack:
+    def values(self, use: Use, fetched: Sequence[Value]) -> list[Value]:
         access = use.access
         if access.mode == "index":
             return [position.like(position.llvm, access.type) for position in fetched]
-        if access.mode == "row":
-            extras = self.words[use.key, "step"], self.words[use.key, "extent"]
-            return [Row(access, start, *extras) for start in fetched]
+        if access.mode == "gather":
+            extras = self.words[use.operand, "step"], self.words[use.operand, "extent"]
+            return [Gatherable(access, start, *extras) for start in fetched]
         words, count = memory.unpacked(fetched, access.dtype), words_per_element(access.dtype)
         return [_element(words[k : k + count], use) for k in range(0, len(words), count)]
 
     def immediate(self, use: Use) -> Value:
         """A number that the launch passes by value."""
-        dtype, given = use.access.dtype, [self.words[use.key, half] for half in ("low", "high")]
+        dtype, given = use.access.dtype, [self.words[use.operand, half] for half in ("low", "high")]
         value = _element(
             [convert(w, word_type(dtype)) for w in given[: words_per_element(dtype)]], use
         )
@@ -99,7 +99,7 @@ class Operands:
             value.narrowed = lambda: reinterpret(convert(given[1], "uint32"), "float32")
         return value
 
-    def store(self, use: Use, address: Value, slot: Slot | None, pack: Pack) -> None:
+    def store(self, use: Use, address: Value, slot: Slot | None, pack: list[Value]) -> None:
         runs, dtype = self._runs(use, address, self._lanes(slot)), use.access.dtype
         values = pack * (len(runs) * runs[0].length // len(pack))
         if dtype in dtypes.REAL_PART and not use.is_aligned:

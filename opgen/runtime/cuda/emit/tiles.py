@@ -4,14 +4,14 @@ The operand's adjacent elements lie in adjacent rows. Neighbouring threads there
 neighbouring rows to fill the tile, and neighbouring packs of one row to empty it.
 """
 
-from opgen.runtime import dtypes
+from opgen.language import dtypes
 from opgen.runtime.cuda.emit.memory import Shared
 from opgen.runtime.cuda.emit.operands import Operands
 from opgen.runtime.cuda.emit.walk import Slot
 from opgen.runtime.cuda.frame import Use
-from opgen.runtime.jit.casts import convert, word_type
-from opgen.runtime.jit.loop import words_per_element
-from opgen.runtime.jit.value import Value
+from opgen.runtime.lower.casts import convert, word_type
+from opgen.runtime.lower.elements import words_per_element
+from opgen.runtime.lower.value import Value
 
 
 class Tile:

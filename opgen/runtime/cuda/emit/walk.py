@@ -5,14 +5,14 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from opgen import math as m
-from opgen.runtime.cuda.emit.groups import Group
-from opgen.runtime.cuda.frame import KEPT, WALKED, WARP, Variant
-from opgen.runtime.jit.accumulators import Variable
-from opgen.runtime.jit.casts import convert
-from opgen.runtime.jit.value import I32, Emitter, Value
+from opgen.runtime.cuda.emit.groups import ThreadGroup
+from opgen.runtime.cuda.frame import KEPT, WALKED, WARP, CudaVariant
+from opgen.runtime.lower.accumulators import Variable
+from opgen.runtime.lower.casts import convert
+from opgen.runtime.lower.value import I32, Emitter, Value
 
 
-class Line(NamedTuple):
+class Row(NamedTuple):
     """A row, or a pack of rows. A thread that has none is given the last, so that it may read."""
 
     number: Value
@@ -47,7 +47,7 @@ def special_register(emitter: Emitter, name: str) -> Value:
 
 
 class Walk:
-    def __init__(self, variant: Variant, words: Mapping[Any, Value], block: Value) -> None:
+    def __init__(self, variant: CudaVariant, words: Mapping[Any, Value], block: Value) -> None:
         self.variant, self.team, self.words = variant, variant.team, words
         self.emitter, self.builder = block.emitter, block.builder
         self.type = "int64" if variant.is_large else "int32"
@@ -101,20 +101,20 @@ class Walk:
             found.append(coordinate)
         return [flat, *reversed(found)][: self.variant.rank(space)]
 
-    def group(self, is_across_rows: bool = False) -> Group:
+    def group(self, is_across_rows: bool = False) -> ThreadGroup:
         """The threads that share this one's row, or that share its columns."""
         team = self.team
         size, others = (team.rows, team.group) if is_across_rows else (team.group, team.rows)
         are_adjacent = (self.variant.inner == WALKED) != is_across_rows
-        return Group(self.thread, team.threads, 1 if are_adjacent else others, size)
+        return ThreadGroup(self.thread, team.threads, 1 if are_adjacent else others, size)
 
-    def line(self, place: Value, row_block: Value | None = None) -> Line:
+    def line(self, place: Value, row_block: Value | None = None) -> Row:
         lanes, rows = self.variant.lanes_along(KEPT), self.count(KEPT)
         first = (self.row_block if row_block is None else row_block) * self.team.rows
         index = (first + self.index(place)) * lanes
         if self.team.rows == 1:
-            return Line(index, self.emitter.constant(True, "bool"))
-        return Line(m.minimum(index, rows - lanes), index < rows)
+            return Row(index, self.emitter.constant(True, "bool"))
+        return Row(m.minimum(index, rows - lanes), index < rows)
 
     def leave_if_idle(self) -> None:
         """Ends a warp that has no row. The kernel must have no barrier."""
@@ -124,7 +124,7 @@ class Walk:
                 self.builder.ret_void()
 
     @contextmanager
-    def lines(self) -> Iterator[Line]:
+    def lines(self) -> Iterator[Row]:
         """Emits its body for the thread's row, or as a loop over the thread's rows."""
         if not self.variant.repeats:
             yield self.line(self.place)

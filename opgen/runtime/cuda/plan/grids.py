@@ -5,12 +5,12 @@ from functools import cache
 from typing import NamedTuple
 
 from opgen import math as m
-from opgen.runtime import dtypes
+from opgen.language import dtypes
+from opgen.language.symbols import Primitive
 from opgen.runtime.cuda.frame import KEPT, UNCROWDED, WALKED, Team
 from opgen.runtime.cuda.graph import Special, Stores, nodes_of, reads_of, sweeps_of, totals_of
 from opgen.runtime.cuda.plan.layout import Layout
-from opgen.runtime.cuda.tuning import TUNING
-from opgen.runtime.symbols import Primitive
+from opgen.runtime.cuda.plan.tuning import TUNING
 
 # Of the 48 KB of shared memory that a block has on every GPU, the rest is for combining totals.
 _SHARED_BYTES = 36 * 1024
@@ -71,7 +71,7 @@ def _instructions(stores: Stores) -> int:
 
 def _packs_in_flight(layout: Layout, stores: Stores) -> int:
     """The packs for a thread that uses each one once. A long formula hides its own loads."""
-    arrays = sum(key in layout.streams for key in reads_of(stores))
+    arrays = sum(operand in layout.streams for operand in reads_of(stores))
     packs = _power_of_two(_ceil(TUNING.loads, max(arrays, 1)))
     while packs > 1 and packs * layout.lanes * _instructions(stores) > TUNING.unrolled:
         packs //= 2
@@ -98,7 +98,7 @@ def _strided_group(layout: Layout, packs: int) -> int:
 def _tiled(layout: Layout) -> Grid:
     rows = min(_power_of_two(layout.count(KEPT)), TUNING.tile_rows)
     team = Team(TUNING.threads, TUNING.threads // rows, TUNING.packs)
-    size = sum(dtypes.itemsize(layout.operands[key].dtype) for key in layout.tiled)
+    size = sum(dtypes.itemsize(layout.placements[operand].dtype) for operand in layout.tiled)
     while (
         team.packs > 1
         and team.group * team.packs * layout.lanes * (rows + 1) * size > _SHARED_BYTES

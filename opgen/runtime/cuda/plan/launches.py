@@ -3,28 +3,35 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from opgen.runtime import spec
+from opgen.language.operands import INDEX, SIZE, Operand
 from opgen.runtime.cuda import frame
-from opgen.runtime.cuda.frame import KEPT, WALKED, Variant
+from opgen.runtime.cuda.emit.compiler import CudaKernel
+from opgen.runtime.cuda.engine.launch import CudaLaunch, encoder_of
+from opgen.runtime.cuda.frame import KEPT, WALKED, CudaVariant
 from opgen.runtime.cuda.graph import Stores, reads_of
-from opgen.runtime.cuda.launch import Launch, encoder_of
 from opgen.runtime.cuda.plan.grids import Grid
 from opgen.runtime.cuda.plan.layout import Layout
-from opgen.runtime.cuda.toolchain import Kernel
 
 # A thread may count some way past the end before it stops.
 _MOST_IN_32_BITS = 2**31 - 2**19
 
 
 def launch_of(
-    name: str, stores: Stores, layout: Layout, grid: Grid, row_length: int, parts: Mapping[str, int]
-) -> Launch:
+    name: str,
+    stores: Stores,
+    layout: Layout,
+    grid: Grid,
+    row_length: int,
+    parts: Mapping[Operand, int],
+) -> CudaLaunch:
     """`parts` has the bytes between the copies of each operand that holds partial totals."""
-    written = [store.key for store in stores]
-    keys = list(dict.fromkeys((*reads_of(stores), *written, *filter(None, [layout.lead]))))
-    reaches = (sum(abs(axis.strides[key]) * axis.size for axis in layout.axes) for key in keys)
-    variant = Variant(
-        tuple(layout.use(key, key in parts) for key in keys),
+    written = [store.operand for store in stores]
+    operands = list(dict.fromkeys((*reads_of(stores), *written, *filter(None, [layout.lead]))))
+    reaches = (
+        sum(abs(axis.strides[operand]) * axis.size for axis in layout.axes) for operand in operands
+    )
+    variant = CudaVariant(
+        tuple(layout.use(operand, operand in parts) for operand in operands),
         grid.team,
         layout.lanes,
         layout.inner,
@@ -36,27 +43,28 @@ def launch_of(
     )
     names, words = frame.parameters(variant), dict(_sizes(layout, grid))
     addresses, numbers = [], []
-    for key in keys:
-        operand = layout.operands[key]
-        fields = {"step": operand.step, "extent": row_length, "part": parts.get(key, 0)}
-        fields |= {"address": 0, "low": row_length if key == spec.SIZE else 0, "high": 0}
-        words |= {(key, field): word for field, word in fields.items()}
+    for operand in operands:
+        placement = layout.placements[operand]
+        fields = {"step": placement.step, "extent": row_length, "part": parts.get(operand, 0)}
+        fields |= {"address": 0, "low": row_length if operand == SIZE else 0, "high": 0}
+        words |= {(operand, field): word for field, word in fields.items()}
         for space, axes in layout.spaces.items():
-            words |= {(key, space, k): axis.strides[key] for k, axis in enumerate(axes)}
-        if key in (spec.INDEX, spec.SIZE):
+            words |= {(operand, space, k): axis.strides[operand] for k, axis in enumerate(axes)}
+        if operand in (INDEX, SIZE):
             continue
-        if operand.role == "number":
-            encode = encoder_of(operand.dtype, is_weak=operand.type == "float")
-            numbers.append((names.index((key, "low")), operand.slot, encode))
+        if placement.role == "number":
+            encode = encoder_of(placement.dtype, is_weak=placement.type == "float")
+            numbers.append((names.index((operand, "low")), placement.slot, encode))
         else:
-            addresses.append((names.index((key, "address")), operand.slot))
-    return Launch(
-        Kernel(name, stores, variant),
+            addresses.append((names.index((operand, "address")), placement.slot))
+    return CudaLaunch(
+        CudaKernel(name, stores, variant),
         (grid.row_blocks * grid.chunks, 1),
         tuple(words[name] for name in names),
         tuple(addresses),
         tuple(numbers),
-        frozenset(layout.operands[key].slot for key in written),
+        frozenset(layout.placements[operand].slot for operand in written),
+        {space: layout.count(space) for space in layout.spaces},
     )
 
 

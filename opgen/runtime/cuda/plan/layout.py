@@ -5,10 +5,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from opgen.runtime import dtypes
+from opgen.language import dtypes
+from opgen.language.operands import Operand
 from opgen.runtime.cuda.frame import KEPT, PACK_BYTES, WALKED, Use
-from opgen.runtime.jit.variant import Access, Mode
-from opgen.runtime.job import Axis, Operand
+from opgen.runtime.lower.access import Access, Mode
+from opgen.runtime.schedule.job import Axis, Placement
 
 # A row of fewer packs than this does not repay finding where it starts.
 LONG_ENOUGH = 16
@@ -16,17 +17,17 @@ LONG_ENOUGH = 16
 
 @dataclass(frozen=True)
 class Layout:
-    # By key, outputs first.
-    operands: Mapping[str, Operand]
+    # The outputs come first.
+    placements: Mapping[Operand, Placement]
     # From the outermost to the innermost. Those marked `is_row` are walked, and the others kept.
     axes: tuple[Axis, ...]
     # By slot, each array's address modulo PACK_BYTES. New arrays are aligned, and are left out.
     phases: Mapping[int, int]
     lanes: int = 1
-    # As in `Variant`.
-    lead: str | None = None
+    # As in `CudaVariant`.
+    lead: Operand | None = None
     # The operands that are transposed through shared memory.
-    tiled: tuple[str, ...] = ()
+    tiled: tuple[Operand, ...] = ()
 
     @property
     def inner(self) -> str:
@@ -43,18 +44,20 @@ class Layout:
     def packs(self, space: str) -> int:
         return -(-self.count(space) // (self.lanes if space == self.inner else 1))
 
-    def changes(self, key: str, space: str) -> bool:
+    def changes(self, operand: Operand, space: str) -> bool:
         """Whether an operand changes along a space. In an empty one, its strides mean nothing."""
-        axes = self.spaces[space] if self.operands[key].role != "number" else ()
-        return any(axis.strides[key] or not axis.size for axis in axes)
+        axes = self.spaces[space] if self.placements[operand].role != "number" else ()
+        return any(axis.strides[operand] or not axis.size for axis in axes)
 
-    def along(self, space: str) -> frozenset[str]:
-        return frozenset(key for key in self.operands if self.changes(key, space))
+    def along(self, space: str) -> frozenset[Operand]:
+        return frozenset(operand for operand in self.placements if self.changes(operand, space))
 
     @cached_property
-    def streams(self) -> list[str]:
+    def streams(self) -> list[Operand]:
         """The arrays that change along every space, and so make nearly all of the traffic."""
-        arrays = [k for k in self.operands if self.operands[k].role != "index" and self._stride(k)]
+        arrays = [
+            k for k in self.placements if self.placements[k].role != "index" and self._stride(k)
+        ]
         spaces = [space for space, axes in self.spaces.items() if axes]
         return [k for k in arrays if all(self.changes(k, space) for space in spaces)] or arrays
 
@@ -63,38 +66,42 @@ class Layout:
         """The elements that fill 128 bits of the widest stream."""
         return PACK_BYTES // max(map(self._size, self.streams), default=PACK_BYTES)
 
-    def _size(self, key: str) -> int:
-        return dtypes.itemsize(self.operands[key].dtype)
+    def _size(self, operand: Operand) -> int:
+        return dtypes.itemsize(self.placements[operand].dtype)
 
-    def _stride(self, key: str) -> int:
-        return self.axes[-1].strides[key] if self.axes else 0
+    def _stride(self, operand: Operand) -> int:
+        return self.axes[-1].strides[operand] if self.axes else 0
 
-    def _mode(self, key: str) -> Mode:
-        if self.operands[key].role == "number":
+    def _mode(self, operand: Operand) -> Mode:
+        if self.placements[operand].role == "number":
             return "immediate"
-        return "across" if key in self.tiled else self.operands[key].mode(self._stride(key))
+        return (
+            "across"
+            if operand in self.tiled
+            else self.placements[operand].mode(self._stride(operand))
+        )
 
-    def _starts(self, key: str) -> list[int]:
+    def _starts(self, operand: Operand) -> list[int]:
         """The bytes that add up to the address of each line along the innermost axis."""
-        phase = self.phases.get(self.operands[key].slot, 0)
-        return [phase, *(axis.strides[key] for axis in self.axes[:-1])]
+        phase = self.phases.get(self.placements[operand].slot, 0)
+        return [phase, *(axis.strides[operand] for axis in self.axes[:-1])]
 
-    def _is_aligned(self, key: str) -> bool:
+    def _is_aligned(self, operand: Operand) -> bool:
         """A vector access faults unless it is aligned to its whole width."""
-        size = self._size(key)
-        starts = self._starts(key)
+        size = self._size(operand)
+        starts = self._starts(operand)
         if self.lead:
             # Packs begin where the lead operand is aligned.
             shifts = (start // self._size(self.lead) * size for start in self._starts(self.lead))
             starts = [start - shift for start, shift in zip(starts, shifts, strict=True)]
         width = min(self.lanes * size, PACK_BYTES)
-        return self._mode(key) == "unit" and all(start % width == 0 for start in starts)
+        return self._mode(operand) == "unit" and all(start % width == 0 for start in starts)
 
-    def use(self, key: str, is_partial: bool = False) -> Use:
-        operand = self.operands[key]
-        access = Access(self._mode(key), operand.dtype, operand.type)
-        spaces = tuple(space for space in self.spaces if self.changes(key, space))
-        return Use(key, access, spaces, self._is_aligned(key), is_partial)
+    def use(self, operand: Operand, is_partial: bool = False) -> Use:
+        placement = self.placements[operand]
+        access = Access(self._mode(operand), placement.dtype, placement.type)
+        spaces = tuple(space for space in self.spaces if self.changes(operand, space))
+        return Use(operand, access, spaces, self._is_aligned(operand), is_partial)
 
     def with_packs(self, has_edges: bool = False) -> "Layout":
         """The layout with the widest packs that suit the first stream of adjacent elements.
@@ -102,7 +109,7 @@ class Layout:
         `has_edges` asks for the form that serves any length, even where this one needs no edges.
         """
         scalar = replace(self, lanes=1, lead=None)
-        lead = next((key for key in self.streams if scalar._is_aligned(key)), None)
+        lead = next((operand for operand in self.streams if scalar._is_aligned(operand)), None)
         lanes = self.most_lanes if lead else 1
         can_have_edges = self.inner == WALKED and len(self.spaces[WALKED]) == 1
         while lead and lanes > 1:
@@ -127,22 +134,26 @@ class Layout:
         marked = (axis._replace(is_row=k in axes) for k, axis in enumerate(self.axes))
         return replace(self, axes=tuple(marked))
 
-    def with_tiles(self, keys: Sequence[str], most: int) -> "Layout":
+    def with_tiles(self, operands: Sequence[Operand], most: int) -> "Layout":
         """Tiles those of these operands whose adjacent elements are in adjacent rows."""
         if self.inner != WALKED or len(self.spaces[WALKED]) != 1:
             return self
-        strided = [k for k in keys if k in self.streams and self._mode(k) == "strided"]
+        strided = [k for k in operands if k in self.streams and self._mode(k) == "strided"]
         for axis in reversed(self.spaces[KEPT]):
-            if tiled := [key for key in strided if abs(axis.strides[key]) == self._size(key)]:
+            if tiled := [
+                operand for operand in strided if abs(axis.strides[operand]) == self._size(operand)
+            ]:
                 others = (other for other in self.axes[:-1] if other is not axis)
                 return replace(self, axes=(*others, axis, self.axes[-1]), tiled=tuple(tiled[:most]))
         return self
 
-    def having(self, key: str, operand: Operand, space: str) -> "Layout":
+    def having(self, operand: Operand, placement: Placement, space: str) -> "Layout":
         """The layout with one more array, which is dense along `space` and lacks the other."""
-        axes, stride = [], dtypes.itemsize(operand.dtype)
+        axes, stride = [], dtypes.itemsize(placement.dtype)
         for axis in reversed(self.axes):
             is_along = axis.is_row == (space == WALKED)
-            axes.append(axis._replace(strides={**axis.strides, key: stride * is_along}))
+            axes.append(axis._replace(strides={**axis.strides, operand: stride * is_along}))
             stride *= axis.size if is_along else 1
-        return replace(self, operands={**self.operands, key: operand}, axes=tuple(axes[::-1]))
+        return replace(
+            self, placements={**self.placements, operand: placement}, axes=tuple(axes[::-1])
+        )

@@ -7,10 +7,11 @@ earlier total in a way that can be corrected afterwards, which saves such a row 
 from functools import cache
 
 from opgen import math as m
-from opgen.runtime import dtypes
-from opgen.runtime.cuda.accumulators import Exponentials, Plain, Squares, Ties
+from opgen.language import dtypes
+from opgen.language.operands import Operand
+from opgen.runtime.cuda.emit.accumulators import Exponentials, Plain, Squares, Ties
 from opgen.runtime.cuda.graph import (
-    Node,
+    Expr,
     Result,
     Special,
     Store,
@@ -24,12 +25,15 @@ from opgen.runtime.cuda.graph import (
 )
 from opgen.runtime.cuda.plan.signs import combine_of, is_square
 
+# This stands for the output in a graph that is only searched.
+_UNNAMED = Operand.output("")
+
 
 @cache
-def online(stores: Stores, along_row: frozenset[str]) -> Stores:
-    """`along_row` are the keys of the operands that change along a row."""
+def online(stores: Stores, along_row: frozenset[Operand]) -> Stores:
+    """`along_row` are the operands that change along a row."""
 
-    def change(old: Node, new: Node) -> Node:
+    def change(old: Expr, new: Expr) -> Expr:
         if not isinstance(new.op, Result) or new.depth < 2:
             return new
         accumulator, (term,) = new.inputs[0].op.accumulator, new.inputs[0].inputs
@@ -41,17 +45,19 @@ def online(stores: Stores, along_row: frozenset[str]) -> Stores:
     return rewritten(stores, change)
 
 
-def _difference(value: Node, combine: str, along_row: frozenset[str]) -> tuple[Node, Node] | None:
+def _difference(
+    value: Expr, combine: str, along_row: frozenset[Operand]
+) -> tuple[Expr, Expr] | None:
     """x and y, if `value` is x - y, where y is a value of the row that comes from a total of x."""
     if value.op is not m.subtract or len(value.inputs) != 2 or dtypes.kind(value.type) != "f":
         return None
     x, y = value.inputs
     is_of_x = any(combine_of(source, x) == combine for source in ordered([y]))
-    is_of_row = y not in varying((Store("", y),), along_row) and y.depth == x.depth + 1
+    is_of_row = y not in varying((Store(_UNNAMED, y),), along_row) and y.depth == x.depth + 1
     return (x, y) if is_of_x and is_of_row and x.type == y.type else None
 
 
-def _exponentials(sum: Plain, term: Node, type: str, along_row: frozenset[str]) -> Node | None:
+def _exponentials(sum: Plain, term: Expr, type: str, along_row: frozenset[Operand]) -> Expr | None:
     """The sum of exp(x - shift), as in softmax."""
     is_exp = term.op is m.exp or term.op in (Special("exp"), Special("exp_of_nonpositive"))
     if (
@@ -65,7 +71,7 @@ def _exponentials(sum: Plain, term: Node, type: str, along_row: frozenset[str]) 
     )
 
 
-def _squares(sum: Plain, term: Node, type: str, along_row: frozenset[str]) -> Node | None:
+def _squares(sum: Plain, term: Expr, type: str, along_row: frozenset[Operand]) -> Expr | None:
     """The sum of (x - centre) ** 2, as in a variance."""
     if (
         sum.combine != "sum"
@@ -76,14 +82,14 @@ def _squares(sum: Plain, term: Node, type: str, along_row: frozenset[str]) -> No
     return total(Squares(sum.type), found[:1], type, found[1])
 
 
-def _ties(inner: Plain, term: Node, type: str, along_row: frozenset[str]) -> Node | None:
+def _ties(inner: Plain, term: Expr, type: str, along_row: frozenset[Operand]) -> Expr | None:
     """A total that asks of the row's extreme only whether x equals it, as in argmax."""
     for test in (found for found in ordered([term]) if found.op is m.equal):
         for x, extreme in (test.args, test.args[::-1]):
             if combine_of(extreme, x) not in ("max", "min"):
                 continue
             tied, other = (
-                replaced((Store("", term),), {test: as_node(outcome)})[0].value
+                replaced((Store(_UNNAMED, term),), {test: as_node(outcome)})[0].value
                 for outcome in (True, False)
             )
             if max(x.depth, tied.depth) < term.depth:

@@ -12,10 +12,13 @@ from functools import cache
 from typing import Any
 
 from opgen import math as m
-from opgen.runtime import dtypes
-from opgen.runtime.cuda.accumulators import Plain
+from opgen.language import dtypes
+from opgen.language.operands import Operand
+from opgen.language.symbols import Primitive
+from opgen.runtime.cuda.emit.accumulators import Plain
+from opgen.runtime.cuda.emit.special import APPROXIMATIONS
 from opgen.runtime.cuda.graph import (
-    Node,
+    Expr,
     Result,
     Special,
     Store,
@@ -26,8 +29,6 @@ from opgen.runtime.cuda.graph import (
     rewritten,
 )
 from opgen.runtime.cuda.plan.signs import Signs
-from opgen.runtime.cuda.special import APPROXIMATIONS
-from opgen.runtime.symbols import Primitive
 
 # 0.008 of the smallest relative ulp. The rest of the 0.01 is for float32's own roundings.
 _ALLOWANCES = {"float16": 0.008 * 2**-11, "bfloat16": 0.008 * 2**-8}
@@ -36,20 +37,20 @@ _NEVER_MAGNIFY = {m.negative, m.abs, m.sqrt, m.maximum, m.minimum, m.tanh, m.erf
 
 
 @cache
-def approximated(stores: Stores, rounded: tuple[tuple[str, str], ...]) -> Stores:
-    """`rounded` has the key and the dtype of each 16-bit output that is stored with no summing."""
-    stores = tuple(_without_last_cast(store, dict(rounded).get(store.key)) for store in stores)
+def approximated(stores: Stores, rounded: tuple[tuple[Operand, str], ...]) -> Stores:
+    """`rounded` has each 16-bit output that is stored with no summing, and its dtype."""
+    stores = tuple(_without_last_cast(store, dict(rounded).get(store.operand)) for store in stores)
     signs, nodes = Signs(stores), nodes_of(stores)
     # Arithmetic alone rounds correctly and gives NumPy's bits, so only these may be approximated.
-    inexact: set[Node] = set()
+    inexact: set[Expr] = set()
     for current in nodes:
         if current.is_total or _is_function(current) or not inexact.isdisjoint(current.inputs):
             inexact.add(current)
     allowed = dict.fromkeys(nodes, math.inf)
     for store in stores:
-        dtype, value = dict(rounded).get(store.key, ""), store.value
+        dtype, value = dict(rounded).get(store.operand, ""), store.value
         allowed[value] = min(allowed[value], _ALLOWANCES.get(dtype, 0))
-    chosen: dict[Node, str] = {}
+    chosen: dict[Expr, str] = {}
     for current in reversed(nodes):
         allowance, name = allowed[current], _approximation_of(current)
         if name and current in inexact and APPROXIMATIONS[name].error <= allowance:
@@ -59,7 +60,7 @@ def approximated(stores: Stores, rounded: tuple[tuple[str, str], ...]) -> Stores
         for source in current.inputs:
             allowed[source] = min(allowed[source], allowance * shares.get(source, 0))
 
-    def change(old: Node, new: Node) -> Node:
+    def change(old: Expr, new: Expr) -> Expr:
         if old in chosen:
             return _special(chosen[old], new)
         if old.op is m.exp and old.type == "float32" and signs.of(old.args[0]) < 0:
@@ -79,25 +80,25 @@ def _without_last_cast(store: Store, dtype: str | None) -> Store:
     )
 
 
-def _is_function(current: Node) -> bool:
+def _is_function(current: Expr) -> bool:
     op = current.op
     return isinstance(op, Primitive) and op.is_function and op is not m.sqrt
 
 
-def _approximation_of(current: Node) -> str | None:
+def _approximation_of(current: Expr) -> str | None:
     name = getattr(current.op, "name", None)
     return name if current.type == "float32" and name in APPROXIMATIONS else None
 
 
-def _special(name: str, current: Node) -> Node:
+def _special(name: str, current: Expr) -> Expr:
     args = current.args
-    if name == "divide" and not isinstance(args[0], Node) and args[0] == 1:
+    if name == "divide" and not isinstance(args[0], Expr) and args[0] == 1:
         is_root = args[1].op == Special("sqrt")
         name, args = ("rsqrt", args[1].args) if is_root else ("reciprocal", args[1:])
     return node(Special(name), args, current.type)
 
 
-def _shares(current: Node, signs: Signs, inexact: set[Node]) -> dict[Node, float]:
+def _shares(current: Expr, signs: Signs, inexact: set[Expr]) -> dict[Expr, float]:
     """The part of a node's allowance that each input may use. One that is missing may use none."""
     op, inputs = current.op, current.inputs
     if dtypes.kind(current.type) != "f":
@@ -121,9 +122,9 @@ def _shares(current: Node, signs: Signs, inexact: set[Node]) -> dict[Node, float
 
 
 @cache
-def with_coarse_sums(stores: Stores, keys: frozenset[str]) -> Stores:
-    """Adds a pack's terms in plain float32, in the sums that the outputs with these keys need."""
-    needed = set(ordered(store.value for store in stores if store.key in keys))
+def with_coarse_sums(stores: Stores, operands: frozenset[Operand]) -> Stores:
+    """Adds a pack's terms in plain float32, in the sums that these outputs need."""
+    needed = set(ordered(store.value for store in stores if store.operand in operands))
     return rewritten(
         stores, lambda old, new: _changed_sum(new, is_coarse=True) if old in needed else new
     )
@@ -133,7 +134,7 @@ def with_coarse_sums(stores: Stores, keys: frozenset[str]) -> Stores:
 def with_short_sums(stores: Stores, has_loop: bool) -> Stores:
     """Drops the compensation from the coarse sums to which a thread adds only a few terms."""
 
-    def change(old: Node, new: Node) -> Node:
+    def change(old: Expr, new: Expr) -> Expr:
         is_short = new.is_total and (new.op.is_column or not has_loop) and not new.op.merges
         is_coarse = is_short and getattr(new.op.accumulator, "is_coarse", False)
         return _changed_sum(new, planes=1) if is_coarse else new
@@ -141,7 +142,7 @@ def with_short_sums(stores: Stores, has_loop: bool) -> Stores:
     return rewritten(stores, change)
 
 
-def _changed_sum(current: Node, **fields: Any) -> Node:
+def _changed_sum(current: Expr, **fields: Any) -> Expr:
     accumulator = current.op.accumulator if current.is_total else None
     if not isinstance(accumulator, Plain) or (accumulator.combine, accumulator.type) != (
         "sum",

@@ -3,8 +3,9 @@
 from typing import Any
 
 from opgen import math as m
-from opgen.runtime import dtypes, spec
-from opgen.runtime.cuda.graph import Node, Read, Result, Stores, nodes_of
+from opgen.language import dtypes
+from opgen.language.operands import SIZE
+from opgen.runtime.cuda.graph import Expr, Read, Result, Stores, nodes_of
 
 _NEVER_NEGATIVE = {m.exp, m.exp2, m.sigmoid, m.ndtr, m.erfc, m.cosh, m.abs, m.sqrt, m.hypot}
 _KEEP_THE_SIGN = {m.tanh, m.erf, m.arctan, m.log1p, m.expm1}
@@ -16,17 +17,17 @@ class Signs:
     """A sign is 1 if a value is never below zero, -1 if never above, and otherwise 0."""
 
     def __init__(self, stores: Stores) -> None:
-        self.known: dict[Node, int] = {}
+        self.known: dict[Expr, int] = {}
         for node in nodes_of(stores):
             is_float = dtypes.kind(node.type) == "f"
-            self.known[node] = self._derive(node) if is_float else int(node.op == Read(spec.SIZE))
+            self.known[node] = self._derive(node) if is_float else int(node.op == Read(SIZE))
 
     def of(self, value: Any) -> int:
-        if isinstance(value, Node):
+        if isinstance(value, Expr):
             return self.known[value]
         return 0 if isinstance(value, complex | str) else -1 if value < 0 else 1
 
-    def _derive(self, node: Node) -> int:
+    def _derive(self, node: Expr) -> int:
         op, signs = node.op, [self.of(arg) for arg in node.args]
         if op in _NEVER_NEGATIVE or is_square(node):
             return 1
@@ -38,7 +39,7 @@ class Signs:
             return -signs[0]
         if op is m.multiply or op is m.divide:
             # A zero of the other sign would turn a quotient's infinity around.
-            is_safe = op is m.multiply or not isinstance(node.args[1], Node)
+            is_safe = op is m.multiply or not isinstance(node.args[1], Expr)
             return signs[0] * signs[1] if is_safe else 0
         if op is m.subtract and combine_of(node.args[1], node.args[0]) == "max":
             return -1
@@ -48,15 +49,15 @@ class Signs:
         return 0
 
 
-def is_square(node: Node) -> bool:
+def is_square(node: Expr) -> bool:
     if node.op is m.power:
-        return not isinstance(node.args[1], Node) and node.args[1] == 2
+        return not isinstance(node.args[1], Expr) and node.args[1] == 2
     return node.op is m.multiply and node.args[0] is node.args[1]
 
 
 def combine_of(value: Any, term: Any) -> str | None:
     """The way that `value` totals `term` along a row, such as "max", if it is such a total."""
-    if not isinstance(value, Node) or not isinstance(value.op, Result):
+    if not isinstance(value, Expr) or not isinstance(value.op, Result):
         return None
     total = value.inputs[0]
     is_of_term = total.inputs[0] is term and value.type == term.type

@@ -3,9 +3,10 @@
 from functools import cache
 
 from opgen import math as m
-from opgen.runtime import dtypes, spec
+from opgen.language import dtypes
+from opgen.language.operands import INDEX, SIZE, Operand
 from opgen.runtime.cuda.graph import (
-    Node,
+    Expr,
     Read,
     Result,
     Stores,
@@ -19,11 +20,11 @@ from opgen.runtime.cuda.plan.trace import totalled
 
 
 @cache
-def simplified(stores: Stores, along_row: frozenset[str], has_elements: bool) -> Stores:
-    """`along_row` are the keys of the operands that change along a row."""
+def simplified(stores: Stores, along_row: frozenset[Operand], has_elements: bool) -> Stores:
+    """`along_row` are the operands that change along a row."""
     changing = varying(stores, along_row)
 
-    def change(old: Node, new: Node) -> Node:
+    def change(old: Expr, new: Expr) -> Expr:
         if new.op is m.stop_gradient and new.inputs[0].type == new.type:
             return new.inputs[0]
         if isinstance(new.op, Result) and new.inputs[0].op.accumulator.combine in ("max", "min"):
@@ -37,23 +38,25 @@ def simplified(stores: Stores, along_row: frozenset[str], has_elements: bool) ->
 
 
 @cache
-def picked_from_registers(stores: Stores, along_row: frozenset[str]) -> Stores:
+def picked_from_registers(stores: Stores, along_row: frozenset[Operand]) -> Stores:
     """Finds the one element that `m.take` reads in each row among those that are loaded anyway.
 
     In a short row that is cheaper than touching its sector of memory a second time.
     """
     changing = varying(stores, along_row)
-    index, length = (node(Read(key), (), "int") for key in (spec.INDEX, spec.SIZE))
+    index, length = (node(Read(operand), (), "int") for operand in (INDEX, SIZE))
     elements = {
-        spec.row_key(found.op.key): found
+        found.op.operand.gathered(): found
         for found in nodes_of(stores)
-        if isinstance(found.op, Read) and dtypes.kind(found.type) == "f"
+        if isinstance(found.op, Read)
+        and dtypes.kind(found.type) == "f"
+        and not found.op.operand.is_gathered
     }
 
-    def change(old: Node, new: Node) -> Node:
+    def change(old: Expr, new: Expr) -> Expr:
         if new.op is not m.take or old in changing or new.depth:
             return new
-        if (element := elements.get(new.args[0].op.key)) is None:
+        if (element := elements.get(new.args[0].op.operand)) is None:
             return new
         given = node(m.cast, (as_node(new.args[1]), "int64"), "int64")
         position = m.where(given < 0, given + length, given)

@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
+from opgen.runtime.cuda.emit.compiler import CudaKernel
+from opgen.runtime.cuda.engine.launch import CudaLaunch
 from opgen.runtime.cuda.frame import TABLE_SIZES
-from opgen.runtime.cuda.launch import Launch
-from opgen.runtime.cuda.toolchain import Kernel
 
 # A block's number has 31 bits, and this one fills the unused lines of a table.
 _NO_BLOCK = 2**31 - 1
@@ -17,7 +17,7 @@ _NO_BLOCK = 2**31 - 1
 class Pending(NamedTuple):
     """Launches that wait to be run, with the values in their slots and their temporaries' sizes."""
 
-    launches: Sequence[Launch]
+    launches: Sequence[CudaLaunch]
     values: Sequence[Any]
     temporaries: Sequence[int]
 
@@ -29,7 +29,7 @@ def joined(calls: Sequence[Sequence[Pending]]) -> Pending:
     temporaries: list[int] = []
     queues = []
     for call in calls:
-        queue: list[Launch] = []
+        queue: list[CudaLaunch] = []
         for part in call:
             first = count + len(temporaries)
             slots = [*range(len(values), len(values) + len(part.values))]
@@ -38,16 +38,16 @@ def joined(calls: Sequence[Sequence[Pending]]) -> Pending:
             values += part.values
             temporaries += part.temporaries
         queues.append(queue)
-    launches: list[Launch] = []
+    launches: list[CudaLaunch] = []
     for step in zip_longest(*queues):
-        by_kernel: dict[Kernel, list[Launch]] = defaultdict(list)
+        by_kernel: dict[CudaKernel, list[CudaLaunch]] = defaultdict(list)
         for launch in filter(None, step):
             by_kernel[launch.kernel].append(launch)
         launches += (launch for alike in by_kernel.values() for launch in _tables(alike))
     return Pending(launches, values, temporaries)
 
 
-def _moved(launch: Launch, slots: Sequence[int]) -> Launch:
+def _moved(launch: CudaLaunch, slots: Sequence[int]) -> CudaLaunch:
     return replace(
         launch,
         addresses=tuple((position, slots[slot]) for position, slot in launch.addresses),
@@ -56,7 +56,7 @@ def _moved(launch: Launch, slots: Sequence[int]) -> Launch:
     )
 
 
-def _tables(alike: Sequence[Launch]) -> Iterator[Launch]:
+def _tables(alike: Sequence[CudaLaunch]) -> Iterator[CudaLaunch]:
     most = TABLE_SIZES[-1] // (len(alike[0].words) + 1)
     for start in range(0, len(alike), most):
         some = alike[start : start + most]
@@ -66,7 +66,7 @@ def _tables(alike: Sequence[Launch]) -> Iterator[Launch]:
             yield _table(some)
 
 
-def _table(alike: Sequence[Launch]) -> Launch:
+def _table(alike: Sequence[CudaLaunch]) -> CudaLaunch:
     """A line of the table is a launch's first block, and then its parameters."""
     words: list[int] = []
     addresses, numbers, blocks = [], [], 0
@@ -77,7 +77,7 @@ def _table(alike: Sequence[Launch]) -> Launch:
         words += (blocks, *launch.words)
         blocks += launch.grid[0]
     kernel, size = alike[0].kernel, next(size for size in TABLE_SIZES if size >= len(words))
-    return Launch(
+    return CudaLaunch(
         replace(kernel, variant=kernel.variant._replace(table=size)),
         (blocks, 1),
         (*words, *[_NO_BLOCK] * (size - len(words))),

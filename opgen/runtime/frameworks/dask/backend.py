@@ -8,16 +8,20 @@ import numpy as np
 from dask.array.core import handle_out
 from numpy.typing import NDArray
 
-from opgen.runtime import composites
-from opgen.runtime.arguments import map_tensors
-from opgen.runtime.backend import Backend, Outs, Run
-from opgen.runtime.call import Call
+from opgen.language.meta import Meta
+from opgen.runtime.call import composites
+from opgen.runtime.call.arguments import map_tensors
+from opgen.runtime.call.arrays import Needs, Outs, Run
+from opgen.runtime.call.backend import Backend
+from opgen.runtime.call.package import BaseOp
+from opgen.runtime.call.resolve import Call
 from opgen.runtime.frameworks.dask.chunking import apply_formula
-from opgen.runtime.meta import Meta
-from opgen.runtime.op import Op
 
 
 class Dask(Backend):
+    # As in Dask's own functions, a NumPy array counts as one chunk.
+    takes_numpy = True
+
     def owns(self, array: Any) -> bool:
         return isinstance(array, da.Array | np.ndarray | np.generic)
 
@@ -58,7 +62,7 @@ class Dask(Backend):
             None if isinstance(array, da.Array) else "must be a Dask array, as the result is lazy"
         )
 
-    def plan(self, op: Op, args: tuple[Any, ...], outs: Outs, needs: Sequence[bool] | None) -> Run:
+    def plan(self, op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Run:
         def lazy(args: tuple[Any, ...]) -> tuple[Any, ...]:
             pairs = zip(op.args, args, strict=True)
             return tuple(map_tensors(self.as_array, v) if arg.is_tensor else v for arg, v in pairs)

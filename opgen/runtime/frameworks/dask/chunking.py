@@ -16,21 +16,20 @@ import numpy as np
 from dask.array.core import normalize_chunks, unify_chunks
 from numpy.typing import NDArray
 
-from opgen.runtime import dtypes, spec
-from opgen.runtime.arguments import is_number, number_converter
-from opgen.runtime.call import Call
-from opgen.runtime.formulas import apply_pass
+from opgen.language import dtypes
+from opgen.language.dtypes import is_number
+from opgen.language.meta import Shape
+from opgen.language.operands import INDEX, PER_ROW, SIZE, Operand
+from opgen.language.symbols import empty_total, type_of
+from opgen.runtime import spec
+from opgen.runtime.call import checks
+from opgen.runtime.call.arguments import number_converter
+from opgen.runtime.call.package import BaseOp
+from opgen.runtime.call.resolve import Call
 from opgen.runtime.frameworks.dask.tasks import Task
-from opgen.runtime.jit.variant import identity_of
-from opgen.runtime.meta import Shape
-from opgen.runtime.op import Op
-from opgen.runtime.symbols import Typed, type_of, type_of_total
-from opgen.runtime.weak import checks
 
 Chunks = tuple[tuple[int, ...], ...]
 _UFUNCS: dict[str, Any] = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
-# A kernel would count positions within its own chunk, so those in the whole row are passed in.
-_POSITIONS = {spec.INDEX: f"whole {spec.INDEX}", spec.SIZE: f"whole {spec.SIZE}"}
 
 
 def apply_formula(call: Call, args: Sequence[Any]) -> list[Any]:
@@ -45,13 +44,14 @@ class _Graph:
         assert call.case is not None
         assert call.space is not None
         self.call, self.case, self.space = call, call.case, call.space
-        # By key: arrays with one axis per axis of the space, and numbers. Then the tensors' types.
+        self.totals = checks.totals_of(call, call.op.check(args))
+        # By name: arrays with one axis per axis of the space, and numbers. Then the tensors' types.
         self.values: dict[str, Any] = {}
         self.dtypes = {name: call.args[name].dtype_name for name in call.promoted}
         self.promoted = dict(call.promoted)
         for arg, value in zip(call.op.args, args, strict=True):
             if isinstance(value, da.Array):
-                self.values[arg.name] = _reshape(value, self.space.shapes[arg.name])
+                self.values[arg.name] = _reshape(value, self.space.inputs[arg.name])
             elif is_number(value):
                 if arg.is_tensor and dtypes.kind(self.dtypes[arg.name]) != "i":
                     # An integer too large for a float is refused now, and not at compute().
@@ -81,19 +81,18 @@ class _Graph:
         )
 
     def _needs_whole_rows(self) -> bool:
-        takes = any(spec.row_key(name) in self.case.operands for name in self.call.args)
-        return takes or (bool(self.case.totals) and not _is_reduction(self.call.op))
+        gathers = any(operand.is_gathered for operand in self.case.operands)
+        return gathers or (bool(self.case.totals) and not _is_reduction(self.call.op))
 
     def output(self, name: str) -> Any:
-        meta, key = self.call.outputs[name], spec.output_key(name)
-        step = next(step for step in self.case.passes if key in step.writes)
-        shape = self.space.shapes[key]
+        meta, operand = self.call.outputs[name], self.case.outputs[name]
+        step, shape = self.case.writers[operand], self.space.outputs[name]
         chunks = self._chunks_of(step) if self.is_split else self.chunks
         # A gradient is summed along the axes that its input lacks, and rounded only after that.
         spread = tuple(k for k, sizes in enumerate(chunks) if shape[k] == 1 and len(sizes) > 1)
         dtype = _wide(meta.dtype_name, self.call.dtype) if spread else meta.dtype_name
         if self.is_split:
-            result = self._run_pass(step, key, shape, dtype)
+            result = self._run_pass(operand, shape, dtype)
         else:
             result = self._run(self.case, chunks, name, shape, dtype)
         if spread:
@@ -104,30 +103,27 @@ class _Graph:
         once = self.space.row_axes if step.per_row else ()
         return tuple((1,) if axis in once else sizes for axis, sizes in enumerate(self.chunks))
 
-    def _run_pass(self, step: spec.Pass, key: str, shape: Shape, dtype: str) -> Any:
-        """What one pass writes to `key`. For a total, that is its terms."""
+    def _run_pass(self, written: Operand, shape: Shape, dtype: str) -> Any:
+        """Returns what one pass writes to an operand. For a total, that is its terms."""
+        step = self.case.writers[written]
         for read in step.reads:
             self._provide(read)
-        name = key.removeprefix(spec.output_key(""))
-        keys = _POSITIONS | {key: spec.output_key(name)}
+        output = Operand.output(_passed(written).name, written.map)
+        passed = {each: _passed(each) for each in self.case.operands} | {written: output}
         # The kernel unpacks all of its operands, in the order that a pass with no results gives.
-        order = spec.Pass("", tuple(keys.get(own, own) for own in self.case.operands), ())
-        reads = tuple(keys.get(own, own) for own in step.reads)
-        case = replace(
-            self.case, passes=(order, replace(step, reads=reads, writes=(keys[key],))), totals={}
-        )
-        return self._run(case, self._chunks_of(step), name, shape, dtype)
+        order = spec.Pass("", tuple(passed.values()), ())
+        own = replace(step, reads=tuple(map(_passed, step.reads)), writes=(output,))
+        case = replace(self.case, passes=(order, own))
+        return self._run(case, self._chunks_of(step), output.name, shape, dtype)
 
-    def _provide(self, key: str) -> None:
-        """Adds a total or a position to the values, if that is what `key` is."""
-        name, space = _POSITIONS.get(key, key), self.space
-        if name in self.values:
-            return
-        if key == spec.SIZE:
-            self.values[name] = math.prod(space.row)
-            return
-        self.values[name] = self._index() if key == spec.INDEX else self._total(key)
-        self.dtypes[name] = self.promoted[name] = dtypes.name_of(self.values[name].dtype)
+    def _provide(self, operand: Operand) -> None:
+        """Adds a total or a position to the values, if that is what the operand is."""
+        name = _passed(operand).name
+        if operand == SIZE:
+            self.values[name] = math.prod(self.space.row)
+        elif name not in self.values:
+            self.values[name] = self._index() if operand == INDEX else self._total(operand)
+            self.dtypes[name] = self.promoted[name] = dtypes.name_of(self.values[name].dtype)
 
     def _index(self) -> Any:
         row, index = self.space.row, 0
@@ -137,28 +133,16 @@ class _Graph:
             index = index * row[axis] + _reshape(along, shape)
         return index
 
-    def _total(self, key: str) -> Any:
-        step = next(step for step in self.case.passes if key in step.writes)
-        for read in step.reads:
-            self._provide(read)
-        term = type_of(apply_pass(self.call.op, step, {k: self._typed(k) for k in step.reads})[key])
-        combine = self.case.totals[key]
-        type = type_of_total(combine, term)
-        terms = self._run_pass(step, key, self.space.shape, dtypes.WEAK.get(term, term))
-        wide = _wide(type, type) if combine in ("sum", "prod") else type
-        return _combine(terms, combine, self.space.row_axes, wide, type)
-
-    def _typed(self, key: str) -> Typed:
-        name = _POSITIONS.get(key, key)
-        if name not in self.dtypes:
-            return Typed(type_of(self.values[name]))
-        if is_number(value := self.values[name]):
-            return Typed(checks.type_of_input(self.call, name, value))
-        return Typed(dtypes.computed_as(self.promoted[name]), self.dtypes[name])
+    def _total(self, total: Operand) -> Any:
+        assert total.combine is not None
+        type, term = self.totals[total].type, type_of(self.totals[total].args[0])
+        terms = self._run_pass(total, self.space.shape, dtypes.WEAK.get(term, term))
+        wide = _wide(type, type) if total.combine in ("sum", "prod") else type
+        return _combine(terms, total.combine, self.space.row_axes, wide, type)
 
     def _run(self, case: spec.Case, chunks: Chunks, name: str, shape: Shape, dtype: str) -> Any:
-        reads = {key for step in case.passes if step.writes for key in step.reads}
-        used = {k: v for k, v in self.values.items() if {k, spec.row_key(k)} & reads}
+        reads = {read[:2] for step in case.passes if step.writes for read in step.reads}
+        used = {key: value for key, value in self.values.items() if ("input", key) in reads}
         arrays = {k: _rechunk(v, chunks) for k, v in used.items() if isinstance(v, da.Array)}
         collapsed = tuple(k for k, sizes in enumerate(chunks) if shape[k] != sum(sizes))
         task = Task(
@@ -188,12 +172,19 @@ class _Graph:
         )
 
 
-def _is_reduction(op: Op) -> bool:
+def _is_reduction(op: BaseOp) -> bool:
     """Whether the op, or the one that it is a gradient of, gives only one result per row."""
     while op.forward is not None:
         op = op.package.ops[op.forward.op]
-    per_row = op.kernel.per_row if isinstance(op.kernel, spec.Formula) else ()
-    return all(spec.output_key(output.name) in per_row for output in op.outputs)
+    return isinstance(op.kernel, spec.Formula) and all(
+        op.kernel.operand("output", output.name).map == PER_ROW for output in op.outputs
+    )
+
+
+def _passed(operand: Operand) -> Operand:
+    """A kernel sees only its chunk, so the totals and positions of the whole row become inputs."""
+    is_given = operand.role in ("input", "output")
+    return operand if is_given else Operand.input(f"whole {operand.name}", operand.map)
 
 
 def _reshape(array: Any, shape: Shape) -> Any:
@@ -236,6 +227,6 @@ def _fold(
 ) -> NDArray[Any]:
     with np.errstate(all="ignore"):
         total = _UFUNCS[combine].reduce(
-            terms, axis, wide, keepdims=keepdims, initial=identity_of(combine, wide)
+            terms, axis, wide, keepdims=keepdims, initial=empty_total(combine, wide)
         )
         return np.asarray(total, dtypes.numpy_dtype(rounded_to or wide))

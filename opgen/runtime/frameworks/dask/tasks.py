@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from opgen.runtime import backends, spec
-from opgen.runtime.call import Call
-from opgen.runtime.cpu.threads import get_num_threads, set_num_threads
-from opgen.runtime.geometry import Space
-from opgen.runtime.meta import Meta, pad
-from opgen.runtime.op import Op
+from opgen.language.meta import Meta, pad
+from opgen.runtime import spec
+from opgen.runtime.call import registry
+from opgen.runtime.call.geometry import Space
+from opgen.runtime.call.package import BaseOp
+from opgen.runtime.call.resolve import Call
+from opgen.runtime.cpu.engine.threads import get_num_threads, set_num_threads
 
 
 class _OneThread:
@@ -50,7 +51,7 @@ class Task:
     The whole call has passed infer-meta already. A chunk need not, so it goes straight to a kernel.
     """
 
-    op: Op
+    op: BaseOp
     case: spec.Case
     row_axes: tuple[int, ...]
     # The names of the chunks that it is called with, and by name the arguments that are numbers.
@@ -68,7 +69,7 @@ class Task:
     def __call__(self, extent: NDArray[Any], *chunks: NDArray[Any]) -> NDArray[Any]:
         """`extent` has the shape of this chunk of the space."""
         # `m.take` walks a row with one stride.
-        order: Any = "C" if any(spec.row_key(n) in self.case.operands for n in self.arrays) else "K"
+        order: Any = "C" if any(operand.is_gathered for operand in self.case.operands) else "K"
         arrays = {
             name: np.asarray(chunk, Meta((), self.dtypes[name]).dtype, order)
             for name, chunk in zip(self.arrays, chunks, strict=True)
@@ -76,15 +77,15 @@ class Task:
         values = {**arrays, **self.numbers}
         call, args = self._call(np.shape(extent), values), tuple(values.values())
         with _one_thread():
-            return backends.get("cpu").plan_formula(call, args, None)(args, None)[0]
+            return registry.get("cpu").plan_formula(call, args, None)(args, None)[0]
 
     def _call(self, shape: tuple[int, ...], values: dict[str, Any]) -> Call:
         metas = {name: Meta(np.shape(values[name]), dtype) for name, dtype in self.dtypes.items()}
         kept = tuple(1 if axis in self.collapsed else size for axis, size in enumerate(shape))
         shapes = {name: pad(meta.shape, len(shape)) for name, meta in metas.items()}
-        space = Space(shape, self.row_axes, shapes | {spec.output_key(self.output): kept})
+        space = Space(shape, self.row_axes, shapes, {self.output: kept})
         # The op's name and package find the kernel's file, and the signature is this task's.
-        twin = object.__new__(Op)
+        twin = object.__new__(type(self.op))
         vars(twin).update(
             vars(self.op),
             args=tuple(spec.Arg(name, "Tensor" if name in metas else "Scalar") for name in values),

@@ -1,5 +1,17 @@
-"""Generated ops in PyTorch. Calling one on a tensor needs nothing from here."""
+"""Generated ops in PyTorch. Importing this package does not import PyTorch."""
 
-from opgen.runtime.frameworks.torch.library import operator_of, register
+import importlib
+from typing import Any
+
+from opgen.runtime.call import registry
+from opgen.runtime.frameworks.torch import dynamo  # noqa: F401
 
 __all__ = ["operator_of", "register"]
+
+registry.add_framework("torch", f"{__name__}.backend:Torch")
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.library"), name)

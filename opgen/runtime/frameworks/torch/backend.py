@@ -12,17 +12,16 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from opgen.runtime import backends
-from opgen.runtime.arguments import each, map_tensors
-from opgen.runtime.backend import Outs, Run
-from opgen.runtime.cuda import libraries
-from opgen.runtime.frameworks.tape import Compute, Differentiable, Needs, Tape
+from opgen.language.meta import Meta
+from opgen.runtime.call import registry
+from opgen.runtime.call.arguments import each, map_tensors
+from opgen.runtime.call.arrays import Needs, Outs, Run
+from opgen.runtime.call.keys import PLAN_KEYS
+from opgen.runtime.call.package import BaseOp
+from opgen.runtime.cuda.engine import libraries
+from opgen.runtime.frameworks.tape import Compute, Differentiable, Tape
 from opgen.runtime.frameworks.torch import eager, library
 from opgen.runtime.frameworks.torch.autograd import is_recorded, record
-from opgen.runtime.layouts import LAYOUTS
-from opgen.runtime.meta import Meta
-from opgen.runtime.op import Op
-from opgen.runtime.weak import plans
 
 
 def _layout(tensor: Any) -> Any:
@@ -30,7 +29,7 @@ def _layout(tensor: Any) -> Any:
     if tensor.is_cuda:
         # A sparse tensor has no address, and nor has one that `torch.vmap` has wrapped.
         try:
-            return libraries.Torch.key(tensor), _is_hollow(tensor)
+            return libraries.TorchArrays.key(tensor), _is_hollow(tensor)
         except RuntimeError:
             return []
     place = tensor.device, tensor.layout, tensor.is_nested
@@ -45,8 +44,8 @@ def _is_hollow(tensor: Any) -> bool:
         return tensor._is_zerotensor()
 
 
-LAYOUTS[Tensor] = LAYOUTS[torch.nn.Parameter] = _layout
-LAYOUTS[torch.dtype] = str
+PLAN_KEYS[Tensor] = PLAN_KEYS[torch.nn.Parameter] = _layout
+PLAN_KEYS[torch.dtype] = str
 
 
 def _is_intercepted() -> bool:
@@ -106,31 +105,30 @@ class Torch(Differentiable):
         return first is second
 
     def derive(
-        self, op: Op, args: Sequence[Any], incoming: Sequence[Any], wanted: Sequence[bool]
+        self, op: BaseOp, args: Sequence[Any], incoming: Sequence[Any], wanted: Sequence[bool]
     ) -> Sequence[Any]:
         # It imports the generator's graphs and derivatives, which few programs come to need.
         from opgen.runtime.frameworks.torch.derivation import derive_gradients
 
         return derive_gradients(self, op, args, incoming, wanted)
 
-    def plan(self, op: Op, args: tuple[Any, ...], outs: Outs, needs: Sequence[bool] | None) -> Run:
-        wanted = None if needs is None else tuple(needs)
+    def plan(self, op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Run:
         device = _device_of(op, args, outs)
         library.infer(op, args)
-        has_memory = all(_has_memory(array) for _, array in backends.named_arrays(op, args, outs))
+        has_memory = all(_has_memory(array) for _, array in registry.named_arrays(op, args, outs))
         direct = _direct(device) if has_memory else None
         is_hollow = has_memory and any(map(_is_hollow, self.tensors_in(args + (outs or ()))))
         is_lazy = any(out.is_conj() or out.is_neg() for out in self.tensors_in(outs or ()))
 
         def run(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
             if direct is None or _is_intercepted():
-                return self._functionally(op, args, outs, wanted, None)
+                return self._functionally(op, args, outs, needs, None)
             if is_hollow and (filled := _with_memory(op, args, outs)):
-                return op.run(filled, outs, wanted)
+                return op.run(filled, outs, needs)
             targets = [] if outs is None else self.tensors_in(outs)
             if is_lazy or is_recorded(self.tensors_in(args) + targets):
-                return self._functionally(op, args, outs, wanted, direct)
-            results = direct(op, args, outs, wanted)
+                return self._functionally(op, args, outs, needs, direct)
+            results = direct(op, args, outs, needs)
             if targets:
                 torch.autograd.graph.increment_version(targets)
             return results
@@ -138,7 +136,7 @@ class Torch(Differentiable):
         return run
 
     def _functionally(
-        self, op: Op, args: tuple[Any, ...], outs: Outs, needs: Needs, direct: Compute | None
+        self, op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs, direct: Compute | None
     ) -> Sequence[Any]:
         """Makes new results, then copies them to `outs`: a write that PyTorch knows all about."""
         if outs is not None:
@@ -148,7 +146,7 @@ class Torch(Differentiable):
             if is_recorded(self.tensors_in(args)):
                 args = self.spare(op, args, targets)
                 # A copy has its own strides and alignment, so it needs its own plan.
-                direct = direct and Op.run
+                direct = direct and type(op).run
         if direct is None:
             results = library.dispatch(op, args, needs)
         else:
@@ -156,10 +154,10 @@ class Torch(Differentiable):
         return results if outs is None else self.write(outs, results)
 
 
-def _device_of(op: Op, args: tuple[Any, ...], outs: Outs) -> Any:
+def _device_of(op: BaseOp, args: tuple[Any, ...], outs: Outs) -> Any:
     """Refuses tensors whose memory no kernel can read."""
     devices: dict[Any, str] = {}
-    for name, tensor in backends.named_arrays(op, args, outs):
+    for name, tensor in registry.named_arrays(op, args, outs):
         if not isinstance(tensor, Tensor):
             continue
         if tensor.layout is not torch.strided or tensor.is_nested:
@@ -173,11 +171,11 @@ def _device_of(op: Op, args: tuple[Any, ...], outs: Outs) -> Any:
     return next(iter(devices), torch.device("cpu"))
 
 
-def _with_memory(op: Op, args: tuple[Any, ...], outs: Outs) -> tuple[Any, ...] | None:
+def _with_memory(op: BaseOp, args: tuple[Any, ...], outs: Outs) -> tuple[Any, ...] | None:
     """The arguments with real zeros in place of autograd's, or None if there are none of those."""
     hollow = [
         (name, tensor)
-        for name, tensor in backends.named_arrays(op, args, outs)
+        for name, tensor in registry.named_arrays(op, args, outs)
         if _is_hollow(tensor) and tensor.numel()
     ]
     if not hollow:
@@ -202,10 +200,10 @@ def _direct(device: Any) -> Compute:
         return eager.run_on_cpu
     runs: dict[tuple[bool, Needs], Run] = {}
 
-    def run_on_cuda(op: Op, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
+    def run_on_cuda(op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
         key = outs is None, needs
         if key not in runs:
-            runs[key] = plans.plan(backends.get("cuda"), op, op.check(args), outs, needs)
+            runs[key] = registry.get("cuda").plan_to_keep(op, op.check(args), outs, needs)
         return runs[key](args, outs)
 
     return run_on_cuda

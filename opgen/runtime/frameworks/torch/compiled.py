@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from opgen.runtime.package import PACKAGES
+from opgen.runtime.call.package import PACKAGES
 
 
 def emit(package: str, name: str, args: Any, out: Any, needs: Any, in_place: bool) -> Any:
@@ -22,7 +22,7 @@ def emit(package: str, name: str, args: Any, out: Any, needs: Any, in_place: boo
 
 @torch.compiler.allow_in_graph
 def call_op(package: str, name: str, args: Any, out: Any, needs: Any, in_place: bool) -> Any:
-    op = PACKAGES[package].ops[name]
+    op: Any = PACKAGES[package].ops[name]
     # An attribute is a constant of the graph, which is compiled again for another value.
     args = tuple(
         float(value) if isinstance(value, torch.SymFloat) and not arg.is_tensor else value

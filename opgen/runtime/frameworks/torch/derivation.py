@@ -1,34 +1,41 @@
 """Gradients that no backward entry gives, derived when autograd first asks for one.
 
-A formula is read back from its generated kernel and differentiated as the generator would have.
+A formula is imported from the generated package and differentiated as the generator would have.
 A composite is run again on the tensors, and differentiated through the ops that it calls.
 """
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 
 from opgen import math as m
 from opgen.formula.derive import Seed, derive
-from opgen.formula.graph import Graph, Level, Node, reachable
-from opgen.runtime import dtypes, spec
-from opgen.runtime.arguments import each, is_number, map_tensors
-from opgen.runtime.backend import Backend
-from opgen.runtime.call import Call
-from opgen.runtime.formulas import apply_pass
+from opgen.formula.graph import Graph, Node, reachable
+from opgen.language import dtypes
+from opgen.language.dtypes import is_number
+from opgen.language.meta import Meta
+from opgen.language.operands import Operand
+from opgen.language.symbols import FormulaError, Primitive
+from opgen.runtime import spec
+from opgen.runtime.call.arguments import each, map_tensors
+from opgen.runtime.call.backend import Backend
+from opgen.runtime.call.checks import type_of_input
+from opgen.runtime.call.package import BaseOp
+from opgen.runtime.call.resolve import Call, infer
+from opgen.runtime.call.source import run_passes
 from opgen.runtime.frameworks.tape import is_derived
 from opgen.runtime.frameworks.torch.primitives import Input, evaluate
-from opgen.runtime.meta import Meta
-from opgen.runtime.op import Op
-from opgen.runtime.symbols import POSITIONS, PRIMITIVES, FormulaError, Primitive
-from opgen.runtime.weak.checks import type_of_input
 
 
 def derive_gradients(
-    backend: Backend, op: Op, args: Sequence[Any], incoming: Sequence[Any], wanted: Sequence[bool]
+    backend: Backend,
+    op: BaseOp,
+    args: Sequence[Any],
+    incoming: Sequence[Any],
+    wanted: Sequence[bool],
 ) -> Sequence[Any]:
     """A gradient or None per tensor input, from one per output. They are differentiable too."""
     if op.backward is None and not is_derived(op):
@@ -38,7 +45,7 @@ def derive_gradients(
     refusal = f"{op.name}: no backward entry takes a gradient of {names}, and none can be derived"
     if isinstance(op.kernel, spec.Formula):
         try:
-            return _through_formula(op.infer(args), args, incoming, wanted)
+            return _through_formula(infer(op, args), args, incoming, wanted)
         except FormulaError as error:
             raise NotImplementedError(f"{refusal}: {error}") from None
     try:
@@ -49,7 +56,11 @@ def derive_gradients(
 
 
 def _through_ops(
-    backend: Backend, op: Op, args: Sequence[Any], incoming: Sequence[Any], wanted: Sequence[bool]
+    backend: Backend,
+    op: BaseOp,
+    args: Sequence[Any],
+    incoming: Sequence[Any],
+    wanted: Sequence[bool],
 ) -> Sequence[Any]:
     is_higher_order = torch.is_grad_enabled()
 
@@ -92,22 +103,19 @@ def _through_formula(
     op, case, space = call.op, call.case, call.space
     assert case is not None
     assert space is not None
-    seeds = {
-        spec.output_key(output.name): grad
-        for output, grad in zip(op.outputs, incoming, strict=True)
-        if grad is not None
-    }
+    pairs = zip(op.outputs, incoming, strict=True)
+    seeds = {case.outputs[output.name]: grad for output, grad in pairs if grad is not None}
     names = tuple(arg.name for arg, is_wanted in zip(op.tensors, wanted, strict=True) if is_wanted)
     is_complex = any(dtypes.kind(dtype) == "c" for dtype in call.promoted.values())
-    nodes = _derived(op, case.kernel, tuple(seeds), names, is_complex)
-    inputs = {
-        key: Input(grad.reshape(space.shapes[key]), dtypes.computed_as(dtypes.name_of(grad.dtype)))
-        for key, grad in seeds.items()
-    }
+    nodes = _derived(op, case, tuple(seeds), names, is_complex)
     given = {arg.name: value for arg, value in zip(op.args, args, strict=True)}
-    for node in reachable(nodes.values()):
-        if node.key in given:
-            inputs[node.key] = _input(call, node.key, given[node.key])
+    inputs = {}
+    for operand in (node.operand for node in reachable(nodes.values()) if node.op is None):
+        if operand.role == "input":
+            inputs[operand] = _input(call, operand.name, given[operand.name])
+        elif operand.role == "output":
+            grad = seeds[case.outputs[operand.name]].reshape(space.outputs[operand.name])
+            inputs[operand] = Input(grad, dtypes.computed_as(dtypes.name_of(grad.dtype)))
     device = next(iter(seeds.values())).device
     values = dict(zip(nodes, evaluate(list(nodes.values()), inputs, space, device), strict=True))
     return [
@@ -124,7 +132,7 @@ def _input(call: Call, name: str, value: Any) -> Input:
         value = call.args[name]
     if (type := type_of_input(call, name, value)) in dtypes.WEAK:
         return Input(value, type)
-    aligned = value if is_number(value) else value.reshape(call.space.shapes[name])
+    aligned = value if is_number(value) else value.reshape(call.space.inputs[name])
     return Input(aligned, type, call.args[name].dtype_name)
 
 
@@ -132,52 +140,33 @@ def _gather(call: Call, name: str, shares: Any) -> Any:
     """An input's gradient, from its shares in each element, or in each row, of the space."""
     assert call.space is not None
     meta, space = call.args[name], call.space
-    is_by_row = _has_rows(call.op) and _level(call.op, name) < Level.ELEMENT
+    formula = cast(spec.Formula, call.op.kernel)
+    is_by_row = formula.axes and formula.operand("input", name).map.column == "fixed"
     if shares.is_complex() and dtypes.kind(meta.dtype_name) != "c":
         shares = shares.real
-    total = shares.expand(space.rows if is_by_row else space.shape).sum_to_size(space.shapes[name])
+    total = shares.expand(space.rows if is_by_row else space.shape).sum_to_size(space.inputs[name])
     return total.reshape(meta.shape).to(getattr(torch, meta.dtype_name))
-
-
-def _has_rows(op: Op) -> bool:
-    return isinstance(op.kernel, spec.Formula) and op.kernel.axes is not None
-
-
-def _level(op: Op, key: str) -> Level:
-    assert isinstance(op.kernel, spec.Formula)
-    if key in op.kernel.per_row:
-        return Level.ROW
-    varies = key == spec.INDEX or any(arg.name == key for arg in op.tensors)
-    return Level.ELEMENT if varies and key not in op.kernel.scalars else Level.UNIFORM
 
 
 @cache
 def _derived(
-    op: Op, kernel: str, outputs: tuple[str, ...], inputs: tuple[str, ...], is_complex: bool
+    op: BaseOp,
+    case: spec.Case,
+    outputs: tuple[Operand, ...],
+    inputs: tuple[str, ...],
+    is_complex: bool,
 ) -> dict[str, Node]:
-    """Each input's gradient that is not zero. That of an output is an input under its key."""
+    """Returns the non-zero input gradients. An output's operand stands for its gradient."""
     assert isinstance(op.kernel, spec.Formula)
-    case = op.kernel.case_of(kernel)
-    graph = Graph(_has_rows(op))
+    graph = Graph(has_rows=op.kernel.axes is not None)
     graph.rewrite = _open_sign if is_complex and is_derived(op) else None
-    known: dict[str, Any] = {}
-    seeds = []
-    token = POSITIONS.set(graph.position)
-    try:
-        for step in case.passes:
-            for key in (key for key in step.reads if key not in known):
-                name = key.removesuffix(spec.row_key(""))
-                known[key] = graph.input(name, _level(op, name))
-            for key, value in apply_pass(op, step, known).items():
-                if key in case.totals:
-                    known[key] = graph.apply(PRIMITIVES[case.totals[key]], (value,))
-                elif key in outputs:
-                    level = Level.ROW if step.per_row else Level.ELEMENT
-                    seeds.append(Seed(value, graph.input(key, level), step.per_row))
-        sources = [graph.input(name, _level(op, name)) for name in inputs]
+    with graph.tracing():
+        known = run_passes(op.package, op.name, case, graph.read, graph.apply)
+        seeds = [
+            Seed(known[each], graph.read(each), case.writers[each].per_row) for each in outputs
+        ]
+        sources = [graph.read(op.kernel.operand("input", name)) for name in inputs]
         gradients = derive(graph, seeds, sources, is_complex)
-    finally:
-        POSITIONS.reset(token)
     pairs = zip(inputs, gradients, strict=True)
     return {name: node for name, node in pairs if isinstance(node, Node)}
 

@@ -8,10 +8,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from opgen.runtime import dtypes
-from opgen.runtime.backend import Outs
-from opgen.runtime.frameworks.tape import Needs
-from opgen.runtime.op import Op
+from opgen.language import dtypes
+from opgen.runtime.call.arrays import Needs, Outs
+from opgen.runtime.call.package import BaseOp
 
 
 def to_numpy(value: Any) -> Any:
@@ -42,7 +41,7 @@ def _wrap(result: Any) -> Any:
     )
 
 
-def run_on_cpu(op: Op, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
+def run_on_cpu(op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
     arrays = tuple(map(to_numpy, args))
     if outs is None:
         return list(map(_wrap, op.run(arrays, None, needs)))

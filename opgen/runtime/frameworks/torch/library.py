@@ -12,21 +12,22 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
-from opgen.runtime import backends, dtypes
-from opgen.runtime.arguments import is_number, map_tensors, number_converter
-from opgen.runtime.backend import Outs
-from opgen.runtime.call import Call
-from opgen.runtime.frameworks.tape import Differentiable, Needs, Tape
+from opgen.language import dtypes
+from opgen.language.dtypes import is_number
+from opgen.language.meta import Meta
+from opgen.runtime.call import registry, resolve
+from opgen.runtime.call.arguments import map_tensors, number_converter
+from opgen.runtime.call.arrays import Needs, Outs
+from opgen.runtime.call.package import BaseOp, Package, package_named, python_name
+from opgen.runtime.call.resolve import Call
+from opgen.runtime.frameworks.tape import Differentiable, Tape
 from opgen.runtime.frameworks.torch.autograd import is_recorded, record
-from opgen.runtime.meta import Meta
-from opgen.runtime.op import Op
-from opgen.runtime.package import Package, package_named, python_name
 from opgen.runtime.spec import Arg
 
 # A symbolic number, and a Python number of its kind.
 SYMBOLS = {torch.SymBool: True, torch.SymInt: 1, torch.SymFloat: 1.0}
 _SCHEMA_TYPES = {"DataType": "str?"}
-_OPERATORS: dict[Op, Any] = {}
+_OPERATORS: dict[BaseOp, Any] = {}
 _LOCK = threading.Lock()
 
 
@@ -41,15 +42,15 @@ def register(package: ModuleType) -> None:
         _operator(op)
 
 
-def infer(op: Op, args: Sequence[Any]) -> Call:
+def infer(op: BaseOp, args: Sequence[Any]) -> Call:
     def stand_in(item: Any) -> Any:
         return SYMBOLS.get(type(item), item)
 
     pairs = zip(op.args, args, strict=True)
-    return op.infer([map_tensors(stand_in, v) if arg.is_tensor else v for arg, v in pairs])
+    return resolve.infer(op, [map_tensors(stand_in, v) if arg.is_tensor else v for arg, v in pairs])
 
 
-def dispatch(op: Op, args: Sequence[Any], needs: Needs) -> Sequence[Any]:
+def dispatch(op: BaseOp, args: Sequence[Any], needs: Needs) -> Sequence[Any]:
     """Calls the operator, which takes nothing but tensors where the op takes a number or a Meta."""
     call = infer(op, args)
     device = next((t.device for t in _backend().tensors_in(args)), None)
@@ -84,10 +85,10 @@ def dispatch(op: Op, args: Sequence[Any], needs: Needs) -> Sequence[Any]:
 
 
 def _backend() -> Differentiable:
-    return cast(Differentiable, backends.framework("torch"))
+    return cast(Differentiable, registry.framework("torch"))
 
 
-def _call(op: Op, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
+def _call(op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
     pairs = zip(op.args, args, strict=True)
     passed: list[Any] = [[] if arg.is_list and value is None else value for arg, value in pairs]
     result = _operator(op)(*passed, *([] if needs is None else [list(needs)]))
@@ -100,14 +101,14 @@ def _library(package: Package) -> Any:
     return torch.library.Library(f"opgen_{package.key}", "FRAGMENT")
 
 
-def _operator(op: Op) -> Any:
+def _operator(op: BaseOp) -> Any:
     with _LOCK:
         if op not in _OPERATORS:
             _OPERATORS[op] = _define(op)
     return _OPERATORS[op]
 
 
-def _define(op: Op) -> Any:
+def _define(op: BaseOp) -> Any:
     # A name that ends in an underscore would tell PyTorch's passes that the operator mutates.
     name = f"{op.name}functional" if op.name.endswith("_") else python_name(op.name)
     library = _library(op.package)
@@ -118,7 +119,7 @@ def _define(op: Op) -> Any:
     return getattr(getattr(torch.ops, library.ns), name).default
 
 
-def _schema(op: Op) -> str:
+def _schema(op: BaseOp) -> str:
     def spell(arg: Arg) -> str:
         suffix = "[]" if arg.is_list else "?" if arg.is_tensor and arg.optional else ""
         return f"{_SCHEMA_TYPES.get(arg.kind, arg.kind)}{suffix} {python_name(arg.name)}"
@@ -128,7 +129,7 @@ def _schema(op: Op) -> str:
     return f"({', '.join(args)}) -> ({', '.join(outputs)})"
 
 
-def _kernel(op: Op, body: Callable[[Op, tuple[Any, ...], Needs], Sequence[Any]]) -> Any:
+def _kernel(op: BaseOp, body: Callable[[BaseOp, tuple[Any, ...], Needs], Sequence[Any]]) -> Any:
     """Adapts a function of the op's arguments to the schema, in which an absent list is empty."""
 
     def kernel(*passed: Any) -> Any:
@@ -141,25 +142,25 @@ def _kernel(op: Op, body: Callable[[Op, tuple[Any, ...], Needs], Sequence[Any]])
     return kernel
 
 
-def _real(op: Op, args: tuple[Any, ...], needs: Needs) -> Sequence[Any]:
+def _real(op: BaseOp, args: tuple[Any, ...], needs: Needs) -> Sequence[Any]:
     with torch.no_grad(), torch._C.DisableTorchFunction():
         return [map_tensors(Tensor.contiguous, result) for result in op.run(args, None, needs)]
 
 
-def _fake(op: Op, args: tuple[Any, ...], needs: Needs) -> Sequence[Any]:
+def _fake(op: BaseOp, args: tuple[Any, ...], needs: Needs) -> Sequence[Any]:
     backend = _backend()
     empty = partial(backend.empty, like=backend.first_array(args))
-    outputs = op.infer(args).outputs.values()
+    outputs = resolve.infer(op, args).outputs.values()
     pairs = zip(outputs, needs or [True] * len(outputs), strict=True)
     return [map_tensors(empty, metas) if is_needed else None for metas, is_needed in pairs]
 
 
-def _autograd(op: Op, args: tuple[Any, ...], needs: Needs) -> Sequence[Any]:
+def _autograd(op: BaseOp, args: tuple[Any, ...], needs: Needs) -> Sequence[Any]:
     if is_recorded(_backend().tensors_in(args)):
         return record(Tape(_backend(), op, _below_autograd, needs), args)
     return _below_autograd(op, args, None, needs)
 
 
-def _below_autograd(op: Op, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
+def _below_autograd(op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
     with torch._C._AutoDispatchBelowAutograd():
         return _call(op, args, outs, needs)

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import torch
 
 from opgen import math as m
-from opgen.formula.graph import DTypeOf, Node, reachable
-from opgen.runtime import dtypes, spec
-from opgen.runtime.geometry import Space
-from opgen.runtime.symbols import COMPARISONS, EXTREMES, FormulaError, Typed
+from opgen.formula.graph import DTypeSymbol, Node, reachable
+from opgen.language import dtypes
+from opgen.language.operands import INDEX, SIZE, Operand
+from opgen.language.symbols import COMPARISONS, EXTREMES, FormulaError, Typed
+from opgen.runtime.call.geometry import Space
 
 
 class Input(NamedTuple):
@@ -63,13 +64,15 @@ _TOTALS = {"sum": torch.sum, "prod": torch.prod, "max": torch.amax, "min": torch
 
 
 def evaluate(
-    results: Sequence[Node], inputs: Mapping[str, Input], space: Space, device: Any
+    results: Sequence[Node], inputs: Mapping[Operand, Input], space: Space, device: Any
 ) -> list[Any]:
     """Each of `results`, as a tensor that broadcasts to the space."""
     evaluation = _Evaluation(space, device)
     for node in reachable(results):
         if node.op is None:
-            evaluation.read(node, inputs.get(node.key) or evaluation.position(node.key))
+            is_position = node.operand in (INDEX, SIZE)
+            given = evaluation.position(node.operand) if is_position else inputs[node.operand]
+            evaluation.read(node, given)
         else:
             evaluation.compute(node)
     return [evaluation.values[node] for node in results]
@@ -81,9 +84,9 @@ class _Evaluation:
         self.values: dict[Node, Any] = {}
         self.types: dict[Node, Typed] = {}
 
-    def position(self, key: str) -> Input:
+    def position(self, operand: Operand) -> Input:
         length = math.prod(self.space.row)
-        if key == spec.SIZE:
+        if operand == SIZE:
             return Input(length, "int")
         return Input(torch.arange(length, device=self.device).reshape(self.space.row), "int")
 
@@ -114,7 +117,7 @@ class _Evaluation:
         self.values[node], self.types[node] = self._convert(value, result), Typed(result)
 
     def _typed(self, arg: Any) -> Any:
-        if isinstance(arg, DTypeOf):
+        if isinstance(arg, DTypeSymbol):
             return self.types[arg.node].dtype
         return self.types[arg] if isinstance(arg, Node) else arg
 

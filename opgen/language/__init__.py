@@ -1,0 +1,1 @@
+"""All that a kernel file imports: the decorators, symbols, dtypes and shapes."""

@@ -1,0 +1,165 @@
+"""The decorators of kernel files. docs/formulas.md describes their options."""
+
+import functools
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypedDict, Unpack
+
+from opgen.language import dtypes as _dtypes
+from opgen.language.dtypes import DTypes
+from opgen.language.symbols import ON_ARRAYS, Symbol
+
+Function = Callable[..., Any]
+Axes = int | str | Iterable[int] | Function | None
+
+
+@dataclass(eq=False)
+class Declaration:
+    function: Function
+
+    def __post_init__(self) -> None:
+        functools.update_wrapper(self, self.function)
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+
+class InferMetaDeclaration(Declaration):
+    pass
+
+
+@dataclass(eq=False, kw_only=True)
+class KernelDeclaration(Declaration):
+    # By tensor name; "" stands for all. None leaves a gradient with its forward op's dtypes.
+    dtypes: Mapping[str, DTypes] | None = None
+    promote: Literal["float"] | None = None
+    # The output's dtype, where its built-in rule is shared with ops that keep their input's.
+    result: Literal["bool", "real"] | None = None
+    choices: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
+    # For `opgen verify`.
+    reference: Function | None = None
+    sample: Function | Mapping[str, Any] | None = None
+    tolerance: Any = None
+
+
+@dataclass(eq=False, kw_only=True)
+class CompositeDeclaration(KernelDeclaration):
+    infer_meta: Function | None = None
+
+
+@dataclass(eq=False, kw_only=True)
+class FormulaDeclaration(KernelDeclaration):
+    family: Literal["elementwise", "reduction", "rowwise"]
+    axes: Axes = None
+    per_row: tuple[str, ...] = ()
+    per_column: tuple[str, ...] = ()
+    scalars: tuple[str, ...] = ()
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """In another formula, a helper function. In a composite, a kernel on whole arrays."""
+        run = ON_ARRAYS.get()
+        if run is None or any(isinstance(arg, Symbol) for arg in (*args, *kwargs.values())):
+            return self.function(*args, **kwargs)
+        return run(self.function, args, kwargs)
+
+
+class _Options(TypedDict, total=False):
+    dtypes: Any
+    promote: Literal["float"] | None
+    result: Literal["bool", "real"] | None
+    choices: Mapping[str, Iterable[Any]]
+    reference: Function | None
+    sample: Function | Mapping[str, Any] | None
+    tolerance: Any
+
+
+class _ElementwiseOptions(_Options, total=False):
+    scalars: str | Iterable[str]
+
+
+class _RowOptions(_ElementwiseOptions, total=False):
+    axes: Axes
+    per_row: str | Iterable[str]
+    per_column: str | Iterable[str]
+
+
+class _CompositeOptions(_Options, total=False):
+    infer_meta: Function
+
+
+def elementwise(function: Function | None = None, /, **options: Unpack[_ElementwiseOptions]) -> Any:
+    """Declares a formula of one element of each tensor, which broadcast against each other."""
+    return _declare("elementwise", _ElementwiseOptions, function, options)
+
+
+def reduction(function: Function | None = None, /, **options: Unpack[_RowOptions]) -> Any:
+    """Declares a formula whose outputs have one element per row. `axes` defaults to all."""
+    return _declare("reduction", _RowOptions, function, options)
+
+
+def rowwise(function: Function | None = None, /, **options: Unpack[_RowOptions]) -> Any:
+    """Declares a formula of an element and of its row's totals. `axes` defaults to the last."""
+    return _declare("rowwise", _RowOptions, function, options)
+
+
+def composite(function: Function | None = None, /, **options: Unpack[_CompositeOptions]) -> Any:
+    """Declares a function of the generated package and of whole arrays."""
+    return _declare("composite", _CompositeOptions, function, options)
+
+
+def infer_meta(function: Function | None = None, /) -> Any:
+    """Declares a function from the shapes and dtypes of inputs to those of outputs."""
+    return InferMetaDeclaration if function is None else InferMetaDeclaration(function)
+
+
+def _declare(decorator: Any, allowed: Any, function: Any, given: Mapping[str, Any]) -> Any:
+    options = dict(given)
+    known = sorted(allowed.__optional_keys__)
+    for name in sorted(options.keys() - known):
+        raise TypeError(f"@opgen.{decorator} has no option {name!r}; it has {', '.join(known)}")
+    if function is not None and (isinstance(function, type) or not callable(function)):
+        raise TypeError(f"@opgen.{decorator} takes its options by name, as in dtypes=opgen.FLOATS")
+    if options.get("promote") not in (None, "float"):
+        raise ValueError(f"promote must be 'float' or None, not {options['promote']!r}")
+    if options.get("result") not in (None, "bool", "real"):
+        raise ValueError(f"result must be 'bool', 'real' or None, not {options['result']!r}")
+    if options.get("dtypes") is not None:
+        options["dtypes"] = _dtype_groups(options["dtypes"])
+    for name in options.keys() & {"per_row", "per_column", "scalars"}:
+        options[name] = _tuple(options[name])
+    options["choices"] = _choices(options.get("choices", {}))
+
+    def decorate(function: Function) -> KernelDeclaration:
+        function = function.function if isinstance(function, Declaration) else function
+        if decorator == "composite":
+            return CompositeDeclaration(function, **options)
+        return FormulaDeclaration(function, family=decorator, **options)
+
+    return decorate if function is None else decorate(function)
+
+
+def _tuple(values: Any) -> tuple[Any, ...]:
+    if isinstance(values, set | frozenset):
+        # A set's order differs from run to run, and generated code must not.
+        return tuple(sorted(values, key=repr))
+    is_one = isinstance(values, str | type) or not isinstance(values, Iterable)
+    return (values,) if is_one else tuple(values)
+
+
+def _choices(given: Any) -> dict[str, tuple[Any, ...]]:
+    choices = {name: _tuple(given[name]) for name in given} if isinstance(given, Mapping) else None
+    if choices is None or not all(choices.values()):
+        raise ValueError('choices must list values by attribute, as in {"mode": ("mean", "sum")}')
+    return choices
+
+
+def _dtype_groups(given: Any) -> dict[str, DTypes]:
+    by_tensor = given if isinstance(given, Mapping) else {"": given}
+    groups = {name: DTypes(dtypes) for name, dtypes in by_tensor.items()}
+    if not groups or not all(groups.values()):
+        raise ValueError(f"dtypes must name at least one of {_dtypes.ALL}")
+    return groups

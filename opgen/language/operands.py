@@ -1,0 +1,59 @@
+"""Describes each value that a kernel reads or writes, and where in the loop it is found.
+
+A kernel loops over rows, and over the columns of each row. An elementwise formula has one row,
+which holds all its elements. An operand's `IndexMap` leads from that position in the loop to a
+position in the operand.
+"""
+
+from typing import Literal, NamedTuple
+
+# A coordinate of an operand is the loop's own, or is always 0, or is computed by the formula.
+# Along an axis of size 1, a coordinate that follows the loop stays at 0, which is broadcasting.
+Coordinate = Literal["follows", "fixed", "computed"]
+Role = Literal["input", "output", "total", "index", "size"]
+
+
+class IndexMap(NamedTuple):
+    row: Coordinate
+    column: Coordinate
+
+
+ELEMENT = IndexMap("follows", "follows")
+PER_ROW = IndexMap("follows", "fixed")
+PER_COLUMN = IndexMap("fixed", "follows")
+SCALAR = IndexMap("fixed", "fixed")
+
+
+class Operand(NamedTuple):
+    """For example, `Operand.input("weight", PER_COLUMN)` is the weight of a layer norm."""
+
+    role: Role
+    # The op's name for an input or an output. Names are unique only within a role.
+    name: str
+    map: IndexMap = ELEMENT
+    # How a total combines its terms: "sum", "prod", "max" or "min".
+    combine: str | None = None
+
+    @classmethod
+    def input(cls, name: str, map: IndexMap = ELEMENT) -> "Operand":
+        return cls("input", name, map)
+
+    @classmethod
+    def output(cls, name: str, map: IndexMap = ELEMENT) -> "Operand":
+        return cls("output", name, map)
+
+    @classmethod
+    def total(cls, combine: str, number: int) -> "Operand":
+        return cls("total", f"{combine}_{number}", PER_ROW, combine)
+
+    def gathered(self) -> "Operand":
+        """Returns the same tensor as `m.take` reads it, at a column that the formula computes."""
+        return self._replace(map=self.map._replace(column="computed"))
+
+    @property
+    def is_gathered(self) -> bool:
+        return "computed" in self.map
+
+
+# The values of `m.index()` and `m.size()`.
+INDEX, SIZE = Operand("index", "index", PER_COLUMN), Operand("size", "size", SCALAR)

@@ -1,0 +1,209 @@
+"""What a formula computes with: symbols, the primitives that combine them, and their types.
+
+A formula is called with symbols in place of numbers. The generator's symbols record a graph, and
+the compiler's emit instructions. Both get their operators and their type rules from here.
+"""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal
+
+import numpy as np
+
+from opgen.language import dtypes
+from opgen.language.numeric import apply_numpy
+from opgen.language.operands import Operand
+
+PRIMITIVES: dict[str, "Primitive"] = {}
+# While a formula is being traced, this function gives the symbol for `INDEX` or `SIZE`.
+POSITIONS: ContextVar[Callable[[Operand], "Symbol"]] = ContextVar("positions")
+# While a composite runs, this function calls a formula's kernel on whole arrays.
+ON_ARRAYS: ContextVar[Callable[..., Any] | None] = ContextVar("on_arrays", default=None)
+
+# The primitives that are exact for a weak integer which the other argument's type cannot hold.
+COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+EXTREMES = ("maximum", "minimum", "fmax", "fmin")
+# Those that give a real argument back.
+UNCHANGING = ("real", "conj", "stop_gradient")
+
+
+class FormulaError(TypeError):
+    """A formula does something that cannot become a kernel."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Primitive:
+    """An operation that every back end implements, with NumPy's meaning."""
+
+    name: str
+    arity: int
+    # The kinds of dtype that it takes (see `dtypes.kind`).
+    kinds: str
+    result: Literal["same", "bool", "real", "complex", "total"] = "same"
+
+    def __post_init__(self) -> None:
+        PRIMITIVES[self.name] = self
+
+    def __repr__(self) -> str:
+        return f"m.{self.name}"
+
+    @property
+    def is_function(self) -> bool:
+        """Whether it is of the kind of `exp`, which takes a polynomial or more."""
+        return "i" not in self.kinds and self.arity == 1
+
+    def __call__(self, *args: Any) -> Any:
+        if len(args) != self.arity:
+            raise FormulaError(f"{self} takes {self.arity} argument(s), not {len(args)}")
+        args = tuple(arg.item() if isinstance(arg, np.generic) else arg for arg in args)
+        for arg in args:
+            if isinstance(arg, Symbol):
+                return arg.apply(self, args)
+        return self.evaluate(args)
+
+    def evaluate(self, args: tuple[Any, ...]) -> Any:
+        """Applies the primitive to numbers or NumPy arrays."""
+        if self.result == "total" or self.name == "take":
+            raise FormulaError(f"{self} needs a value that comes from the formula's tensors")
+        return apply_numpy(self.name, args, takes_integers="i" in self.kinds)
+
+    def signature(self, args: tuple[Any, ...]) -> tuple[tuple[Any, ...], str]:
+        """The types that the arguments are converted to, and the type of the result."""
+        if self.name == "cast":
+            return (type_of(args[0]), None), dtypes.computed_as(dtypes.name_of(args[1]))
+        if self.name == "take":
+            if dtypes.kind(type_of(args[1])) != "i":
+                raise FormulaError("the position in m.take must be an integer")
+            return (type_of(args[0]), "int64"), type_of(args[0])
+        converted, result = _signature(self, tuple(map(type_of, args)))
+        return converted, type_of_total(self.name, result) if self.result == "total" else result
+
+
+@cache
+def _signature(primitive: Primitive, types: tuple[str, ...]) -> tuple[tuple[str, ...], str]:
+    if types == (dtypes.HUGE,) and primitive.name in UNCHANGING:
+        return types, dtypes.HUGE
+    conditions = ("bool",) if primitive.name == "where" else ()
+    types = tuple("int" if name == dtypes.HUGE else name for name in types[len(conditions) :])
+    # A mask times a literal stays weak, so that it does not widen the float32 that it meets next.
+    common = dtypes.promote(*([name for name in types if name != "bool"] or types))
+    if dtypes.kind(common) in "bi" and "i" not in primitive.kinds:
+        common = "float" if common in ("bool", "int") else "float64"
+    elif common == "bool" and "b" not in primitive.kinds:
+        common = "int"
+    if dtypes.kind(common) not in primitive.kinds:
+        raise FormulaError(f"{primitive} does not take {dtypes.WEAK.get(common, common)}")
+    result = {
+        "same": common,
+        "total": common,
+        "bool": "bool",
+        "real": dtypes.REAL_PART.get(common, common),
+        "complex": dtypes.COMPLEX_OF.get(common, common),
+    }[primitive.result]
+    return conditions + (common,) * len(types), result
+
+
+def type_of_total(combine: str, term: str) -> str:
+    """The type of a row's sum, product, largest or smallest term."""
+    is_counted = combine in ("sum", "prod") and dtypes.kind(term) in "bi"
+    return "int64" if is_counted else dtypes.WEAK.get(term, term)
+
+
+def empty_total(combine: str, type: str) -> float:
+    """Returns the total of no terms, such as 0 for a sum and -inf for a maximum of floats."""
+    if combine in ("sum", "prod"):
+        return int(combine == "prod")
+    low, high = (-np.inf, np.inf) if dtypes.kind(type) == "f" else dtypes.limits(type)
+    return low if combine == "max" else high
+
+
+def half_of(primitive: Primitive, args: tuple[Any, ...]) -> str | None:
+    """The result's `half`: such a value can be stored again with no conversion either way."""
+    halves = {getattr(arg, "half", None) for arg in args}
+    is_sign_only = primitive.name in ("abs", "negative", "copysign")
+    return halves.pop() if is_sign_only and len(halves) == 1 else None
+
+
+def type_of(value: Any) -> str:
+    return value.type if isinstance(value, Symbol) else dtypes.type_of_number(value)
+
+
+def _operator(name: str, reflected: bool = False) -> Any:
+    def method(*args: Any) -> Any:
+        return PRIMITIVES[name](*(args[::-1] if reflected else args))
+
+    return method
+
+
+def _operators(name: str) -> tuple[Any, Any]:
+    return _operator(name), _operator(name, reflected=True)
+
+
+class Symbol:
+    """One element of a tensor, or a value computed from some."""
+
+    # The type that it is computed in: never a 16-bit float, and maybe weak.
+    type: str
+    # The 16-bit float that it was read as, while nothing but its sign has changed since.
+    half: str | None = None
+
+    def apply(self, primitive: Primitive, args: tuple[Any, ...]) -> Any:
+        """The result of a primitive, one of whose arguments is this symbol."""
+        raise NotImplementedError
+
+    __add__, __radd__ = _operators("add")
+    __sub__, __rsub__ = _operators("subtract")
+    __mul__, __rmul__ = _operators("multiply")
+    __truediv__, __rtruediv__ = _operators("divide")
+    __floordiv__, __rfloordiv__ = _operators("floor_divide")
+    __mod__, __rmod__ = _operators("remainder")
+    __pow__, __rpow__ = _operators("power")
+    __and__, __rand__ = _operators("bitwise_and")
+    __or__, __ror__ = _operators("bitwise_or")
+    __xor__, __rxor__ = _operators("bitwise_xor")
+    __lshift__, __rlshift__ = _operators("left_shift")
+    __rshift__, __rrshift__ = _operators("right_shift")
+    __neg__ = _operator("negative")
+    __invert__ = _operator("invert")
+    __abs__ = _operator("abs")
+    __eq__ = _operator("equal")
+    __ne__ = _operator("not_equal")
+    __lt__ = _operator("less")
+    __le__ = _operator("less_equal")
+    __gt__ = _operator("greater")
+    __ge__ = _operator("greater_equal")
+    __hash__ = object.__hash__
+    conj = conjugate = _operator("conj")
+
+    def __pos__(self) -> Any:
+        return self
+
+    @property
+    def real(self) -> Any:
+        return PRIMITIVES["real"](self)
+
+    @property
+    def imag(self) -> Any:
+        return PRIMITIVES["imag"](self)
+
+    def __bool__(self) -> bool:
+        raise FormulaError(
+            "a formula cannot branch on data or on a numeric attribute: write m.where(condition, "
+            "a, b) for `if`, & | ~ for `and` `or` `not`, and m.maximum or m.minimum for max or min"
+        )
+
+
+class Typed(Symbol):
+    """A symbol that is nothing but its type: calling a formula on these checks it."""
+
+    def __init__(self, type: str, dtype: str | None = None) -> None:
+        self.type = type
+        self.dtype = dtype or dtypes.WEAK.get(type, type)
+        self.half = dtype if dtype in dtypes.HALVES and type == "float32" else None
+
+    def apply(self, primitive: Primitive, args: tuple[Any, ...]) -> "Typed":
+        result = Typed(primitive.signature(args)[1])
+        result.half = half_of(primitive, args)
+        return result

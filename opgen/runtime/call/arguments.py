@@ -1,0 +1,148 @@
+"""Checks and conversions of the Python values that are passed to an op."""
+
+import functools
+import inspect
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opgen.language import dtypes
+from opgen.language.dtypes import NUMBERS
+from opgen.runtime.spec import Arg
+
+_EXPECTED = {
+    "bool": "True or False",
+    "int": "an integer",
+    "float": "a real number",
+    "Scalar": "a real number",
+    "str": "a string",
+    "DataType": "a dtype or its name",
+}
+
+
+def each(value: Any) -> list[Any]:
+    """The tensors in an argument or a result that is one, a list of them, or None."""
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+
+
+def map_tensors(function: Callable[[Any], Any], value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [function(item) for item in value]
+    return None if value is None else function(value)
+
+
+def picker(positions: Sequence[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
+    """Picks these items of a tuple, as a tuple even if there is one, with no Python frame."""
+    first = positions[0] if positions else 0
+    if len(positions) < 2:
+        return operator.itemgetter(slice(first, first + len(positions)))
+    return operator.itemgetter(*positions)
+
+
+def check_tensor(op: str, arg: Arg, value: Any) -> Any:
+    """Checks what can be checked of a tensor argument before its back end is known."""
+    if value is None:
+        if not arg.optional:
+            raise TypeError(f"{op}: {arg.name} must be an array, not None")
+        return None
+    if arg.is_list != isinstance(value, list | tuple) or any(
+        item is None or isinstance(item, list | tuple) for item in each(value)
+    ):
+        expected = "a list of arrays" if arg.is_list else "an array or a Python number"
+        raise TypeError(f"{op}: {arg.name} must be {expected}, not {_describe(value)}")
+    if arg.is_list and not value and not arg.optional:
+        raise ValueError(f"{op}: {arg.name} must hold at least one array")
+    return None if arg.is_list and not value else value
+
+
+def check_attribute(op: str, arg: Arg, value: Any) -> Any:
+    """An attribute as a plain Python value: a tuple for a list, and a name for a dtype."""
+    try:
+        if not arg.is_list:
+            plain = _plain(arg.kind, value)
+        elif _has_items(value):
+            plain = tuple(_plain(arg.kind, item) for item in value)
+        else:
+            plain = () if value is None else (_plain(arg.kind, value),)
+    except (TypeError, OverflowError):
+        expected = (
+            f"a list, each item {_EXPECTED[arg.kind]}" if arg.is_list else _EXPECTED[arg.kind]
+        )
+        raise TypeError(f"{op}: {arg.name} must be {expected}, not {_describe(value)}") from None
+    if arg.choices is not None and plain not in arg.choices:
+        allowed = " or ".join(map(repr, arg.choices))
+        raise ValueError(f"{op}: {arg.name} must be {allowed}, not {plain!r}")
+    return plain
+
+
+def _has_items(value: Any) -> bool:
+    is_scalar = isinstance(value, str) or getattr(value, "shape", None) == ()
+    return isinstance(value, Iterable) and not is_scalar
+
+
+def _plain(kind: str, value: Any) -> Any:
+    if kind == "DataType":
+        return None if value is None else dtypes.name_of(value)
+    if hasattr(value, "item") and all(size == 1 for size in value.shape):
+        value = value.item()
+    if kind == "str" and isinstance(value, str):
+        return str(value)
+    if kind == "bool" and isinstance(value, int) and value in (0, 1):
+        return bool(value)
+    if kind == "float" and isinstance(value, int | float):
+        return float(value)
+    if kind == "Scalar" and isinstance(value, float):
+        return float(value)
+    if kind in ("int", "Scalar"):
+        return int(operator.index(value))
+    raise TypeError
+
+
+def _describe(value: Any) -> str:
+    return repr(value) if isinstance(value, (*NUMBERS, str)) else type(value).__name__
+
+
+def number_converter(op: str, name: str, dtype: str) -> Callable[[Any], NDArray[Any]]:
+    """A function from a Python number to a 0-d array. Floats overflow quietly; integers raise."""
+    if dtype == dtypes.HUGE:
+        return lambda number: np.array(dtypes.nearest("int64", number), np.int64)
+    stored = dtypes.numpy_dtype(dtype)
+    if dtypes.kind(dtype) in "bi":
+        low, high = dtypes.limits(dtype)
+
+        def convert_integer(number: int) -> NDArray[Any]:
+            if not low <= number <= high:
+                raise ValueError(f"{op}: {name} is {number}, and {dtype} holds {low} to {high}")
+            return np.array(number, stored)
+
+        return convert_integer
+
+    def convert(number: Any) -> NDArray[Any]:
+        # No dtype overflows below this, and changing NumPy's error state costs a microsecond.
+        if type(number) in (float, int) and -65504.0 < number < 65504.0:
+            return np.array(float(number), stored)
+        try:
+            with np.errstate(all="ignore"):
+                return np.array(number + 0.0 if isinstance(number, int) else number, stored)
+        except OverflowError:
+            raise ValueError(f"{op}: {name} is an integer too large for {dtype}") from None
+
+    return convert
+
+
+def positional_args(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+) -> tuple[Any, ...]:
+    """The positional arguments of a call to `function`, with its defaults filled in."""
+    try:
+        bound = _signature(function).bind(*args, **kwargs)
+    except TypeError as error:
+        raise TypeError(f"{function.__name__}: {error}") from None
+    bound.apply_defaults()
+    return bound.args
+
+
+_signature = functools.cache(inspect.signature)

@@ -1,0 +1,186 @@
+"""The base class of back ends: the built-in ones and plug-ins alike."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from opgen.language.meta import Meta
+from opgen.runtime.call import composites
+from opgen.runtime.call.arguments import each, map_tensors
+from opgen.runtime.call.arrays import Arrays, Needs, Outs, Run
+from opgen.runtime.call.package import BaseOp
+from opgen.runtime.call.resolve import Call, infer, resolve
+from opgen.runtime.spec import Arg, Composite, Invoke
+
+
+class Guard(ABC):
+    """A plan that looks at each call before it runs, since a plan's key does not show it all."""
+
+    @abstractmethod
+    def __call__(self, args: tuple[Any, ...], outs: Any) -> Sequence[Any]: ...
+
+    @abstractmethod
+    def decide(self, args: tuple[Any, ...], outs: Any) -> Run:
+        """Returns the plan for calls whose arrays are known to overlap exactly as these do."""
+
+
+def decide(run: Run, args: tuple[Any, ...], outs: Outs) -> Run:
+    return run.decide(args, outs) if isinstance(run, Guard) else run
+
+
+class Backend(Arrays):
+    """Runs ops on one kind of array. docs/backends.md is the guide to writing one."""
+
+    # A plug-in's name is that of its entry point.
+    name: str
+    # By kernel name, then by dtype. Each takes the kernel's arguments, then an array per output.
+    kernels: Mapping[str, Mapping[str, Callable[..., None]]] = {}
+    # Whether an op that has no kernel here runs on the CPU, through copies both ways.
+    fallback_to_cpu = False
+    # Whether a call may mix NumPy arrays with this back end's own.
+    takes_numpy = False
+
+    def why_unavailable(self) -> str | None:
+        """What this machine lacks to run the back end, or None."""
+        return None
+
+    def dtypes_of(self, op: BaseOp) -> tuple[str, ...]:
+        """The dtypes that the op runs in here."""
+        return tuple(name for name in op.declared_dtypes if self._runs(op, name, set()))
+
+    def _runs(self, op: BaseOp, dtype: str, seen: set[str]) -> bool:
+        kernel = op.kernel
+        if op.name in seen or dtype in self.kernels.get(kernel.name, {}) or self._falls_back():
+            return True
+        if not isinstance(kernel, Invoke | Composite):
+            return False
+        seen.add(op.name)
+        names = kernel.calls if isinstance(kernel, Composite) else [kernel.name]
+        called = (op.package.ops.get(name) for name in names)
+        return all(other and self._runs(other, dtype, seen) for other in called)
+
+    def fingerprint(self) -> Callable[[tuple[Any, ...], Any], bytes | None] | None:
+        """Returns a faster way to build a plan's key, which gives None for other arrays."""
+        return None
+
+    def plan_to_keep(self, op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Run:
+        """Returns a plan that also serves calls with other values for the Python numbers."""
+        return self.plan(op, args, outs, needs)
+
+    def plan(self, op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Run:
+        """Checks a call, and returns the function that runs it and any with the same layouts."""
+        call = resolve(op, args, self.meta).wanting(needs)
+        self._check_outs(call, args, outs)
+        if isinstance(op.kernel, Invoke):
+            return composites.plan_invoke(self, call)
+        if call.dtype and call.dtype in self.kernels.get(op.kernel.name, {}):
+            return self._plan_own_kernel(call, self.kernels[op.kernel.name][call.dtype])
+        if isinstance(op.kernel, Composite):
+            return composites.plan_composite(self, call, op.kernel)
+        return self.plan_formula(call, args, outs)
+
+    def plan_formula(self, call: Call, args: tuple[Any, ...], outs: Outs) -> Run:
+        """Plans an op that `kernels` lacks. The built-in back ends compile its formula."""
+        op = call.op
+        if not self._falls_back():
+            found = [f"{name} ({', '.join(kinds)})" for name, kinds in sorted(self.kernels.items())]
+            error = TypeError if op.kernel.name in self.kernels else NotImplementedError
+            raise error(
+                f"{op.name}: the {self.name} back end has no kernel {op.kernel.name} for "
+                f"{call.dtype}. It has: {', '.join(found) or 'none'}. To run on the CPU instead, "
+                f"set OPGEN_CPU_FALLBACK={self.name}"
+            )
+        needs = tuple(meta is not None for meta in call.outputs.values())
+
+        def run_on_cpu(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
+            like = self.first_array(args + (outs or ()))
+            hosted = (self.to_numpy(value) if self.owns(value) else value for value in args)
+            results = op.run(tuple(hosted), None, needs)
+            moved = [map_tensors(lambda array: self.from_numpy(array, like), r) for r in results]
+            return composites.deliver(self, call, args, moved, outs)
+
+        return run_on_cpu
+
+    def _falls_back(self) -> bool:
+        return self.fallback_to_cpu or self.name in os.getenv("OPGEN_CPU_FALLBACK", "").split(",")
+
+    def _plan_own_kernel(self, call: Call, kernel: Callable[..., None]) -> Run:
+        """The kernel sees no mix of dtypes in a group, and never writes to the caller's arrays."""
+        op = call.op
+        promoted = [
+            map_tensors(partial(Meta.with_dtype, dtype=call.promoted[name]), value)
+            if name in call.promoted
+            else value
+            for name, value in call.args.items()
+        ]
+        outputs = [
+            meta if call.outputs[name] is not None else None
+            for name, meta in infer(op, promoted).outputs.items()
+        ]
+
+        def run(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
+            like = self.first_array(args + (outs or ()))
+            inputs = [
+                map_tensors(partial(self._convert, arg, call.promoted[arg.name]), value)
+                if arg.name in call.promoted
+                else value
+                for arg, value in zip(op.args, self.materialize(call, args, like), strict=True)
+            ]
+            results = [map_tensors(lambda meta: self.empty(meta, like), item) for item in outputs]
+            if any(meta.size for item in outputs for meta in each(item)):
+                kernel(*op.kernel_args(inputs), *results)
+            return composites.deliver(self, call, args, results, outs)
+
+        return run
+
+    def _convert(self, arg: Arg, dtype: str, array: Any) -> Any:
+        meta = array if isinstance(array, Meta) else self.meta(array)
+        if arg.shape_only:
+            return meta.with_dtype(dtype)
+        if meta.dtype_name == dtype:
+            return array
+        converted = self.empty(meta.with_dtype(dtype), array)
+        self.copy(converted, array)
+        return converted
+
+    def _check_outs(self, call: Call, args: tuple[Any, ...], outs: Outs) -> None:
+        op = call.op
+        for arg, value in zip(op.args, args, strict=True):
+            if not arg.shape_only and any(isinstance(item, Meta) for item in each(value)):
+                raise TypeError(f"{op.name}: {arg.name} must be an array, not a Meta")
+        for output, out in zip(op.outputs, outs or (), strict=False):
+            expected = call.outputs[output.name]
+            if out is None or expected is None:
+                continue
+            where = f"{op.name}: {target_name(op, output.name, args, out)}"
+            is_list = isinstance(out, list | tuple)
+            if is_list != output.is_list or not all(map(self.owns, each(out))):
+                kind = "a list of arrays" if output.is_list else "an array"
+                given = type(out).__name__
+                raise TypeError(f"{where} must be {kind} to take {output.name}, not {given}")
+            if len(each(out)) != len(each(expected)):
+                raise ValueError(f"{where} must hold {len(each(expected))} arrays")
+            for array, meta in zip(each(out), each(expected), strict=True):
+                self._check_out(where, array, meta)
+
+    def _check_out(self, where: str, array: Any, meta: Meta) -> None:
+        try:
+            actual = self.meta(array)
+        except TypeError as error:
+            raise TypeError(f"{where}: {error}") from None
+        if actual != meta:
+            failure = ValueError if actual.shape != meta.shape else TypeError
+            raise failure(f"{where} is {actual}, and must be {meta} to take the result")
+        if reason := self.why_read_only(array):
+            raise ValueError(f"{where} {reason}")
+
+
+def target_name(op: BaseOp, output: str, args: Sequence[Any], out: Any) -> str:
+    """What the caller calls the array that an output goes to."""
+    overwrites = next(found.overwrites for found in op.outputs if found.name == output)
+    pairs = zip(op.args, args, strict=True)
+    return next(
+        (arg.name for arg, value in pairs if arg.name == overwrites and value is out), "out"
+    )

@@ -1,0 +1,118 @@
+"""The checks that a formula's call passes before its kernel runs."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from opgen import math as m
+from opgen.formula.weak.pairings import Pairings
+from opgen.formula.weak.ranges import Ranges
+from opgen.formula.weak.steps import TypedNode, record
+from opgen.language import dtypes
+from opgen.language.dtypes import is_number
+from opgen.language.operands import Operand
+from opgen.runtime import spec
+from opgen.runtime.call.package import Package
+from opgen.runtime.call.resolve import Call
+from opgen.runtime.call.source import run_passes
+
+
+class _Typing(NamedTuple):
+    """What a formula needs checked for one set of types, and the types of its totals."""
+
+    ranges: Ranges | None
+    pairings: Pairings | None
+    totals: dict[Operand, TypedNode]
+
+
+def type_of_input(call: Call, name: str, value: Any) -> str:
+    """The type that a kernel computes an argument in.
+
+    A number that is passed as a tensor takes the dtype that the tensors promote to, and stays weak
+    if that cannot hold it. An attribute is always weak.
+    """
+    promoted = call.promoted.get(name)
+    if promoted is None:
+        weak = dtypes.type_of_number(value)
+    elif is_number(value) and dtypes.kind(promoted) == "i" and not dtypes.holds(promoted, value):
+        weak = "int"
+    else:
+        return dtypes.computed_as(promoted)
+    is_huge = weak == "int" and not dtypes.holds("int64", value) and has_integers(call)
+    return dtypes.HUGE if is_huge else weak
+
+
+def has_integers(call: Call) -> bool:
+    return any(dtypes.kind(dtype) == "i" for dtype in call.promoted.values())
+
+
+def inputs_of(call: Call, args: Sequence[Any]) -> dict[str, Any]:
+    """The arguments that the kernel reads, by name."""
+    assert call.case is not None
+    pairs = zip(call.op.args, args, strict=True)
+    return {a.name: v for a, v in pairs if a.name in call.case.inputs}
+
+
+def check(call: Call, args: Sequence[Any]) -> None:
+    """Raises ValueError for a call that the kernel would answer wrongly. `args` are checked."""
+    inputs = inputs_of(call, args)
+    (ranges, pairings, _), length = _traced(call, inputs), _row_length(call)
+    if ranges:
+        numbers = {name: value for name, value in inputs.items() if is_number(value)}
+        if misfit := ranges.misfit(numbers, length):
+            raise ValueError(f"{call.op.name}: {misfit}")
+    if pairings and call.op.forward and not pairings.hold(length):
+        raise ValueError(
+            f"{call.op.name}: this gradient of m.take was derived for positions that swap elements "
+            f"in pairs, and they do not in a row of length {length}: use a length at which they "
+            "do, or write the gradient"
+        )
+
+
+def depends_on_numbers(call: Call, args: Sequence[Any]) -> bool:
+    """Whether `check` might refuse other numbers of the types that these have."""
+    ranges = _traced(call, inputs_of(call, args)).ranges
+    return ranges is not None and not ranges.always_fit(_row_length(call))
+
+
+def totals_of(call: Call, args: Sequence[Any]) -> dict[Operand, TypedNode]:
+    """Returns a node for each total, which has its type, and its term as its one argument."""
+    return _traced(call, inputs_of(call, args)).totals
+
+
+def _row_length(call: Call) -> int:
+    assert call.space is not None
+    return math.prod(call.space.row)
+
+
+def _traced(call: Call, inputs: dict[str, Any]) -> _Typing:
+    assert call.case is not None
+    types = [(name, type_of_input(call, name, value)) for name, value in inputs.items()]
+    return _trace(
+        call.op.package,
+        call.op.name,
+        call.case,
+        tuple((n, t, None if t in dtypes.WEAK else call.args[n].dtype_name) for n, t in types),
+        tuple((name, meta.dtype_name) for name, meta in call.outputs.items() if meta is not None),
+    )
+
+
+@cache
+def _trace(
+    package: Package,
+    name: str,
+    case: spec.Case,
+    inputs: tuple[tuple[str, str, str | None], ...],
+    outputs: tuple[tuple[str, str], ...],
+) -> _Typing:
+    types = {own: (type, dtype) for own, type, dtype in inputs}
+
+    def read(operand: Operand) -> TypedNode:
+        type, dtype = types[operand.name] if operand.role == "input" else ("int", None)
+        return TypedNode(type, dtype, operand)
+
+    known = run_passes(package, name, case, read, record)
+    ranges = Ranges([record(m.cast, (known[case.outputs[own]], dtype)) for own, dtype in outputs])
+    totals = {operand: known[operand] for operand in case.totals}
+    return _Typing(None if ranges.always_fit() else ranges, Pairings.among(ranges.steps), totals)

@@ -1,0 +1,109 @@
+"""The space that a formula loops over, and how each tensor lies in it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from opgen.language.meta import (
+    UNKNOWN,
+    Meta,
+    Shape,
+    broadcast,
+    count,
+    may_be_equal,
+    normalize_axes,
+    pad,
+)
+from opgen.language.operands import ELEMENT, PER_ROW, SCALAR, Operand
+from opgen.runtime.call.package import BaseOp
+from opgen.runtime.spec import Case, Formula, pick
+
+
+@dataclass(frozen=True)
+class Space:
+    shape: Shape
+    # The axes that a row spans. An elementwise formula has one row, of all its elements.
+    row_axes: tuple[int, ...]
+    # Each tensor's shape by name, with one size per axis of the space: the space's own, or 1.
+    inputs: dict[str, Shape]
+    outputs: dict[str, Shape]
+
+    @property
+    def rows(self) -> Shape:
+        return _keep(self.shape, self.row_axes, inside=False)
+
+    @property
+    def row(self) -> Shape:
+        return _keep(self.shape, self.row_axes, inside=True)
+
+
+def _keep(shape: Shape, axes: tuple[int, ...], inside: bool) -> Shape:
+    return tuple(size if (axis in axes) == inside else 1 for axis, size in enumerate(shape))
+
+
+def align(
+    op: BaseOp, kernel: Formula, case: Case, args: dict[str, Any], outputs: dict[str, Any]
+) -> Space:
+    """Returns the space of a call, or raises an error for a tensor that does not fit in it."""
+    metas = {kernel.operand("input", n): v for n, v in args.items() if isinstance(v, Meta)}
+    for name, meta in outputs.items():
+        if meta is None:
+            continue
+        if name not in case.outputs:
+            raise TypeError(f"infer-meta gives {name} a shape, but the formula gives it no value")
+        metas[case.outputs[name]] = meta
+    shape = broadcast(*(meta.shape for operand, meta in metas.items() if operand.map == ELEMENT))
+    space = Space(shape, row_axes(op, kernel, args, len(shape)), {}, {})
+    for operand, meta in metas.items():
+        own = _aligned(operand, meta, space)
+        (space.inputs if operand.role == "input" else space.outputs)[operand.name] = own
+        if (
+            operand.map == ELEMENT
+            and _must_fill(op, operand, meta)
+            and not may_be_equal(own, shape)
+        ):
+            raise ValueError(
+                f"{operand.name} has shape {meta.shape}, and the tensors broadcast to {shape}"
+            )
+    return space
+
+
+def row_axes(op: BaseOp, kernel: Formula, args: dict[str, Any], rank: int) -> tuple[int, ...]:
+    if kernel.axes is None:
+        return normalize_axes(None, rank)
+    params, source = pick(kernel.axes.params, args), kernel.axes.function
+    return normalize_axes(op.package.find(source).axes(*params) if source else params[0], rank)
+
+
+def _must_fill(op: BaseOp, operand: Operand, meta: Meta) -> bool:
+    """Returns whether a tensor must have the whole space's shape, and so may not broadcast.
+
+    A forward op's outputs must, and so must their gradients. A gradient's outputs are summed.
+    """
+    if op.forward is None:
+        return operand.role == "output"
+    is_first_order = op.package.ops[op.forward.op].forward is None
+    is_incoming = (
+        operand.role == "input" and operand.name.removesuffix("_grad") in op.forward.outputs
+    )
+    return is_first_order and is_incoming and meta.ndim > 0
+
+
+def _aligned(operand: Operand, meta: Meta, space: Space) -> Shape:
+    """Returns a tensor's shape in the space, as its index map lays it out."""
+    rank, per_row = len(space.shape), operand.map == PER_ROW
+    if operand.map == ELEMENT:
+        return pad(meta.shape, rank)
+    if operand.map == SCALAR:
+        if meta.size not in (1, UNKNOWN):
+            raise ValueError(f"{operand.name} must hold one element, and has shape {meta.shape}")
+        return pad((), rank)
+    # A tensor with one element per row or per column may also come squeezed, or flat.
+    full = space.rows if per_row else space.row
+    squeezed = tuple(size for axis, size in enumerate(full) if (axis in space.row_axes) != per_row)
+    forms = (squeezed, full, (count(full),))
+    if any(may_be_equal(meta.shape, form) for form in forms):
+        return full
+    if meta.shape == () and operand.role == "input":
+        return pad((), rank)
+    allowed = " or ".join(map(str, dict.fromkeys(forms)))
+    raise ValueError(f"{operand.name} must have shape {allowed}, not {meta.shape}")

@@ -1,0 +1,160 @@
+"""An op at run time: what each function of a generated package calls."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from operator import itemgetter
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from opgen.language.dtypes import NUMBERS
+from opgen.runtime.call import registry
+from opgen.runtime.call.arguments import each, positional_args
+from opgen.runtime.call.arrays import Run
+from opgen.runtime.call.backend import decide
+from opgen.runtime.call.keys import PLAN_KEYS
+from opgen.runtime.call.package import BaseOp, Package
+from opgen.runtime.call.resolve import infer
+from opgen.runtime.spec import Arg
+from opgen.undisturbed import LOCK
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+# Per op. A program that keeps meeting new shapes plans again; it does not grow without end.
+_MOST_PLANS = 1024
+_NUMERIC = ("bool", "int", "float", "Scalar")
+
+
+class Op(BaseOp):
+    """Finds and keeps the plan of each call. Its arguments are those of `BaseOp`."""
+
+    def __init__(self, package: Package, name: str, **fields: Any) -> None:
+        super().__init__(package, name, **fields)
+        args = self.args
+        self._plans: dict[Any, Run] = {}
+        self._is_single = len(self.outputs) == 1
+        self._counts = np.array([len(self.tensors), len(args)], np.int64)
+        self._wanted: dict[Any, tuple[bool, ...]] = {}
+        fixed = [k for k, arg in enumerate(args) if not arg.is_tensor and not arg.varies]
+        # A plan depends on the values of these attributes. `_numbers` lists the numeric ones.
+        self._attributes = itemgetter(*fixed) if fixed else None
+        self._numbers = [k for k in fixed if args[k].kind in _NUMERIC]
+
+    def call(self, args: tuple[Any, ...], out: Any = None, needs: Any = None) -> Any:
+        """What the op's function returns."""
+        if out is None and needs is None:
+            # With no attribute in its key, the commonest call finds its plan without `run`.
+            results = self._plans.get(self.fingerprint(args, self._counts), self.run)(args, None)
+        else:
+            outs = None if out is None else self._outs(out)
+            results = self.run(args, outs, None if needs is None else self._needs(needs))
+        return results[0] if self._is_single else self.public(results)
+
+    def call_in_place(self, args: tuple[Any, ...], needs: Any = None) -> Any:
+        if needs is None:
+            results = self.run(args, self._overwritten((*args, None)))
+        else:
+            wanted = self._needs(needs)
+            results = self.run(args, self.targets(args, wanted), wanted)
+        return results[0] if self._is_single else self.public(results)
+
+    def run(
+        self,
+        args: tuple[Any, ...],
+        outs: tuple[Any, ...] | None = None,
+        needs: tuple[bool, ...] | None = None,
+    ) -> Sequence[Any]:
+        """Every output, intermediates too. `outs` and `needs` have an item for each of them.
+
+        Checking and planning depend only on what the key holds, so they happen once per key.
+        """
+        key: Any = self.fingerprint(args if outs is None else args + outs, self._counts)
+        if key is None:
+            return self._find_plan(args, outs, needs)[0](args, outs)
+        if needs is not None or self._attributes:
+            key = key, needs, self._attributes and self._attributes(args)
+        try:
+            run = self._plans[key]
+        except (KeyError, TypeError):
+            run, is_kept = self._find_plan(args, outs, needs)
+            if is_kept and _is_hashable(key):
+                # The fingerprint shows how outputs overlap inputs, so no call need check again.
+                self._keep(key, decide(run, args, outs))
+        return run(args, outs)
+
+    def _find_plan(
+        self, args: tuple[Any, ...], outs: tuple[Any, ...] | None, needs: tuple[bool, ...] | None
+    ) -> tuple[Run, bool]:
+        """The function that runs this call, and whether it serves others with the same key."""
+        parts = [needs, *[args[k] if type(args[k]) in NUMBERS else None for k in self._numbers]]
+        for value in args if outs is None else args + outs:
+            parts.append(PLAN_KEYS[type(value)](value))
+        key = tuple(parts)
+        try:
+            return self._plans[key], True
+        except (KeyError, TypeError):
+            pass
+        checked = self.check(args)
+        if not all(map(_is_plain, self.args, args, checked)):
+            return lambda _, outs: self.run(checked, outs, needs), False
+        # Planning imports modules too, and a child that is forked half way could never finish them.
+        with LOCK:
+            backend = registry.owner(self, checked, outs)
+            self.fingerprint = backend.fingerprint() or self.fingerprint
+            if not _is_hashable(key):
+                run = backend.plan(self, checked, outs, needs)
+                return lambda _, outs: run(checked, outs), False
+            run = backend.plan_to_keep(self, checked, outs, needs)
+        self._keep(key, run)
+        return run, True
+
+    def _keep(self, key: Any, run: Run) -> None:
+        if len(self._plans) >= _MOST_PLANS:
+            self._plans.clear()
+        self._plans[key] = run
+
+    def infers(self, rule: _Function) -> _Function:
+        """Decorates the op's infer-meta function, and gives it all the checks of a real call."""
+        self.rule = rule
+
+        @functools.wraps(rule)
+        def infer_meta(*args: Any, **kwargs: Any) -> Any:
+            outputs = infer(self, positional_args(rule, args, kwargs)).outputs
+            return self.public(tuple(outputs.values()))
+
+        return cast(_Function, infer_meta)
+
+    def _outs(self, out: Any) -> tuple[Any, ...]:
+        if self._is_single and type(out) is not tuple:
+            return (out,)
+        visible = self.visible(self.outputs)
+        if len(visible) == 1 and (visible[0].is_list or not isinstance(out, tuple)):
+            out = (out,)
+        if not isinstance(out, tuple | list) or len(out) != len(visible):
+            names = ", ".join(output.name for output in visible)
+            raise TypeError(f"{self.name}: out must be a tuple with an item for each of {names}")
+        given = iter(out)
+        return tuple(None if output.intermediate else next(given) for output in self.outputs)
+
+    def _needs(self, needs: Iterable[str]) -> tuple[bool, ...]:
+        wanted = (needs,) if isinstance(needs, str) else tuple(needs)
+        if wanted not in self._wanted:
+            names = [output.name for output in self.outputs]
+            for name in (name for name in wanted if name not in names):
+                raise ValueError(f"{self.name}: needs may hold {', '.join(names)}, not {name!r}")
+            self._wanted[wanted] = tuple(name in wanted for name in names)
+        return self._wanted[wanted]
+
+
+def _is_plain(arg: Arg, given: Any, checked: Any) -> bool:
+    if arg.is_tensor:
+        return given is checked
+    # Any other attribute is in the key by value, so the plan may keep its checked form.
+    return not any(hasattr(item, "item") and not isinstance(item, type) for item in each(given))
+
+
+def _is_hashable(key: tuple[Any, ...]) -> bool:
+    try:
+        hash(key)
+    except TypeError:
+        return False
+    return True

@@ -1,0 +1,153 @@
+"""A generated package and its ops, as the runtime sees them."""
+
+import importlib
+import keyword
+import re
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from opgen import library
+from opgen.runtime.call.arguments import check_attribute, check_tensor, picker
+from opgen.runtime.spec import FORMAT, Arg, Forward, Implementation, Invoke, Output, Source, pick
+
+# By key. A package that is imported again is another package, so one name may have several.
+PACKAGES: dict[str, "Package"] = {}
+
+
+class Package:
+    """The ops of the package called `name`, whose `_specs.py` is at `file`."""
+
+    def __init__(self, name: str, file: str, *, format: int) -> None:
+        if format > FORMAT:
+            raise ImportError(
+                f"{name} was generated in format {format}, and this opgen reads formats up to "
+                f"{FORMAT}: upgrade opgen, or run `opgen generate` with this one"
+            )
+        self.name, self.format = name, format
+        self.folder = Path(file).resolve().parent
+        self.loaded_at = time.time()
+        self.ops: dict[str, BaseOp] = {}
+        # An identifier that no other package in this process has.
+        self.key = re.sub(r"\W", "_", name, flags=re.ASCII)
+        while PACKAGES.setdefault(self.key, self) is not self:
+            self.key += "_"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A package pickles by name."""
+        return package_named, (self.name,)
+
+    def op(self, name: str) -> "BaseOp":
+        return self.ops[name]
+
+    @property
+    def module(self) -> ModuleType:
+        return importlib.import_module(self.name)
+
+    def find(self, source: Source) -> Any:
+        """The declaration that `source` names. Its file is imported at the first need."""
+        if source.module is None:
+            return library.declarations()[source.name]
+        module = importlib.import_module(f"{self.name}._kernels.{source.module}")
+        return getattr(module, source.name)
+
+    def rule(self, source: Source) -> Callable[..., Any]:
+        """An infer-meta function of the project's, or the one that a composite carries."""
+        declaration = self.find(source)
+        return getattr(declaration, "infer_meta", declaration.function)
+
+    def op_of(self, function: Callable[..., Any]) -> tuple["BaseOp", bool]:
+        """The op that one of the package's functions calls, and whether it does so in place."""
+        name = getattr(function, "__name__", "")
+        if getattr(function, "__module__", None) == self.name:
+            for op_name in (name, name.removesuffix("_"), name.removesuffix("__")):
+                if op_name in self.ops:
+                    return self.ops[op_name], name != python_name(op_name) or op_name.endswith("_")
+        raise TypeError(f"{function!r} is not an op of {self.name}")
+
+
+class BaseOp(ABC):
+    """An op's signature and links. Back ends need no more, and `Op` adds the call path."""
+
+    # The body of the op's infer-meta function, which `Op.infers` sets.
+    rule: Callable[..., Any]
+
+    def __init__(
+        self,
+        package: Package,
+        name: str,
+        *,
+        args: tuple[Arg, ...],
+        outputs: tuple[Output, ...],
+        kernel: Implementation,
+        forward: Forward | None = None,
+        backward: str | None = None,
+        no_gradient: str = "its entry has no `backward`",
+    ) -> None:
+        self.package, self.name, self.kernel = package, name, kernel
+        self.args, self.outputs = args, outputs
+        self.forward, self.backward, self.no_gradient = forward, backward, no_gradient
+        self.tensors = tuple(arg for arg in args if arg.is_tensor)
+        # This gives a call's quick key, once a back end that has one has planned a call.
+        self.fingerprint: Callable[[tuple[Any, ...], Any], bytes | None] = lambda *_: None
+        self._is_all_visible = not any(output.intermediate for output in outputs)
+        positions = {arg.name: k for k, arg in enumerate(args)}
+        self._overwritten = picker([positions.get(o.overwrites or "", len(args)) for o in outputs])
+        package.ops[name] = self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """An op pickles by name."""
+        return self.package.op, (self.name,)
+
+    def __repr__(self) -> str:
+        return f"<op {self.package.name}.{self.name}>"
+
+    @abstractmethod
+    def run(self, args: tuple[Any, ...], outs: Any = None, needs: Any = None) -> Sequence[Any]: ...
+
+    def check(self, args: Sequence[Any]) -> tuple[Any, ...]:
+        """The arguments with their attributes as plain values, or an error that names one."""
+        return tuple(
+            (check_tensor if arg.is_tensor else check_attribute)(self.name, arg, value)
+            for arg, value in zip(self.args, args, strict=True)
+        )
+
+    @property
+    def declared_dtypes(self) -> tuple[str, ...]:
+        """The dtypes of the kernel's first group of tensors."""
+        if isinstance(self.kernel, Invoke):
+            return self.package.ops[self.kernel.name].declared_dtypes
+        return self.kernel.groups[0].dtypes if self.kernel.groups else ()
+
+    def kernel_args(self, args: Sequence[Any]) -> tuple[Any, ...]:
+        if self.kernel.params is None:
+            return tuple(args)
+        return pick(self.kernel.params, {a.name: v for a, v in zip(self.args, args, strict=True)})
+
+    def visible(self, results: Sequence[Any]) -> tuple[Any, ...]:
+        pairs = zip(self.outputs, results, strict=True)
+        return tuple(result for output, result in pairs if not output.intermediate)
+
+    def public(self, results: Sequence[Any]) -> Any:
+        """The results as the op's function returns them: one bare, several as a tuple."""
+        visible = tuple(results) if self._is_all_visible else self.visible(results)
+        return visible[0] if len(visible) == 1 else visible
+
+    def targets(self, args: Sequence[Any], needs: Sequence[bool] | None = None) -> tuple[Any, ...]:
+        """For each output, the argument that the in-place variant writes it to, or None."""
+        targets = self._overwritten((*args, None))
+        if needs is None:
+            return targets
+        return tuple(target if on else None for target, on in zip(targets, needs, strict=True))
+
+
+def package_named(name: str) -> Package:
+    return importlib.import_module(f"{name}._specs").package
+
+
+def python_name(name: str) -> str:
+    """A name from the YAML as Python spells it: a keyword gets an underscore."""
+    return f"{name}_" if keyword.iskeyword(name) else name

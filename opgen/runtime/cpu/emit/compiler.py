@@ -1,0 +1,135 @@
+"""Numba functions to object files with the C calling convention. All use of Numba's internals."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from types import SimpleNamespace
+from typing import Any
+
+import llvmlite.binding as llvm
+from llvmlite import ir
+from numba import jit, types
+from numba.core import compiler, cpu, target_extension, typing
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import intrinsic
+
+from opgen.runtime.cpu.host import host
+from opgen.runtime.lower.value import I64
+
+_TARGET = "opgen"
+
+
+class _Context(cpu.CPUContext):  # type: ignore[misc]
+    """Knows integers, ranges and tuples. The rest of Numba takes half a second to import."""
+
+    def load_additional_registries(self) -> None:
+        from numba.cpython import builtins, iterators, numbers, rangeobj, tupleobj  # noqa: F401
+
+    def post_lowering(self, module: ir.Module, library: Any) -> None:
+        """Links nothing: a kernel allocates no memory, so it needs none of Numba's runtime."""
+
+
+class _Typing(typing.BaseContext):  # type: ignore[misc]
+    def load_additional_registries(self) -> None:
+        pass
+
+    def resolve_value_type(self, value: Any) -> Any:
+        # Every branch calls bool(), for which Numba would compile and link a function.
+        return super().resolve_value_type(_truth if value is bool else value)
+
+
+@intrinsic
+def _truth(typer: Any, condition: Any) -> Any:
+    return types.boolean(types.boolean), lambda context, builder, signature, args: args[0]
+
+
+class _Unoptimized(JITCodeLibrary):  # type: ignore[misc]
+    """Keeps the function as Numba lowered it, for one run of LLVM where Numba makes three."""
+
+    def add_ir_module(self, module: ir.Module) -> None:
+        self.module = module
+
+
+class _Target(target_extension.CPU):  # type: ignore[misc]
+    pass
+
+
+@cache
+def _context() -> _Context:
+    """Registered as a target of its own, since an intrinsic looks its context up by target."""
+    target_extension.target_registry[_TARGET] = _Target
+    context = _Context(_Typing(), _TARGET)
+    description = SimpleNamespace(target_context=context)
+    target_extension.dispatcher_registry[_Target] = SimpleNamespace(targetdescr=description)
+    target_extension.jit_registry[_Target] = jit
+    return context
+
+
+@global_compiler_lock
+def to_llvm(function: Callable[..., Any], args: Sequence[Any], symbol: str) -> Any:
+    """An optimised module that defines `symbol`. Every argument and the result are 64-bit words."""
+    flags = compiler.Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.nrt = False
+    flags.error_model = "numpy"
+    context = _context()
+    library = _Unoptimized(context.codegen(), symbol)
+    with target_extension.target_override(_TARGET):
+        compiled = compiler.compile_extra(
+            context.typing_context, context, function, tuple(args), None, flags, {}, library=library
+        )
+    _export(library.module, library.module.get_global(compiled.fndesc.llvm_func_name), symbol)
+    machine = host().machine()
+    module = llvm.parse_assembly(str(library.module))
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    # The loops are vectors already, and unrolling them only costs time.
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = False
+    passes = llvm.create_pass_builder(machine, tuning)
+    passes.getModulePassManager().run(module, passes)
+    return module
+
+
+@global_compiler_lock
+def to_code(
+    function: Callable[..., Any], args: Sequence[Any], symbol: str, form: str = "object"
+) -> Any:
+    """Returns the bytes of an object file, or its text if `form` is "assembly"."""
+    module = to_llvm(function, args, symbol)
+    # A pack's registers come interleaved, so that their latencies overlap. LLVM's scheduler would
+    # take them one at a time. The option is global, so Numba's other users get it back.
+    llvm.set_option("opgen", "-enable-misched=false")
+    try:
+        return getattr(host().machine(), f"emit_{form}")(module)
+    finally:
+        llvm.set_option("opgen", "-enable-misched=true")
+
+
+def words(count: int) -> list[Any]:
+    return [types.int64] * count
+
+
+def _export(module: ir.Module, inner: ir.Function, symbol: str) -> None:
+    """Numba returns a status, and takes pointers for the result and for an exception."""
+    for value in module.global_values:
+        if getattr(value, "blocks", None) or isinstance(value, ir.GlobalVariable):
+            value.linkage = "internal"
+    inner.attributes.add("alwaysinline")
+    outer = ir.Function(module, ir.FunctionType(I64, [I64] * (len(inner.args) - 2)), symbol)
+    builder = ir.IRBuilder(outer.append_basic_block())
+    _align_stack(builder)
+    result, exception = builder.alloca(I64), builder.alloca(I64)
+    hidden = [
+        builder.bitcast(slot, arg.type)
+        for slot, arg in zip((result, exception), inner.args, strict=False)
+    ]
+    builder.call(inner, [*hidden, *outer.args])
+    builder.ret(builder.load(result))
+
+
+def _align_stack(builder: ir.IRBuilder) -> None:
+    """Or a spilled vector may straddle two pages, which makes its loop up to four times slower."""
+    anchor = builder.alloca(I64)
+    anchor.align = 64
+    signature = ir.FunctionType(ir.VoidType(), [anchor.type])
+    builder.asm(signature, "", "r", [anchor], side_effect=True)

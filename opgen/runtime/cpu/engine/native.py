@@ -1,0 +1,76 @@
+"""Addresses of compiled kernels and engine functions, and Python callables that launch them."""
+
+import ctypes
+import importlib
+import sys
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opgen.runtime.call.source import Snapshot
+from opgen.runtime.cpu import host
+from opgen.runtime.cpu.engine.objects import offsets
+from opgen.runtime.cpu.frame import CpuVariant
+
+_METH_FASTCALL = 0x80
+
+
+class _MethodDef(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("function", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
+@cache
+def kernel_function(source: Snapshot, name: str, variant: CpuVariant) -> int:
+    def build(symbol: str) -> bytes:
+        from opgen.runtime.cpu.emit import compiler
+        from opgen.runtime.cpu.emit.staging import Frame, staged
+
+        return compiler.to_code(staged(source.module, name), [Frame(variant)], symbol)
+
+    return host.load("cpu", (source.texts, name, variant), build)
+
+
+@cache
+def engine_function(module: str, name: str) -> int:
+    def build(symbol: str) -> bytes:
+        from opgen.runtime.cpu.emit import compiler
+
+        function = getattr(importlib.import_module(f"opgen.runtime.cpu.engine.{module}"), name)
+        return compiler.to_code(function, compiler.words(function.__code__.co_argcount), symbol)
+
+    return host.load(
+        "cpu-engine", (name, sys.implementation.cache_tag, sys.abiflags, offsets()), build
+    )
+
+
+@cache
+def _method(name: bytes) -> _MethodDef:
+    method = _MethodDef(name, engine_function("calls", name.decode()), _METH_FASTCALL, None)
+    # Every function made from it points to it, and some may outlive this module.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(method))
+    return method
+
+
+_new_function = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.POINTER(_MethodDef), ctypes.py_object, ctypes.py_object
+)(("PyCFunction_NewEx", ctypes.pythonapi))
+
+
+def executor(table: NDArray[Any], keeps: object) -> Callable[..., Any]:
+    """`engine.calls.execute` as a built-in function, bound to `table`. It keeps `keeps` alive."""
+    return _new_function(_method(b"execute"), table, keeps)
+
+
+@cache
+def fingerprint() -> Callable[[tuple[Any, ...], NDArray[Any]], bytes | None]:
+    """`engine.calls.fingerprint`, as a built-in function."""
+    known = np.array([id(np.ndarray), id(float), id(int), id(None)], np.int64)
+    return _new_function(_method(b"fingerprint"), known, None)

@@ -1,0 +1,64 @@
+"""What goes wrong in translating or running PTX, and on which line."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+Index = tuple[int, int, int]
+
+
+class StatementText(NamedTuple):
+    """A PTX statement and the line it starts on, counted from 1."""
+
+    line: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"PTX line {self.line}: {self.text}"
+
+
+class UnsupportedInstruction(Exception):
+    """PTX whose meaning the emulator does not know."""
+
+    def __init__(self, reason: str, source: StatementText) -> None:
+        super().__init__(reason, source)
+        self.reason = reason
+        self.line, self.text = source
+
+    def __str__(self) -> str:
+        return f"{self.reason} at {StatementText(self.line, self.text)}"
+
+
+class Fault(Exception):
+    """A thread did something that is an error or undefined on a device.
+
+    `address` is None unless the fault is a memory access. A shared, local or constant address is
+    given as the kernel sees it in that state space.
+    """
+
+    def __init__(
+        self, reason: str, source: StatementText, block: Index, thread: Index, address: int | None
+    ) -> None:
+        super().__init__(reason, source, block, thread, address)
+        self.reason = reason
+        self.line, self.text = source
+        self.block = block
+        self.thread = thread
+        self.address = address
+
+    def __str__(self) -> str:
+        address = "" if self.address is None else f" (address {self.address:#x})"
+        where = f"block {self.block}, thread {self.thread}, {StatementText(self.line, self.text)}"
+        return f"{self.reason}{address} in {where}"
+
+
+class Refusal(Exception):
+    """The reason for an `UnsupportedInstruction`, raised where the line is not at hand."""
+
+
+@contextmanager
+def blaming(source: StatementText) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise UnsupportedInstruction(str(refusal), source) from None

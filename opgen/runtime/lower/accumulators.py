@@ -1,0 +1,73 @@
+"""Running sums, products and extremes, as a few values that a loop carries along."""
+
+from dataclasses import dataclass
+
+from opgen import math as m
+from opgen.language.symbols import empty_total
+from opgen.runtime.lower.value import Emitter, Value, as_value, from_parts, parts
+
+State = list[Value]
+_COMBINE = {"sum": m.add, "prod": m.multiply, "max": m.maximum, "min": m.minimum}
+
+
+@dataclass(frozen=True)
+class Accumulator:
+    """With two planes, the second is the sum of the rounding errors made in the first."""
+
+    combine: str
+    type: str
+    planes: int
+
+    def identity(self, emitter: Emitter) -> Value:
+        return emitter.constant(empty_total(self.combine, self.type), self.type)
+
+    def start(self, emitter: Emitter) -> State:
+        return [self.identity(emitter)] * self.planes
+
+    def term(self, value: Value) -> Value:
+        return as_value(value.emitter, value, self.type)
+
+    def add(self, state: State, term: Value) -> State:
+        total = _COMBINE[self.combine](state[0], term)
+        if self.planes == 1:
+            return [total]
+        # Knuth's two-sum: exactly what the addition lost, whichever side was larger.
+        share = total - state[0]
+        return [total, state[1] + ((state[0] - (total - share)) + (term - share))]
+
+    def merge(self, first: State, second: State) -> State:
+        if self.planes == 1:
+            return self.add(first, second[0])
+        return self.add([first[0], first[1] + second[1]], second[0])
+
+    def result(self, state: State) -> Value:
+        if self.planes == 1:
+            return state[0]
+        # Once a sum is infinite, its error is NaN.
+        pairs = zip(parts(state[0]), parts(state[1]), strict=True)
+        return from_parts([m.where(m.isfinite(lost), total + lost, total) for total, lost in pairs])
+
+
+class Variable:
+    """Values that outlive a loop's iteration. LLVM keeps them in registers."""
+
+    def __init__(self, values: State) -> None:
+        self.forms = values
+        self.slots = [[part.emitter.slot(part.llvm.type) for part in parts(v)] for v in values]
+        self.set(values)
+
+    def get(self) -> State:
+        return [
+            from_parts(
+                [
+                    part.like(part.builder.load(slot))
+                    for part, slot in zip(parts(form), slots, strict=True)
+                ]
+            )
+            for form, slots in zip(self.forms, self.slots, strict=True)
+        ]
+
+    def set(self, values: State) -> None:
+        for value, slots in zip(values, self.slots, strict=True):
+            for part, slot in zip(parts(value), slots, strict=True):
+                part.builder.store(part.llvm, slot)

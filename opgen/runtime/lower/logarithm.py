@@ -1,0 +1,121 @@
+"""Logarithms, from x = 2^k (1 + f) with 1 + f between sqrt(1/2) and sqrt(2)."""
+
+from collections.abc import Callable
+from fractions import Fraction
+
+from opgen import math as m
+from opgen.runtime.lower import coefficients
+from opgen.runtime.lower.floats import (
+    LN2,
+    LN10,
+    add_exactly,
+    decompose,
+    decompose_any,
+    exponent_bias,
+    multiply_exactly,
+    ordinary_quotient,
+    polynomial,
+    smallest_normal,
+    split,
+    split_ln2,
+)
+from opgen.runtime.lower.value import Value, bits, fma, lowers, rarely, reinterpret
+
+_Combine = Callable[[Value, Value], Value]
+
+
+def _series(f: Value) -> tuple[Value, Value]:
+    """u and v such that log(1 + f) = f + u v, in which only the lesser term has any error.
+
+    With u = f / (1 + f / 2), the logarithm is 2 artanh(u / 2), and u is f - u f / 2.
+    """
+    half = f * 0.5
+    u = ordinary_quotient(f, 1 + half)
+    square = u * u
+    return u, fma(square, polynomial(square, coefficients.LOG), -half)
+
+
+def _logarithm(x: Value, combine: _Combine) -> Value:
+    """`combine(k, f)`. Special arguments become a k that is infinite or NaN, and so the result."""
+
+    def unusual() -> Value:
+        mantissa, k = decompose_any(x)
+        return combine(m.where(x < 0, m.nan, m.where(x < m.inf, k, x)), mantissa - 1)
+
+    mantissa, k = decompose(x)
+    usual = combine(m.where(x == 0, -m.inf, k), mantissa - 1)
+    # As unsigned integers, the positive normal numbers are one range.
+    word = reinterpret(x, f"uint{x.width}")
+    first, end = (reinterpret(x.constant(edge), word.type) for edge in (smallest_normal(x), m.inf))
+    return rarely((word - first >= end - first) & (x != 0), unusual, usual)
+
+
+def _natural(k: Value, f: Value) -> Value:
+    return fma(k, float(LN2), fma(*_series(f), f))
+
+
+def _times_log1p(factor: Fraction, f: Value) -> Value:
+    """factor * log(1 + f), with one rounding of any size."""
+    head, tail = split(factor, f)
+    u, v = _series(f)
+    return fma(f, head, fma(u * v, head, f * tail))
+
+
+@lowers(m.log, "f")
+def log(x: Value) -> Value:
+    return _logarithm(x, _natural)
+
+
+@lowers(m.log2, "f")
+def log2(x: Value) -> Value:
+    return _logarithm(x, lambda k, f: k + _times_log1p(1 / LN2, f))
+
+
+@lowers(m.log10, "f")
+def log10(x: Value) -> Value:
+    # This short head is below log10(2), so an infinite k meets no infinity of the other sign.
+    head = 77 / 256
+    tail = float(LN2 / LN10 - Fraction(head))
+    return _logarithm(x, lambda k, f: fma(k, head, fma(k, tail, _times_log1p(1 / LN10, f))))
+
+
+@lowers(m.log1p, "f")
+def log1p(x: Value) -> Value:
+    rounded = 1 + x
+    mantissa, k = decompose(rounded)
+    # f comes from x itself, times 2^-k, because the sum has dropped x's low bits.
+    inverse = reinterpret(bits(mantissa) - bits(rounded) + bits(x.constant(1)), x.type)
+    usual = m.copysign(_natural(k, fma(x, inverse, inverse - 1)), x)
+    is_usual = (x > -1) & (x < 2.0 ** (exponent_bias(x) - 2))
+    return rarely(~is_usual, lambda: m.log(rounded), usual)
+
+
+def corrected_log(x: Value, correction: Value, doublings: Value | int = 0) -> Value:
+    """log(x * 2^doublings) plus a correction for x's own rounding, for positive normal x."""
+    mantissa, k = decompose(x)
+    f, k = mantissa - 1, k + doublings
+    ln2, ln2_tail = split_ln2(x)
+    head, lost = add_exactly(k * ln2, f)
+    return head + fma(*_series(f), fma(k, ln2_tail, lost + correction))
+
+
+def wide_log(x: Value) -> tuple[Value, Value]:
+    """log(x) as a head and a tail, which together hold about ten bits more than one float."""
+    mantissa, k = decompose_any(x)
+    # The series is that of `_series`, u + u^3 / 12 + ..., with its first two terms in pairs.
+    f = mantissa - 1
+    half = f * 0.5
+    divisor = 1 + half
+    u = f / divisor
+    # What the division lost, times the series' slope.
+    tail = fma(-u, half, f - u) * (divisor / mantissa)
+    square, square_tail = multiply_exactly(u, u)
+    cube, cube_tail = multiply_exactly(square, u)
+    twelfth, twelfth_tail = split(Fraction(1, 12), x)
+    series = fma(cube, twelfth, u)
+    tail += fma(cube, twelfth, u - series)
+    tail = fma(fma(square_tail, u, cube_tail), twelfth, tail)
+    ln2, ln2_tail = split_ln2(x)
+    head, lost = add_exactly(k * ln2, series)
+    higher = fma(polynomial(square, coefficients.LOG_WIDE), square, twelfth_tail)
+    return head, fma(cube, higher, fma(k, ln2_tail, tail + lost))

@@ -1,0 +1,18 @@
+"""Importing this module registers the lowering of every primitive."""
+
+from opgen.runtime.lower import (  # noqa: F401
+    arithmetic,
+    bessel,
+    casts,
+    complex_functions,
+    complexes,
+    division,
+    error_function,
+    exponential,
+    gamma,
+    hyperbolic,
+    logarithm,
+    power,
+    trigonometry,
+    weak,
+)

@@ -1,0 +1,64 @@
+"""Comparisons and extremes of a weak integer and an integer whose type may not hold it.
+
+Every other primitive converts the weak integer to that type. `opgen.formula.weak` has checked that
+it fits wherever the result is used.
+"""
+
+from functools import partial
+from typing import Any
+
+from opgen import math as m
+from opgen.language import dtypes
+from opgen.language.symbols import COMPARISONS, EXTREMES, type_of
+from opgen.runtime.lower.value import BESIDE_WEAK, LOWERINGS, Emitter, Value, as_value
+
+
+def _may_not_fit(arg: Any, dtype: str) -> bool:
+    if not isinstance(arg, Value):
+        return not dtypes.holds(dtype, arg)
+    return arg.type == dtypes.HUGE or (arg.type == "int" and dtype != "int64")
+
+
+def _nearest(emitter: Emitter, arg: Any, dtype: str) -> Value:
+    """The value of `dtype` that is closest to an integer."""
+    if not _may_not_fit(arg, dtype):
+        return as_value(emitter, arg, dtype)
+    if not isinstance(arg, Value):
+        return emitter.constant(dtypes.nearest(dtype, arg), dtype)
+    return as_value(emitter, m.clip(as_value(emitter, arg, "int64"), *dtypes.limits(dtype)), dtype)
+
+
+def _extreme(name: str, emitter: Emitter, dtype: str, *args: Any) -> Value:
+    return LOWERINGS[name, "i"](*(_nearest(emitter, arg, dtype) for arg in args))
+
+
+def _compare(name: str, emitter: Emitter, dtype: str, *args: Any) -> Value:
+    side = next((k for k, arg in enumerate(args) if _may_not_fit(arg, dtype)), None)
+    if side is None:
+        return LOWERINGS[name, "i"](*(as_value(emitter, arg, dtype) for arg in args))
+    weak, other = args[side], args[1 - side]
+    wide = _nearest(emitter, weak, "int64")
+    if not isinstance(weak, Value) or type_of(weak) == dtypes.HUGE:
+        # A number that the type does not hold compares with all of its values as it does with 0.
+        pair = wide, wide.constant(0)
+    elif weak.is_uniform:
+        pair = _in_narrow_lanes(wide, as_value(emitter, other, dtype))
+    else:
+        pair = wide, as_value(emitter, other, "int64")
+    return LOWERINGS[name, "i"](*(pair[::-1] if side else pair))
+
+
+def _in_narrow_lanes(wide: Value, other: Value) -> tuple[Value, Value]:
+    """Two values of the narrow type that compare as these do.
+
+    All the work on `wide` moves out of the loop, which then needs no vectors of int64.
+    """
+    low, high = dtypes.limits(other.type)
+    is_below, is_above = wide < low, wide > high
+    fits = ~(is_below | is_above)
+    narrow = m.where(fits, m.cast(wide, other.type), m.cast(is_above, other.type))
+    return narrow, other & -m.cast(fits, other.type) | m.cast(is_below, other.type)
+
+
+BESIDE_WEAK.update({name: partial(_compare, name) for name in COMPARISONS})
+BESIDE_WEAK.update({name: partial(_extreme, name) for name in EXTREMES})

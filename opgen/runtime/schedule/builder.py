@@ -1,0 +1,109 @@
+"""From a call and the layouts of its arrays to a job."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from opgen.language import dtypes
+from opgen.language.dtypes import is_number
+from opgen.language.meta import Meta, Shape, pad
+from opgen.language.operands import Operand
+from opgen.runtime.call import checks
+from opgen.runtime.call.arguments import number_converter
+from opgen.runtime.call.resolve import Call
+from opgen.runtime.call.source import Snapshot
+from opgen.runtime.schedule.job import (
+    Job,
+    Placement,
+    Storage,
+    aligned_strides,
+    common_order,
+    dense_strides,
+    positions,
+)
+
+
+class JobBuilder:
+    """Finds where each operand of a call lies in memory. `layout` gives an array's strides."""
+
+    def __init__(self, call: Call, args: Sequence[Any], layout: Callable[[Any], Storage]) -> None:
+        assert call.case is not None
+        assert call.space is not None
+        if not call.is_piece:
+            checks.check(call, args)
+        self.call, self.case, self.space, self.layout = call, call.case, call.space, layout
+        self.rank = len(self.space.shape)
+        self.converters: dict[int, Callable[[Any], Any]] = {}
+        # These are the slots of the inputs whose rows `m.take` cannot walk with one stride.
+        self.scattered: list[int] = []
+        self.placements: dict[Operand, Placement] = {}
+        for slot, (arg, value) in enumerate(zip(call.op.args, args, strict=True)):
+            for operand in self.case.inputs.get(arg.name, ()):
+                placed = self._input(slot, arg.name, value)
+                self.placements[operand] = (
+                    self._gathered(arg.name, placed) if operand.is_gathered else placed
+                )
+        self.totals = checks.totals_of(call, args) if self.case.totals else {}
+
+    def _input(self, slot: int, name: str, value: Any) -> Placement:
+        type, meta = checks.type_of_input(self.call, name, value), self.call.args[name]
+        dtype = dtypes.WEAK.get(type) or meta.dtype_name
+        if type in dtypes.WEAK or is_number(value):
+            passed_as = type if type == dtypes.HUGE else dtype
+            self.converters[slot] = number_converter(self.call.op.name, name, passed_as)
+            return Placement("number", slot, dtype, type, pad((), self.rank), (0,) * self.rank)
+        layout, shape = self.layout(value), self.space.inputs[name]
+        strides = aligned_strides(meta.shape, layout.strides, shape)
+        return Placement("tensor", slot, dtype, type, shape, strides, layout.swapped)
+
+    def _gathered(self, name: str, placement: Placement) -> Placement:
+        axes, row = self.space.row_axes, self.space.row
+        if placement.role == "number" or any(placement.shape[axis] != row[axis] for axis in axes):
+            raise ValueError(f"{self.call.op.name}: m.take reads {name}, so it must span the row")
+        step = next((placement.strides[axis] for axis in reversed(axes) if row[axis] > 1), 0)
+        walk = dense_strides(row, range(self.rank), step)
+        if placement.size and any(placement.strides[axis] != walk[axis] for axis in axes):
+            self.scattered.append(placement.slot)
+        strides = tuple(
+            0 if axis in axes else stride for axis, stride in enumerate(placement.strides)
+        )
+        return replace(placement, role="gather", strides=strides, step=step)
+
+    def build(self, source: Snapshot, outs: Sequence[Any]) -> tuple[Job, dict[str, Shape]]:
+        """Returns the job, and the order in memory of each output's axes, by the output's name."""
+        call, space, placements = self.call, self.space, self.placements
+        tensors = (each.strides for each in placements.values() if each.role == "tensor")
+        order = common_order(space.shape, tensors)
+        placements |= {k: v for k, v in positions(space.row).items() if k in self.case.operands}
+        orders = {
+            name: self._add_output(len(call.args) + number, name, meta, outs[number], order)
+            for number, (name, meta) in enumerate(call.outputs.items())
+            if meta is not None
+        }
+        is_given = any(out is not None for out in outs)
+        job = Job(source, self.case, space.shape, space.row_axes, order, placements, is_given)
+        return job.with_totals({total: node.type for total, node in self.totals.items()}), orders
+
+    def _add_output(
+        self, slot: int, name: str, meta: Meta, out: Any, order: tuple[int, ...]
+    ) -> tuple[int, ...]:
+        shape = self.space.outputs[name]
+        own_order = order if meta.shape == shape else tuple(range(meta.ndim))
+        if out is None:
+            layout = Storage(dense_strides(meta.shape, own_order, dtypes.itemsize(meta.dtype_name)))
+        else:
+            layout = self.layout(out)
+        # An integer's gradient may have fractions in it, which are summed before they are dropped.
+        terms = meta.dtype_name
+        if dtypes.kind(terms) in "bi" and self.call.dtype and dtypes.kind(self.call.dtype) in "fc":
+            terms = "float64"
+        self.placements[self.case.outputs[name]] = Placement(
+            "output",
+            slot,
+            meta.dtype_name,
+            dtypes.computed_as(terms),
+            shape,
+            aligned_strides(meta.shape, layout.strides, shape),
+            layout.swapped,
+        )
+        return own_order

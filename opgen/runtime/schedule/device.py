@@ -1,0 +1,113 @@
+"""What the CPU and CUDA back ends share: from a call to a job, and the rules on overlap."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from opgen.language.meta import Meta
+from opgen.runtime.call.arguments import each, map_tensors
+from opgen.runtime.call.arrays import Needs, Outs, Run
+from opgen.runtime.call.backend import Backend
+from opgen.runtime.call.package import BaseOp
+from opgen.runtime.call.resolve import Call
+from opgen.runtime.call.source import kernels_of
+from opgen.runtime.schedule import by_numbers
+from opgen.runtime.schedule.builder import JobBuilder
+from opgen.runtime.schedule.job import Job, Stage, Storage
+from opgen.runtime.schedule.overlap import Guarded
+
+
+@dataclass(frozen=True)
+class Program:
+    run: Run
+    # Its launches in order, which say what is still to be read when an output is written.
+    stages: Sequence[Stage]
+
+
+@dataclass(frozen=True)
+class Slots:
+    """A call's values, which are its arguments and then its outputs, and how each gets an array."""
+
+    # Those of the call being planned, with None for an array that is yet to be made.
+    values: tuple[Any, ...]
+    arguments: int
+    # By slot: from a Python number to a 0-d array, and what allocates an output.
+    converters: Mapping[int, Callable[[Any], Any]]
+    makers: Mapping[int, Callable[[], Any]]
+
+
+class Device(Backend):
+    """A back end that compiles the generated kernels in the package's folder called `folder`."""
+
+    folder: str
+
+    @abstractmethod
+    def layout(self, array: Any) -> Storage: ...
+
+    @abstractmethod
+    def allocator(self, meta: Meta, order: tuple[int, ...], like: Any) -> Callable[[], Any]:
+        """Makes new arrays whose axes lie in memory in this order."""
+
+    @abstractmethod
+    def program(self, job: Job, slots: Slots) -> Program: ...
+
+    def dtypes_of(self, op: BaseOp) -> tuple[str, ...]:
+        return op.declared_dtypes
+
+    def plan_to_keep(self, op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Run:
+        return by_numbers.plan(self, op, args, outs, needs)
+
+    def plan(self, op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Run:
+        def plain(args: Sequence[Any]) -> tuple[Any, ...]:
+            pairs = zip(op.args, args, strict=True)
+            return tuple(map_tensors(self.as_array, v) if arg.is_tensor else v for arg, v in pairs)
+
+        items = (item for value in args for item in each(value))
+        if all(self.as_array(item) is item for item in items):
+            return super().plan(op, args, outs, needs)
+        return lambda args, outs: op.run(plain(args), outs, needs)
+
+    def plan_formula(self, call: Call, args: tuple[Any, ...], outs: Outs) -> Run:
+        op = call.op
+        if any(-1 in meta.shape for meta in call.args.values() if isinstance(meta, Meta)):
+            raise ValueError(f"{op.name}: a Meta in place of an array must have no unknown size")
+        given = outs or (None,) * len(op.outputs)
+        builder = JobBuilder(call, args, self.layout)
+        if builder.scattered:
+            return lambda args, outs: self._run_on_packed_rows(call, builder.scattered, args, outs)
+        like = self.first_array(args + given)
+        job, orders = builder.build(kernels_of(op.package, op.name, self.folder), given)
+        values = args + given
+        makers = {
+            slot: self.allocator(meta, orders[name], like)
+            for slot, (name, meta) in enumerate(call.outputs.items(), len(args))
+            if meta is not None and values[slot] is None
+        }
+        program = self.program(job, Slots(values, len(args), builder.converters, makers))
+        if outs is None:
+            return program.run
+        on_copies = partial(self._run_on_copies, call)
+        return Guarded(self, op, job, program.stages, given, program.run, on_copies)
+
+    def _run_on_packed_rows(
+        self, call: Call, slots: Sequence[int], args: Sequence[Any], outs: Outs
+    ) -> Any:
+        """Copies inputs so that the row's axes are the fastest, and `m.take` has one stride."""
+        assert call.space is not None and call.case is not None
+        copies = list(args)
+        for slot in slots:
+            meta = self.meta(args[slot])
+            in_row = {axis + meta.ndim - len(call.space.shape) for axis in call.space.row_axes}
+            is_column = call.case.inputs[call.op.args[slot].name][0].map.row == "fixed"
+            order = sorted(range(meta.ndim), key=lambda axis: is_column or axis in in_row)
+            copies[slot] = self.allocator(meta, tuple(order), args[slot])()
+            self.copy(copies[slot], args[slot])
+        return call.op.run(tuple(copies), outs, tuple(m is not None for m in call.outputs.values()))
+
+    def _run_on_copies(
+        self, call: Call, slots: Sequence[int], args: Sequence[Any], outs: Outs
+    ) -> Any:
+        copies = tuple(self.clone(arg) if slot in slots else arg for slot, arg in enumerate(args))
+        return call.op.run(copies, outs, tuple(meta is not None for meta in call.outputs.values()))
