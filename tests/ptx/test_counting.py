@@ -5,7 +5,7 @@ import ctypes
 import numpy as np
 import pytest
 
-from opgen.testing.ptx import Kernel, Region
+from opgen.runtime.emulator.ptx import EmulatedKernel, Region
 
 # Three instructions, with the load of the parameter. %rd1 is the thread's own address.
 ADDRESS = "mov.u32 %r0, %tid.x; mad.wide.u32 %rd1, %r0, {stride}, %rd0;"
@@ -14,13 +14,12 @@ RETURN = 1
 
 @pytest.fixture
 def count(module):
-    memory = np.zeros(1 << 16, np.uint8)
-    start = memory.ctypes.data + -memory.ctypes.data % 256
-
     def count(body, stride=4, threads=32, blocks=1, declarations=""):
+        memory = np.zeros(1 << 16, np.uint8)
+        start = memory.ctypes.data + -memory.ctypes.data % 256
         text = module(ADDRESS.format(stride=stride) + body, 1, declarations)
         arguments = [ctypes.c_uint64(start)], [Region(start, start + (1 << 15), True)]
-        counts = Kernel(text, counts=True).launch((blocks,), (threads,), *arguments)
+        counts = EmulatedKernel(text, counts=True).launch((blocks,), (threads,), *arguments)
         return counts.instructions // 32 - 3 - RETURN, sum(map(len, counts.sectors))
 
     return count
