@@ -16,6 +16,7 @@ _COMMANDS = {
     "compile": "compile",
     "verify": "verify",
     "bench": "bench",
+    "explain": "explain",
     "init": "scaffold",
     "new": "scaffold",
 }

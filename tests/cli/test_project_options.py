@@ -32,7 +32,7 @@ def test_check_names_what_differs_and_the_repair(folder):
     assert result.exit_code == 1
     assert "+    return x * m.tanh(beta * y)" in result.stdout
     for state, path in {
-        "changed": "cpu/gate.py",
+        "changed": "formulas/gate.py",
         "missing": "py.typed",
         "orphaned": "cpu/gate_grad.py",
     }.items():
@@ -89,7 +89,7 @@ def test_both_usual_kernel_files_are_read(folder):
     gradient = "@opgen.elementwise\ndef gate_grad(x, y, out_grad, beta): return 7 * x, y"
     (folder / "kernels.py").write_text(f"import opgen\n{gradient}")
     assert run_cli(folder, "generate").exit_code == 0
-    assert "7 * x" in (folder / "generated/opgen_ops/cpu/gate_grad.py").read_text()
+    assert "7 * x" in (folder / "generated/opgen_ops/formulas/gate_grad.py").read_text()
 
 
 def test_skip_missing_says_why(folder):
@@ -172,7 +172,7 @@ def test_yaml_that_holds_no_ops_gets_one_line(folder, item, count):
 def test_help_lists_every_command(tmp_path):
     output = run_cli(tmp_path, "--help").output.partition("Commands:")[2]
     commands = [line.split()[0] for line in output.strip().splitlines()]
-    assert " ".join(commands) == "generate check lint list compile verify bench init new"
+    assert " ".join(commands) == "generate check lint list compile verify bench explain init new"
 
 
 def test_the_pre_commit_hook(folder):

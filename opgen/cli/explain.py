@@ -1,0 +1,117 @@
+"""`opgen explain`."""
+
+import ast
+from collections.abc import Iterator
+from typing import Any
+
+import click
+import numpy as np
+
+from opgen.cli.options import current, parse_shape, project_options
+from opgen.codegen import project
+from opgen.codegen.settings import Settings
+from opgen.diagnostics import InputError, did_you_mean
+from opgen.explain import plans
+from opgen.explain.calls import call_for
+from opgen.explain.formulas import describe_formula
+from opgen.language import dtypes
+from opgen.language.meta import Meta
+from opgen.runtime.call.source import kernels_of
+from opgen.runtime.cuda.emit import compiler
+from opgen.runtime.schedule.builder import JobBuilder
+from opgen.runtime.schedule.job import Storage
+from opgen.testing.precompile import formulas_behind
+from opgen.testing.verify import Subject, subjects
+from opgen.testing.verify.refusals import Refused
+from opgen.testing.verify.subject import Args, map_arrays
+
+_DEFAULT_SHAPE = (4096, 1024)
+
+
+def _attributes(context: click.Context, option: click.Parameter, given: Any) -> dict[str, Any]:
+    try:
+        pairs = (text.split("=", 1) for text in given)
+        return {name.strip(): ast.literal_eval(value.strip()) for name, value in pairs}
+    except (SyntaxError, ValueError):
+        raise click.BadParameter("give a name and a Python literal, as in axis=0") from None
+
+
+@click.command("explain")
+@click.argument("name", metavar="OP")
+@click.option("--shape", callback=parse_shape, help="The shape of a call. Default: 4096x1024.")
+@click.option("--dtype", type=click.Choice(dtypes.NAMES), metavar="DTYPE", help="Default: float32.")
+@click.option(
+    "--backend",
+    type=click.Choice(["cpu", "cuda", "cuda-emulated"]),
+    help="Default: cpu. A plan for cuda needs no GPU.",
+)
+@click.option(
+    "--set",
+    "attributes",
+    callback=_attributes,
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="An attribute of the call, as in axis=0. Repeatable.",
+)
+@click.option("--asm", is_flag=True, help="Add each launch's machine code or PTX.")
+@project_options
+def explain_command(
+    settings: Settings,
+    name: str,
+    shape: tuple[int, ...],
+    dtype: str | None,
+    backend: str | None,
+    attributes: dict[str, Any],
+    asm: bool,
+) -> None:
+    """Print an op's formula, its gradient and their passes over memory.
+
+    With --shape, --dtype, --backend, --set or --asm, also print the plan of that call.
+    """
+    device = (backend or "cpu").removesuffix("-emulated")
+    if device == "cuda" and (reason := compiler.why_missing()):
+        raise InputError(reason)
+    wants_plan = bool(shape or dtype or backend or attributes or asm)
+    with current(project.load(settings)) as loaded:
+        named = subjects(loaded, loaded.import_package(), [name])
+        _check_names(named[0].root, attributes)
+        behind = [each for each in formulas_behind(named) if each not in named]
+        for subject in (*named, *behind):
+            own = attributes if subject in named else {}
+            args = _args(subject, shape, dtype, own, subject is named[0]) if wants_plan else None
+            lines = [*describe_formula(subject, subject.infer(args) if args else None)]
+            if args and subject.bound.formula:
+                lines += _plan(subject, args, device, asm)
+            click.echo("\n" * (subject is not named[0]) + "\n".join(lines))
+
+
+def _check_names(subject: Subject, attributes: dict[str, Any]) -> None:
+    known = [arg.name for arg in subject.op.args if not arg.is_tensor]
+    for name in (name for name in attributes if name not in known):
+        raise InputError(f"{subject.name} has no attribute {name!r}{did_you_mean(name, known)}")
+
+
+def _args(
+    subject: Subject, shape: Any, dtype: str | None, attributes: dict[str, Any], is_named: bool
+) -> Args | None:
+    """Returns None for a gradient or a callee that cannot take the call. The op itself must."""
+    try:
+        args = call_for(subject, shape or _DEFAULT_SHAPE, dtype, attributes)
+        if args is None:
+            raise Refused(f"its dtypes are {', '.join(subject.op.declared_dtypes)}")
+        subject.infer(args)
+    except (Refused, TypeError, ValueError, MemoryError) as error:
+        if is_named:
+            raise InputError(f"{subject.name} cannot take this call: {error}") from None
+        return None
+    return args
+
+
+def _plan(subject: Subject, args: Args, device: str, with_code: bool) -> Iterator[str]:
+    op, call = subject.op, subject.infer(args)
+    builder = JobBuilder(call, op.check(tuple(args.values())), lambda x: Storage(x.strides))
+    job, _ = builder.build(kernels_of(op.package, op.name, device), [None] * len(op.outputs))
+    shown = map_arrays(lambda x: Meta(np.shape(x), x.dtype), args)
+    yield f"  Plan on {device} for " + ", ".join(f"{k}: {v}" for k, v in shown.items())
+    plan = plans.cpu_plan if device == "cpu" else plans.cuda_plan
+    yield from (f"    {line}" for line in plan(job, with_code))

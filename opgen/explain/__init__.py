@@ -1,0 +1,1 @@
+"""Describes an op's formula and the plan of a call, for `opgen explain`."""
