@@ -1,1 +1,1 @@
-"""Checks of generated ops: `opgen verify`, and a PTX emulator for machines with no GPU."""
+"""Tools that test, time and precompile generated ops: `opgen verify`, `bench` and `compile`."""

@@ -1,4 +1,4 @@
-"""Times an entry beside its reference and a plain copy. On the emulator, counts its cost."""
+"""Times an entry, its reference and a plain copy. On the emulator, it also counts GPU costs."""
 
 import math
 import time
@@ -32,12 +32,12 @@ class Timing:
     name: str
     dtype: str
     shape: tuple[int, ...]
-    # Read and written, each array counted once.
+    # This counts the bytes that are read and written, each array once.
     bytes: int
     seconds: float
-    # Of the reference on the host, or with none, of the formula run step by step by NumPy.
+    # This times the reference on the host, or if there is none, the formula evaluated by NumPy.
     reference_seconds: float | None
-    # Only the emulator counts these.
+    # Only the emulator counts costs.
     costs: Costs | None = None
 
 
@@ -50,7 +50,7 @@ class Bench:
         shape: Shape = (),
         layout: str = CONTIGUOUS,
     ) -> None:
-        """`seconds` is what to spend on each measurement, and `layout` that of the first input.
+        """Spends `seconds` on each measurement, and gives the first input the layout `layout`.
 
         A `shape` of one number is the length of a row, and there are as many rows as fill `size`.
         """
@@ -60,16 +60,16 @@ class Bench:
         self._marker = place(backend, np.zeros(1, "float32"))
 
     def copy_bandwidth(self, dtype: str) -> float:
-        """Bytes read and written per second."""
+        """Returns the bytes that a plain copy reads and writes per second."""
         array = np.ones(math.prod(self.shape), dtypes.numpy_dtype(dtype))
         source, target = place(self.backend, array), place(self.backend, array)
-        # The array library's own copy, which has no planning of ours in it.
+        # On a device, time the array library's own copy, which leaves out opgen's planning.
         if isinstance(self.backend, Device):
             return 2 * array.nbytes / self._time(lambda: target.__setitem__(..., source))
         return 2 * array.nbytes / self._time(lambda: self.backend.copy(target, source))
 
     def measure(self, subject: Subject, wanted: tuple[str, ...]) -> list[Timing]:
-        """In the dtypes wanted, or else in float32 or the nearest that the op has."""
+        """Times the entry in each wanted dtype, or else in float32 or the nearest that it has."""
         recipes = Recipes(subject)
         usual = recipes.by_dtype(self.backend.dtypes_of(subject.op), wanted)
         ranked = sorted(usual, key=lambda name: (name != "float32", name != "float64"))
@@ -101,7 +101,7 @@ class Bench:
         return Timing(subject.name, dtype, shape, read + written, seconds, theirs, costs)
 
     def _time(self, function: Callable[[], Any]) -> float:
-        """The best of several batches, after a call that compiles and one that sizes them."""
+        """Returns the seconds per call in the best of several batches."""
         self._batch(function, 1)
         count = math.ceil(self.seconds / _BATCHES / self._batch(function, 1))
         return min(self._batch(function, count) for _ in range(_BATCHES))
@@ -110,7 +110,7 @@ class Bench:
         start = time.perf_counter()
         for _ in range(count):
             function()
-        # A device's calls return before they are done, and reading from it waits for them.
+        # A device's calls return before they finish, so read from it to wait for them.
         self.backend.to_numpy(self._marker)
         return (time.perf_counter() - start) / count
 
@@ -120,7 +120,7 @@ def _bytes(metas: Args) -> int:
 
 
 def _is_shared(call: Call, name: str) -> bool:
-    """Whether every row of the call reads the same elements of this input."""
+    """Returns whether every row of the call reads the same elements of this input."""
     if call.space is None or name not in call.space.inputs:
         return False
     own, whole = call.space.inputs[name], call.space.shape

@@ -1,4 +1,4 @@
-"""What a call costs a GPU, counted while the emulator runs its kernels."""
+"""Counts what a call would cost on a GPU, while the emulator runs its kernels."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -11,9 +11,9 @@ from opgen.runtime.emulator.ptx import SECTOR_BYTES
 
 class Costs(NamedTuple):
     launches: int
-    # The bytes of the sectors that the warps touch, over the least that the call must move.
+    # This is the bytes of the sectors that warps touch, divided by the fewest that must move.
     traffic: float
-    # The PTX instructions that the warps issue, times a warp's 32 lanes.
+    # Each PTX instruction that a warp issues counts once for each of its 32 lanes.
     instructions_per_element: float
 
 
@@ -25,10 +25,10 @@ def costs_of(
     written: int,
     shared: Sequence[Any] = (),
 ) -> Costs:
-    """Calls `function` once. It reads the arrays `inputs` and must write `written` bytes.
+    """Returns the costs of one call of `function`, which reads `inputs` and writes `written` bytes.
 
-    The least that it must move is those bytes, and each input that it touches at all. A sector of
-    an input in `shared` counts once however often it is read, since it stays in the cache.
+    The call must move at least the written bytes and the parts of the inputs that it touches. A
+    sector of an input in `shared` counts once however often it is read, since it stays in cache.
     """
     with gpu.counting() as launches:
         function()
@@ -44,6 +44,5 @@ def costs_of(
         if any(array is other for other in shared):
             touched -= own.size - distinct
     instructions = sum(counts.instructions for counts in launches)
-    return Costs(
-        len(launches), touched * SECTOR_BYTES / max(least, 1), instructions / max(elements, 1)
-    )
+    traffic = touched * SECTOR_BYTES / max(least, 1)
+    return Costs(len(launches), traffic, instructions / max(elements, 1))

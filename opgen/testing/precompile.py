@@ -1,4 +1,4 @@
-"""Compiles an entry's kernels ahead of time. Planning a call compiles it, and runs nothing."""
+"""Compiles an entry's kernels ahead of time, by planning calls without running them."""
 
 import contextlib
 import itertools
@@ -19,9 +19,9 @@ from opgen.testing.verify.recipes import Recipes
 from opgen.testing.verify.refusals import Refused
 from opgen.testing.verify.subject import Args, Subject, flatten, map_arrays
 
-# A small array, and larger ones whose rows do and do not fill whole vectors.
+# These give a small array, and larger ones whose rows do and do not fill whole vectors.
 _SHAPES = (7, 256), (600, 256), (600, 1000)
-# So many of the first one's rows outgrow the caches.
+# With this many rows, the first of those shapes outgrows the caches.
 _MANY_ROWS = 1 << 18
 
 
@@ -58,7 +58,7 @@ def compile_engine() -> None:
 
 
 def formulas_behind(subjects: Iterable[Subject]) -> list[Subject]:
-    """The entries that have kernels: these, or what they invoke, or what their composites name."""
+    """Returns the entries with a formula among `subjects` and the entries that they call."""
     found: dict[str, Subject] = {}
     pending = list(subjects)
     while pending:
@@ -81,9 +81,9 @@ def precompile(subject: Subject, backend: Backend, wanted: Iterable[str] = ()) -
 
 
 def _common_calls(recipes: Recipes, recipe: Recipe, shape: Shape) -> Iterator[Args]:
-    """Dense arrays, small and large; each mode; and a row, a column or a number as one tensor."""
+    """Yields small and large dense calls, each variation, and broadcasts of one tensor."""
     for other in (recipe, *recipes.variations(recipe), *recipes.broadcasts(recipe, shape)[:3]):
-        # An op need not take every broadcast, and a gradient need not have every mode.
+        # An op may refuse a broadcast, and a gradient may refuse an attribute's value.
         with contextlib.suppress(Refused, ValueError):
             args = draw(recipes.subject, other, recipes.rng(), zeros)[-1]
             for variant in (args, _enlarged(args) if other is recipe else _with_numbers(args)):
@@ -92,7 +92,7 @@ def _common_calls(recipes: Recipes, recipe: Recipe, shape: Shape) -> Iterator[Ar
 
 
 def _enlarged(args: Args) -> Args:
-    """Memory that is never touched costs nothing."""
+    """Returns `args` with many more rows. The arrays are never touched, so they cost no memory."""
 
     def enlarge(array: Any) -> Any:
         has_rows = array.shape[:1] == _SHAPES[0][:1]

@@ -31,7 +31,10 @@ def _emit(
     result: str | None,
     address: Callable[[int, str], ir.Value],
 ) -> str:
-    """Loads, computes and stores. `address` points into the nth plane of words, outputs first."""
+    """Emits the loads, `function` and the stores, and returns the result's dtype.
+
+    `address(n, word)` points into the nth plane. The first two planes hold the output.
+    """
     builder, inputs, plane = emitter.builder, [], 2
     for name in types:
         word, words = casts.word_type(name), []
@@ -48,7 +51,7 @@ def _emit(
 
 
 class _Compiled:
-    """A function of equally long 1-d arrays. Each real part travels in a plane of its own."""
+    """A function of equally long 1-d arrays. Each real or imaginary part is a separate "plane"."""
 
     result: str
 
@@ -70,7 +73,7 @@ class _Compiled:
 
 
 class CpuFunction(_Compiled):
-    """`function` for this CPU, or with `has_half=False` for the plainest of its family."""
+    """Compiles `function` for this CPU, or with `has_half=False` for a baseline CPU."""
 
     def __init__(
         self, function: Function, *types: str, result: str | None = None, has_half: bool = True
@@ -117,7 +120,7 @@ class CpuFunction(_Compiled):
 
 
 class CudaFunction(_Compiled):
-    """`function` compiled by NVVM, one thread to an element, and run by the PTX emulator."""
+    """Compiles `function` with NVVM, one thread per element, and runs it on the PTX emulator."""
 
     def __init__(self, function: Function, *types: str, result: str | None = None) -> None:
         import numba
@@ -129,9 +132,8 @@ class CudaFunction(_Compiled):
 
             def address(plane: int, word: str) -> ir.Value:
                 start = builder.load(builder.gep(table, [I64(plane)]))
-                return builder.gep(
-                    builder.inttoptr(start, element_type(word).as_pointer()), [index]
-                )
+                pointer = builder.inttoptr(start, element_type(word).as_pointer())
+                return builder.gep(pointer, [index])
 
             emitter = Emitter(builder, Target(is_cuda=True))
             self.result = _emit(emitter, function, types, result, address)
@@ -156,10 +158,10 @@ class CudaFunction(_Compiled):
 
 
 def ulp_errors(actual: Array, exact: Array, floor: Array | float = 0) -> Array:
-    """How far real results are from a wider reference, in units of the last place.
+    """Returns how far real results are from a wider reference, in units of the last place.
 
-    The unit is that of `floor` where it is larger than the reference. The wrong NaN, infinity or
-    sign of zero counts as an infinite error.
+    Where `floor` is larger than the reference, the unit is the last place of `floor`. A wrong NaN,
+    infinity or sign of zero counts as an infinite error.
     """
     limits = np.finfo(actual.dtype)
     with np.errstate(all="ignore"):

@@ -1,4 +1,4 @@
-"""The arguments that `opgen bench` calls an entry with."""
+"""Chooses the arguments with which `opgen bench` and `opgen explain` call an entry."""
 
 import contextlib
 import itertools
@@ -11,7 +11,7 @@ from opgen.testing.verify.draw import Recipe, Refused, draw
 from opgen.testing.verify.recipes import Recipes
 from opgen.testing.verify.subject import Args, Subject, arrays_in
 
-# How often a `sample` function is asked, in search of its most ordinary call.
+# A `sample` function is called this many times, to find its most ordinary call.
 _DRAWS = 24
 
 
@@ -32,7 +32,7 @@ def arguments(
 
 
 def _best(root: Subject, recipe: Recipe) -> tuple[Recipe, int]:
-    """The recipe and the seed for the forward op. Its gradients take the same."""
+    """Returns the best recipe and seed for the forward op. Its gradients use the same ones."""
     kernel = (root.invoked or root).op.kernel
     if not isinstance(kernel, spec.Formula) or kernel.axes is None:
         return recipe, 0
@@ -64,7 +64,7 @@ def _candidates(root: Subject, recipe: Recipe, axes: spec.Axes) -> Iterator[tupl
 
 
 def _rank(root: Subject, args: Args) -> tuple[bool, int, int, int]:
-    """Rows along the last axis come first, then few large inputs, many small ones and much work."""
+    """Prefers rows on the last axis, then fewer large inputs, then more inputs, then more work."""
     call = root.infer(args)
     if call.space is None or call.case is None:
         return True, 0, 0, 0

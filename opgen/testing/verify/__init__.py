@@ -13,6 +13,6 @@ __all__ = ["KINDS", "Failure", "Options", "Report", "Subject", "subjects", "veri
 
 
 def subjects(project: Project, package: ModuleType, names: Iterable[str] = ()) -> list[Subject]:
-    """The entries with these names and their gradients, or all. `package` is the project's."""
+    """Returns the named entries and their gradients, or all entries. `package` is the project's."""
     entries = {bound.name: bound for bound in project.binding.bound}
     return [Subject(bound, package, entries) for bound in project.select(tuple(names))]

@@ -1,4 +1,4 @@
-"""The ways to call an op on a back end, each held to the same expected results."""
+"""Calls an op on a back end in different ways, and checks each call against the same results."""
 
 import math
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ from opgen.testing.verify.subject import (
     map_arrays,
 )
 
-# Fewer elements than any vector holds.
+# No vector holds as few elements as this.
 _TAIL = 3
 _FAR_FROM_OVERFLOW = 1e19
 
@@ -36,7 +36,7 @@ _FAR_FROM_OVERFLOW = 1e19
 class Trial:
     subject: Subject
     backend: Backend
-    # The arguments of the forward op and of each order of gradient. The last are the subject's.
+    # This lists the arguments of the forward op and of each gradient, ending with the subject's.
     chain: list[Args]
 
     @property
@@ -92,13 +92,13 @@ def plain(trial: Trial, layout: str = CONTIGUOUS) -> None:
 
 
 def with_magnitudes(trial: Trial, rng: np.random.Generator) -> None:
-    """Large and small inputs, at which an overflow on the way is no excuse for a wrong result."""
+    """Checks large and small inputs. An intermediate overflow does not excuse a wrong result."""
     subject, results = trial.subject, trial.run(trial.placed())
     kernel = subject.invoked or subject
     if kernel.bound.formula is None and kernel.option("tolerance") is None:
         compare(results, _where_below(trial, oracle.conditioned(subject, trial.args, rng)))
         return
-    # A reference may overflow too, and near the end of the range a right kernel may.
+    # A reference may overflow too, and so may a correct kernel near the end of the range.
     compare(results, _where_below(trial, trial.expected))
     strict = oracle.expect(subject, trial.args, allows_overflow=False)
     try:
@@ -112,7 +112,10 @@ def with_magnitudes(trial: Trial, rng: np.random.Generator) -> None:
 def _where_below(
     trial: Trial, expected: Mapping[str, Expected], limit: float = math.inf
 ) -> dict[str, Expected]:
-    """Takes any result for a float that should be NaN or at least `limit`, and for its row."""
+    """Returns `expected`, but exempts each float that should be NaN or at least `limit`.
+
+    Unless the op is pointwise, the rest of that float's row is exempt too.
+    """
     space = None if trial.subject.is_pointwise else trial.subject.infer(trial.args).space
 
     def limited(want: Expected) -> Expected:
@@ -127,7 +130,7 @@ def _where_below(
 
 
 def tails(trial: Trial, most: int) -> None:
-    """Pieces of the arrays that are too short for a vector, so that a loop's tail sees them."""
+    """Checks pieces of the arrays that are too short for a vector, to test a loop's tail."""
     shapes = {want.value.shape for want in trial.expected.values()}
     shapes |= {array.shape for _, array in arrays_in(trial.args)}
     if len(shapes) > 1 or math.prod(shape := shapes.pop()) < _TAIL:
@@ -150,7 +153,7 @@ def tails(trial: Trial, most: int) -> None:
 
 
 def with_number(trial: Trial, name: str) -> None:
-    """A Python number in place of a tensor."""
+    """Checks a call with a Python number in place of the tensor `name`."""
     plain(replace(trial, chain=[trial.args | {name: trial.args[name].item()}]))
 
 
@@ -206,7 +209,7 @@ def into_out(trial: Trial, layout: str = CONTIGUOUS) -> None:
 
 
 def overlapping(trial: Trial) -> None:
-    """An output one element beyond an input, so that a plain loop reads its own writes."""
+    """Checks an output that starts one element into an input, which a naive loop would corrupt."""
     op = trial.subject.op
     visible = op.visible(op.outputs)
     meta = trial.metas[visible[0].name]

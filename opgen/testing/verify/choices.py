@@ -1,4 +1,4 @@
-"""The values of attributes to try, and which optional tensors to give."""
+"""Chooses the attribute values to try, and which optional tensors to pass."""
 
 import itertools
 import math
@@ -16,12 +16,8 @@ _MOST_RANDOM = 256
 
 
 def choices(subject: Subject, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
-    """The usual combination, then each that differs from it in one thing, then others at random."""
-    options = {
-        arg.name: _values(subject, arg, position)
-        for position, arg in enumerate(subject.op.args)
-        if (arg.optional or not arg.is_tensor) and not callable(subject.sample)
-    }
+    """Yields the usual choice, then each that differs from it in one argument, then random ones."""
+    options = _options(subject)
     usual: tuple[int, ...] = (0,) * len(options)
     counts = [len(values) for values in options.values()]
     near = [
@@ -37,16 +33,20 @@ def choices(subject: Subject, rng: np.random.Generator) -> Iterator[dict[str, An
 
 
 def count_near(subject: Subject) -> int:
-    """How many choices it takes to try every value of everything once."""
-    if callable(subject.sample):
-        return 1
-    args = enumerate(subject.op.args)
-    varied = ((k, arg) for k, arg in args if arg.optional or not arg.is_tensor)
-    return 1 + sum(len(_values(subject, arg, k)) - 1 for k, arg in varied)
+    """Returns how many choices it takes to try each value of each argument once."""
+    return 1 + sum(len(values) - 1 for values in _options(subject).values())
+
+
+def _options(subject: Subject) -> dict[str, list[Any]]:
+    return {
+        arg.name: _values(subject, arg, position)
+        for position, arg in enumerate(subject.op.args)
+        if (arg.optional or not arg.is_tensor) and not callable(subject.sample)
+    }
 
 
 def far_values(subject: Subject, usual: Mapping[str, Any]) -> dict[str, list[Any]]:
-    """Other signs and sizes for each number whose values the forward op does not list."""
+    """Returns other signs and magnitudes for each number attribute that has no list of values."""
     root, values = subject.root, {}
     for arg in root.op.args:
         value = usual.get(arg.name)

@@ -1,4 +1,4 @@
-"""Holds a result to what is expected of it."""
+"""Compares a call's results with the expected values."""
 
 from collections.abc import Mapping
 
@@ -11,8 +11,8 @@ from opgen.testing.verify.oracle import Expected
 from opgen.testing.verify.rounding import distance, fits
 from opgen.testing.verify.subject import Failed
 
-# How far a 16-bit result may always be from the exact value, in ulp of its own type. Half an ulp is
-# the rounding, and the rest leaves room for a GPU's approximate instructions.
+# A 16-bit result may always be this far from the exact value, in ulp of its own type. Half an ulp
+# is the rounding, and the rest leaves room for a GPU's approximate instructions.
 _HALF_ULP = 0.51
 
 
@@ -28,9 +28,8 @@ def compare(results: Mapping[str, Array], expected: Mapping[str, Expected]) -> N
         if is_wrong.any():
             index = first(is_wrong)
             count = f" ({is_wrong.sum()} of {result.size} are wrong)" if result.size > 1 else ""
-            raise Failed(
-                f"{element(name, index)} is {_describe(result, want, index)}{count}", index
-            )
+            message = f"{element(name, index)} is {_describe(result, want, index)}{count}"
+            raise Failed(message, index)
 
 
 def first(mask: Array) -> tuple[int, ...]:
@@ -67,13 +66,13 @@ def agrees(result: Array, want: Expected) -> Array:
     slack = _before_rounding(want)
     low, high = (widen(convert(exact.real + side * slack, want.dtype)) for side in (-1, 1))
     is_between = (low <= actual) & (actual <= high)
-    # The last rounding counts apart from the tolerance if it is to 16 bits, or to infinity.
+    # The final rounding is allowed on top of the tolerance if it is to 16 bits or to infinity.
     is_apart = want.dtype in dtypes.HALVES or np.isinf(actual) | np.isinf(value)
     return is_near | (is_between & is_apart)
 
 
 def _before_rounding(want: Expected) -> Array:
-    """The error that a float may have before it is rounded to its dtype."""
+    """Returns the error that a float may have before it is rounded to its dtype."""
     assert want.slack is not None
     if want.dtype not in dtypes.HALVES:
         return want.slack
@@ -92,7 +91,7 @@ def _agrees_whole(result: Array, want: Expected) -> Array:
 
 
 def same_bits(first: Array, second: Array) -> Array:
-    """Equal, with the sign of zero, but any NaN is as good as another."""
+    """Returns where the arrays are equal. The sign of zero counts, and any NaN equals any other."""
     first, second = widen(first), widen(second)
     if first.dtype.kind == "c":
         return same_bits(first.real, second.real) & same_bits(first.imag, second.imag)

@@ -1,6 +1,6 @@
-"""A written gradient against the one that opgen derives, both evaluated by NumPy in float64.
+"""Compares a written gradient with the one that opgen derives. NumPy evaluates both in float64.
 
-Unlike finite differences, this holds every element to account at inputs of any size.
+Unlike finite differences, this checks every element, at inputs of any magnitude.
 """
 
 from functools import lru_cache
@@ -23,18 +23,18 @@ from opgen.testing.verify.numbers import Array, is_inexact, limits, name_of, wid
 from opgen.testing.verify.rounding import Bounded
 from opgen.testing.verify.subject import Args, Failed, Subject, arrays_in
 
-# The difference allowed: a share of the gradient, and a share of the largest incoming gradient.
+# The two may differ by these fractions of the gradient and of the largest incoming gradient.
 _RELATIVE, _ABSOLUTE = 1e-4, 1e-7
-# Inputs count as this uncertain, so that at a kink the slope of either side is right.
+# Inputs are given this relative error, so that at a kink the slope of either side passes.
 _INPUT_ERROR = 1e-12
 
 
 class Underivable(Exception):
-    """opgen cannot differentiate the order below, or the gradient has no float64 value."""
+    """opgen cannot differentiate `subject.lower`, or the written gradient has no float64 value."""
 
 
 def check_against_derived(subject: Subject, chain: list[Args]) -> None:
-    """Raises Failed where the two differ and the order below has a finite result."""
+    """Raises Failed if the gradients differ where the differentiated entry has a finite result."""
     lower = subject.lower
     assert lower is not None
     is_narrow = any(name_of(array) != wide(name_of(array)) for _, array in arrays_in(chain[-1]))
@@ -71,7 +71,7 @@ def check_against_derived(subject: Subject, chain: list[Args]) -> None:
 
 
 class _Uncertain(Bounded):
-    """Gives inputs an error, and casts the error of their rounding, which a gradient may ignore."""
+    """Adds an error to each input, and to each cast, whose rounding a gradient may ignore."""
 
     def compute(self, node: Node, args: tuple[Any, ...]) -> Any:
         value = super().compute(node, args)
@@ -85,12 +85,7 @@ class _Uncertain(Bounded):
 
 class _Derivative:
     def __init__(
-        self,
-        lower: Subject,
-        call: Call,
-        args: Args,
-        incoming: Args,
-        inputs: tuple[str, ...],
+        self, lower: Subject, call: Call, args: Args, incoming: Args, inputs: tuple[str, ...]
     ) -> None:
         assert lower.bound.formula is not None and call.space is not None
         self.formula, self.space, self.args = lower.bound.formula, call.space, args
@@ -111,10 +106,8 @@ class _Derivative:
     def gradient(self, name: str) -> tuple[Array, Array]:
         """Returns an input's gradient and its error, which is infinite where it has no value."""
         node, space, target = self.nodes[name], self.space, self.space.inputs[name]
-        is_per_row = (
-            self.formula.graph.has_rows
-            and self.formula.rows.operand("input", name).map.column == "fixed"
-        )
+        has_rows, operand = self.formula.graph.has_rows, self.formula.rows.operand
+        is_per_row = has_rows and operand("input", name).map.column == "fixed"
         shape = broadcast(space.rows if is_per_row else space.shape, target)
         terms = np.broadcast_to(1.0 * widen(self.evaluation.value_of(node)), shape)
         errors = self.evaluation.error_of_terms(terms, self.evaluation.error_of(node))

@@ -1,4 +1,4 @@
-"""A gradient against finite differences of the order below, both computed in float64."""
+"""Compares a gradient with finite differences of the entry that it differentiates, in float64."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
@@ -18,21 +18,21 @@ from opgen.testing.verify.numbers import Array, is_inexact, name_of, ordinary, w
 from opgen.testing.verify.rounding import distance
 from opgen.testing.verify.subject import Args, Failed, Subject, arrays_in, flatten, map_arrays
 
-# Their derivative is 0 by definition, though the sign of a complex number does change.
+# The derivative of these primitives is defined as 0, though a complex number's sign does change.
 _HELD = (m.stop_gradient, m.sign)
-# Where an element's slope takes an evaluation of its own, only so many are tried per tensor.
+# If each element's slope needs its own evaluation, at most this many are tried per tensor.
 _MOST_PROBES = 6
 
 Function = Callable[[Args], Args]
 
 
 class _Scale(NamedTuple):
-    # Relative to the element that moves, and to its slope.
+    # The step is relative to the element that moves, and the precision to that element's slope.
     step: float
     precision: float
 
 
-# For functions that are computed in float64, and in float32.
+# `_FINE` suits functions that are computed in float64, and `_COARSE` those in float32.
 _FINE, _COARSE = _Scale(2.0**-17, 1e-6), _Scale(2.0**-7, 5e-3)
 _FAR_PRECISION = 1e-4
 
@@ -40,9 +40,10 @@ _FAR_PRECISION = 1e-4
 def check_gradient(
     subject: Subject, chain: list[Args], rng: np.random.Generator, is_far: bool = False
 ) -> str | None:
-    """Raises Failed, or returns a note if only the formula's own convention explains the result.
+    """Raises Failed if the gradient disagrees with finite differences.
 
-    With `is_far`, the inputs may be large, or lie where the order below has no value.
+    Returns a note if the results are integers, or if the two agree only with `_HELD` values fixed.
+    With `is_far`, the inputs may be large, or lie outside the differentiated entry's domain.
     """
     lower = subject.lower
     assert lower is not None
@@ -64,7 +65,7 @@ def check_gradient(
 
 
 class _AsDifferentiated(Evaluation):
-    """The function whose derivative a gradient is: `_HELD` values stay, and casts do not round."""
+    """Evaluates a formula as its gradient sees it: `_HELD` values are fixed, casts are exact."""
 
     held: dict[Node, Any]
 
@@ -89,7 +90,7 @@ def _as_differentiated(lower: Subject, call: Call, at: Args) -> Function:
 
 
 class _Differences:
-    """Slopes of the sum of each output times its incoming gradient, conjugated."""
+    """Measures the slopes of the sum of each output times its conjugated incoming gradient."""
 
     def __init__(
         self,
@@ -146,7 +147,7 @@ class _Differences:
             claimed = widen(gradient).imag if part == ".imag" else widen(gradient).real
             is_compared = mask & np.isfinite(allowed)
             if not is_whole and any(np.isnan(value).any() for value in self.centre.values()):
-                # A result that is NaN has no slope, and may be among those that this one sums.
+                # A NaN result has no slope, and it may be among those that this gradient sums.
                 is_compared &= ~np.isnan(claimed)
             is_wrong = is_compared & ~(abs(claimed - slope) <= allowed)
             if is_wrong.any():
@@ -163,7 +164,7 @@ class _Differences:
         return count
 
     def _check_together(self, output: str, gradient: Array, array: Array) -> None:
-        """Moves all elements at once, each by its own amount, to reach those that no probe did."""
+        """Moves all elements at once in a random direction, to cover those that no probe moved."""
         direction = ordinary(self.rng, array.shape, name_of(array)) * self._steps(array) / self.step
         slope, allowed = self._slope(array, direction / 4, self.step, is_whole=False)
         terms = np.real(np.conj(gradient) * direction / 4)
@@ -178,7 +179,7 @@ class _Differences:
         return np.asarray(self.step * np.maximum(abs(array), 0.125))
 
     def _moves_as_whole(self, array: Array) -> bool:
-        """Whether each element touches only its own results, so that all can move at once."""
+        """Returns whether each element affects only its own results, so all can move at once."""
         is_largest = all(other.size <= array.size for _, other in arrays_in(self.at))
         shapes = {value.shape for value in self.centre.values()}
         return self.lower.is_pointwise and is_largest and shapes == {array.shape}
@@ -192,7 +193,7 @@ class _Differences:
     def _slope(
         self, array: Array, direction: Array, step: Any, is_whole: bool
     ) -> tuple[Array, Array]:
-        """The slope and its uncertainty, which is infinite at a kink, a jump or a pole."""
+        """Returns the slope and its uncertainty, which is infinite at a kink, a jump or a pole."""
         far_left, left, right, far_right = (
             self._change(array, steps * step * direction, is_whole) / step
             for steps in (-2, -1, 1, 2)
@@ -208,7 +209,7 @@ class _Differences:
         return slope, np.where(is_smooth, allowed, np.inf)
 
     def _sizes(self) -> Iterator[Array]:
-        """What the rounding of each term is in proportion to."""
+        """Yields the magnitude of each term, to which its rounding error is proportional."""
         for name, weight in self.weights.items():
             yield abs(weight) * (1 + np.nan_to_num(abs(self.centre[name]), posinf=0))
 

@@ -1,4 +1,4 @@
-"""The arguments of one call, drawn from a recipe. A gradient's come from a call of its op."""
+"""Draws the arguments of a call from a recipe. A gradient's come from a call of its forward op."""
 
 import itertools
 import math
@@ -26,43 +26,44 @@ OutputsOf = Callable[[Subject, Args], Args]
 
 _LIST_LENGTH = 3
 _MOST_REFUSALS = 8
-# How a tensor with one element per row or per column may be shaped.
+# A tensor with one element per row or per column may be shaped in any of these ways.
 _FORMS = ("squeezed", "kept", "flat")
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """Names are those of the forward op, whichever order of its gradient is drawn."""
+    """Describes a call to draw. It uses the forward op's argument names, even for a gradient."""
 
     dtype: str
     shape: Shape
-    # The value of each attribute, and whether each optional tensor is present.
+    # This gives the value of each attribute, and whether each optional tensor is present.
     choice: Mapping[str, Any] = field(default_factory=dict)
-    # For tensors that differ from the rest.
+    # These override `shape` and `dtype` for single tensors.
     shapes: Mapping[str, Shape] = field(default_factory=dict)
     dtypes: Mapping[str, str] = field(default_factory=dict)
-    # "special" adds the values where ops go wrong, and "round" only 0, 1 and -1. "magnitudes" are
-    # large, small and beside thresholds, and "extremes" beside thresholds of any size too.
+    # "special" adds the values at which ops go wrong, and "round" adds only 0, 1 and -1.
+    # "magnitudes" draws large and small values and values near moderate thresholds. "extremes" does
+    # the same with thresholds of any magnitude.
     values: Literal["ordinary", "round", "special", "magnitudes", "extremes"] = "ordinary"
-    # With those two, the largest size of a row.
+    # With "magnitudes" or "extremes", a row's values are scaled or shifted by at most this much.
     reach: float = 3.0
-    # The factor on incoming gradients.
+    # Incoming gradients are multiplied by this factor.
     incoming: float = 1.0
-    # The attributes whose values are far from any that the declaration gives.
+    # These attributes have guessed values, far from any that the declaration gives.
     guessed: tuple[str, ...] = ()
-    # Tells draws of one recipe apart.
+    # This number changes the seed, so that one recipe can give different draws.
     attempt: int = 0
-    # The gradient's own optional tensors that are left out.
+    # These optional tensors of the gradient itself are left out.
     without: frozenset[str] = frozenset()
 
     @property
     def is_far(self) -> bool:
-        """Whether the arguments may well lie outside the op's domain."""
+        """This is true if the arguments may well lie outside the op's domain."""
         return self.values in ("magnitudes", "extremes") or bool(self.guessed)
 
 
 def zeros(subject: Subject, args: Args) -> Args:
-    """Stand-ins for a call's outputs, where only their shapes and dtypes matter."""
+    """Returns zeros in place of a call's outputs, for when only shapes and dtypes matter."""
     outputs = subject.infer(args).outputs.items()
     return {name: map_tensors(lambda m: np.zeros(m.shape, m.dtype), v) for name, v in outputs}
 
@@ -73,8 +74,8 @@ def draw(
     rng: np.random.Generator,
     outputs_of: OutputsOf = oracle.rounded,
 ) -> list[Args]:
-    """The arguments of the forward op, then of each order of gradient down to `subject`."""
-    # A function that draws everything may come upon a mode that is refused, and then another.
+    """Returns the arguments of the forward op, and then of each gradient up to `subject`."""
+    # A `sample` function may draw attributes that the op refuses, so it gets several tries.
     for _ in range(_MOST_REFUSALS if callable(subject.root.sample) else 0):
         try:
             return _draw_chain(subject, recipe, rng, outputs_of)
@@ -101,7 +102,7 @@ def _draw_chain(
 
 
 def _check_implemented(subject: Subject, args: Args) -> None:
-    """A gradient may refuse a mode by name. Any other error is a fault, for a check to find."""
+    """Raises Refused if a gradient declines these attributes. Other errors are left to a check."""
     op = subject.op
     try:
         subject.infer(args)
@@ -115,7 +116,10 @@ def _check_implemented(subject: Subject, args: Args) -> None:
 def gradient_arguments(
     subject: Subject, lower: Args, outputs: Args, rng: np.random.Generator, factor: float = 1.0
 ) -> Args:
-    """A gradient's arguments for a call of the order below, with random incoming gradients."""
+    """Returns a gradient's arguments, with random incoming gradients.
+
+    `lower` and `outputs` are the arguments and results of the entry that it differentiates.
+    """
 
     def incoming(array: Array) -> Array:
         dtype = numbers.name_of(array)
@@ -132,7 +136,7 @@ def gradient_arguments(
 
 
 def _draw_forward(subject: Subject, recipe: Recipe, rng: np.random.Generator) -> Args:
-    """Tries each form of the tensors that may have several, until infer-meta takes one."""
+    """Returns the forward op's arguments, trying each form of its tensors until one is accepted."""
     refusals = []
     for drawer in _drawers(subject, recipe, rng):
         try:
@@ -151,25 +155,21 @@ def _draw_forward(subject: Subject, recipe: Recipe, rng: np.random.Generator) ->
 
 
 def _drawers(subject: Subject, recipe: Recipe, rng: np.random.Generator) -> Iterator["_Drawer"]:
-    kernel, maps = (
-        subject.root.op.kernel,
-        {*map(subject.root.map_of, subject.root.bound.tensor_names)},
-    )
-    has_rows, has_columns = PER_ROW in maps, PER_COLUMN in maps
-    widths = (False, True) if len(kernel.groups) > 1 else (False,)
-    for is_wide, row, column in itertools.product(
-        widths, _FORMS[: 3 if has_rows else 1], _FORMS[: 3 if has_columns else 1]
-    ):
+    maps = {subject.root.map_of(name) for name in subject.root.bound.tensor_names}
+    widths = (False, True) if len(subject.root.op.kernel.groups) > 1 else (False,)
+    row_forms = _FORMS if PER_ROW in maps else _FORMS[:1]
+    column_forms = _FORMS if PER_COLUMN in maps else _FORMS[:1]
+    for is_wide, row, column in itertools.product(widths, row_forms, column_forms):
         yield _Drawer(subject, recipe, rng, is_wide, row, column)
 
 
 @dataclass
 class _Drawer:
-    # The entry under test, whose forward op's arguments are drawn.
+    # This is the entry under test. The arguments are drawn for its forward op.
     entry: Subject
     recipe: Recipe
     rng: np.random.Generator
-    # Whether tensors that are set apart have float32 beside 16-bit ones, as master weights do.
+    # If true, tensors with their own dtypes are float32 beside 16-bit ones, like master weights.
     is_wide: bool
     row_form: str
     column_form: str
@@ -198,7 +198,7 @@ class _Drawer:
         return args
 
     def _whole_scalars(self, args: Args) -> Args:
-        """A Scalar has the kind of the tensors that it meets, unless the sample says otherwise."""
+        """Rounds float Scalars up to suit integer tensors, unless `sample=` lists their values."""
         names = (arg.name for arg in self.subject.op.args if arg.kind == "Scalar")
         return {
             name: math.ceil(args[name])
@@ -278,7 +278,7 @@ class _Drawer:
             count = int(self.rng.integers(1, flat.size // 64 + 2))
             flat[self.rng.integers(0, flat.size, count)] = self.rng.choice(values, count)
             return
-        # The first two tensors meet in every pair of values. Then each has some among the rest.
+        # The first two tensors start with every pair of values. More are scattered after those.
         count = min(len(values) ** 2, flat.size // 2)
         places = np.arange(count) // (len(values) if position % 2 else 1)
         picks = places % len(values) if position < 2 else self.rng.integers(0, len(values), count)

@@ -54,7 +54,7 @@ class _Runner:
         report.dtypes = self.plan.dtypes
         for check in self.plan.checks():
             failed = {failure.check.partition(" (")[0] for failure in report.failures}
-            # Wrong ordinary values would fail every other check of values too.
+            # If ordinary values are wrong, every other check of values would fail too.
             is_moot = "values" in failed and check.kind not in ("gradient", "infer-meta")
             if check.kind not in failed and not is_moot:
                 self._run(check)
@@ -74,7 +74,7 @@ class _Runner:
         except Refused as refusal:
             self._judge_refusal(check, refusal)
         except ModuleNotFoundError:
-            # What the machine lacks is no fault of the op's.
+            # A module that is not installed is not a fault of the op.
             raise
         except Doubtful as doubt:
             self._count(check)
@@ -116,7 +116,7 @@ class _Runner:
             self.report.notes.append(note)
 
     def _trial(self, recipe: Recipe) -> Trial:
-        """Draws again while all that is expected is NaN, as it may be by chance."""
+        """Returns a trial of `recipe`, drawn again if by chance all expected values are NaN."""
         if self.last and self.last[0] == recipe:
             return self.last[1]
         salt = (recipe.reach, recipe.attempt) if recipe.is_far or recipe.attempt else ()
@@ -146,13 +146,13 @@ class _Runner:
         try:
             trial = self._trial(recipe)
         except (Exception, SystemExit):
-            # The op or its reference may need more than this. The failure stands as it is.
+            # The op or its reference may need a larger input, so the original failure stands.
             return None
         return None if _is_all_nan(trial) else trial
 
 
 def _is_all_nan(trial: Trial) -> bool:
-    """The mean of nothing is rightly NaN, so a call with an empty input does not count."""
+    """Returns whether all expected values are NaN and no input is empty (an empty mean is NaN)."""
     values = [widen(want.value) for want in trial.expected.values()]
     is_empty = any(not array.size for _, array in arrays_in(trial.args))
     return bool(values) and not is_empty and all(np.isnan(value).all() for value in values)

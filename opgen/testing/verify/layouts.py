@@ -1,4 +1,4 @@
-"""Arrays on a back end, laid out in memory in different ways."""
+"""Copies arrays to a back end, in different memory layouts."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from opgen.testing.verify.numbers import Array
 
 
 class Arrangement(NamedTuple):
-    # From values to the dense array that holds them, and from that, once moved, to their view.
+    # `store` builds a dense array on the host. `view` finds the values in its copy on the back end.
     store: Callable[[Array], Array]
     view: Callable[[Any], Any]
 
@@ -27,16 +27,15 @@ LAYOUTS = {
 
 
 def place(backend: Backend, array: Array, layout: str = CONTIGUOUS) -> Any:
-    """A copy of `array` on the back end."""
+    """Returns a copy of `array` on the back end."""
     store, view = LAYOUTS[layout if array.ndim and array.size else CONTIGUOUS]
     return view(backend.from_numpy(np.array(store(array), order="C")))
 
 
 def layouts_of(backend: Backend) -> list[str]:
-    """The views that the back end's arrays have. A plug-in's kernels are owed only dense ones."""
-    return [
-        name for name in list(LAYOUTS)[1:] if isinstance(backend, Device) and _has(backend, name)
-    ]
+    """Returns the non-contiguous layouts that a back end supports. A plug-in is given none."""
+    views = [name for name in LAYOUTS if name != CONTIGUOUS]
+    return [name for name in views if isinstance(backend, Device) and _has(backend, name)]
 
 
 def _has(backend: Backend, layout: str) -> bool:

@@ -1,4 +1,4 @@
-"""Inputs far from the ordinary ones: large, small, and on both sides of an op's thresholds."""
+"""Draws inputs that are large, small, or close to either side of an op's thresholds."""
 
 import math
 from collections.abc import Sequence
@@ -9,15 +9,15 @@ from opgen.language import dtypes
 from opgen.language.meta import Shape
 from opgen.testing.verify.numbers import Array, Domain, convert, limits, ordinary, widen
 
-# Sizes at which exp overflows in every dtype, and a product of a few factors in none.
+# In this range exp overflows in every dtype, while a product of a few factors stays finite.
 SMALLEST, LARGEST = 1e-4, 1e4
-# The largest sizes of whole rows. With the last, exp overflows in float32 and not in a reference.
+# Rows are drawn up to each of these magnitudes. At 300, exp overflows float32 but not float64.
 _ROW_REACHES = (0.03, 30.0, 300.0)
 _MOST_ROW_REACHES = 8
 
 
 def row_reaches(thresholds: Sequence[float]) -> list[float]:
-    """Returns the sizes to draw rows at, so that a row's totals also cross each threshold."""
+    """Returns the magnitudes to draw rows at, so that a row's totals also cross each threshold."""
     beyond = (3 * size for size in reversed(thresholds) if not 0.01 <= size <= 100)
     return [*_ROW_REACHES, *beyond][:_MOST_ROW_REACHES]
 
@@ -29,9 +29,9 @@ def elements(
     domain: Domain | None,
     thresholds: Sequence[float],
 ) -> Array:
-    """Returns an array in which each element has a size of its own."""
+    """Returns an array in which each element has a magnitude of its own."""
     ends = (abs(end) for end in domain or () if SMALLEST <= abs(end) <= LARGEST)
-    # Many functions have a pole or an end at 1.
+    # Many functions have a pole at 1, or their domain ends there.
     edges = sorted({1.0, *thresholds, *ends})
 
     def part() -> Array:
@@ -52,9 +52,9 @@ def rows(
     thresholds: Sequence[float],
     reach: float,
 ) -> Array:
-    """Returns an array in which each row has a size of its own, of at most `reach`.
+    """Returns an array in which each row has a magnitude of its own, of at most `reach`.
 
-    Some rows are scaled to that size, and some are ordinary values with that size added.
+    Some rows are scaled to that magnitude, and others are ordinary values shifted by it.
     """
     per_row = tuple(1 if axis in row_axes else size for axis, size in enumerate(shape))
     size = reach * 10 ** -rng.exponential(0.4, per_row)
@@ -72,7 +72,7 @@ def rows(
 
 
 def _beside(rng: np.random.Generator, shape: Shape, edges: Sequence[float]) -> Array:
-    """Sizes from a thousandth of an edge away from it, to half of it."""
+    """Returns magnitudes that differ from one of `edges` by between a thousandth and half of it."""
     distance = rng.choice([-1, 1], shape) * 2 ** rng.uniform(-10, -1, shape)
     return np.asarray(rng.choice(edges, shape) * (1 + distance))
 
@@ -85,7 +85,7 @@ def _signs(rng: np.random.Generator, shape: Shape, domain: Domain | None) -> Arr
 def _admitted(
     rng: np.random.Generator, values: Array, dtype: str, domain: Domain | None, share: float
 ) -> Array:
-    """Keeps a share of the values that the dtype and the domain hold. The rest are ordinary."""
+    """Keeps a share of the values that fit the dtype and domain, and makes the rest ordinary."""
     values = np.asarray(values)
     usual = ordinary(rng, values.shape, dtype, domain)
     if dtypes.kind(dtype) == "b":

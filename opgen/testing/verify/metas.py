@@ -1,4 +1,4 @@
-"""Infer-meta against what the op computes. Shapes are compared wherever values are."""
+"""Checks infer-meta against what the op computes. Every check of values compares shapes too."""
 
 from functools import partial
 
@@ -25,7 +25,7 @@ def check_metas(trial: Trial) -> None:
 
 
 def _check_like_inputs(trial: Trial) -> None:
-    """A gradient has its input's shape, and the dtype of one that is differentiable."""
+    """Checks that a gradient has its input's shape, and its dtype if that is float or complex."""
     renamed = trial.subject.bound.renamed
     inputs = dict(flatten({f"{own}_grad": trial.chain[-2][old] for old, own in renamed.items()}))
     for name, meta in flatten(trial.metas):
@@ -52,7 +52,7 @@ def _check_broadcast_shape(trial: Trial) -> None:
 
 
 def _check_dtypes(trial: Trial) -> None:
-    """A dtype that nothing asks for must neither lose the result nor promise more than it has."""
+    """Checks that no output's dtype is too narrow for its values, or wider than was computed."""
     subject, call = trial.subject, trial.subject.infer(trial.args)
     given = (*call.promoted.values(), *(name_of(array) for _, array in arrays_in(trial.args)))
     floats = [dtype for dtype in given if is_inexact(dtype)]
@@ -74,14 +74,14 @@ def _check_dtypes(trial: Trial) -> None:
 
 
 def _may_widen(subject: Subject, call: Call) -> bool:
-    """A cast can, and so can an integer tensor that is set apart from the floats."""
+    """Returns whether a cast or an integer tensor may make a result wider than the float inputs."""
     if subject.bound.formula is None or not all(map(is_inexact, call.promoted.values())):
         return True
     return any(node.op is m.cast for node in reachable(subject.traced(call).outputs.values()))
 
 
 def check_unknown_sizes(trial: Trial) -> None:
-    """With sizes hidden, infer-meta must still answer, and say nothing that is false."""
+    """Checks that infer-meta accepts unknown sizes, and that its answer fits the true outputs."""
     sizes = sorted({size for _, array in arrays_in(trial.args) for size in array.shape} - {1})
     for hidden in [*([size] for size in sizes), sizes]:
         args = map_arrays(partial(_hide, hidden), trial.args)

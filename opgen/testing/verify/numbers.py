@@ -1,4 +1,4 @@
-"""Values to try an op on, and conversions between dtypes."""
+"""Makes values to test an op on, and converts between dtypes."""
 
 import math
 from collections.abc import Iterable
@@ -29,7 +29,7 @@ def wide(dtype: str) -> str:
 
 
 def widen(values: Any) -> Array:
-    """Floats as float64 or complex128, and integers as they are."""
+    """Returns floats as float64, complex numbers as complex128, and integers unchanged."""
     array = np.asarray(values)
     kind = "f" if array.dtype.name == "bfloat16" else array.dtype.kind
     return array.astype(_WIDE.get(kind, array.dtype), copy=False)
@@ -43,13 +43,13 @@ def convert(values: Any, dtype: str) -> Array:
 
 
 def limits(dtype: str) -> Any:
-    """NumPy's finfo or iinfo. A complex dtype has that of its parts."""
+    """Returns NumPy's finfo or iinfo. For a complex dtype, it describes the parts."""
     stored = dtypes.numpy_dtype(dtypes.REAL_PART.get(dtype, dtype))
     return ml_dtypes.finfo(stored) if is_inexact(dtype) else np.iinfo(stored)
 
 
 def spacing(size: Any, dtype: str) -> Array:
-    """One unit in the last place of numbers of this size."""
+    """Returns one unit in the last place (ulp) of numbers of this magnitude."""
     info = limits(dtype)
     _, exponent = np.frexp(np.clip(size, float(info.smallest_normal), float(info.max)))
     return np.ldexp(float(info.eps), exponent - 1)
@@ -58,7 +58,7 @@ def spacing(size: Any, dtype: str) -> Array:
 def ordinary(
     rng: np.random.Generator, shape: Shape, dtype: str, domain: Domain | None = None
 ) -> Array:
-    """Random values of moderate size. Both parts of a complex number lie in the domain."""
+    """Returns random values of moderate size. Both parts of a complex number lie in the domain."""
     kind = dtypes.kind(dtype)
     if kind == "b":
         return np.asarray(rng.random(shape) < 0.5)
@@ -75,7 +75,7 @@ def ordinary(
 
 
 def _moderate(domain: Domain | None, reach: float) -> Domain:
-    """Finite ends for a domain that lacks one, or whose end is only there to keep infinity out."""
+    """Returns the domain with moderate ends in place of those that are infinite or huge."""
     low, high = domain or (-math.inf, math.inf)
     if low < -1e18:
         low = min(high, 0) - reach * (1 if domain else 2)
@@ -87,7 +87,7 @@ def _moderate(domain: Domain | None, reach: float) -> Domain:
 def special(
     dtype: str, domain: Domain | None = None, extreme: bool = True, more: Iterable[float] = ()
 ) -> Array:
-    """The values where ops go wrong. Without `extreme`, none so large or small that sums suffer."""
+    """Returns values at which ops often go wrong. `extreme` adds some that would spoil a sum."""
     kind = dtypes.kind(dtype)
     if kind == "b":
         return np.array([False, True])
@@ -102,7 +102,7 @@ def special(
         values += [0.5, -2.5, *ends, -ends[0], -ends[2], 100.0, -100.0] * extreme
         values += [value for value in (*more, *(domain or ())) if _holds(dtype, value)]
     else:
-        # Their squares overflow and underflow.
+        # The squares of these two numbers overflow and underflow.
         large, small = float(info.max) ** 0.75, float(info.smallest_normal) ** 0.75
         values += [1j, -1j, 3 - 4j, complex(math.nan, math.nan), complex(1, math.nan)]
         values += [complex(large, -large / 2), complex(-small, small / 2)] * extreme
@@ -114,7 +114,7 @@ def special(
 
 
 def around(dtype: str, sizes: Iterable[float], domain: Domain | None = None) -> Array:
-    """Values at each size, with both signs, and to either side of it, as far as they fit."""
+    """Returns values at and on either side of each size, in both signs, if they fit the domain."""
     if dtypes.kind(dtype) not in "if":
         return convert([], dtype)
     values = np.outer(list(sizes), [1, -1]).reshape(-1, 1)

@@ -1,4 +1,4 @@
-"""What a call should give: by the op's reference, else by its formula, evaluated by NumPy."""
+"""Computes a call's expected results from the op's reference, or else from its formula in NumPy."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -26,12 +26,13 @@ from opgen.testing.verify.numbers import (
 from opgen.testing.verify.rounding import Bounded, distance
 from opgen.testing.verify.subject import Args, Failed, Subject, arrays_in, flatten, map_arrays
 
-# Beyond a formula's own rounding: (ulp, floor). A reference rounds too, in ways that are not known.
+# These (ulp, floor) pairs are allowed on top of the formula's own rounding error. A reference gets
+# more, because it also rounds, in unknown ways.
 _AGAINST_FORMULA, _AGAINST_REFERENCE = (4, 0.0), (64, 1.0)
 # A composite may round to 16 bits at each step, so this counts ulp of the output's own dtype.
 _HALF_COMPOSITE_ULP = 8
-# At inputs of any size: how far a composite's inputs are moved, and the error allowed beyond that,
-# in ulp of the result and of the largest input.
+# In the check of magnitudes, a composite's inputs are moved by `_NUDGE_ULP`. Its result may be off
+# by the change that this makes, plus `_COMPOSITE_ULP` of the result and of the largest input.
 _NUDGE_ULP, _COMPOSITE_ULP = 32, 1024
 
 _E = TypeVar("_E", bound=Evaluation)
@@ -39,18 +40,17 @@ _E = TypeVar("_E", bound=Evaluation)
 
 @dataclass(frozen=True)
 class Expected:
-    # Not yet rounded to `dtype`.
+    # The value is not yet rounded to `dtype`.
     value: Array
     dtype: str
-    # The error allowed before that rounding. None asks for the same bits.
+    # This much error is allowed before that rounding. None requires the same bits.
     slack: Array | None
 
 
 def expect(subject: Subject, args: Args, allows_overflow: bool = True) -> dict[str, Expected]:
-    """By the name of each output that is present.
+    """Returns the expected result of each output that is present, by name.
 
-    Without `allows_overflow`, the default tolerance does not grow where a step leaves its type's
-    range.
+    Without `allows_overflow`, an intermediate overflow does not widen the default tolerance.
     """
     call = subject.infer(args)
     if subject.invoked:
@@ -64,10 +64,10 @@ def expect(subject: Subject, args: Args, allows_overflow: bool = True) -> dict[s
     if not (is_bounded and subject.is_self_checked):
         values = dict(flatten(true_values(subject, call, args, is_exact)))
     if not subject.is_self_checked and not any(map(is_inexact, call.promoted.values())):
-        # From integers to integers, passing through a float is no excuse.
+        # An integer result of integer inputs must be exact, even if it passes through a float.
         errors = {k: v for k, v in errors.items() if is_inexact(metas[k].dtype_name)}
     if tolerance is None and not allows_overflow:
-        # What underflows on the way is then too small to count.
+        # With this tolerance's floor, an intermediate underflow is too small to count.
         tolerance = _AGAINST_REFERENCE
     _check_shapes(values, metas)
     expected = {}
@@ -79,7 +79,7 @@ def expect(subject: Subject, args: Args, allows_overflow: bool = True) -> dict[s
 
 
 def conditioned(subject: Subject, args: Args, rng: np.random.Generator) -> dict[str, Expected]:
-    """What `expect` gives, and as much again as the results move when the inputs are rounded.
+    """Returns what `expect` does, plus slack for how far results move when inputs are rounded.
 
     A composite has no graph to carry a bound through, and its steps may cancel at large inputs.
     """
@@ -105,7 +105,7 @@ def conditioned(subject: Subject, args: Args, rng: np.random.Generator) -> dict[
 
 
 def true_values(subject: Subject, call: Call, args: Args, is_exact: bool = False) -> Args:
-    """Each output, unrounded. `args` may be wider than the dtypes that `call` was resolved for."""
+    """Returns the unrounded outputs. `args` may have wider dtypes than `call` was resolved for."""
     if subject.invoked:
         target, passed = subject.invoked, _passed_on(subject, args)
         inner = infer(target.op, subject.op.kernel_args(tuple(call.args.values())))
@@ -138,7 +138,7 @@ def _renamed(subject: Subject, expected: dict[str, Expected]) -> dict[str, Expec
 
 
 def _promoted(subject: Subject, call: Call, args: Args, is_exact: bool = False) -> Args:
-    """The arguments as a reference takes them."""
+    """Returns the arguments in the dtypes that a reference takes."""
 
     def promote(name: str, item: Any) -> Array:
         dtype = call.promoted.get(name) or each(call.args[name])[0].dtype_name
@@ -175,7 +175,7 @@ def _check_shapes(values: Args, metas: Mapping[str, Meta]) -> None:
 
 
 def evaluation(kind: type[_E], subject: Subject, call: Call, given: Args) -> _E:
-    """An evaluation, not yet run, with each tensor laid out in the formula's space."""
+    """Returns an evaluation that has not yet run, with each tensor reshaped to the call's space."""
     space = call.space
     assert space is not None
     inputs = {
@@ -201,7 +201,7 @@ def formula_values(subject: Subject, call: Call, evaluated: Evaluation) -> Args:
 def _terms(
     subject: Subject, call: Call, evaluated: Evaluation, name: str
 ) -> tuple[Array, tuple[int, ...]]:
-    """An output's value at each place where it is computed, and the axes that it is summed over."""
+    """Returns an output's value at each position that computes it, and the axes to sum it over."""
     space, formula = call.space, subject.bound.formula
     assert space is not None and formula is not None
     node, target = subject.traced(call).outputs[name], space.outputs[name]
@@ -216,7 +216,7 @@ def _terms(
 
 
 def _bounded(subject: Subject, call: Call, args: Args, allows_overflow: bool) -> tuple[Args, Args]:
-    """The formula's outputs, and the bound on each one's rounding error."""
+    """Returns the formula's outputs, and a bound on the rounding error of each."""
     bounded = evaluation(Bounded, subject, call, _promoted(subject, call, args))
     if any(is_inexact(name) and name != wide(name) for name in call.promoted.values()):
         bounded.precision = "float32"
@@ -234,7 +234,7 @@ def _bounded(subject: Subject, call: Call, args: Args, allows_overflow: bool) ->
 
 
 def _tolerance(subject: Subject, call: Call, args: Args) -> Any:
-    """The declared tolerance for this call: None, ulp, or (ulp, floor)."""
+    """Returns the declared tolerance for this call: None, ulp, or (ulp, floor)."""
     tolerance = subject.option("tolerance")
     if isinstance(tolerance, Mapping):
         dtype = next(iter(call.promoted.values()), None)
@@ -246,7 +246,7 @@ def _tolerance(subject: Subject, call: Call, args: Args) -> Any:
 
 
 def _checked(tolerance: Any, is_per_element: bool) -> Any:
-    """A function may have no finite value for some elements. Its NaN then allows no error."""
+    """Raises Failed if a tolerance is nowhere finite. A NaN for one element allows no error."""
     parts = tolerance if isinstance(tolerance, tuple) else (tolerance,)
     for part in map(np.ravel, parts):
         is_real = part.dtype.kind in "iuf"
@@ -273,7 +273,7 @@ def _slack(subject: Subject, value: Array, meta: Meta, tolerance: Any, error: An
 
 
 def rounded(subject: Subject, args: Args) -> Args:
-    """The outputs in their own dtypes, as a gradient is given them."""
+    """Returns the outputs rounded to their own dtypes, as a gradient receives them."""
     call = subject.infer(args)
     values = true_values(subject, call, args)
     _check_shapes(dict(flatten(values)), dict(flatten(call.outputs)))
@@ -287,12 +287,12 @@ def rounded(subject: Subject, args: Args) -> Args:
 
 
 def sliced(expected: Expected, where: Any) -> Expected:
-    """The part of a flattened output."""
+    """Returns the elements of `expected` at the flat indices `where`."""
     shape = expected.value.shape
     slack = None if expected.slack is None else np.broadcast_to(expected.slack, shape).flat[where]
     return replace(expected, value=expected.value.flat[where], slack=slack)
 
 
 def widened(args: Args) -> Args:
-    """A wide copy of each array, even of one that is given twice."""
+    """Returns a separate wide copy of each array, even if one array is passed twice."""
     return map_arrays(lambda array: widen(array).copy(), args)

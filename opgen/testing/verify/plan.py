@@ -1,4 +1,4 @@
-"""Which checks an entry gets. Each new dtype or access pattern is a kernel to compile."""
+"""Chooses an entry's checks. Each new dtype or access pattern costs a compilation."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -25,21 +25,21 @@ KINDS = (
     *("large", "mixed dtypes", "Python number", "in place", "out", "overlap", "needs"),
     *("infer-meta", "gradient"),
 )
-# The factor on incoming gradients, in a check that they too may be large.
+# One check multiplies the incoming gradients by this factor, since they too may be large.
 _LARGE_INCOMING = 1000.0
 
 
 @dataclass(frozen=True)
 class Options:
-    # Empty for all that the op has on the back end.
+    # If this is empty, every dtype that the op has on the back end is tested.
     dtypes: tuple[str, ...] = ()
     effort: Effort = "normal"
     seed: int = 0
-    # The kinds of check to run. Empty for all.
+    # Only these kinds of check run. If this is empty, all of them do.
     checks: tuple[str, ...] = ()
     # An entry's checks stop at this many failures.
     most_failures: int = 3
-    # Whether to look for a smaller input that shows each failure.
+    # If this is true, each failure is reported with the smallest input found that shows it.
     shrinks: bool = True
 
 
@@ -47,10 +47,10 @@ class Options:
 class Check:
     kind: str
     recipe: Recipe
-    # Raises Failed, and may return a note for the report.
+    # This function raises Failed on a fault, and may return a note for the report.
     run: Callable[[Trial], str | None]
     detail: str = ""
-    # Whether it is a fault if the op refuses these arguments.
+    # If this is true, the op fails the check by refusing these arguments.
     is_required: bool = False
 
 
@@ -65,7 +65,7 @@ class Checklist(Recipes):
 
     @cached_property
     def dtypes(self) -> list[str]:
-        """The dtypes to try, with the one that gets every check first."""
+        """These are the dtypes to try. The first one gets every check."""
         ranked = sorted(self.recipes, key=lambda name: (name != "float32", name != "float64"))
         if self.options.effort != "quick" or self.options.dtypes or len(ranked) < 3:
             return ranked
@@ -135,7 +135,7 @@ class Checklist(Recipes):
             yield Check("shapes", replace(recipe, shape=other), calls.plain)
 
     def _large(self, recipe: Recipe) -> Iterator[Check]:
-        """Many rows get kernels of their own: for short rows, ragged ones and transposed ones."""
+        """Yields checks on many rows, which get special kernels if short, ragged or transposed."""
         for shape in (67, 150), (1301, 5), (40, 9, 50):
             large = replace(recipe, shape=shape)
             for other in [large, *self.variations(large), *self.broadcasts(large, shape)[:2]]:
@@ -163,9 +163,8 @@ class Checklist(Recipes):
                 yield Check("in place", other, calls.in_place)
         if op.forward:
             for output in op.outputs[: 1 if is_quick else None] if op.outputs[1:] else ():
-                yield Check(
-                    "needs", recipe, partial(calls.with_needs, name=output.name), output.name
-                )
+                run = partial(calls.with_needs, name=output.name)
+                yield Check("needs", recipe, run, output.name)
         elif not op.name.endswith("_") and "out" not in self.subject.bound.arg_names:
             yield Check("out", recipe, calls.into_out)
             for layout in () if is_quick else layouts[:1]:
@@ -174,7 +173,7 @@ class Checklist(Recipes):
                 yield Check("overlap", recipe, calls.overlapping)
 
     def _mixed(self, recipe: Recipe) -> Iterator[Check]:
-        """Tensors of different dtypes, and a Python number for one."""
+        """Yields checks with tensors of different dtypes, and with a Python number as a tensor."""
         groups = self.root.op.kernel.groups
         if self.options.effort == "quick" or callable(self.root.sample) or not groups:
             return
@@ -195,11 +194,10 @@ class Checklist(Recipes):
                 yield Check("Python number", number, partial(calls.with_number, name=shared[-1]))
 
     def _gradients(self) -> Iterator[Check]:
-        """These compile nothing: the other checks tie each kernel to its float64 result."""
+        """Yields float64 checks, which compile nothing. Other checks tie kernels to float64."""
         declared = [dtype for dtype in self.root.op.declared_dtypes if is_inexact(dtype)]
-        for kind in dict.fromkeys(
-            dtypes.kind(dtype) for dtype in self.recipes if is_inexact(dtype)
-        ):
+        kinds = dict.fromkeys(dtypes.kind(dtype) for dtype in self.recipes if is_inexact(dtype))
+        for kind in kinds:
             dtype = [dtype for dtype in declared if dtypes.kind(dtype) == kind][-1]
             usual = self.usual(dtype)
             shape = tuple(min(size, 24 if self.root.is_pointwise else 4) for size in usual.shape)
@@ -215,7 +213,7 @@ class Checklist(Recipes):
                 yield from self._far_gradients(usual)
 
     def _gradients_of_rows(self, usual: Recipe) -> Iterator[Check]:
-        """Rows that are odd or long, in each mode, since a mode may pick the axis."""
+        """Yields checks on odd and long rows. Attributes vary too, since they may pick the axis."""
         if self.root.is_pointwise:
             return
         odd, *long = self.row_shapes(usual.shape)

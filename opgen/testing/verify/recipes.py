@@ -1,4 +1,4 @@
-"""The calls that an entry takes, as recipes: its usual one in each dtype, and their variations."""
+"""Finds recipes for the calls that an entry accepts: a usual one per dtype, and its variations."""
 
 import itertools
 import zlib
@@ -19,7 +19,7 @@ from opgen.testing.verify.refusals import Crashed, Refused
 from opgen.testing.verify.subject import Subject, flatten
 from opgen.testing.verify.thresholds import constants, thresholds
 
-# The first that the op takes is used. No length is a multiple of a vector's.
+# The first shape that the op accepts is used. No length is a multiple of a vector's.
 _POINTWISE_SHAPES: list[Shape] = [(7, 149), (1043,), (1043, 1), (2, 3, 174)]
 _OTHER_SHAPES: list[Shape] = [(3, 5, 38), (9, 38), (6, 6), (38,), (38, 1), (2, 3, 4, 6)]
 _MOST_CHOICES = 64
@@ -31,12 +31,12 @@ class Recipes:
         self.subject, self.root, self.seed = subject, subject.root, seed
 
     def rng(self, *salt: Any) -> np.random.Generator:
-        """Seeded by what it is for, so that a check draws the same whatever else is run."""
+        """Returns a generator seeded by `salt`, so a check draws the same whatever else runs."""
         text = repr((self.root.name, *salt)).encode()
         return np.random.default_rng([self.seed, zlib.crc32(text)])
 
     def by_dtype(self, available: Iterable[str], wanted: Iterable[str] = ()) -> dict[str, Recipe]:
-        """For each wanted dtype of the forward op in which the entry's own dtype is available."""
+        """Returns the usual recipe of each wanted forward dtype that the entry is available for."""
         wanted, available = {*wanted} or dtypes.ALL, {*available}
         recipes = (self.usual(name) for name in self.root.op.declared_dtypes if name in wanted)
         return {recipe.dtype: recipe for recipe in recipes if self._own_dtype(recipe) in available}
@@ -49,7 +49,7 @@ class Recipes:
         return next(filter(self.is_taken, itertools.chain([first], recipes)), first)
 
     def resized(self, recipe: Recipe, shape: Shape) -> Recipe:
-        """The recipe with another shape, if the op takes that."""
+        """Returns the recipe with another shape, or unchanged if the op refuses that shape."""
         other = replace(recipe, shape=shape)
         return other if self.is_taken(other) else recipe
 
@@ -59,12 +59,12 @@ class Recipes:
         except Refused as refusal:
             return if_crashed and isinstance(refusal, Crashed)
         except (TypeError, ValueError):
-            # A lower gradient is at fault. Whoever uses the recipe meets this, and reports it.
+            # An earlier gradient is at fault. The check that uses this recipe will report it.
             pass
         return True
 
     def _own_dtype(self, recipe: Recipe) -> str:
-        """The gradient of `real` takes floats where its op takes complex numbers."""
+        """Returns the entry's own dtype. For example, `real_grad` takes floats, unlike `real`."""
         groups = self.subject.op.kernel.groups
         if self.subject.lower is None or not groups:
             return recipe.dtype
@@ -76,12 +76,12 @@ class Recipes:
         return dtypes.promote(*[name_of(array) for _, array in tensors] or [recipe.dtype])
 
     def variations(self, recipe: Recipe, more: int = 0) -> Iterator[Recipe]:
-        """Other attributes and optional tensors: each value once, and `more` combinations."""
+        """Yields each other attribute value or optional tensor once, and `more` combinations."""
         every = (replace(recipe, choice=c) for c in choices(self.root, self.rng("choices")))
         taken = (o for o in every if o != recipe and self.is_taken(o, if_crashed=True))
         yield from itertools.islice(taken, count_near(self.root) - 1 + more)
         if callable(self.root.sample):
-            # The function chooses, and a choice that it ignores gives it another seed.
+            # A `sample` function ignores `choice`, but each new choice gives it another seed.
             yield from (replace(recipe, choice={"draw": k}) for k in range(4 + more))
         if self.subject.lower:
             own = self.subject.bound
@@ -89,7 +89,7 @@ class Recipes:
             yield from (replace(recipe, without=frozenset([name])) for name in sorted(optional))
 
     def guesses(self, recipe: Recipe, more: int = 0) -> Iterator[Recipe]:
-        """Numbers far from their defaults: each value once, and in `more` combinations."""
+        """Yields each value that is far from an attribute's default, and `more` combinations."""
         far, rng = far_values(self.subject, recipe.choice), self.rng("guesses")
         for name, values in far.items():
             for value in values:
@@ -100,7 +100,7 @@ class Recipes:
             yield replace(mode, choice={**mode.choice, **picks}, guessed=tuple(far))
 
     def magnitudes(self, recipe: Recipe, has_extremes: bool = False) -> list[Recipe]:
-        """Inputs of many sizes. A pointwise op meets all in one call, and rows need several."""
+        """Returns recipes of many magnitudes. A pointwise op needs one, and rows need several."""
         if callable(self.root.sample):
             return []
         recipe = replace(recipe, values="extremes" if has_extremes else "magnitudes")
@@ -112,14 +112,17 @@ class Recipes:
         return [replace(recipe, reach=reach) for reach in reaches]
 
     def row_shapes(self, shape: Shape) -> list[Shape]:
-        """Shapes whose rows are odd, or longer than any constant, along the first or last axis."""
+        """Returns shapes whose first or last axis is odd, or is longer than any constant."""
         longest = max((c for c in constants(self.subject) if c < _LONGEST_ROW), default=0)
         long, rest = max(_LONG_ROW, int(longest) // 2 * 2 + 6), (2,) * len(shape[1:])
         odd = tuple(size | 1 for size in shape)
         return [odd, (*rest, long), (*rest, long + 1), (1030, *rest)]
 
     def broadcasts(self, recipe: Recipe, matrix: Shape = (5, 38)) -> list[Recipe]:
-        """One tensor as a row, a column or one element, two at once, and an empty result."""
+        """Returns recipes in which one tensor is a row, a column or a single element.
+
+        One more recipe broadcasts two tensors at once, and the last has an empty result.
+        """
         map_of = (self.root.invoked or self.root).map_of
         names = [
             arg.name

@@ -1,4 +1,4 @@
-"""Tells an op that declines a call from one that breaks on it."""
+"""Distinguishes an op that refuses a call from an op that crashes on it."""
 
 import contextlib
 import dis
@@ -15,7 +15,7 @@ class Crashed(Refused):
 
 
 def refusal_from(error: Exception) -> Refused:
-    """Sorts an error of infer-meta. Only a `raise` of one of the usual types is deliberate."""
+    """Returns Refused if infer-meta raised a usual error type on purpose, and Crashed if not."""
     # The runtime raises the error again with the op's name and arguments.
     cause = error.__cause__ if isinstance(error, TypeError | ValueError) else None
     original, last = cause or error, (cause or error).__traceback__
@@ -34,10 +34,10 @@ def refusal_from(error: Exception) -> Refused:
 
 @contextlib.contextmanager
 def refusals_of_take() -> Iterator[None]:
-    """Around a call of the op. `m.take` has limits that infer-meta does not know of.
+    """Turns a ValueError about `m.take`, whose limits infer-meta does not know, into Refused.
 
-    It cannot read a tensor that is broadcast along the row, and its derived gradient holds only at
-    some lengths. The runtime raises ValueError for both when it plans the call.
+    `m.take` cannot read a tensor that is broadcast along the row, and its derived gradient holds
+    only at some lengths. The runtime raises ValueError for both when it plans the call.
     """
     try:
         yield

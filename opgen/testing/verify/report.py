@@ -1,4 +1,4 @@
-"""What verifying an entry found."""
+"""The results of verifying an entry."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,7 +16,7 @@ class Failure:
     check: str
     dtype: str
     message: str
-    # The smallest arguments found that fail.
+    # These are the smallest failing arguments that were found.
     args: Args = field(default_factory=dict)
 
     def __str__(self) -> str:
@@ -38,14 +38,14 @@ def _show(value: Any) -> str:
 @dataclass
 class Report:
     name: str
-    # What the values were compared with: "reference", "self-checked" or "finite differences".
+    # This names the basis of comparison: "reference", "self-checked" or "finite differences".
     basis: str
-    # Empty if the back end has no kernel for the entry.
+    # This is empty if the back end has no kernel for the entry.
     dtypes: list[str] = field(default_factory=list)
-    # The number of checks that passed, by kind.
+    # This counts the checks that passed, by kind.
     passed: dict[str, int] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
-    # Results that are wrong, though the declaration gives nothing to hold them to.
+    # A warning is a wrong result of an entry that declares no reference to compare it with.
     warnings: list[Failure] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 

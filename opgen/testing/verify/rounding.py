@@ -1,7 +1,7 @@
-"""A formula evaluated in float64, with a bound on how far a right kernel may be from it.
+"""Evaluates a formula in float64, with a bound on how far a correct kernel may be from the result.
 
 Each node's bound is its own rounding, plus the most that it moves when an argument moves by its
-bound. So the bound grows where a formula cancels, takes in both sides of a jump that rounding could
+bound. So the bound grows where a formula cancels, covers both sides of a jump that rounding could
 cross, and is infinite once the kernel's narrower type overflows. Elsewhere it is a few ulp.
 """
 
@@ -23,15 +23,15 @@ _EXACT = {
     *(m.stop_gradient, m.take, m.max, m.min),
 }
 _ROUNDED_ONCE = {m.add, m.subtract, m.multiply, m.divide, m.halve, m.sqrt, m.abs, m.sign}
-# Their terms cancel near their zeros, so their error is not relative there.
+# The terms of these functions cancel near their zeros, so the error there is not relative.
 _CANCELLING = {m.lgamma, m.digamma, m.polygamma}
 _QUOTIENTS = {m.floor_divide, m.trunc_divide}
 
 
 class Bounded(Evaluation):
-    # The narrowest float type that the kernel computes in.
+    # This is the narrowest float type that the kernel computes in.
     precision = "float64"
-    # The type whose overflow and underflow on the way are allowed for.
+    # The bound allows for intermediate values that overflow or underflow this type.
     range = "float64"
 
     def run(self, results: Any) -> None:
@@ -44,7 +44,7 @@ class Bounded(Evaluation):
         return self._conversion_error(arg)
 
     def error_of_terms(self, terms: Any, errors: Any) -> Array:
-        """What each term adds to the error of a sum."""
+        """Returns what each term adds to the error of a sum."""
         return errors + 8 * self._eps * _size(terms) * (np.asarray(terms).dtype.kind in "fc")
 
     def _row_sum(self, terms: Any) -> Array:
@@ -69,7 +69,7 @@ class Bounded(Evaluation):
         return value if is_number(value) else widen(value)
 
     def _conversion_error(self, number: Any) -> Any:
-        """A kernel rounds literals and attributes to the type that it computes in."""
+        """Returns the error of rounding a literal or an attribute to the kernel's float type."""
         if type(number) is not float:
             return 0.0
         return distance(float(convert(number, self.precision)), number)
@@ -111,12 +111,12 @@ class Bounded(Evaluation):
         if node.op is m.remainder and kind == "c":
             error = error + self._jump(node, args) + ulps * self._eps * _size(args[0])
             size = np.abs(np.divide(*args))
-        # C leaves the parts of a complex infinity open, and what follows from them.
+        # C does not specify the parts of a complex infinity, so any result from one is allowed.
         is_lost = (size > float(info.max)) | (kind == "c" and ~np.isfinite(value))
         return np.where(is_lost, np.inf, np.where(np.isfinite(value), error, 0))
 
     def _jump(self, node: Node, args: tuple[Any, ...]) -> Any:
-        """How a primitive that rounds a quotient, then makes it whole, moves with that rounding."""
+        """Returns how far a result jumps if rounding moves its quotient past a whole number."""
         value = self._plain(node, args)
         nearby = _neighbours(args[0], 4 * self._eps * _size(args[0]))
         return np.max([distance(self._plain(node, (x, args[1])), value) for x in nearby], axis=0)
@@ -127,7 +127,7 @@ def _real(args: tuple[Any, ...]) -> bool:
 
 
 def _size(value: Any) -> Array:
-    """The magnitude of finite values, and 0 for the others, which no rounding changes."""
+    """Returns the magnitude of finite values, and 0 for the others, which no rounding changes."""
     return np.nan_to_num(np.abs(1.0 * np.asarray(value)), nan=0, posinf=0)
 
 
@@ -146,7 +146,7 @@ def _neighbours(value: Any, error: Any) -> Iterator[Any]:
 
 
 def distance(first: Any, second: Any) -> Array:
-    """|first - second|, which is 0 between two NaNs and infinite between a NaN and a number."""
+    """Returns |first - second|. It is 0 for two NaNs, and infinite for a NaN and a number."""
     first, second = np.asarray(first), np.asarray(second)
     is_same = (first == second) | (np.isnan(first) & np.isnan(second))
     gap = np.abs(1.0 * first - 1.0 * second)
@@ -154,7 +154,7 @@ def distance(first: Any, second: Any) -> Array:
 
 
 def fits(values: Any, dtype: str) -> Array:
-    """Where converting to an integer dtype is defined: not for NaN, or a float out of range."""
+    """Returns where conversion to an integer dtype is defined, which is for values in its range."""
     values = np.real(values)
     if dtype == "bool" or np.asarray(values).dtype.kind != "f":
         return np.array(True)

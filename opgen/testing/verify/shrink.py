@@ -22,7 +22,7 @@ Finding = tuple[Trial, BaseException]
 def shrink(
     check: Check, trial: Trial, error: BaseException, draw: Callable[[Recipe], Trial | None]
 ) -> Finding:
-    """Tries the one element that is wrong, and then fresh draws with one axis after another cut."""
+    """Returns the smallest failure found. It tries the wrong element, then shortens each axis."""
 
     def first_failure(trials: Iterator[Trial | None]) -> Finding | None:
         for smaller in filter(None, trials):
@@ -50,7 +50,7 @@ def shrink(
 
 
 def _cut(recipe: Recipe, axis: int, most: int) -> Recipe:
-    """`axis` counts from the end, as broadcasting does."""
+    """Returns the recipe with an axis shortened. `axis` counts from the end, as in broadcasting."""
 
     def cut(shape: Shape) -> Shape:
         return tuple(min(n, most) if k == axis else n for k, n in enumerate(shape, -len(shape)))

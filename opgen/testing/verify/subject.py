@@ -22,12 +22,12 @@ from opgen.runtime.call.package import python_name
 from opgen.runtime.call.resolve import Call, infer
 from opgen.schema import Name
 
-# The arguments of a call by name, in order. Tensors are NumPy arrays, lists of them or None.
+# These are a call's arguments by name, in order. A tensor is a NumPy array, a list or None.
 Args = dict[str, Any]
 
 
 class Failed(Exception):
-    """A check found a fault. `index` is where, in the output that the message names."""
+    """A check found a fault. `index` is its position in the output that the message names."""
 
     def __init__(self, message: str, index: tuple[int, ...] | None = None) -> None:
         super().__init__(message)
@@ -35,14 +35,14 @@ class Failed(Exception):
 
 
 class Doubtful(Failed):
-    """A check found a result that is wrong by no standard which the declaration sets."""
+    """A check found a wrong result, but the entry declares no reference. It becomes a warning."""
 
 
 @dataclass(frozen=True, eq=False)
 class Subject:
     bound: Bound
     package: ModuleType
-    # All the entries of the project, by name.
+    # This holds all the entries of the project, by name.
     entries: Mapping[str, Bound]
 
     @property
@@ -55,7 +55,7 @@ class Subject:
 
     @cached_property
     def lower(self) -> "Subject | None":
-        """The op that this one is the gradient of."""
+        """This is the entry that this one differentiates: a forward op or an earlier gradient."""
         forward = self.bound.forward
         return Subject(forward, self.package, self.entries) if forward else None
 
@@ -71,7 +71,7 @@ class Subject:
 
     @property
     def callees(self) -> tuple[str, ...]:
-        """The entries that this one invokes, or that its composite names."""
+        """These are the entries that this one invokes, or that its composite calls."""
         kernel = self.op.kernel
         if isinstance(kernel, spec.Composite):
             return kernel.calls
@@ -82,16 +82,16 @@ class Subject:
         return self.bound.formula is not None and self.bound.found is None
 
     def map_of(self, tensor: str, role: Role = "input") -> IndexMap:
-        """Returns a tensor's index map. Only a formula has any but `ELEMENT`."""
+        """Returns a tensor's index map, which is `ELEMENT` unless the entry has a formula."""
         kernel = self.op.kernel
         return kernel.operand(role, tensor).map if isinstance(kernel, spec.Formula) else ELEMENT
 
     def own_name(self, name: str) -> str | None:
-        """What this entry calls an argument of the forward op."""
+        """Returns this entry's name for an argument of the forward op."""
         return self.bound.renamed.get(self.lower.own_name(name) or "") if self.lower else name
 
     def option(self, name: str) -> Any:
-        """`reference`, `sample` or `tolerance`, as declared."""
+        """Returns the declaration's `reference`, `sample` or `tolerance`."""
         declaration = self.bound.found.declaration if self.bound.found else None
         return getattr(declaration, name) if isinstance(declaration, KernelDeclaration) else None
 
@@ -112,7 +112,7 @@ class Subject:
 
     @cached_property
     def aliases(self) -> Mapping[str, str]:
-        """The entry's name for each parameter of the kernel function."""
+        """This maps each parameter of the kernel function to the entry's name for it."""
         if self.bound.found is None:
             return {}
         declaration, location = self.bound.found.declaration, self.bound.entry.location
@@ -123,7 +123,7 @@ class Subject:
 
     @cached_property
     def sample(self) -> Any:
-        """`sample=` in the entry's names: a dict, or one function for all the arguments."""
+        """This is `sample=`: a dict keyed by the entry's names, or a function for all arguments."""
         if self.invoked and isinstance(self.invoked.sample, Mapping):
             passed = self.op.kernel.params or self.bound.arg_names
             names = dict(zip(self.invoked.bound.arg_names, passed, strict=True))
@@ -145,7 +145,7 @@ class Subject:
         return infer(self.op, tuple(args.values()))
 
     def traced(self, call: Call) -> Traced:
-        """The graph that the formula has for this call's static values."""
+        """Returns the formula's traced case for this call's optional tensors and attributes."""
         formula = self.bound.formula
         assert formula is not None
         values = (call.args[name] for name in formula.selectors)
@@ -155,7 +155,7 @@ class Subject:
 
 
 def flatten(named: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Each item that is present, with those of a list under names like `xs[0]`."""
+    """Yields each name and value that is not None. A list's items get names like `xs[0]`."""
     for name, value in named.items():
         if isinstance(value, list):
             yield from ((f"{name}[{position}]", item) for position, item in enumerate(value))

@@ -1,4 +1,4 @@
-"""The numbers at which an op may change its behaviour: its constants and its attributes."""
+"""Finds the numbers at which an op may change its behaviour: its constants and its attributes."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -12,18 +12,18 @@ from opgen.language.operands import SCALAR, Operand
 from opgen.runtime import spec
 from opgen.testing.verify.subject import Args, Subject
 
-# A smaller constant in a gradient is taken for a guard against division by zero.
+# A constant below this in a gradient is assumed to guard against division by zero.
 _SMALLEST_IN_GRADIENT = 1e-4
 
 
 def thresholds(subject: Subject, args: Args) -> list[float]:
-    """Returns the sizes of the attributes in `args`, and of the constants of every order."""
+    """Returns the magnitudes of the attributes in `args`, and of the entry's `constants`."""
     return _sizes([*constants(subject), *args.values()])
 
 
 @lru_cache(maxsize=8)
 def constants(subject: Subject) -> list[float]:
-    """Returns the sizes of the constants in an entry's code, and in that of the orders below."""
+    """Returns the magnitudes of the constants in an entry and in the entries it differentiates."""
     own = _sizes(_numbers_in(subject, set()))
     if subject.lower is None:
         return own
@@ -31,7 +31,7 @@ def constants(subject: Subject) -> list[float]:
 
 
 def constants_beside(subject: Subject, attribute: str) -> list[float]:
-    """Returns the sizes of the constants that share an operation with a forward attribute."""
+    """Returns the magnitudes of the constants that share an operation with a forward attribute."""
     own = subject.own_name(attribute)
     read = Operand.input(own or "", SCALAR)
     meetings = (n for n in _nodes(subject) if any(arg.operand == read for arg in n.inputs))

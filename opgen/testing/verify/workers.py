@@ -1,4 +1,4 @@
-"""Verifies entries in other processes, and survives the death of one."""
+"""Verifies entries in worker processes, and carries on if one of them dies."""
 
 import multiprocessing
 from collections.abc import Iterable, Iterator
@@ -21,7 +21,7 @@ _DIED = (
 def verify_in_workers(
     settings: Settings, names: Iterable[str], backend: str, options: Options, jobs: int
 ) -> Iterator[Report]:
-    """Yields the reports in order. Each process has a pool to itself, so a death has one cause."""
+    """Yields the reports in order. Each worker has its own pool, so a crash fails one entry."""
     idle: SimpleQueue[ProcessPoolExecutor] = SimpleQueue()
     for _ in range(jobs):
         idle.put(_worker())
