@@ -424,7 +424,7 @@ __all__ = [
 
 
 def abs(x: Tensor, *, out: Array | None = None) -> Array:
-    """The size of x, which is real for a complex x.
+    """Computes the absolute value of x, which is real for a complex x.
 
     Returns out.
 
@@ -435,7 +435,7 @@ def abs(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def abs_(x: Tensor) -> Array:
-    """The size of x, which is real for a complex x.
+    """Computes the absolute value of x, which is real for a complex x.
 
     Returns out. Writes out to x, in place.
 
@@ -446,7 +446,7 @@ def abs_(x: Tensor) -> Array:
 
 
 def acos(x: Tensor, *, out: Array | None = None) -> Array:
-    """The inverse cosine of x, in radians.
+    """Computes the inverse cosine of x, in radians.
 
     Returns out.
 
@@ -456,7 +456,7 @@ def acos(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def acos_(x: Tensor) -> Array:
-    """The inverse cosine of x, in radians.
+    """Computes the inverse cosine of x, in radians.
 
     Returns out. Writes out to x, in place.
 
@@ -466,7 +466,7 @@ def acos_(x: Tensor) -> Array:
 
 
 def acosh(x: Tensor, *, out: Array | None = None) -> Array:
-    """The inverse hyperbolic cosine of x.
+    """Computes the inverse hyperbolic cosine of x.
 
     Returns out.
 
@@ -476,7 +476,7 @@ def acosh(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def acosh_(x: Tensor) -> Array:
-    """The inverse hyperbolic cosine of x.
+    """Computes the inverse hyperbolic cosine of x.
 
     Returns out. Writes out to x, in place.
 
@@ -494,7 +494,7 @@ def adagrad_(
     epsilon: float = 1e-06,
     multi_precision: bool = False,
 ) -> tuple[Array, Array, Array]:
-    """A step of Adagrad, which divides by the root of the sum of all squared gradients.
+    """Takes a step of Adagrad, which divides by the root of the sum of all squared gradients.
 
     Returns param_out, moment_out, master_param_out. Writes param_out to param, moment_out to
     moment, master_param_out to master_param, in place.
@@ -528,7 +528,7 @@ def adam_(
     use_global_beta_pow: bool = False,
     amsgrad: bool = False,
 ) -> tuple[Array, ...]:
-    """A step of Adam or AMSGrad, which also advances the two powers of beta.
+    """Takes a step of Adam or AMSGrad, and advances beta1_pow and beta2_pow.
 
     Returns param_out, moment1_out, moment2_out, moment2_max_out, beta1_pow_out, beta2_pow_out,
     master_param_out. Writes param_out to param, moment1_out to moment1, moment2_out to moment2,
@@ -583,7 +583,7 @@ def adamax_(
     epsilon: float = 1e-08,
     multi_precision: bool = False,
 ) -> tuple[Array, ...]:
-    """A step of Adamax, which divides by a decaying maximum. The caller advances beta1_pow.
+    """Takes an Adamax step, which divides by a decaying maximum. The caller advances beta1_pow.
 
     Returns param_out, moment_out, inf_norm_out, master_param_out. Writes param_out to param,
     moment_out to moment, inf_norm_out to inf_norm, master_param_out to master_param, in place.
@@ -634,7 +634,7 @@ def adamw_(
     use_global_beta_pow: bool = False,
     amsgrad: bool = False,
 ) -> tuple[Array, ...]:
-    """A step of Adam, after the parameter has shrunk by the learning rate times coeff.
+    """Scales the parameter by 1 - learning rate * coeff if with_decay, then takes an Adam step.
 
     Returns param_out, moment1_out, moment2_out, moment2_max_out, beta1_pow_out, beta2_pow_out,
     master_param_out. Writes param_out to param, moment1_out to moment1, moment2_out to moment2,
@@ -702,7 +702,7 @@ def add_(x: Tensor, y: Tensor) -> Array:
 
 
 def add_n(inputs: Sequence[Tensor], *, out: Array | None = None) -> Array:
-    """The sum of a list of tensors of one shape.
+    """Computes the sum of a list of tensors of one shape.
 
     Returns out.
 
@@ -718,7 +718,7 @@ def all(
     *,
     out: Array | None = None,
 ) -> Array:
-    """Whether no element is zero over these axes.
+    """Tests whether every element is nonzero over these axes.
 
     Returns out.
 
@@ -734,7 +734,7 @@ def amax(
     *,
     out: Array | None = None,
 ) -> Array:
-    """The largest value over these axes, or NaN if there is one.
+    """Finds the largest value over these axes, or NaN if any value is NaN.
 
     Returns out.
 
@@ -750,7 +750,7 @@ def amin(
     *,
     out: Array | None = None,
 ) -> Array:
-    """The smallest value over these axes, or NaN if there is one.
+    """Finds the smallest value over these axes, or NaN if any value is NaN.
 
     Returns out.
 
@@ -760,7 +760,7 @@ def amin(
 
 
 def angle(x: Tensor, *, out: Array | None = None) -> Array:
-    """The argument of x, from -pi to pi.
+    """Computes the argument of x, from -pi to pi.
 
     Returns out.
 
@@ -776,7 +776,7 @@ def any(
     *,
     out: Array | None = None,
 ) -> Array:
-    """Whether some element is not zero over these axes.
+    """Tests whether any element is nonzero over these axes.
 
     Returns out.
 
@@ -794,7 +794,7 @@ def argmax(
     *,
     out: Array | None = None,
 ) -> Array:
-    """The position of the first largest value along an axis, or of the first NaN.
+    """Finds the position of the first largest value along an axis, or of the first NaN.
 
     Returns out.
 
@@ -812,7 +812,7 @@ def argmin(
     *,
     out: Array | None = None,
 ) -> Array:
-    """The position of the first smallest value along an axis, or of the first NaN.
+    """Finds the position of the first smallest value along an axis, or of the first NaN.
 
     Returns out.
 
@@ -822,7 +822,7 @@ def argmin(
 
 
 def asin(x: Tensor, *, out: Array | None = None) -> Array:
-    """The inverse sine of x, in radians.
+    """Computes the inverse sine of x, in radians.
 
     Returns out.
 
@@ -832,7 +832,7 @@ def asin(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def asin_(x: Tensor) -> Array:
-    """The inverse sine of x, in radians.
+    """Computes the inverse sine of x, in radians.
 
     Returns out. Writes out to x, in place.
 
@@ -842,7 +842,7 @@ def asin_(x: Tensor) -> Array:
 
 
 def asinh(x: Tensor, *, out: Array | None = None) -> Array:
-    """The inverse hyperbolic sine of x.
+    """Computes the inverse hyperbolic sine of x.
 
     Returns out.
 
@@ -852,7 +852,7 @@ def asinh(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def asinh_(x: Tensor) -> Array:
-    """The inverse hyperbolic sine of x.
+    """Computes the inverse hyperbolic sine of x.
 
     Returns out. Writes out to x, in place.
 
@@ -862,7 +862,7 @@ def asinh_(x: Tensor) -> Array:
 
 
 def atan(x: Tensor, *, out: Array | None = None) -> Array:
-    """The inverse tangent of x, in radians.
+    """Computes the inverse tangent of x, in radians.
 
     Returns out.
 
@@ -872,7 +872,7 @@ def atan(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def atan_(x: Tensor) -> Array:
-    """The inverse tangent of x, in radians.
+    """Computes the inverse tangent of x, in radians.
 
     Returns out. Writes out to x, in place.
 
@@ -882,7 +882,7 @@ def atan_(x: Tensor) -> Array:
 
 
 def atan2(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
-    """The angle whose tangent is x / y, from -pi to pi.
+    """Computes the angle whose tangent is x / y, from -pi to pi.
 
     Returns out.
 
@@ -892,7 +892,7 @@ def atan2(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
 
 
 def atanh(x: Tensor, *, out: Array | None = None) -> Array:
-    """The inverse hyperbolic tangent of x.
+    """Computes the inverse hyperbolic tangent of x.
 
     Returns out.
 
@@ -902,7 +902,7 @@ def atanh(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def atanh_(x: Tensor) -> Array:
-    """The inverse hyperbolic tangent of x.
+    """Computes the inverse hyperbolic tangent of x.
 
     Returns out. Writes out to x, in place.
 
@@ -912,7 +912,7 @@ def atanh_(x: Tensor) -> Array:
 
 
 def bce_loss(input: Tensor, label: Tensor, *, out: Array | None = None) -> Array:
-    """The cross-entropy of a probability and a label. Each logarithm is at least -100.
+    """Computes the cross-entropy of a probability and a label. Each logarithm is at least -100.
 
     Returns out.
 
@@ -922,7 +922,7 @@ def bce_loss(input: Tensor, label: Tensor, *, out: Array | None = None) -> Array
 
 
 def bce_loss_(input: Tensor, label: Tensor) -> Array:
-    """The cross-entropy of a probability and a label. Each logarithm is at least -100.
+    """Computes the cross-entropy of a probability and a label. Each logarithm is at least -100.
 
     Returns out. Writes out to input, in place.
 
@@ -932,7 +932,7 @@ def bce_loss_(input: Tensor, label: Tensor) -> Array:
 
 
 def bitwise_and(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
-    """The bits that are set in both x and y.
+    """Computes the bits that are set in both x and y.
 
     Returns out.
 
@@ -942,7 +942,7 @@ def bitwise_and(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
 
 
 def bitwise_and_(x: Tensor, y: Tensor) -> Array:
-    """The bits that are set in both x and y.
+    """Computes the bits that are set in both x and y.
 
     Returns out. Writes out to x, in place.
 
@@ -958,7 +958,7 @@ def bitwise_left_shift(
     *,
     out: Array | None = None,
 ) -> Array:
-    """x moved y bits up, the same for either kind of shift. A negative y shifts every bit out.
+    """Shifts x left by y bits, whatever is_arithmetic is. A negative y shifts every bit out.
 
     Returns out.
 
@@ -968,7 +968,7 @@ def bitwise_left_shift(
 
 
 def bitwise_left_shift_(x: Tensor, y: Tensor, is_arithmetic: bool = True) -> Array:
-    """x moved y bits up, the same for either kind of shift. A negative y shifts every bit out.
+    """Shifts x left by y bits, whatever is_arithmetic is. A negative y shifts every bit out.
 
     Returns out. Writes out to x, in place.
 
@@ -978,7 +978,7 @@ def bitwise_left_shift_(x: Tensor, y: Tensor, is_arithmetic: bool = True) -> Arr
 
 
 def bitwise_not(x: Tensor, *, out: Array | None = None) -> Array:
-    """x with every bit flipped.
+    """Flips every bit of x.
 
     Returns out.
 
@@ -988,7 +988,7 @@ def bitwise_not(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def bitwise_not_(x: Tensor) -> Array:
-    """x with every bit flipped.
+    """Flips every bit of x.
 
     Returns out. Writes out to x, in place.
 
@@ -998,7 +998,7 @@ def bitwise_not_(x: Tensor) -> Array:
 
 
 def bitwise_or(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
-    """The bits that are set in x or in y.
+    """Computes the bits that are set in x or in y.
 
     Returns out.
 
@@ -1008,7 +1008,7 @@ def bitwise_or(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
 
 
 def bitwise_or_(x: Tensor, y: Tensor) -> Array:
-    """The bits that are set in x or in y.
+    """Computes the bits that are set in x or in y.
 
     Returns out. Writes out to x, in place.
 
@@ -1024,7 +1024,7 @@ def bitwise_right_shift(
     *,
     out: Array | None = None,
 ) -> Array:
-    """x moved y bits down, filled with its sign if is_arithmetic, and with zeros if not.
+    """Shifts x right by y bits, filling with the sign bit if is_arithmetic, or else with zeros.
 
     Returns out.
 
@@ -1034,7 +1034,7 @@ def bitwise_right_shift(
 
 
 def bitwise_right_shift_(x: Tensor, y: Tensor, is_arithmetic: bool = True) -> Array:
-    """x moved y bits down, filled with its sign if is_arithmetic, and with zeros if not.
+    """Shifts x right by y bits, filling with the sign bit if is_arithmetic, or else with zeros.
 
     Returns out. Writes out to x, in place.
 
@@ -1044,7 +1044,7 @@ def bitwise_right_shift_(x: Tensor, y: Tensor, is_arithmetic: bool = True) -> Ar
 
 
 def bitwise_xor(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
-    """The bits that are set in just one of x and y.
+    """Computes the bits that are set in exactly one of x and y.
 
     Returns out.
 
@@ -1054,7 +1054,7 @@ def bitwise_xor(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
 
 
 def bitwise_xor_(x: Tensor, y: Tensor) -> Array:
-    """The bits that are set in just one of x and y.
+    """Computes the bits that are set in exactly one of x and y.
 
     Returns out. Writes out to x, in place.
 
@@ -1064,7 +1064,7 @@ def bitwise_xor_(x: Tensor, y: Tensor) -> Array:
 
 
 def cast(x: Tensor, dtype: DType, *, out: Array | None = None) -> Array:
-    """x in another dtype. A float is cut toward zero to give an integer.
+    """Converts x to another dtype. A float is truncated toward zero to give an integer.
 
     Returns out.
 
@@ -1075,7 +1075,7 @@ def cast(x: Tensor, dtype: DType, *, out: Array | None = None) -> Array:
 
 
 def cast_(x: Tensor, dtype: DType) -> Array:
-    """x in another dtype. A float is cut toward zero to give an integer.
+    """Converts x to another dtype. A float is truncated toward zero to give an integer.
 
     Returns out. Writes out to x, in place.
 
@@ -1086,7 +1086,7 @@ def cast_(x: Tensor, dtype: DType) -> Array:
 
 
 def ceil(x: Tensor, *, out: Array | None = None) -> Array:
-    """x rounded up.
+    """Rounds x up.
 
     Returns out.
 
@@ -1096,7 +1096,7 @@ def ceil(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def ceil_(x: Tensor) -> Array:
-    """x rounded up.
+    """Rounds x up.
 
     Returns out. Writes out to x, in place.
 
@@ -1106,7 +1106,7 @@ def ceil_(x: Tensor) -> Array:
 
 
 def celu(x: Tensor, alpha: float = 1.0, *, out: Array | None = None) -> Array:
-    """x where it is positive, and alpha * (exp(x / alpha) - 1) elsewhere.
+    """Gives x where x is positive, and alpha * (exp(x / alpha) - 1) elsewhere.
 
     Returns out.
 
@@ -1116,7 +1116,7 @@ def celu(x: Tensor, alpha: float = 1.0, *, out: Array | None = None) -> Array:
 
 
 def clip(x: Tensor, min: float, max: float, *, out: Array | None = None) -> Array:
-    """x held between min and max. If they cross, max.
+    """Limits x to the range from min to max. If min is above max, the result is max.
 
     Returns out.
 
@@ -1126,7 +1126,7 @@ def clip(x: Tensor, min: float, max: float, *, out: Array | None = None) -> Arra
 
 
 def clip_(x: Tensor, min: float, max: float) -> Array:
-    """x held between min and max. If they cross, max.
+    """Limits x to the range from min to max. If min is above max, the result is max.
 
     Returns out. Writes out to x, in place.
 
@@ -1136,7 +1136,7 @@ def clip_(x: Tensor, min: float, max: float) -> Array:
 
 
 def complex(real: Tensor, imag: Tensor, *, out: Array | None = None) -> Array:
-    """The complex number with these parts. 16-bit floats give complex64.
+    """Builds a complex number from its parts. 16-bit floats give complex64.
 
     Returns out.
 
@@ -1146,7 +1146,7 @@ def complex(real: Tensor, imag: Tensor, *, out: Array | None = None) -> Array:
 
 
 def conj(x: Tensor, *, out: Array | None = None) -> Array:
-    """The complex conjugate of x.
+    """Computes the complex conjugate of x.
 
     Returns out.
 
@@ -1156,7 +1156,7 @@ def conj(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def copysign(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
-    """The size of x with the sign of y.
+    """Gives the magnitude of x with the sign of y.
 
     Returns out.
 
@@ -1166,7 +1166,7 @@ def copysign(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
 
 
 def copysign_(x: Tensor, y: Tensor) -> Array:
-    """The size of x with the sign of y.
+    """Gives the magnitude of x with the sign of y.
 
     Returns out. Writes out to x, in place.
 
@@ -1176,7 +1176,7 @@ def copysign_(x: Tensor, y: Tensor) -> Array:
 
 
 def cos(x: Tensor, *, out: Array | None = None) -> Array:
-    """The cosine of x radians.
+    """Computes the cosine of x radians.
 
     Returns out.
 
@@ -1186,7 +1186,7 @@ def cos(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def cos_(x: Tensor) -> Array:
-    """The cosine of x radians.
+    """Computes the cosine of x radians.
 
     Returns out. Writes out to x, in place.
 
@@ -1196,7 +1196,7 @@ def cos_(x: Tensor) -> Array:
 
 
 def cosh(x: Tensor, *, out: Array | None = None) -> Array:
-    """The hyperbolic cosine of x.
+    """Computes the hyperbolic cosine of x.
 
     Returns out.
 
@@ -1206,7 +1206,7 @@ def cosh(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def cosh_(x: Tensor) -> Array:
-    """The hyperbolic cosine of x.
+    """Computes the hyperbolic cosine of x.
 
     Returns out. Writes out to x, in place.
 
@@ -1226,7 +1226,7 @@ def cross_entropy_with_softmax(
     *,
     out: tuple[Array, ...] | None = None,
 ) -> tuple[Array, Array]:
-    """The softmax along an axis, and its cross-entropy with a class or with a weight per class.
+    """Computes the softmax along an axis, and its cross-entropy with hard or soft labels.
 
     Returns softmax, loss.
 
@@ -1249,7 +1249,7 @@ def cross_entropy_with_softmax_(
     ignore_index: int = -100,
     axis: int = -1,
 ) -> tuple[Array, Array]:
-    """The softmax along an axis, and its cross-entropy with a class or with a weight per class.
+    """Computes the softmax along an axis, and its cross-entropy with hard or soft labels.
 
     Returns softmax, loss. Writes softmax to input, in place.
 
@@ -1263,7 +1263,7 @@ def cross_entropy_with_softmax_(
 
 
 def digamma(x: Tensor, *, out: Array | None = None) -> Array:
-    """The derivative of lgamma.
+    """Computes the derivative of lgamma.
 
     Returns out.
 
@@ -1273,7 +1273,7 @@ def digamma(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def digamma_(x: Tensor) -> Array:
-    """The derivative of lgamma.
+    """Computes the derivative of lgamma.
 
     Returns out. Writes out to x, in place.
 
@@ -1305,7 +1305,7 @@ def divide_(x: Tensor, y: Tensor) -> Array:
 
 
 def elementwise_pow(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
-    """x to the power y. An integer to a negative power gives 0, unless it is 1 or -1.
+    """Raises x to the power y. An integer to a negative power gives 0, unless it is 1 or -1.
 
     Returns out.
 
@@ -1315,7 +1315,7 @@ def elementwise_pow(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
 
 
 def elu(x: Tensor, alpha: float = 1.0, *, out: Array | None = None) -> Array:
-    """x where it is positive, and alpha * (exp(x) - 1) elsewhere.
+    """Gives x where x is positive, and alpha * (exp(x) - 1) elsewhere.
 
     Returns out.
 
@@ -1325,7 +1325,7 @@ def elu(x: Tensor, alpha: float = 1.0, *, out: Array | None = None) -> Array:
 
 
 def elu_(x: Tensor, alpha: float = 1.0) -> Array:
-    """x where it is positive, and alpha * (exp(x) - 1) elsewhere.
+    """Gives x where x is positive, and alpha * (exp(x) - 1) elsewhere.
 
     Returns out. Writes out to x, in place.
 
@@ -1357,7 +1357,7 @@ def equal_(x: Tensor, y: Tensor) -> Array:
 
 
 def erf(x: Tensor, *, out: Array | None = None) -> Array:
-    """The error function.
+    """Computes the error function.
 
     Returns out.
 
@@ -1367,7 +1367,7 @@ def erf(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def erf_(x: Tensor) -> Array:
-    """The error function.
+    """Computes the error function.
 
     Returns out. Writes out to x, in place.
 
@@ -1377,7 +1377,7 @@ def erf_(x: Tensor) -> Array:
 
 
 def erfinv(x: Tensor, *, out: Array | None = None) -> Array:
-    """The inverse of the error function.
+    """Computes the inverse of the error function.
 
     Returns out.
 
@@ -1387,7 +1387,7 @@ def erfinv(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def erfinv_(x: Tensor) -> Array:
-    """The inverse of the error function.
+    """Computes the inverse of the error function.
 
     Returns out. Writes out to x, in place.
 
@@ -1397,7 +1397,7 @@ def erfinv_(x: Tensor) -> Array:
 
 
 def exp(x: Tensor, *, out: Array | None = None) -> Array:
-    """e to the power x.
+    """Raises e to the power x.
 
     Returns out.
 
@@ -1407,7 +1407,7 @@ def exp(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def exp_(x: Tensor) -> Array:
-    """e to the power x.
+    """Raises e to the power x.
 
     Returns out. Writes out to x, in place.
 
@@ -1437,7 +1437,7 @@ def expm1_(x: Tensor) -> Array:
 
 
 def floor(x: Tensor, *, out: Array | None = None) -> Array:
-    """x rounded down.
+    """Rounds x down.
 
     Returns out.
 
@@ -1447,7 +1447,7 @@ def floor(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def floor_(x: Tensor) -> Array:
-    """x rounded down.
+    """Rounds x down.
 
     Returns out. Writes out to x, in place.
 
@@ -1477,7 +1477,7 @@ def floor_divide_(x: Tensor, y: Tensor) -> Array:
 
 
 def fmax(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
-    """The larger of x and y, ignoring a NaN.
+    """Computes the larger of x and y, ignoring a NaN.
 
     Returns out.
 
@@ -1487,7 +1487,7 @@ def fmax(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
 
 
 def fmin(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
-    """The smaller of x and y, ignoring a NaN.
+    """Computes the smaller of x and y, ignoring a NaN.
 
     Returns out.
 
@@ -1504,7 +1504,7 @@ def frobenius_norm(
     *,
     out: Array | None = None,
 ) -> Array:
-    """The square root of the sum of abs(x) squared, over these axes.
+    """Computes the square root of the sum of abs(x) squared, over these axes.
 
     Returns out.
 
@@ -1514,7 +1514,7 @@ def frobenius_norm(
 
 
 def gammaln(x: Tensor, *, out: Array | None = None) -> Array:
-    """The logarithm of the size of the gamma function.
+    """Computes the logarithm of the absolute value of the gamma function.
 
     Returns out.
 
@@ -1524,7 +1524,7 @@ def gammaln(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def gammaln_(x: Tensor) -> Array:
-    """The logarithm of the size of the gamma function.
+    """Computes the logarithm of the absolute value of the gamma function.
 
     Returns out. Writes out to x, in place.
 
@@ -1534,7 +1534,7 @@ def gammaln_(x: Tensor) -> Array:
 
 
 def gelu(x: Tensor, approximate: bool = False, *, out: Array | None = None) -> Array:
-    """x times the normal distribution function of x, or the usual tanh approximation of that.
+    """Multiplies x by the normal distribution function of x, or by its usual tanh approximation.
 
     Returns out.
 
@@ -1599,7 +1599,7 @@ def greater_than_(x: Tensor, y: Tensor) -> Array:
 
 
 def hardshrink(x: Tensor, threshold: float = 0.5, *, out: Array | None = None) -> Array:
-    """0 where abs(x) is below the threshold, and x elsewhere.
+    """Gives 0 where abs(x) is below the threshold, and x elsewhere.
 
     Returns out.
 
@@ -1615,7 +1615,7 @@ def hardsigmoid(
     *,
     out: Array | None = None,
 ) -> Array:
-    """slope * x + offset, held between 0 and 1.
+    """slope * x + offset, clipped to between 0 and 1.
 
     Returns out.
 
@@ -1625,7 +1625,7 @@ def hardsigmoid(
 
 
 def hardswish(x: Tensor, *, out: Array | None = None) -> Array:
-    """x * relu6(x + 3) / 6. The real part of a complex x picks the piece.
+    """x * relu6(x + 3) / 6. For a complex x, the real part decides which piece applies.
 
     Returns out.
 
@@ -1641,7 +1641,7 @@ def hardtanh(
     *,
     out: Array | None = None,
 ) -> Array:
-    """x held between t_min and t_max. Unlike clip, it has no gradient at a bound.
+    """Clips x to between t_min and t_max. Unlike clip's, its gradient is 0 at a bound.
 
     Returns out.
 
@@ -1651,7 +1651,7 @@ def hardtanh(
 
 
 def hardtanh_(x: Tensor, t_min: float = 0.0, t_max: float = 24.0) -> Array:
-    """x held between t_min and t_max. Unlike clip, it has no gradient at a bound.
+    """Clips x to between t_min and t_max. Unlike clip's, its gradient is 0 at a bound.
 
     Returns out. Writes out to x, in place.
 
@@ -1661,7 +1661,7 @@ def hardtanh_(x: Tensor, t_min: float = 0.0, t_max: float = 24.0) -> Array:
 
 
 def heaviside(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
-    """0 where x is negative, y where it is 0, and 1 where it is positive.
+    """Gives 0 where x is negative, y where x is 0, and 1 where x is positive.
 
     Returns out.
 
@@ -1681,7 +1681,7 @@ def hinge_loss(logits: Tensor, labels: Tensor, *, out: Array | None = None) -> A
 
 
 def huber_loss(input: Tensor, label: Tensor, delta: float, *, out: Array | None = None) -> Array:
-    """Half the square of label - input up to a distance of delta, and a straight line beyond.
+    """Computes (label - input)^2 / 2 up to a distance of delta, and grows linearly beyond it.
 
     Returns out.
 
@@ -1691,7 +1691,7 @@ def huber_loss(input: Tensor, label: Tensor, delta: float, *, out: Array | None 
 
 
 def i0(x: Tensor, *, out: Array | None = None) -> Array:
-    """The modified Bessel function of the first kind, of order 0.
+    """Computes the modified Bessel function of the first kind, of order 0.
 
     Returns out.
 
@@ -1701,7 +1701,7 @@ def i0(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def i0_(x: Tensor) -> Array:
-    """The modified Bessel function of the first kind, of order 0.
+    """Computes the modified Bessel function of the first kind, of order 0.
 
     Returns out. Writes out to x, in place.
 
@@ -1721,7 +1721,7 @@ def i0e(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def i1(x: Tensor, *, out: Array | None = None) -> Array:
-    """The modified Bessel function of the first kind, of order 1.
+    """Computes the modified Bessel function of the first kind, of order 1.
 
     Returns out.
 
@@ -1741,7 +1741,7 @@ def i1e(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def imag(x: Tensor, *, out: Array | None = None) -> Array:
-    """The imaginary part of x.
+    """Computes the imaginary part of x.
 
     Returns out.
 
@@ -1779,7 +1779,7 @@ def isclose(
     *,
     out: Array | None = None,
 ) -> Array:
-    """Whether abs(x - y) <= atol + rtol * abs(y). An infinity is close only to itself.
+    """Tests whether abs(x - y) <= atol + rtol * abs(y). An infinity is close only to itself.
 
     Returns out.
 
@@ -1789,7 +1789,7 @@ def isclose(
 
 
 def isfinite(x: Tensor, *, out: Array | None = None) -> Array:
-    """Whether x is neither infinite nor NaN.
+    """Tests whether x is neither infinite nor NaN.
 
     Returns out.
 
@@ -1800,7 +1800,7 @@ def isfinite(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def isinf(x: Tensor, *, out: Array | None = None) -> Array:
-    """Whether x, or either part of it, is infinite.
+    """Tests whether x, or either part of it, is infinite.
 
     Returns out.
 
@@ -1811,7 +1811,7 @@ def isinf(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def isnan(x: Tensor, *, out: Array | None = None) -> Array:
-    """Whether x, or either part of it, is NaN.
+    """Tests whether x, or either part of it, is NaN.
 
     Returns out.
 
@@ -1822,7 +1822,7 @@ def isnan(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def l1_norm(x: Tensor, *, out: Array | None = None) -> Array:
-    """The sum of abs(x) over all elements.
+    """Computes the sum of abs(x) over all elements.
 
     Returns out.
 
@@ -1832,7 +1832,7 @@ def l1_norm(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def l1_norm_(x: Tensor) -> Array:
-    """The sum of abs(x) over all elements.
+    """Computes the sum of abs(x) over all elements.
 
     Returns out. Writes out to x, in place.
 
@@ -1850,7 +1850,7 @@ def layer_norm(
     *,
     out: Array | None = None,
 ) -> Array:
-    """x at mean 0 and variance 1 over the axes from begin_norm_axis on, times scale, plus bias.
+    """Normalises x over the axes from begin_norm_axis on, multiplies by scale, and adds bias.
 
     Returns out.
 
@@ -1860,7 +1860,7 @@ def layer_norm(
 
 
 def leaky_relu(x: Tensor, negative_slope: float = 0.02, *, out: Array | None = None) -> Array:
-    """x where it is positive, and negative_slope * x elsewhere.
+    """Gives x where x is positive, and negative_slope * x elsewhere.
 
     Returns out.
 
@@ -1870,7 +1870,7 @@ def leaky_relu(x: Tensor, negative_slope: float = 0.02, *, out: Array | None = N
 
 
 def leaky_relu_(x: Tensor, negative_slope: float = 0.02) -> Array:
-    """x where it is positive, and negative_slope * x elsewhere.
+    """Gives x where x is positive, and negative_slope * x elsewhere.
 
     Returns out. Writes out to x, in place.
 
@@ -1944,7 +1944,7 @@ def less_than_(x: Tensor, y: Tensor) -> Array:
 
 
 def lgamma(x: Tensor, *, out: Array | None = None) -> Array:
-    """The logarithm of the size of the gamma function.
+    """Computes the logarithm of the absolute value of the gamma function.
 
     Returns out.
 
@@ -1954,7 +1954,7 @@ def lgamma(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def lgamma_(x: Tensor) -> Array:
-    """The logarithm of the size of the gamma function.
+    """Computes the logarithm of the absolute value of the gamma function.
 
     Returns out. Writes out to x, in place.
 
@@ -1964,7 +1964,7 @@ def lgamma_(x: Tensor) -> Array:
 
 
 def log(x: Tensor, *, out: Array | None = None) -> Array:
-    """The natural logarithm of x.
+    """Computes the natural logarithm of x.
 
     Returns out.
 
@@ -1974,7 +1974,7 @@ def log(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def log_(x: Tensor) -> Array:
-    """The natural logarithm of x.
+    """Computes the natural logarithm of x.
 
     Returns out. Writes out to x, in place.
 
@@ -1984,7 +1984,7 @@ def log_(x: Tensor) -> Array:
 
 
 def log10(x: Tensor, *, out: Array | None = None) -> Array:
-    """The logarithm of x to base 10.
+    """Computes the logarithm of x to base 10.
 
     Returns out.
 
@@ -1994,7 +1994,7 @@ def log10(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def log10_(x: Tensor) -> Array:
-    """The logarithm of x to base 10.
+    """Computes the logarithm of x to base 10.
 
     Returns out. Writes out to x, in place.
 
@@ -2024,7 +2024,7 @@ def log1p_(x: Tensor) -> Array:
 
 
 def log2(x: Tensor, *, out: Array | None = None) -> Array:
-    """The logarithm of x to base 2.
+    """Computes the logarithm of x to base 2.
 
     Returns out.
 
@@ -2034,7 +2034,7 @@ def log2(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def log2_(x: Tensor) -> Array:
-    """The logarithm of x to base 2.
+    """Computes the logarithm of x to base 2.
 
     Returns out. Writes out to x, in place.
 
@@ -2044,7 +2044,7 @@ def log2_(x: Tensor) -> Array:
 
 
 def log_loss(input: Tensor, label: Tensor, epsilon: float, *, out: Array | None = None) -> Array:
-    """The cross-entropy of a probability and a label, with epsilon added inside each logarithm.
+    """Computes the cross-entropy of a probability and a label, adding epsilon in each logarithm.
 
     Returns out.
 
@@ -2054,7 +2054,7 @@ def log_loss(input: Tensor, label: Tensor, epsilon: float, *, out: Array | None 
 
 
 def log_softmax(x: Tensor, axis: int = -1, *, out: Array | None = None) -> Array:
-    """x - log(sum(exp(x))) along an axis, which does not overflow on the way.
+    """x - log(sum(exp(x))) along an axis, with no intermediate overflow.
 
     Returns out.
 
@@ -2064,7 +2064,7 @@ def log_softmax(x: Tensor, axis: int = -1, *, out: Array | None = None) -> Array
 
 
 def logical_and(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
-    """Whether x and y are both nonzero.
+    """Tests whether x and y are both nonzero.
 
     Returns out.
 
@@ -2075,7 +2075,7 @@ def logical_and(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
 
 
 def logical_and_(x: Tensor, y: Tensor) -> Array:
-    """Whether x and y are both nonzero.
+    """Tests whether x and y are both nonzero.
 
     Returns out. Writes out to x, in place.
 
@@ -2086,7 +2086,7 @@ def logical_and_(x: Tensor, y: Tensor) -> Array:
 
 
 def logical_not(x: Tensor, *, out: Array | None = None) -> Array:
-    """Whether x is 0.
+    """Tests whether x is 0.
 
     Returns out.
 
@@ -2097,7 +2097,7 @@ def logical_not(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def logical_not_(x: Tensor) -> Array:
-    """Whether x is 0.
+    """Tests whether x is 0.
 
     Returns out. Writes out to x, in place.
 
@@ -2108,7 +2108,7 @@ def logical_not_(x: Tensor) -> Array:
 
 
 def logical_or(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
-    """Whether x or y is nonzero.
+    """Tests whether x or y is nonzero.
 
     Returns out.
 
@@ -2119,7 +2119,7 @@ def logical_or(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
 
 
 def logical_or_(x: Tensor, y: Tensor) -> Array:
-    """Whether x or y is nonzero.
+    """Tests whether x or y is nonzero.
 
     Returns out. Writes out to x, in place.
 
@@ -2130,7 +2130,7 @@ def logical_or_(x: Tensor, y: Tensor) -> Array:
 
 
 def logical_xor(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
-    """Whether just one of x and y is nonzero.
+    """Tests whether exactly one of x and y is nonzero.
 
     Returns out.
 
@@ -2141,7 +2141,7 @@ def logical_xor(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
 
 
 def logical_xor_(x: Tensor, y: Tensor) -> Array:
-    """Whether just one of x and y is nonzero.
+    """Tests whether exactly one of x and y is nonzero.
 
     Returns out. Writes out to x, in place.
 
@@ -2152,7 +2152,7 @@ def logical_xor_(x: Tensor, y: Tensor) -> Array:
 
 
 def logit(x: Tensor, eps: float = 1e-06, *, out: Array | None = None) -> Array:
-    """log(x / (1 - x)), with x first held between eps and 1 - eps if eps is positive.
+    """log(x / (1 - x)). If eps is positive, x is first clipped to between eps and 1 - eps.
 
     Returns out.
 
@@ -2162,7 +2162,7 @@ def logit(x: Tensor, eps: float = 1e-06, *, out: Array | None = None) -> Array:
 
 
 def logit_(x: Tensor, eps: float = 1e-06) -> Array:
-    """log(x / (1 - x)), with x first held between eps and 1 - eps if eps is positive.
+    """log(x / (1 - x)). If eps is positive, x is first clipped to between eps and 1 - eps.
 
     Returns out. Writes out to x, in place.
 
@@ -2189,7 +2189,7 @@ def logsumexp(
     *,
     out: Array | None = None,
 ) -> Array:
-    """log(sum(exp(x))) over these axes, which does not overflow on the way.
+    """log(sum(exp(x))) over these axes, with no intermediate overflow.
 
     Returns out.
 
@@ -2205,7 +2205,7 @@ def max(
     *,
     out: Array | None = None,
 ) -> Array:
-    """The largest value over these axes, or NaN if there is one.
+    """Finds the largest value over these axes, or NaN if any value is NaN.
 
     Returns out.
 
@@ -2215,7 +2215,7 @@ def max(
 
 
 def maximum(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
-    """The larger of x and y, or NaN if either is.
+    """Computes the larger of x and y, or NaN if either is NaN.
 
     Returns out.
 
@@ -2231,7 +2231,7 @@ def mean(
     *,
     out: Array | None = None,
 ) -> Array:
-    """The mean over these axes, or NaN if they are empty. Bools and integers give float64.
+    """Averages x over these axes. An empty axis gives NaN, and bools and integers give float64.
 
     Returns out.
 
@@ -2241,7 +2241,7 @@ def mean(
 
 
 def mean_all(x: Tensor, *, out: Array | None = None) -> Array:
-    """The mean of all elements, or NaN if there are none.
+    """Computes the mean of all elements, or NaN if there are none.
 
     Returns out.
 
@@ -2257,7 +2257,7 @@ def min(
     *,
     out: Array | None = None,
 ) -> Array:
-    """The smallest value over these axes, or NaN if there is one.
+    """Finds the smallest value over these axes, or NaN if any value is NaN.
 
     Returns out.
 
@@ -2267,7 +2267,7 @@ def min(
 
 
 def minimum(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
-    """The smaller of x and y, or NaN if either is.
+    """Computes the smaller of x and y, or NaN if either is NaN.
 
     Returns out.
 
@@ -2299,7 +2299,7 @@ def momentum_(
     multi_precision: bool = False,
     rescale_grad: float = 1.0,
 ) -> tuple[Array, Array, Array]:
-    """A step of gradient descent with momentum, classical or Nesterov's.
+    """Takes a step of gradient descent with momentum, classical or Nesterov's.
 
     Returns param_out, velocity_out, master_param_out. Writes param_out to param, velocity_out
     to velocity, master_param_out to master_param, in place. regularization_method must be '' or
@@ -2349,7 +2349,7 @@ def multiply_(x: Tensor, y: Tensor) -> Array:
 
 
 def nextafter(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
-    """The float next to x in the direction of y.
+    """Gives the next float after x in the direction of y.
 
     Returns out.
 
@@ -2381,7 +2381,7 @@ def not_equal_(x: Tensor, y: Tensor) -> Array:
 
 
 def polygamma(x: Tensor, n: int, *, out: Array | None = None) -> Array:
-    """The nth derivative of digamma, or NaN for a negative n.
+    """Computes the nth derivative of digamma, or NaN for a negative n.
 
     Returns out.
 
@@ -2391,7 +2391,7 @@ def polygamma(x: Tensor, n: int, *, out: Array | None = None) -> Array:
 
 
 def polygamma_(x: Tensor, n: int) -> Array:
-    """The nth derivative of digamma, or NaN for a negative n.
+    """Computes the nth derivative of digamma, or NaN for a negative n.
 
     Returns out. Writes out to x, in place.
 
@@ -2401,7 +2401,7 @@ def polygamma_(x: Tensor, n: int) -> Array:
 
 
 def pow(x: Tensor, y: float = 1.0, *, out: Array | None = None) -> Array:
-    """x to the power of a number. For an integer x, that number is cut to an integer.
+    """Raises x to the power of the number y. For an integer x, y is truncated to an integer.
 
     Returns out.
 
@@ -2411,7 +2411,7 @@ def pow(x: Tensor, y: float = 1.0, *, out: Array | None = None) -> Array:
 
 
 def pow_(x: Tensor, y: float = 1.0) -> Array:
-    """x to the power of a number. For an integer x, that number is cut to an integer.
+    """Raises x to the power of the number y. For an integer x, y is truncated to an integer.
 
     Returns out. Writes out to x, in place.
 
@@ -2428,7 +2428,7 @@ def prod(
     *,
     out: Array | None = None,
 ) -> Array:
-    """The product over these axes. Integers give int64, and wrap.
+    """Computes the product over these axes. Integers give int64, and wrap.
 
     Returns out.
 
@@ -2438,7 +2438,7 @@ def prod(
 
 
 def real(x: Tensor, *, out: Array | None = None) -> Array:
-    """The real part of x.
+    """Computes the real part of x.
 
     Returns out.
 
@@ -2488,7 +2488,7 @@ def relu_(x: Tensor) -> Array:
 
 
 def relu6(x: Tensor, *, out: Array | None = None) -> Array:
-    """x held between 0 and 6.
+    """Clips x to between 0 and 6.
 
     Returns out.
 
@@ -2498,7 +2498,7 @@ def relu6(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def remainder(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
-    """What floor_divide leaves, with the sign of y. For complex numbers, x - y * round(x / y).
+    """Computes x modulo y, with the sign of y. For complex numbers, it is x - y * round(x / y).
 
     Returns out.
 
@@ -2508,7 +2508,7 @@ def remainder(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
 
 
 def remainder_(x: Tensor, y: Tensor) -> Array:
-    """What floor_divide leaves, with the sign of y. For complex numbers, x - y * round(x / y).
+    """Computes x modulo y, with the sign of y. For complex numbers, it is x - y * round(x / y).
 
     Returns out. Writes out to x, in place.
 
@@ -2532,7 +2532,7 @@ def rms_norm(
     *,
     out: tuple[Array, ...] | None = None,
 ) -> tuple[Array, Array]:
-    """x + residual + bias over its root mean square, times norm_weight, plus norm_bias.
+    """t / sqrt(mean(t * t) + epsilon) * norm_weight + norm_bias, for t = x + residual + bias.
 
     Returns out, residual_out.
 
@@ -2570,7 +2570,7 @@ def rmsprop_(
     centered: bool = False,
     multi_precision: bool = False,
 ) -> tuple[Array, ...]:
-    """A step of RMSProp, which divides by the root of a running mean square or variance.
+    """Takes a step of RMSProp, which divides by the root of a running mean square or variance.
 
     Returns param_out, moment_out, mean_square_out, mean_grad_out, master_param_outs. Writes
     param_out to param, moment_out to moment, mean_square_out to mean_square, mean_grad_out to
@@ -2600,7 +2600,7 @@ def rmsprop_(
 
 
 def round(x: Tensor, decimals: int = 0, *, out: Array | None = None) -> Array:
-    """x rounded to a number of decimal places, with ties to even.
+    """Rounds x to a number of decimal places, with ties to even.
 
     Returns out.
 
@@ -2610,7 +2610,7 @@ def round(x: Tensor, decimals: int = 0, *, out: Array | None = None) -> Array:
 
 
 def round_(x: Tensor, decimals: int = 0) -> Array:
-    """x rounded to a number of decimal places, with ties to even.
+    """Rounds x to a number of decimal places, with ties to even.
 
     Returns out. Writes out to x, in place.
 
@@ -2647,7 +2647,7 @@ def scale(
     *,
     out: Array | None = None,
 ) -> Array:
-    """x * scale + bias, or (x + bias) * scale. For an integer x, both are cut to integers.
+    """x * scale + bias, or (x + bias) * scale. For an integer x, scale and bias are truncated.
 
     Returns out.
 
@@ -2663,7 +2663,7 @@ def scale_(
     bias: float = 0.0,
     bias_after_scale: bool = True,
 ) -> Array:
-    """x * scale + bias, or (x + bias) * scale. For an integer x, both are cut to integers.
+    """x * scale + bias, or (x + bias) * scale. For an integer x, scale and bias are truncated.
 
     Returns out. Writes out to x, in place.
 
@@ -2696,7 +2696,7 @@ def sgd_(
     master_param: Tensor | None = None,
     multi_precision: bool = False,
 ) -> tuple[Array, Array]:
-    """A step of plain gradient descent.
+    """Takes a step of plain gradient descent.
 
     Returns param_out, master_param_out. Writes param_out to param, master_param_out to
     master_param, in place.
@@ -2737,7 +2737,8 @@ def sigmoid_cross_entropy_with_logits(
     *,
     out: Array | None = None,
 ) -> Array:
-    """(1 - label) * x - pos_weight * logsigmoid(x), over the count of labels kept if normalize.
+    """(1 - label) * x - pos_weight * logsigmoid(x). If normalize is true, the loss is divided by
+    the number of labels that are not ignored.
 
     Returns out.
 
@@ -2756,7 +2757,8 @@ def sigmoid_cross_entropy_with_logits_(
     normalize: bool = False,
     ignore_index: int = -100,
 ) -> Array:
-    """(1 - label) * x - pos_weight * logsigmoid(x), over the count of labels kept if normalize.
+    """(1 - label) * x - pos_weight * logsigmoid(x). If normalize is true, the loss is divided by
+    the number of labels that are not ignored.
 
     Returns out. Writes out to x, in place.
 
@@ -2789,7 +2791,7 @@ def silu(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def sin(x: Tensor, *, out: Array | None = None) -> Array:
-    """The sine of x radians.
+    """Computes the sine of x radians.
 
     Returns out.
 
@@ -2799,7 +2801,7 @@ def sin(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def sin_(x: Tensor) -> Array:
-    """The sine of x radians.
+    """Computes the sine of x radians.
 
     Returns out. Writes out to x, in place.
 
@@ -2809,7 +2811,7 @@ def sin_(x: Tensor) -> Array:
 
 
 def sinh(x: Tensor, *, out: Array | None = None) -> Array:
-    """The hyperbolic sine of x.
+    """Computes the hyperbolic sine of x.
 
     Returns out.
 
@@ -2819,7 +2821,7 @@ def sinh(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def sinh_(x: Tensor) -> Array:
-    """The hyperbolic sine of x.
+    """Computes the hyperbolic sine of x.
 
     Returns out. Writes out to x, in place.
 
@@ -2829,7 +2831,7 @@ def sinh_(x: Tensor) -> Array:
 
 
 def softmax(x: Tensor, axis: int, *, out: Array | None = None) -> Array:
-    """exp(x) / sum(exp(x)) along an axis, which does not overflow on the way.
+    """exp(x) / sum(exp(x)) along an axis, with no intermediate overflow.
 
     Returns out.
 
@@ -2839,7 +2841,7 @@ def softmax(x: Tensor, axis: int, *, out: Array | None = None) -> Array:
 
 
 def softmax_(x: Tensor, axis: int) -> Array:
-    """exp(x) / sum(exp(x)) along an axis, which does not overflow on the way.
+    """exp(x) / sum(exp(x)) along an axis, with no intermediate overflow.
 
     Returns out. Writes out to x, in place.
 
@@ -2865,7 +2867,7 @@ def softplus(
 
 
 def softshrink(x: Tensor, threshold: float = 0.5, *, out: Array | None = None) -> Array:
-    """x moved toward 0 by the threshold, and no further than 0.
+    """Moves x toward 0 by the threshold, and stops at 0.
 
     Returns out.
 
@@ -2885,7 +2887,7 @@ def softsign(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def sqrt(x: Tensor, *, out: Array | None = None) -> Array:
-    """The square root of x.
+    """Computes the square root of x.
 
     Returns out.
 
@@ -2895,7 +2897,7 @@ def sqrt(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def sqrt_(x: Tensor) -> Array:
-    """The square root of x.
+    """Computes the square root of x.
 
     Returns out. Writes out to x, in place.
 
@@ -2925,7 +2927,7 @@ def square_(x: Tensor) -> Array:
 
 
 def squared_l2_norm(x: Tensor, *, out: Array | None = None) -> Array:
-    """The sum of x squared over all elements, with shape (1,).
+    """Computes the sum of x squared over all elements, with shape (1,).
 
     Returns out.
 
@@ -2980,7 +2982,7 @@ def sum(
     *,
     out: Array | None = None,
 ) -> Array:
-    """The sum over these axes, of x as `dtype` if there is one. Bools and integers give int64.
+    """Sums x over these axes, as `dtype` if that is given. Bools and integers give int64.
 
     Returns out.
 
@@ -2991,7 +2993,7 @@ def sum(
 
 
 def swiglu(x: Tensor, y: Tensor | None = None, *, out: Array | None = None) -> Array:
-    """silu(x) * y. Without y, the two are the halves of the last axis of x.
+    """silu(x) * y. If y is absent, the two halves of the last axis of x serve as x and y.
 
     Returns out.
 
@@ -3011,7 +3013,7 @@ def swish(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def tan(x: Tensor, *, out: Array | None = None) -> Array:
-    """The tangent of x radians.
+    """Computes the tangent of x radians.
 
     Returns out.
 
@@ -3021,7 +3023,7 @@ def tan(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def tan_(x: Tensor) -> Array:
-    """The tangent of x radians.
+    """Computes the tangent of x radians.
 
     Returns out. Writes out to x, in place.
 
@@ -3031,7 +3033,7 @@ def tan_(x: Tensor) -> Array:
 
 
 def tanh(x: Tensor, *, out: Array | None = None) -> Array:
-    """The hyperbolic tangent of x.
+    """Computes the hyperbolic tangent of x.
 
     Returns out.
 
@@ -3041,7 +3043,7 @@ def tanh(x: Tensor, *, out: Array | None = None) -> Array:
 
 
 def tanh_(x: Tensor) -> Array:
-    """The hyperbolic tangent of x.
+    """Computes the hyperbolic tangent of x.
 
     Returns out. Writes out to x, in place.
 
@@ -3067,7 +3069,7 @@ def thresholded_relu(
     *,
     out: Array | None = None,
 ) -> Array:
-    """x where it is above the threshold, and value elsewhere.
+    """Gives x where x is above the threshold, and value elsewhere.
 
     Returns out.
 
@@ -3077,7 +3079,7 @@ def thresholded_relu(
 
 
 def thresholded_relu_(x: Tensor, threshold: float = 1.0, value: float = 0.0) -> Array:
-    """x where it is above the threshold, and value elsewhere.
+    """Gives x where x is above the threshold, and value elsewhere.
 
     Returns out. Writes out to x, in place.
 
@@ -3087,7 +3089,7 @@ def thresholded_relu_(x: Tensor, threshold: float = 1.0, value: float = 0.0) -> 
 
 
 def trunc(input: Tensor, *, out: Array | None = None) -> Array:
-    """The input rounded toward zero.
+    """Rounds the input toward zero.
 
     Returns out.
 
@@ -3097,7 +3099,7 @@ def trunc(input: Tensor, *, out: Array | None = None) -> Array:
 
 
 def trunc_(input: Tensor) -> Array:
-    """The input rounded toward zero.
+    """Rounds the input toward zero.
 
     Returns out. Writes out to input, in place.
 
@@ -3117,7 +3119,7 @@ def trunc_divide(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
 
 
 def where(condition: Tensor, x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
-    """x where condition holds, and y elsewhere.
+    """Selects x where condition is true, and y elsewhere.
 
     Returns out.
 
@@ -3130,7 +3132,7 @@ def where(condition: Tensor, x: Tensor, y: Tensor, *, out: Array | None = None) 
 
 
 def where_(condition: Tensor, x: Tensor, y: Tensor) -> Array:
-    """x where condition holds, and y elsewhere.
+    """Selects x where condition is true, and y elsewhere.
 
     Returns out. Writes out to x, in place.
 
@@ -3296,7 +3298,7 @@ def add_n_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> list[Array]:
-    """The gradient of add_n: a copy of out_grad for each input.
+    """Computes the gradient of add_n, which is a copy of out_grad for each input.
 
     Returns inputs_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -3316,7 +3318,7 @@ def amax_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """out_grad, shared equally among the elements that equal the result.
+    """Shares out_grad equally among the elements that equal the result.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
     reduce_all must be False.
@@ -3336,7 +3338,7 @@ def amin_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """out_grad, shared equally among the elements that equal the result.
+    """Shares out_grad equally among the elements that equal the result.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
     reduce_all must be False.
@@ -3463,7 +3465,7 @@ def bce_loss_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """The gradient of bce_loss, kept finite at 0 and 1.
+    """Computes the gradient of bce_loss, kept finite at 0 and 1.
 
     Returns input_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -3479,7 +3481,7 @@ def bce_loss_grad_(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """The gradient of bce_loss, kept finite at 0 and 1.
+    """Computes the gradient of bce_loss, kept finite at 0 and 1.
 
     Returns input_grad. Writes input_grad to out_grad, in place. An output that `needs` does not
     name is None, and is not computed.
@@ -3702,7 +3704,7 @@ def cross_entropy_with_softmax_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """The gradient of the loss, from the saved softmax.
+    """Computes the gradient of the loss, from the saved softmax.
 
     Returns input_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -3737,7 +3739,7 @@ def cross_entropy_with_softmax_grad_(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """The gradient of the loss, from the saved softmax.
+    """Computes the gradient of the loss, from the saved softmax.
 
     Returns input_grad. Writes input_grad to softmax, in place. An output that `needs` does not
     name is None, and is not computed.
@@ -3866,7 +3868,7 @@ def elu_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """The gradient of elu. out + alpha would cancel for a very negative x.
+    """The gradient of elu.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -3883,7 +3885,7 @@ def elu_grad_(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """The gradient of elu. out + alpha would cancel for a very negative x.
+    """The gradient of elu.
 
     Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
     None, and is not computed.
@@ -4022,7 +4024,7 @@ def frobenius_norm_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """out_grad * x over the norm, and 0 where the norm is 0.
+    """out_grad * x / norm, and 0 where the norm is 0.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -4035,7 +4037,7 @@ def frobenius_norm_grad(
 
 
 def gammaln_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
-    """The gradient of lgamma.
+    """The gradient of gammaln.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -4101,7 +4103,7 @@ def hardsigmoid_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """The gradient of hardsigmoid, from its result.
+    """Computes the gradient of hardsigmoid, from its result.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -4118,7 +4120,7 @@ def hardsigmoid_grad_(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """The gradient of hardsigmoid, from its result.
+    """Computes the gradient of hardsigmoid, from its result.
 
     Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
     None, and is not computed.
@@ -4223,7 +4225,7 @@ def huber_loss_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> tuple[Array, Array]:
-    """The gradient of huber_loss, from its residual.
+    """Computes the gradient of huber_loss, from its residual.
 
     Returns input_grad, label_grad. An output that `needs` does not name is None, and is not
     computed.
@@ -4266,7 +4268,7 @@ def i1_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """The gradient of i1. As a product, it is infinite and not NaN where i1 overflows.
+    """Computes the gradient of i1 as a product, which is infinite, not NaN, where i1 overflows.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -4323,7 +4325,7 @@ def layer_norm_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> tuple[Array, Array, Array]:
-    """The gradients of layer_norm, from the saved mean and variance.
+    """Computes the gradients of layer_norm, from the saved mean and variance.
 
     Returns x_grad, scale_grad, bias_grad. An output that `needs` does not name is None, and is
     not computed.
@@ -4378,7 +4380,7 @@ def lerp_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> tuple[Array, Array]:
-    """The gradient of lerp. The weight is a constant.
+    """Computes the gradient of lerp. The weight is treated as a constant.
 
     Returns x_grad, y_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -4513,7 +4515,7 @@ def log_softmax_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """The gradient of log_softmax, from its result.
+    """Computes the gradient of log_softmax, from its result.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -4529,7 +4531,7 @@ def logit_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """The gradient of logit: 0 where x was held, and NaN where logit is.
+    """Computes the gradient of logit. It is 0 where x was clipped, and NaN where logit is NaN.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -4569,7 +4571,7 @@ def logsumexp_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """out_grad times the softmax of x. A row of -inf gets zeros.
+    """Multiplies out_grad by the softmax of x. A row of -inf gets zeros.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -4588,7 +4590,7 @@ def max_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """out_grad, shared equally among the elements that equal the result.
+    """Shares out_grad equally among the elements that equal the result.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
     reduce_all must be False.
@@ -4685,7 +4687,7 @@ def min_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """out_grad, shared equally among the elements that equal the result.
+    """Shares out_grad equally among the elements that equal the result.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
     reduce_all must be False.
@@ -4910,7 +4912,7 @@ def real_grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
 
 
 def reciprocal_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
-    """The gradient of reciprocal, from its result.
+    """Computes the gradient of reciprocal, from its result.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -4920,7 +4922,7 @@ def reciprocal_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | Non
 
 
 def reciprocal_grad_(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
-    """The gradient of reciprocal, from its result.
+    """Computes the gradient of reciprocal, from its result.
 
     Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
     None, and is not computed.
@@ -4931,7 +4933,7 @@ def reciprocal_grad_(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | No
 
 
 def relu_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
-    """The gradient of relu, from its result.
+    """Computes the gradient of relu, from its result.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -4941,7 +4943,7 @@ def relu_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = No
 
 
 def relu_grad_(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
-    """The gradient of relu, from its result.
+    """Computes the gradient of relu, from its result.
 
     Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
     None, and is not computed.
@@ -4952,7 +4954,7 @@ def relu_grad_(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = N
 
 
 def relu6_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
-    """The gradient of relu6, from its result.
+    """Computes the gradient of relu6, from its result.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -4962,7 +4964,7 @@ def relu6_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = N
 
 
 def relu6_grad_(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
-    """The gradient of relu6, from its result.
+    """Computes the gradient of relu6, from its result.
 
     Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
     None, and is not computed.
@@ -4979,7 +4981,7 @@ def remainder_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> tuple[Array, Array]:
-    """The gradient of remainder, for real dtypes.
+    """Computes the gradient of remainder, for real dtypes.
 
     Returns x_grad, y_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -5002,7 +5004,7 @@ def rms_norm_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> tuple[Array, Array, Array]:
-    """The gradients of rms_norm without a residual, from the saved inv_var.
+    """Computes the gradients of rms_norm without a residual, from the saved inv_var.
 
     Returns x_grad, norm_weight_grad, norm_bias_grad. An output that `needs` does not name is
     None, and is not computed.
@@ -5051,7 +5053,7 @@ def round_grad_(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Arra
 
 
 def rsqrt_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
-    """The gradient of rsqrt, from its result.
+    """Computes the gradient of rsqrt, from its result.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -5061,7 +5063,7 @@ def rsqrt_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = N
 
 
 def rsqrt_grad_(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
-    """The gradient of rsqrt, from its result.
+    """Computes the gradient of rsqrt, from its result.
 
     Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
     None, and is not computed.
@@ -5092,7 +5094,7 @@ def selu_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """The gradient of selu, from its result.
+    """Computes the gradient of selu, from its result.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -5260,7 +5262,7 @@ def softmax_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """The gradient of softmax, from its result.
+    """Computes the gradient of softmax, from its result.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -5338,7 +5340,7 @@ def softshrink_grad_(
 
 
 def softsign_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
-    """The gradient of softsign. The quotient rule would cancel for a large x.
+    """The gradient of softsign.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -5348,7 +5350,7 @@ def softsign_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = 
 
 
 def softsign_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
-    """The gradient of softsign. The quotient rule would cancel for a large x.
+    """The gradient of softsign.
 
     Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
     None, and is not computed.
@@ -5527,7 +5529,7 @@ def sum_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """out_grad, repeated along the summed axes.
+    """Repeats out_grad along the summed axes.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
     reduce_all must be False.
@@ -5569,7 +5571,7 @@ def swiglu_grad(
 
 
 def swish_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
-    """The gradient of swish. The slope comes first, as out_grad * x could overflow.
+    """The gradient of swish.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 
@@ -5579,7 +5581,7 @@ def swish_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = Non
 
 
 def swish_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
-    """The gradient of swish. The slope comes first, as out_grad * x could overflow.
+    """The gradient of swish.
 
     Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
     None, and is not computed.

@@ -1,4 +1,4 @@
-"""The built-in kernels, by family. Each has a reference that shares nothing with its formula."""
+"""The built-in formulas, by family. A formula's reference shares no code with it."""
 
 import importlib
 import pkgutil

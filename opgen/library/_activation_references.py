@@ -1,4 +1,4 @@
-"""NumPy's and SciPy's versions of the activation functions, and their bounds."""
+"""NumPy and SciPy references for the activation functions, and their tolerances."""
 
 import math
 from typing import Any
@@ -10,12 +10,8 @@ from opgen.library._pointwise_references import Array, log1p, precise, scipy
 
 
 def tail(ulp: float) -> dict[Any, tuple[float, float]]:
-    """The bound of x times a gate, which loses digits as it underflows, before the product does."""
-    return {
-        FLOATS - "float64": (ulp, 1e-35),
-        "float64": (ulp, 1e-304),
-        COMPLEX: (ulp + 8, 1e-35),
-    }
+    """Returns the tolerance of x times a gate, which underflows before the product does."""
+    return {FLOATS - "float64": (ulp, 1e-35), "float64": (ulp, 1e-304), COMPLEX: (ulp + 8, 1e-35)}
 
 
 def sigmoid(x: Array) -> Array:
@@ -52,7 +48,7 @@ def gelu(x: Array, approximate: bool) -> Array:
 
 
 def _gelu_ulp(x: Array, approximate: bool) -> Array:
-    """Below 0, the rounding of the gate's argument grows by about the gate's logarithm."""
+    """Returns gelu's bound. Below 0, rounding errors grow by about the logarithm of the gate."""
     depth = np.clip(-np.nan_to_num(x), 0, 40)
     return 6 + 4 * (1.6 * depth + 0.072 * depth**3 if approximate else depth**2)
 
@@ -76,7 +72,7 @@ def softsign(x: Array) -> Array:
 
 
 def tanh_shrink(x: Array) -> Array:
-    """Near 0, the Taylor series of x cosh(x) - sinh(x), over cosh(x)."""
+    """Returns x - tanh(x). Near 0, it uses the series of x cosh(x) - sinh(x), over cosh(x)."""
     series = sum(2 * k / math.factorial(2 * k + 1) * x ** (2 * k + 1) for k in range(14, 0, -1))
     return np.where(abs(x) < 2, series / np.cosh(x), x - np.tanh(x))
 

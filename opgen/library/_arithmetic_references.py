@@ -1,4 +1,4 @@
-"""What the ops of arithmetic.py should give, where no one NumPy function says it."""
+"""References for the ops of arithmetic.py that no single NumPy function computes."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +10,7 @@ Array = NDArray[Any]
 
 
 def _by_python(function: Callable[[int, int], int], x: Array, y: Array) -> Array:
-    """An op on Python's integers, which do not overflow, wrapped to the arrays' dtype."""
+    """Applies `function` to Python integers, which do not overflow, and wraps to x's dtype."""
     wrapped = np.frompyfunc(lambda a, b: function(int(a), int(b)) % 2**64, 2, 1)
     return np.array(wrapped(x, y), np.uint64).astype(x.dtype)
 
@@ -42,7 +42,7 @@ def power(x: Array, y: Array) -> Array:
 
 
 def complex_power_ulp(x: Array, y: Array) -> Array:
-    """exp(y log x) magnifies the rounding of its argument, in the kernel and in NumPy alike."""
+    """Returns a bound that grows with y log x, whose rounding exp magnifies here and in NumPy."""
     return 8 * (1 + abs(y) + abs(y * np.log(np.where(x == 0, 1, x))))
 
 

@@ -1,4 +1,4 @@
-"""NumPy's and SciPy's versions of the pointwise losses."""
+"""NumPy references for the pointwise losses."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ def hinge_loss(logits: Array, labels: Array) -> Array:
 
 
 def huber_loss(input: Array, label: Array, delta: float) -> tuple[Array, Array]:
-    """SciPy's takes the difference in float64, where it can overflow though the loss does not."""
+    """Avoids SciPy's version, whose float64 difference can overflow though the loss does not."""
     distance = abs(precise(label) - input)
     slope = np.minimum(distance, delta)
     return slope * (distance - slope / 2), label - input

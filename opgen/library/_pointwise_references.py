@@ -1,4 +1,4 @@
-"""NumPy's and SciPy's versions of pointwise ops, where no single function of theirs is one."""
+"""References for the pointwise ops that no single NumPy or SciPy function computes."""
 
 import importlib
 from collections.abc import Callable
@@ -10,12 +10,12 @@ Array = Any
 
 
 def scipy(name: str) -> Callable[..., Array]:
-    """A function of scipy.special, which is imported at the first call."""
+    """Returns a function of scipy.special, and imports SciPy only at its first call."""
     return lambda *args: getattr(importlib.import_module("scipy.special"), name)(*args)
 
 
 def precise(x: Array) -> Array:
-    """Floats in long double, so that a reference's own rounding is far below float64's."""
+    """Returns floats in long double, so that a reference's own rounding is far below float64's."""
     return x.astype(np.result_type(x, np.longdouble)) if x.dtype.kind in "fc" else x
 
 
@@ -24,23 +24,23 @@ def expm1(x: Array) -> Array:
 
 
 def log1p(x: Array) -> Array:
-    """NumPy's complex log1p loses its accuracy near 0."""
+    """Uses SciPy for a complex x, because NumPy's complex log1p loses its accuracy near 0."""
     return scipy("log1p")(x) if np.iscomplexobj(x) else np.log1p(x)
 
 
 def rsqrt(x: Array) -> Array:
-    """A power differs from a root at -0 and at -inf."""
+    """Fixes the sign and the domain of x ** -0.5, which differs from 1 / sqrt(x) at -0 and -inf."""
     return np.where(x < 0, np.nan, np.copysign(abs(precise(x)) ** -0.5, x))
 
 
 def lgamma(x: Array) -> Array:
-    """SciPy's gammaln overflows on a subnormal number, and gives -inf at -inf where C gives inf."""
+    """Corrects SciPy's gammaln, which overflows on subnormals, and is -inf at -inf, unlike C's."""
     x = np.where(np.isinf(x), np.inf, x)
     return np.where(abs(x) < 1e-300, -np.log(abs(x)), scipy("gammaln")(x))
 
 
 def digamma(x: Array) -> Array:
-    """SciPy's loses digits just above a negative pole. The distance to the nearest is exact."""
+    """Reflects a negative x exactly, because SciPy loses digits just above a negative pole."""
     offset = x - np.rint(x)
     reflected = scipy("digamma")(1 - x) - np.pi / np.tan(np.pi * offset)
     return np.where((x < 0) & (offset != 0), reflected, scipy("digamma")(x))
@@ -74,7 +74,7 @@ def cast(x: Array, dtype: str) -> Array:
 
 
 def round(x: Array, decimals: int) -> Array:
-    """NumPy's overflows on a large number, which has no fraction to round."""
+    """Keeps large numbers, which have no fraction to round, because np.round overflows on them."""
     if np.iscomplexobj(x):
         return complex(round(x.real, decimals), round(x.imag, decimals))
     if x.dtype.kind == "i" and decimals < 0:

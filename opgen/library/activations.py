@@ -8,7 +8,7 @@ from opgen import math as m
 from opgen.library import _activation_references as references
 from opgen.library._pointwise import INEXACT, PRIMITIVE, Value
 
-# From here up, log1p(exp(x)) is x even in float64, and exp(x) still fits in float32.
+# From this value up, log1p(exp(x)) is x even in float64, and exp(x) still fits in float32.
 _SOFTPLUS_IS_LINEAR = 40
 _GELU_SLOPE = 2 * math.sqrt(2 / math.pi)
 _GELU_CUBIC = 0.044715 * _GELU_SLOPE
@@ -48,7 +48,7 @@ def softplus(x: Value, beta: Value, threshold: Value) -> Value:
     tolerance=4,
 )
 def logit(x: Value, eps: Value) -> Value:
-    """log(x / (1 - x)), with x first held between eps and 1 - eps if eps is positive."""
+    """log(x / (1 - x)). If eps is positive, x is first clipped to between eps and 1 - eps."""
     # The distance to the nearer end is exact, which 1 - eps is not.
     edge = m.minimum(x, 1 - x)
     edge = m.where((edge < eps) & (eps > 0), eps, edge)
@@ -58,7 +58,7 @@ def logit(x: Value, eps: Value) -> Value:
 
 @elementwise
 def logit_grad(x: Value, out_grad: Value, eps: Value) -> Value:
-    """The gradient of logit: 0 where x was held, and NaN where logit is."""
+    """Computes the gradient of logit. It is 0 where x was clipped, and NaN where logit is NaN."""
     edge = m.minimum(x, 1 - x)
     inside = m.where(edge < 0, m.nan, out_grad / (x * (1 - x)))
     return m.where((edge < eps) & (eps > 0), 0, inside)
@@ -75,19 +75,18 @@ swish = silu
 
 @elementwise
 def swish_grad(x: Value, out_grad: Value) -> Value:
-    """The gradient of swish. The slope comes first, as out_grad * x could overflow."""
+    # The slope is computed first, because out_grad * x could overflow.
     gate = m.sigmoid(x)
     return out_grad * m.conj(gate * (1 + x * (1 - gate)))
 
 
 @elementwise
 def silu_grad(x: Value, out: Value, out_grad: Value) -> Value:
-    """The gradient of silu."""
     return swish_grad(x, out_grad)
 
 
 def _gelu_gate(x: Value, approximate: bool) -> Value:
-    """Forms that do not cancel for a negative x, as 1 + tanh and 1 + erf do."""
+    """Returns gelu's gate. It avoids 1 + tanh and 1 + erf, which cancel for a negative x."""
     if approximate:
         return m.sigmoid(x * (_GELU_SLOPE + _GELU_CUBIC * (x * x)))
     return m.ndtr(x)
@@ -95,13 +94,12 @@ def _gelu_gate(x: Value, approximate: bool) -> Value:
 
 @elementwise(dtypes=FLOATS, reference=references.gelu, tolerance=references.GELU_TOLERANCE)
 def gelu(x: Value, approximate: bool) -> Value:
-    """x times the normal distribution function of x, or the usual tanh approximation of that."""
+    """Multiplies x by the normal distribution function of x, or by its usual tanh approximation."""
     return x * _gelu_gate(x, approximate)
 
 
 @elementwise
 def gelu_grad(x: Value, out_grad: Value, approximate: bool) -> Value:
-    """The gradient of gelu."""
     # The slope is 0 or 1 well before these bounds, and the powers of a huge x would overflow.
     x = m.where(abs(x) > 40, m.copysign(40, x), x)
     gate = _gelu_gate(x, approximate)
@@ -113,7 +111,8 @@ def gelu_grad(x: Value, out_grad: Value, approximate: bool) -> Value:
 
 
 def _mish_gate(x: Value, threshold: Value) -> tuple[Value, Value]:
-    """tanh(softplus(x)) and its slope from one exp: tanh(s) is n / (n + 2) for n = expm1(2 s)."""
+    """Returns tanh(softplus(x)) and its slope."""
+    # One exp gives both, because tanh(s) is n / (n + 2) for n = expm1(2 s).
     is_flat, is_linear = x > 20, x > threshold
     power = m.exp(m.where(is_flat, 20, x))
     n = m.where(is_linear, (power - 1) * (power + 1), power * (power + 2))
@@ -134,7 +133,6 @@ def mish(x: Value, lambda_: Value) -> Value:
 
 @elementwise
 def mish_grad(x: Value, out_grad: Value, lambda_: Value) -> Value:
-    """The gradient of mish."""
     gate, slope = _mish_gate(x, lambda_)
     return out_grad * (gate + x * slope)
 
@@ -147,9 +145,9 @@ def softsign(x: Value) -> Value:
 
 @elementwise
 def softsign_grad(x: Value, out_grad: Value) -> Value:
-    """The gradient of softsign. The quotient rule would cancel for a large x."""
+    # This avoids the quotient rule, which would cancel for a large x.
     shrink, direction = 1 / (1 + abs(x)), m.sign(x)
-    # The part of out_grad at right angles to x, which a real number lacks.
+    # This is the part of out_grad at right angles to x, which is 0 for real numbers.
     across = out_grad - (out_grad * m.conj(direction)).real * direction
     return m.where(m.isinf(x), 0, (out_grad * shrink + abs(x) * shrink * across) * shrink)
 
@@ -168,7 +166,7 @@ def stanh(x: Value, scale_a: Value, scale_b: Value) -> Value:
 @elementwise(dtypes=FLOATS, reference=references.tanh_shrink, tolerance=10)
 def tanh_shrink(x: Value) -> Value:
     """x - tanh(x), accurate near 0."""
-    # Lambert's continued fraction: tanh(x) = x / (1 + x^2 / (3 + x^2 / (5 + ...))).
+    # This is Lambert's continued fraction: tanh(x) = x / (1 + x^2 / (3 + x^2 / (5 + ...))).
     square, upper, lower = x * x, 19, 1
     for odd in range(17, 1, -2):
         upper, lower = odd * upper + square * lower, upper
@@ -177,25 +175,24 @@ def tanh_shrink(x: Value) -> Value:
 
 @elementwise
 def tanh_shrink_grad(x: Value, out_grad: Value) -> Value:
-    """The gradient of tanh_shrink."""
     return out_grad * m.square(m.tanh(x))
 
 
 @elementwise(dtypes=FLOATS)
 def gated(x: Value, y: Value) -> Value:
-    """swiglu of two tensors."""
+    """silu(x) * y, which is swiglu of two tensors."""
     return silu(x) * y
 
 
 @elementwise(dtypes=FLOATS)
 def gated_grad(x: Value, y: Value, out_grad: Value) -> tuple[Value, Value]:
-    """The gradient of gated."""
+    """Computes the gradient of gated."""
     return swish_grad(x, out_grad * y), out_grad * silu(x)
 
 
 @rowwise(dtypes=FLOATS, axes=-2)
 def gated_pair_grad(pair: Value, out_grad: Value) -> Value:
-    """The gradient of gated, where x and y are the two items of one axis."""
+    """Computes the gradient of gated, where x and y are the two items along one axis of pair."""
     return m.where(m.index() == 0, *gated_grad(m.take(pair, 0), m.take(pair, 1), out_grad))
 
 
@@ -206,7 +203,7 @@ def gated_pair_grad(pair: Value, out_grad: Value) -> Value:
     tolerance=references.tail(5),
 )
 def swiglu(ops: Any, x: Any, y: Any) -> Any:
-    """silu(x) * y. Without y, the two are the halves of the last axis of x."""
+    """silu(x) * y. If y is absent, the two halves of the last axis of x serve as x and y."""
     if y is None:
         half = x.shape[-1] // 2
         x, y = x[..., :half], x[..., half:]
@@ -215,7 +212,6 @@ def swiglu(ops: Any, x: Any, y: Any) -> Any:
 
 @composite
 def swiglu_grad(ops: Any, x: Any, y: Any, out_grad: Any) -> tuple[Any, Any]:
-    """The gradient of swiglu."""
     if y is not None:
         return gated_grad(x, y, out_grad)
     *rows, half = out_grad.shape

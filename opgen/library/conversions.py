@@ -12,26 +12,26 @@ _PARTS = ("float32", "float64")
 
 @elementwise(dtypes=ALL, reference=references.cast, tolerance=0)
 def cast(x: Value, dtype: str) -> Value:
-    """x in another dtype. A float is cut toward zero to give an integer."""
+    """Converts x to another dtype. A float is truncated toward zero to give an integer."""
     # Every output is converted to the dtype that infer-meta gives it.
     return x
 
 
 @elementwise(dtypes=INTS | FLOATS, reference=np.floor, tolerance=0)
 def floor(x: Value) -> Value:
-    """x rounded down."""
+    """Rounds x down."""
     return m.floor(x)
 
 
 @elementwise(dtypes=INTS | FLOATS, reference=np.ceil, tolerance=0)
 def ceil(x: Value) -> Value:
-    """x rounded up."""
+    """Rounds x up."""
     return m.ceil(x)
 
 
 @elementwise(dtypes=INTS | FLOATS, reference=np.trunc, tolerance=0)
 def trunc(input: Value) -> Value:
-    """The input rounded toward zero."""
+    """Rounds the input toward zero."""
     return m.trunc(input)
 
 
@@ -42,7 +42,7 @@ def trunc(input: Value) -> Value:
     tolerance=0,
 )
 def round(x: Value, decimals: Value) -> Value:
-    """x rounded to a number of decimal places, with ties to even."""
+    """Rounds x to a number of decimal places, with ties to even."""
     x = m.stop_gradient(x)
     # Complex arithmetic would mix the parts, and make NaN of both if one is infinite.
     rounded = m.complex(_round_part(x.real, decimals), _round_part(x.imag, decimals))
@@ -59,47 +59,44 @@ def _round_part(x: Value, decimals: Value) -> Value:
 
 @elementwise(dtypes=COMPLEX, reference=np.real, tolerance=0)
 def real(x: Value) -> Value:
-    """The real part of x."""
+    """Computes the real part of x."""
     return x.real
 
 
 @elementwise(dtypes=_PARTS)
 def real_grad(out_grad: Value) -> Value:
-    """The gradient of real."""
     return m.complex(out_grad, 0)
 
 
 @elementwise(dtypes=COMPLEX, reference=np.imag, tolerance=0)
 def imag(x: Value) -> Value:
-    """The imaginary part of x."""
+    """Computes the imaginary part of x."""
     return x.imag
 
 
 @elementwise(dtypes=_PARTS)
 def imag_grad(out_grad: Value) -> Value:
-    """The gradient of imag."""
     return m.complex(0, out_grad)
 
 
 @elementwise(dtypes=INEXACT | WIDE_INTS, reference=np.conj, tolerance=0)
 def conj(x: Value) -> Value:
-    """The complex conjugate of x."""
+    """Computes the complex conjugate of x."""
     return m.conj(x)
 
 
 @elementwise(dtypes=INEXACT, reference=np.angle, tolerance=2.5)
 def angle(x: Value) -> Value:
-    """The argument of x, from -pi to pi."""
+    """Computes the argument of x, from -pi to pi."""
     return m.angle(x)
 
 
 @elementwise(dtypes=FLOATS, reference=references.complex, tolerance=0)
 def complex(real: Value, imag: Value) -> Value:
-    """The complex number with these parts. 16-bit floats give complex64."""
+    """Builds a complex number from its parts. 16-bit floats give complex64."""
     return m.complex(real, imag)
 
 
 @elementwise(dtypes={"real": FLOATS, "out_grad": COMPLEX})
 def complex_grad(real: Value, imag: Value, out_grad: Value) -> tuple[Value, Value]:
-    """The gradient of complex."""
     return out_grad.real, out_grad.imag

@@ -14,7 +14,7 @@ _function = functools.partial(elementwise, dtypes=INEXACT, promote="float", tole
 
 @_function(reference=np.exp, dtypes=INEXACT | WIDE_INTS)
 def exp(x: Value) -> Value:
-    """e to the power x."""
+    """Raises e to the power x."""
     return m.exp(x)
 
 
@@ -26,19 +26,19 @@ def expm1(x: Value) -> Value:
 
 @_function(reference=np.log, dtypes=INEXACT | WIDE_INTS, sample={"x": (0, m.inf)})
 def log(x: Value) -> Value:
-    """The natural logarithm of x."""
+    """Computes the natural logarithm of x."""
     return m.log(x)
 
 
 @_function(reference=np.log2, dtypes=INEXACT | WIDE_INTS, sample={"x": (0, m.inf)})
 def log2(x: Value) -> Value:
-    """The logarithm of x to base 2."""
+    """Computes the logarithm of x to base 2."""
     return m.log2(x)
 
 
 @_function(reference=np.log10, dtypes=INEXACT | WIDE_INTS, sample={"x": (0, m.inf)})
 def log10(x: Value) -> Value:
-    """The logarithm of x to base 10."""
+    """Computes the logarithm of x to base 10."""
     return m.log10(x)
 
 
@@ -50,85 +50,85 @@ def log1p(x: Value) -> Value:
 
 @_function(reference=np.sqrt, sample={"x": (0, m.inf)}, tolerance={FLOATS: 0, COMPLEX: 8})
 def sqrt(x: Value) -> Value:
-    """The square root of x."""
+    """Computes the square root of x."""
     return m.sqrt(x)
 
 
 @_function(reference=np.sin)
 def sin(x: Value) -> Value:
-    """The sine of x radians."""
+    """Computes the sine of x radians."""
     return m.sin(x)
 
 
 @_function(reference=np.cos)
 def cos(x: Value) -> Value:
-    """The cosine of x radians."""
+    """Computes the cosine of x radians."""
     return m.cos(x)
 
 
 @_function(reference=np.tan)
 def tan(x: Value) -> Value:
-    """The tangent of x radians."""
+    """Computes the tangent of x radians."""
     return m.tan(x)
 
 
 @_function(reference=np.arcsin, sample={"x": (-1, 1)})
 def asin(x: Value) -> Value:
-    """The inverse sine of x, in radians."""
+    """Computes the inverse sine of x, in radians."""
     return m.asin(x)
 
 
 @_function(reference=np.arccos, sample={"x": (-1, 1)})
 def acos(x: Value) -> Value:
-    """The inverse cosine of x, in radians."""
+    """Computes the inverse cosine of x, in radians."""
     return m.acos(x)
 
 
 @_function(reference=np.arctan)
 def atan(x: Value) -> Value:
-    """The inverse tangent of x, in radians."""
+    """Computes the inverse tangent of x, in radians."""
     return m.atan(x)
 
 
 @_function(reference=np.sinh)
 def sinh(x: Value) -> Value:
-    """The hyperbolic sine of x."""
+    """Computes the hyperbolic sine of x."""
     return m.sinh(x)
 
 
 @_function(reference=np.cosh)
 def cosh(x: Value) -> Value:
-    """The hyperbolic cosine of x."""
+    """Computes the hyperbolic cosine of x."""
     return m.cosh(x)
 
 
 @_function(reference=np.tanh)
 def tanh(x: Value) -> Value:
-    """The hyperbolic tangent of x."""
+    """Computes the hyperbolic tangent of x."""
     return m.tanh(x)
 
 
 @_function(reference=np.arcsinh)
 def asinh(x: Value) -> Value:
-    """The inverse hyperbolic sine of x."""
+    """Computes the inverse hyperbolic sine of x."""
     return m.asinh(x)
 
 
 @_function(reference=np.arccosh, sample={"x": (1, m.inf)})
 def acosh(x: Value) -> Value:
-    """The inverse hyperbolic cosine of x."""
+    """Computes the inverse hyperbolic cosine of x."""
     return m.acosh(x)
 
 
 @_function(reference=np.arctanh, sample={"x": (-1, 1)})
 def atanh(x: Value) -> Value:
-    """The inverse hyperbolic tangent of x."""
+    """Computes the inverse hyperbolic tangent of x."""
     return m.atanh(x)
 
 
 @_function(dtypes=FLOATS | WIDE_INTS, reference=np.arctan2, tolerance=2.5)
 def atan2(x: Value, y: Value) -> Value:
-    """The angle whose tangent is x / y, from -pi to pi."""
+    """Computes the angle whose tangent is x / y, from -pi to pi."""
     return m.atan2(x, y)
 
 
@@ -140,7 +140,7 @@ def reciprocal(x: Value) -> Value:
 
 @elementwise
 def reciprocal_grad(out: Value, out_grad: Value) -> Value:
-    """The gradient of reciprocal, from its result."""
+    """Computes the gradient of reciprocal, from its result."""
     return -out_grad * m.conj(out) * m.conj(out)
 
 
@@ -152,14 +152,12 @@ def rsqrt(x: Value) -> Value:
 
 @elementwise
 def rsqrt_grad(out: Value, out_grad: Value) -> Value:
-    """The gradient of rsqrt, from its result."""
+    """Computes the gradient of rsqrt, from its result."""
     return -0.5 * out_grad * out * out * out
 
 
 @elementwise(
-    dtypes=INEXACT | WIDE_INTS,
-    reference=np.square,
-    tolerance={FLOATS | WIDE_INTS: 0, COMPLEX: 3},
+    dtypes=INEXACT | WIDE_INTS, reference=np.square, tolerance={FLOATS | WIDE_INTS: 0, COMPLEX: 3}
 )
 def square(x: Value) -> Value:
     """x * x."""
@@ -173,5 +171,5 @@ def square(x: Value) -> Value:
     tolerance={FLOATS: 1.5, WIDE_INTS: 0, COMPLEX: 64},
 )
 def pow(x: Value, y: Value) -> Value:
-    """x to the power of a number. For an integer x, that number is cut to an integer."""
+    """Raises x to the power of the number y. For an integer x, y is truncated to an integer."""
     return x ** like(y, x)

@@ -16,7 +16,7 @@ from opgen.library.rules.pointwise import AddNInferMeta
     tolerance={ALL - COMPLEX: 0, COMPLEX: (3, 4)},
 )
 def scale(x: Value, scale: Value, bias: Value, bias_after_scale: bool) -> Value:
-    """x * scale + bias, or (x + bias) * scale. For an integer x, both are cut to integers."""
+    """x * scale + bias, or (x + bias) * scale. For an integer x, scale and bias are truncated."""
     scale, bias = like(scale, x), like(bias, x)
     return x * scale + bias if bias_after_scale else (x + bias) * scale
 
@@ -39,7 +39,7 @@ def increment(x: Value, value: Value) -> Value:
     tolerance=0,
 )
 def clip(x: Value, min: Value, max: Value) -> Value:
-    """x held between min and max. If they cross, max."""
+    """Limits x to the range from min to max. If min is above max, the result is max."""
     x = m.where((x < min) | m.isnan(min), like(min, x), x)
     return m.where((x > max) | m.isnan(max), like(max, x), x)
 
@@ -60,13 +60,13 @@ def lerp(x: Value, y: Value, weight: Value) -> Value:
 def lerp_grad(
     x: Value, y: Value, weight: Value, out: Value, out_grad: Value
 ) -> tuple[Value, Value]:
-    """The gradient of lerp. The weight is a constant."""
+    """Computes the gradient of lerp. The weight is treated as a constant."""
     return out_grad * (1 - weight), out_grad * weight
 
 
 @elementwise(dtypes=INEXACT | WIDE_INTS)
 def add_terms(a: Value, b: Value = None, c: Value = None, d: Value = None) -> Value:
-    """The sum of up to four tensors, in one pass."""
+    """Computes the sum of up to four tensors, in one pass."""
     first, *rest = (term for term in (a, b, c, d) if term is not None)
     return sum(rest, first)
 
@@ -79,8 +79,8 @@ def add_terms(a: Value, b: Value = None, c: Value = None, d: Value = None) -> Va
     tolerance=(4, 8),
 )
 def add_n_impl(ops: Any, inputs: list[Any]) -> Any:
-    """The sum of a list of tensors of one shape."""
-    # A tree of sums, so that the rounding error grows with the logarithm of their number.
+    """Computes the sum of a list of tensors of one shape."""
+    # The sums form a tree, so the rounding error grows only with the logarithm of their number.
     while len(inputs) > 1:
         padded = [*inputs, *[None] * (-len(inputs) % 4)]
         inputs = add_terms(*(padded[start::4] for start in range(4)))
@@ -89,5 +89,5 @@ def add_n_impl(ops: Any, inputs: list[Any]) -> Any:
 
 @composite
 def add_n_grad(ops: Any, inputs: list[Any], out_grad: Any) -> list[Any]:
-    """The gradient of add_n: a copy of out_grad for each input."""
+    """Computes the gradient of add_n, which is a copy of out_grad for each input."""
     return [out_grad] * len(inputs)

@@ -13,13 +13,13 @@ from opgen.library._pointwise import Value, like
     tolerance=5,
 )
 def bce_loss(input: Value, label: Value) -> Value:
-    """The cross-entropy of a probability and a label. Each logarithm is at least -100."""
+    """Computes the cross-entropy of a probability and a label. Each logarithm is at least -100."""
     return (label - 1) * m.maximum(m.log1p(-input), -100) - label * m.maximum(m.log(input), -100)
 
 
 @elementwise
 def bce_loss_grad(input: Value, label: Value, out_grad: Value) -> Value:
-    """The gradient of bce_loss, kept finite at 0 and 1."""
+    """Computes the gradient of bce_loss, kept finite at 0 and 1."""
     return out_grad * (input - label) / m.maximum(input * (1 - input), 1e-12)
 
 
@@ -30,7 +30,7 @@ def bce_loss_grad(input: Value, label: Value, out_grad: Value) -> Value:
     tolerance=(5, 1),
 )
 def log_loss(input: Value, label: Value, epsilon: Value) -> Value:
-    """The cross-entropy of a probability and a label, with epsilon added inside each logarithm."""
+    """Computes the cross-entropy of a probability and a label, adding epsilon in each logarithm."""
     return (label - 1) * m.log(1 - input + epsilon) - label * m.log(input + epsilon)
 
 
@@ -47,13 +47,10 @@ def hinge_loss(logits: Value, labels: Value) -> Value:
 
 
 @elementwise(
-    dtypes=FLOATS,
-    reference=references.huber_loss,
-    sample={"delta": [1.0, 0.25, 30.0]},
-    tolerance=4,
+    dtypes=FLOATS, reference=references.huber_loss, sample={"delta": [1.0, 0.25, 30.0]}, tolerance=4
 )
 def huber_loss(input: Value, label: Value, delta: Value) -> tuple[Value, Value]:
-    """Half the square of label - input up to a distance of delta, and a straight line beyond."""
+    """Computes (label - input)^2 / 2 up to a distance of delta, and grows linearly beyond it."""
     residual = label - input
     size = abs(residual)
     # A small delta can bring a residual that overflows back into range.
@@ -64,7 +61,7 @@ def huber_loss(input: Value, label: Value, delta: Value) -> tuple[Value, Value]:
 
 @elementwise
 def huber_loss_grad(residual: Value, out_grad: Value, delta: Value) -> tuple[Value, Value]:
-    """The gradient of huber_loss, from its residual."""
+    """Computes the gradient of huber_loss, from its residual."""
     label_grad = out_grad * m.clip(residual, -delta, delta)
     return -label_grad, label_grad
 
@@ -79,9 +76,11 @@ def huber_loss_grad(residual: Value, out_grad: Value, delta: Value) -> tuple[Val
 def sigmoid_cross_entropy_with_logits(
     x: Value, label: Value, pos_weight: Value, normalize: bool, ignore_index: Value
 ) -> Value:
-    """(1 - label) * x - pos_weight * logsigmoid(x), over the count of labels kept if normalize."""
+    """(1 - label) * x - pos_weight * logsigmoid(x). If normalize is true, the loss is divided by
+    the number of labels that are not ignored.
+    """
     weight = 1 if pos_weight is None else pos_weight
-    # Not abs(x), whose derivative at 0 would lose half the gradient there.
+    # This avoids abs(x), whose derivative at 0 would lose half the gradient there.
     is_positive = x > 0
     tail = m.log1p(m.exp(m.where(is_positive, -x, x)))
     loss = m.where(is_positive, 1 - label, 1 - weight - label) * x + weight * tail

@@ -24,7 +24,7 @@ TOLERANCE = (4, 1)
 
 
 def _sample(state: dict[str, tuple[float, float]], scalars: list[str], **choices: Any) -> Sample:
-    """Draws each tensor of `state` from its range, and each attribute from its list."""
+    """Returns a function that draws `state` from its ranges, and attributes from their lists."""
 
     def sample(rng: np.random.Generator, shape: tuple[int, ...], dtype: Any) -> dict[str, Any]:
         narrow = Meta((), dtype).dtype
@@ -70,8 +70,8 @@ def _weights(param: Value, master_param: Value, multi_precision: bool) -> Value:
 
 
 def _times(factor: Value, value: Value) -> Value:
-    """A float64 learning rate must not widen the arithmetic on every element."""
-    # Unlike a tensor's own dtype, that of a computed value is never a 16-bit float.
+    """Returns factor * value in value's type, so that a float64 learning rate does not widen it."""
+    # A tensor's dtype may be a 16-bit float, but the dtype of a computed value never is.
     return m.cast(factor, (value * 1).dtype) * value
 
 
@@ -84,7 +84,7 @@ def _sgd_reference(param: Array, rate: Array, grad: Array, master: Array, mixed:
 def sgd(
     param: Value, learning_rate: Value, grad: Value, master_param: Value, multi_precision: bool
 ) -> Values:
-    """A step of plain gradient descent."""
+    """Takes a step of plain gradient descent."""
     new = _weights(param, master_param, multi_precision) + _times(learning_rate, -grad)
     return new, _state(new, multi_precision)
 
@@ -124,7 +124,7 @@ def momentum(
     multi_precision: bool,
     rescale_grad: float,
 ) -> Values:
-    """A step of gradient descent with momentum, classical or Nesterov's."""
+    """Takes a step of gradient descent with momentum, classical or Nesterov's."""
     weights = _weights(param, master_param, multi_precision)
     slope = grad * rescale_grad
     if regularization_method == "l2_decay":
@@ -153,7 +153,7 @@ def adagrad(
     epsilon: float,
     multi_precision: bool,
 ) -> Values:
-    """A step of Adagrad, which divides by the root of the sum of all squared gradients."""
+    """Takes a step of Adagrad, which divides by the root of the sum of all squared gradients."""
     moment = moment + grad * grad
     step = _times(learning_rate, grad / (m.sqrt(moment) + epsilon))
     new = _weights(param, master_param, multi_precision) - step
@@ -195,7 +195,7 @@ def rmsprop(
     centered: bool,
     multi_precision: bool,
 ) -> Values:
-    """A step of RMSProp, which divides by the root of a running mean square or variance."""
+    """Takes a step of RMSProp, which divides by the root of a running mean square or variance."""
     mean_square = variance = _blend(mean_square, grad * grad, decay)
     mean_grad = _state(mean_grad, centered)
     if centered:
@@ -239,7 +239,7 @@ def adamax(
     epsilon: float,
     multi_precision: bool,
 ) -> Values:
-    """A step of Adamax, which divides by a decaying maximum. The caller advances beta1_pow."""
+    """Takes an Adamax step, which divides by a decaying maximum. The caller advances beta1_pow."""
     moment = _blend(moment, grad, beta1)
     inf_norm = m.maximum(m.abs(grad), beta2 * inf_norm + epsilon)
     step = _times(learning_rate / (1 - beta1_pow), moment / inf_norm)
@@ -301,7 +301,7 @@ def adamw(
     use_global_beta_pow: bool,
     amsgrad: bool,
 ) -> Values:
-    """A step of Adam, after the parameter has shrunk by the learning rate times coeff."""
+    """Scales the parameter by 1 - learning rate * coeff if with_decay, then takes an Adam step."""
     rate = learning_rate if lr_ratio is None else learning_rate * lr_ratio
     weights = _weights(param, master_param, multi_precision)
     if with_decay:
@@ -309,7 +309,7 @@ def adamw(
     first = _blend(moment1, grad, beta1)
     second = _blend(moment2, grad * grad, beta2)
     largest = m.maximum(_state(moment2_max, True), second) if amsgrad else second
-    # Both corrections of bias are folded into scalars, which leaves one division per element.
+    # Both bias corrections are folded into scalars, which leaves one division per element.
     correction = m.sqrt(1 - beta2_pow)
     root = m.sqrt(largest)
     direction = first / (root + m.cast(epsilon * correction, root.dtype))
@@ -350,7 +350,7 @@ def adam(
     use_global_beta_pow: bool,
     amsgrad: bool,
 ) -> Values:
-    """A step of Adam or AMSGrad, which also advances the two powers of beta."""
+    """Takes a step of Adam or AMSGrad, and advances beta1_pow and beta2_pow."""
     state = moment1, moment2, moment2_max, beta1_pow, beta2_pow, master_param, skip_update
     no_decay, dense, modes = (None, 0, False), (False, 0), (multi_precision, False, amsgrad)
     attributes = beta1, beta2, epsilon, *no_decay, *dense, *modes

@@ -1,4 +1,4 @@
-"""Activation functions with corners. Each test is written so that a NaN passes through."""
+"""Activation functions with corners. Each comparison is written so that a NaN passes through."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ def relu(x: Value) -> Value:
 
 @elementwise
 def relu_grad(out: Value, out_grad: Value) -> Value:
-    """The gradient of relu, from its result."""
+    """Computes the gradient of relu, from its result."""
     return m.where(out <= 0, 0, out_grad)
 
 
@@ -28,20 +28,20 @@ def relu_grad(out: Value, out_grad: Value) -> Value:
     tolerance=SAME_VALUE,
 )
 def hardtanh(x: Value, t_min: Value, t_max: Value) -> Value:
-    """x held between t_min and t_max. Unlike clip, it has no gradient at a bound."""
+    """Clips x to between t_min and t_max. Unlike clip's, its gradient is 0 at a bound."""
     x = m.where(x <= t_min, t_min, x)
     return m.where(x >= t_max, t_max, x)
 
 
 @elementwise(dtypes=FLOATS, reference=lambda x: np.clip(x, 0, 6), tolerance=SAME_VALUE)
 def relu6(x: Value) -> Value:
-    """x held between 0 and 6."""
+    """Clips x to between 0 and 6."""
     return hardtanh(x, 0, 6)
 
 
 @elementwise
 def relu6_grad(out: Value, out_grad: Value) -> Value:
-    """The gradient of relu6, from its result."""
+    """Computes the gradient of relu6, from its result."""
     return m.where((out <= 0) | (out >= 6), 0, out_grad)
 
 
@@ -52,7 +52,7 @@ def relu6_grad(out: Value, out_grad: Value) -> Value:
     tolerance=0,
 )
 def leaky_relu(x: Value, negative_slope: Value) -> Value:
-    """x where it is positive, and negative_slope * x elsewhere."""
+    """Gives x where x is positive, and negative_slope * x elsewhere."""
     return m.where(x > 0, x, negative_slope * x)
 
 
@@ -63,7 +63,7 @@ def leaky_relu(x: Value, negative_slope: Value) -> Value:
     tolerance=0,
 )
 def thresholded_relu(x: Value, threshold: Value, value: Value) -> Value:
-    """x where it is above the threshold, and value elsewhere."""
+    """Gives x where x is above the threshold, and value elsewhere."""
     return m.where(x <= threshold, value, x)
 
 
@@ -74,7 +74,7 @@ def thresholded_relu(x: Value, threshold: Value, value: Value) -> Value:
     tolerance=SAME_VALUE,
 )
 def hard_shrink(x: Value, threshold: Value) -> Value:
-    """0 where abs(x) is below the threshold, and x elsewhere."""
+    """Gives 0 where abs(x) is below the threshold, and x elsewhere."""
     return m.where(abs(x) < threshold, 0, x)
 
 
@@ -85,7 +85,7 @@ def hard_shrink(x: Value, threshold: Value) -> Value:
     tolerance=0,
 )
 def softshrink(x: Value, threshold: Value) -> Value:
-    """x moved toward 0 by the threshold, and no further than 0."""
+    """Moves x toward 0 by the threshold, and stops at 0."""
     return m.where(abs(x) <= threshold, 0, m.where(x > 0, x - threshold, x + threshold))
 
 
@@ -96,43 +96,42 @@ def softshrink(x: Value, threshold: Value) -> Value:
     tolerance=(2, 0.5),
 )
 def hardsigmoid(x: Value, slope: Value, offset: Value) -> Value:
-    """slope * x + offset, held between 0 and 1."""
+    """slope * x + offset, clipped to between 0 and 1."""
     return hardtanh(slope * x + offset, 0, 1)
 
 
 @elementwise
 def hardsigmoid_grad(out: Value, out_grad: Value, slope: Value, offset: Value) -> Value:
-    """The gradient of hardsigmoid, from its result."""
+    """Computes the gradient of hardsigmoid, from its result."""
     return m.where((out > 0) & (out < 1), out_grad * slope, 0)
 
 
 @elementwise(dtypes=INEXACT, reference=references.hardswish, tolerance={FLOATS: 3, COMPLEX: 6})
 def hardswish(x: Value) -> Value:
-    """x * relu6(x + 3) / 6. The real part of a complex x picks the piece."""
+    """x * relu6(x + 3) / 6. For a complex x, the real part decides which piece applies."""
     return m.where(x.real <= -3, 0, m.where(x.real >= 3, x, x * ((x + 3) * (1 / 6))))
 
 
 @elementwise(dtypes=FLOATS, reference=references.elu, sample={"alpha": [1.0, 0.3]}, tolerance=4)
 def elu(x: Value, alpha: Value) -> Value:
-    """x where it is positive, and alpha * (exp(x) - 1) elsewhere."""
+    """Gives x where x is positive, and alpha * (exp(x) - 1) elsewhere."""
     return m.where(x > 0, x, alpha * m.expm1(x))
 
 
 @elementwise
 def elu_grad(x: Value, out: Value, out_grad: Value, alpha: Value) -> Value:
-    """The gradient of elu. out + alpha would cancel for a very negative x."""
+    # This avoids out + alpha, which would cancel for a very negative x.
     return m.where(x > 0, out_grad, out_grad * (alpha * m.exp(x)))
 
 
 @elementwise(dtypes=FLOATS, reference=references.celu, sample={"alpha": [1.0, 0.3]}, tolerance=5)
 def celu(x: Value, alpha: Value) -> Value:
-    """x where it is positive, and alpha * (exp(x / alpha) - 1) elsewhere."""
+    """Gives x where x is positive, and alpha * (exp(x / alpha) - 1) elsewhere."""
     return m.where(x > 0, x, alpha * m.expm1(x / alpha))
 
 
 @elementwise
 def celu_grad(x: Value, out_grad: Value, alpha: Value) -> Value:
-    """The gradient of celu."""
     return m.where(x > 0, out_grad, out_grad * m.exp(x / alpha))
 
 
@@ -149,5 +148,5 @@ def selu(x: Value, scale: Value, alpha: Value) -> Value:
 
 @elementwise
 def selu_grad(out: Value, out_grad: Value, scale: Value, alpha: Value) -> Value:
-    """The gradient of selu, from its result."""
+    """Computes the gradient of selu, from its result."""
     return out_grad * m.where(out > 0, scale, out + scale * alpha)

@@ -15,11 +15,11 @@ Array = Any
 Axes = tuple[int, ...]
 
 WIDE = FLOATS | {"int32", "int64"}
-# Lists of axes that suit any rank.
+# These lists of axes suit any rank.
 AXES = {"axis": [(), (0,), (-1,)]}
-# The bound of a sum whose terms cancel is that of a sum of about their size.
+# If a sum's terms cancel, its error is measured against 1, which is about the size of a term.
 SUMMED = (2, 1)
-# Exact, but either zero may win a tie.
+# The result must be exact, but either zero may win a tie.
 SELECTED = 0.25
 
 
@@ -28,7 +28,7 @@ def _listed_or_all(axis: Axes, reduce_all: bool) -> Axes:
 
 
 def _filled(x: Meta, axis: Axes | int) -> Axes:
-    """The axes of a reduction that has no result for an empty row."""
+    """Returns the axes to reduce. Raises ValueError if one is empty, as there is then no result."""
     axes = normalize_axes(axis, x.ndim)
     for number in axes:
         if x.shape[number] == 0:
@@ -52,7 +52,7 @@ def _over_axes(function: Callable[..., Array]) -> Callable[..., Array]:
 
 
 def _spread(row_values: Array, x: Array, axes: Axes | None) -> Array:
-    """One value per row, with the row's axes back in place."""
+    """Reshapes one value per row so that the row's axes are back in place, at size 1."""
     return row_values.reshape(np.sum(np.zeros(x.shape, bool), axes, keepdims=True).shape)
 
 
@@ -72,7 +72,7 @@ def _sum_reference(x: Array, axis: Axes, dtype: str | None, keepdim: bool) -> Ar
     tolerance=SUMMED,
 )
 def sum(x: Value, axis: Axes, dtype: str | None, keepdim: bool) -> Value:
-    """The sum over these axes, of x as `dtype` if there is one. Bools and integers give int64."""
+    """Sums x over these axes, as `dtype` if that is given. Bools and integers give int64."""
     return m.sum(x if dtype is None else m.cast(x, dtype))
 
 
@@ -82,7 +82,7 @@ def _sum_grad_reference(x: Array, out_grad: Array, axis: Axes, *_: bool) -> Arra
 
 @reduction(reference=_sum_grad_reference, tolerance=0)
 def sum_grad(x: Value, out_grad: Value, axis: Axes, keepdim: bool, reduce_all: bool) -> Value:
-    """out_grad, repeated along the summed axes."""
+    """Repeats out_grad along the summed axes."""
     return out_grad
 
 
@@ -99,18 +99,18 @@ def _mean_reference(x: Array, axis: Axes = (), keepdim: bool = False) -> Array:
     tolerance=SUMMED,
 )
 def mean(x: Value, axis: Axes, keepdim: bool) -> Value:
-    """The mean over these axes, or NaN if they are empty. Bools and integers give float64."""
+    """Averages x over these axes. An empty axis gives NaN, and bools and integers give float64."""
     return m.mean(x)
 
 
 @reduction(dtypes=FLOATS | COMPLEX, reference=_mean_reference, tolerance=SUMMED)
 def mean_all(x: Value) -> Value:
-    """The mean of all elements, or NaN if there are none."""
+    """Computes the mean of all elements, or NaN if there are none."""
     return m.mean(x)
 
 
 def _factors(rng: np.random.Generator, shape: Axes, dtype: Any, args: Any) -> Array:
-    """Floats stay near the unit circle, so that a long product neither overflows nor vanishes."""
+    """Draws factors. Floats stay near the unit circle, so that a long product stays in range."""
     dtype = Meta((), dtype).dtype
     if dtype.kind == "i":
         return rng.choice([-3, -1, 1, 1, 1, 5], shape).astype(dtype)
@@ -129,19 +129,19 @@ def _factors(rng: np.random.Generator, shape: Axes, dtype: Any, args: Any) -> Ar
     tolerance=128,
 )
 def prod(x: Value, axis: Axes, keepdim: bool, reduce_all: bool) -> Value:
-    """The product over these axes. Integers give int64, and wrap."""
+    """Computes the product over these axes. Integers give int64, and wrap."""
     return m.prod(x)
 
 
 @reduction(dtypes=WIDE, axes=_filled, reference=_over_axes(np.max), sample=AXES, tolerance=SELECTED)
 def max(x: Value, axis: Axes, keepdim: bool) -> Value:
-    """The largest value over these axes, or NaN if there is one."""
+    """Finds the largest value over these axes, or NaN if any value is NaN."""
     return m.max(x)
 
 
 @reduction(dtypes=WIDE, axes=_filled, reference=_over_axes(np.min), sample=AXES, tolerance=SELECTED)
 def min(x: Value, axis: Axes, keepdim: bool) -> Value:
-    """The smallest value over these axes, or NaN if there is one."""
+    """Finds the smallest value over these axes, or NaN if any value is NaN."""
     return m.min(x)
 
 
@@ -156,7 +156,7 @@ def _max_grad_reference(x: Array, out: Array, out_grad: Array, axis: Axes, *_: b
 def max_grad(
     x: Value, out: Value, out_grad: Value, axis: Axes, keepdim: bool, reduce_all: bool
 ) -> Value:
-    """out_grad, shared equally among the elements that equal the result."""
+    """Shares out_grad equally among the elements that equal the result."""
     is_chosen = (x == out) | m.isnan(x)
     ties = m.sum(is_chosen)
     # With no tie, an integer gradient does not pass through a float.
@@ -189,18 +189,18 @@ _POSITIONS: dict[str, Any] = {
 
 @reduction(reference=_position(np.argmax), **_POSITIONS)
 def argmax(x: Value, axis: int, keepdims: bool, flatten: bool, dtype: str | None) -> Value:
-    """The position of the first largest value along an axis, or of the first NaN."""
+    """Finds the position of the first largest value along an axis, or of the first NaN."""
     return _first(x, m.max(x))
 
 
 @reduction(reference=_position(np.argmin), **_POSITIONS)
 def argmin(x: Value, axis: int, keepdims: bool, flatten: bool, dtype: str | None) -> Value:
-    """The position of the first smallest value along an axis, or of the first NaN."""
+    """Finds the position of the first smallest value along an axis, or of the first NaN."""
     return _first(x, m.min(x))
 
 
 def _truths(rng: np.random.Generator, shape: Axes, dtype: Any, args: Any) -> Array:
-    """Nearly all true or nearly all false, so that long rows give both answers."""
+    """Draws values that are often nearly all true or all false, so long rows give both answers."""
     chance = rng.choice([0.01, 0.5, 0.99])
     values = np.where(rng.random(shape) < chance, rng.choice([-2, 1, 256], shape), 0)
     return values.astype(Meta((), dtype).dtype)
@@ -217,13 +217,13 @@ _TRUTHS: dict[str, Any] = {
 
 @reduction(reference=_over_axes(np.all), **_TRUTHS)
 def all(x: Value, axis: Axes, keepdim: bool) -> Value:
-    """Whether no element is zero over these axes."""
+    """Tests whether every element is nonzero over these axes."""
     return m.all(x)
 
 
 @reduction(reference=_over_axes(np.any), **_TRUTHS)
 def any(x: Value, axis: Axes, keepdim: bool) -> Value:
-    """Whether some element is not zero over these axes."""
+    """Tests whether any element is nonzero over these axes."""
     return m.any(x)
 
 
@@ -232,13 +232,10 @@ def _logsumexp_reference(x: Array, **options: Any) -> Array:
 
 
 @reduction(
-    axes=_listed_or_all,
-    reference=_over_axes(_logsumexp_reference),
-    sample=AXES,
-    tolerance=(4, 1),
+    axes=_listed_or_all, reference=_over_axes(_logsumexp_reference), sample=AXES, tolerance=(4, 1)
 )
 def logsumexp(x: Value, axis: Axes, keepdim: bool, reduce_all: bool) -> Value:
-    """log(sum(exp(x))) over these axes, which does not overflow on the way."""
+    """log(sum(exp(x))) over these axes, with no intermediate overflow."""
     top = m.stop_gradient(m.max(x))
     shift = m.where(m.isfinite(top), top, 0)
     return m.log(m.sum(m.exp(x - shift))) + shift
@@ -256,7 +253,7 @@ def _logsumexp_grad_reference(
 def logsumexp_grad(
     x: Value, out: Value, out_grad: Value, axis: Axes, keepdim: bool, reduce_all: bool
 ) -> Value:
-    """out_grad times the softmax of x. A row of -inf gets zeros."""
+    """Multiplies out_grad by the softmax of x. A row of -inf gets zeros."""
     # exp(x - out) would magnify the rounding of out by the size of out.
     top = m.stop_gradient(m.max(x))
     weight = m.exp(x - m.where(top == -m.inf, 0, top))
@@ -277,7 +274,7 @@ def _frobenius_reference(x: Array, **options: Any) -> Array:
     tolerance=(2, 1e-10),
 )
 def frobenius_norm(x: Value, axis: Axes, keep_dim: bool, reduce_all: bool) -> Value:
-    """The square root of the sum of abs(x) squared, over these axes."""
+    """Computes the square root of the sum of abs(x) squared, over these axes."""
     return m.sqrt(m.sum(m.real(x * m.conj(x))))
 
 
@@ -293,7 +290,7 @@ def _frobenius_grad_reference(
 def frobenius_norm_grad(
     x: Value, out: Value, out_grad: Value, axis: Axes, keep_dim: bool, reduce_all: bool
 ) -> Value:
-    """out_grad * x over the norm, and 0 where the norm is 0."""
+    """out_grad * x / norm, and 0 where the norm is 0."""
     # In 16 bits, out is rounded, and in float16 it overflows long before the gradient does.
     norm = frobenius_norm(x, axis, keep_dim, reduce_all)
     return x * m.where(norm == 0, 0, m.real(out_grad) / norm)
@@ -301,11 +298,11 @@ def frobenius_norm_grad(
 
 @reduction(reference=lambda x: np.sum(np.abs(precise(x))), tolerance=1)
 def l1_norm(x: Value) -> Value:
-    """The sum of abs(x) over all elements."""
+    """Computes the sum of abs(x) over all elements."""
     return m.sum(m.abs(x))
 
 
 @reduction(reference=lambda x: np.sum(precise(x) ** 2).reshape(1), tolerance=2)
 def squared_l2_norm(x: Value) -> Value:
-    """The sum of x squared over all elements, with shape (1,)."""
+    """Computes the sum of x squared over all elements, with shape (1,)."""
     return m.sum(x * x)

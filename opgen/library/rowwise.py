@@ -31,7 +31,7 @@ def _log_softmax_reference(x: Array, axis: int) -> Array:
 
 
 def _softmax_ulp(x: Array, axis: int) -> Array:
-    """The rounding of x - max(x) costs as many ulp as that difference is large."""
+    """Returns softmax's bound. Rounding x - max(x) costs about max(x) - x ulp in the result."""
     depth = np.max(x, initial=-np.inf, **_along(x, axis)) - x
     return np.clip(np.nan_to_num(depth), 16, 750)
 
@@ -47,7 +47,7 @@ def _shifted(x: Value) -> Value:
     tolerance=_softmax_ulp,
 )
 def softmax(x: Value, axis: int) -> Value:
-    """exp(x) / sum(exp(x)) along an axis, which does not overflow on the way."""
+    """exp(x) / sum(exp(x)) along an axis, with no intermediate overflow."""
     weight = m.exp(_shifted(x))
     return weight * (1 / m.sum(weight))
 
@@ -59,13 +59,13 @@ def _softmax_grad_reference(out: Array, out_grad: Array, axis: int) -> Array:
 
 @rowwise(reference=_softmax_grad_reference, tolerance=(4, 1))
 def softmax_grad(out: Value, out_grad: Value, axis: int) -> Value:
-    """The gradient of softmax, from its result."""
+    """Computes the gradient of softmax, from its result."""
     return out * (out_grad - m.sum(out * out_grad))
 
 
 @rowwise(axes="axis", reference=_log_softmax_reference, sample=AXIS, tolerance=(4, 1))
 def log_softmax(x: Value, axis: int) -> Value:
-    """x - log(sum(exp(x))) along an axis, which does not overflow on the way."""
+    """x - log(sum(exp(x))) along an axis, with no intermediate overflow."""
     shifted = _shifted(x)
     return shifted - m.log(m.sum(m.exp(shifted)))
 
@@ -76,7 +76,7 @@ def _log_softmax_grad_reference(out: Array, out_grad: Array, axis: int) -> Array
 
 @rowwise(reference=_log_softmax_grad_reference, tolerance=(4, 4))
 def log_softmax_grad(out: Value, out_grad: Value, axis: int) -> Value:
-    """The gradient of log_softmax, from its result."""
+    """Computes the gradient of log_softmax, from its result."""
     return out_grad - m.exp(out) * m.sum(out_grad)
 
 
@@ -103,7 +103,7 @@ def _draw(rng: np.random.Generator, shape: Shape, dtype: Any, chance: float = 1)
 
 
 def _norm_input(rng: np.random.Generator, shape: Shape, dtype: Any, begin: int) -> dict[str, Any]:
-    """A row of nearly equal values magnifies its mean's rounding, as far as epsilon lets it."""
+    """Draws x and epsilon. Short rows get a large epsilon, as close values magnify rounding."""
     is_long = math.prod(shape[begin:]) >= 16
     size, epsilon = rng.choice([(1, 0.1), (1, 1e-5), (100, 1e-5)][: 3 if is_long else 1])
     x = np.asarray(size * rng.uniform(-2, 2, shape)).astype(Meta((), dtype).dtype)
@@ -139,7 +139,7 @@ def _layer_norm_reference(
 def layer_norm(
     x: Value, scale: Value, bias: Value, epsilon: float, begin_norm_axis: int
 ) -> tuple[Value, ...]:
-    """x at mean 0 and variance 1 over the axes from begin_norm_axis on, times scale, plus bias."""
+    """Normalises x over the axes from begin_norm_axis on, multiplies by scale, and adds bias."""
     mean = m.mean(x)
     centred = x - mean
     variance = m.mean(centred * centred)
@@ -161,7 +161,7 @@ def _layer_norm_grad_reference(
     epsilon: float,
     begin_norm_axis: int,
 ) -> tuple[Array | None, ...]:
-    """The chain rule through the variance and through the mean, one after the other."""
+    """Applies the chain rule through the variance, and then through the mean."""
     centred = _matrix(x, begin_norm_axis) - mean.reshape(-1, 1)
     grad, deviation = _matrix(out_grad, begin_norm_axis), np.sqrt(variance + epsilon).reshape(-1, 1)
     direct = grad * _flat(scale, 1) / deviation
@@ -182,7 +182,7 @@ def layer_norm_grad(
     epsilon: float,
     begin_norm_axis: int,
 ) -> tuple[Value, ...]:
-    """The gradients of layer_norm, from the saved mean and variance."""
+    """Computes the gradients of layer_norm, from the saved mean and variance."""
     inverse = m.rsqrt(variance + epsilon)
     normal = (x - mean) * inverse
     grad = _affine(out_grad, scale, None)
@@ -191,7 +191,7 @@ def layer_norm_grad(
 
 
 def _trailing_unquantised(x: Meta, begin_norm_axis: int, quant_scale: float) -> range:
-    """Here the gradient is refused too, whose infer-meta function is not told the scale."""
+    """Refuses quantisation here, because the gradient's infer-meta function lacks quant_scale."""
     if quant_scale > 0:
         raise ValueError("quantisation is not supported: quant_scale must be 0 or negative")
     return _trailing(x, begin_norm_axis)
@@ -250,7 +250,7 @@ def rms_norm(
     quant_max_bound: float,
     quant_min_bound: float,
 ) -> tuple[Value, ...]:
-    """x + residual + bias over its root mean square, times norm_weight, plus norm_bias."""
+    """t / sqrt(mean(t * t) + epsilon) * norm_weight + norm_bias, for t = x + residual + bias."""
     total = _affine(x if residual is None else x + residual, None, bias)
     inv_var = m.rsqrt(m.mean(total * total) + epsilon)
     out = _affine(total * inv_var, norm_weight, norm_bias)
@@ -289,7 +289,7 @@ def rms_norm_grad(
     begin_norm_axis: int,
     quant_scale: float,
 ) -> tuple[Value, ...]:
-    """The gradients of rms_norm without a residual, from the saved inv_var."""
+    """Computes the gradients of rms_norm without a residual, from the saved inv_var."""
     if residual is not None:
         # The entry takes no gradient of residual_out, so x_grad would silently lack that term.
         raise ValueError("there is no gradient with a residual: add it to x before rms_norm")
@@ -342,13 +342,13 @@ def _cross_entropy_reference(
 
 
 def _unless_ignored(value: Value, label: Value, ignore_index: int) -> Value:
-    """0 for the ignored label, and NaN for any other that names no class."""
+    """Returns `value`, but 0 for the ignored label and NaN for any other that names no class."""
     is_class = (label >= 0) & (label < m.size())
     return m.where(label == ignore_index, 0, m.where(is_class, value, m.nan))
 
 
 def _weighted(weight: Value, logarithm: Value) -> Value:
-    """What has no weight adds nothing: a class that is masked with -inf, or an empty row."""
+    """Returns weight * logarithm, but 0 at a weight of 0, as for a masked class or an empty row."""
     return m.where(weight == 0, 0, weight * logarithm)
 
 
@@ -369,7 +369,7 @@ def cross_entropy_with_softmax(
     ignore_index: int,
     axis: int,
 ) -> tuple[Value, Value]:
-    """The softmax along an axis, and its cross-entropy with a class or with a weight per class."""
+    """Computes the softmax along an axis, and its cross-entropy with hard or soft labels."""
     if use_softmax:
         score = _shifted(input)
         weight = m.exp(score)
@@ -379,7 +379,7 @@ def cross_entropy_with_softmax(
     if soft_label:
         normaliser = _weighted(m.sum(label), offset) if use_softmax else 0
         return probability, normaliser - m.sum(_weighted(label, score))
-    # Soft labels fill the row, so `label` cannot be per_row. A hard one is repeated along it.
+    # Soft labels fill the row, so `label` cannot be per_row. A hard label repeats along the row.
     target = m.max(m.cast(label, "int64"))
     loss = _unless_ignored(offset - m.take(score, target), target, ignore_index)
     return probability, m.where(m.size() == 0, 0, loss)
@@ -413,7 +413,7 @@ def cross_entropy_with_softmax_grad(
     ignore_index: int,
     axis: int,
 ) -> Value:
-    """The gradient of the loss, from the saved softmax."""
+    """Computes the gradient of the loss, from the saved softmax."""
     weight = label if soft_label else m.where(m.index() == label, 1.0, 0.0)
     if use_softmax:
         slope = (softmax * m.sum(label) if soft_label else softmax) - weight

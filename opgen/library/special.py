@@ -13,27 +13,24 @@ _function = functools.partial(elementwise, dtypes=FLOATS, promote="float")
 
 @_function(reference=scipy("erf"), tolerance=4)
 def erf(x: Value) -> Value:
-    """The error function."""
+    """Computes the error function."""
     return m.erf(x)
 
 
 @_function(reference=scipy("erfinv"), sample={"x": (-1, 1)}, tolerance=6)
 def erfinv(x: Value) -> Value:
-    """The inverse of the error function."""
+    """Computes the inverse of the error function."""
     return m.erfinv(x)
 
 
 @_function(reference=references.lgamma, tolerance=(10, 16))
 def lgamma(x: Value) -> Value:
-    """The logarithm of the size of the gamma function."""
+    """Computes the logarithm of the absolute value of the gamma function."""
     return m.lgamma(x)
 
 
-@elementwise(
-    reference=lambda x, out_grad: out_grad * references.digamma(x),
-)
+@elementwise(reference=lambda x, out_grad: out_grad * references.digamma(x))
 def lgamma_grad(x: Value, out_grad: Value) -> Value:
-    """The gradient of lgamma."""
     return out_grad * m.digamma(x)
 
 
@@ -42,7 +39,7 @@ gammaln, gammaln_grad = lgamma, lgamma_grad
 
 @_function(reference=references.digamma, tolerance=(10, 4))
 def digamma(x: Value) -> Value:
-    """The derivative of lgamma."""
+    """Computes the derivative of lgamma."""
     return m.digamma(x)
 
 
@@ -52,13 +49,13 @@ def digamma(x: Value) -> Value:
     tolerance=lambda x, n: (10 + 2 * n, 0 if n else 4),
 )
 def polygamma(x: Value, n: Value) -> Value:
-    """The nth derivative of digamma, or NaN for a negative n."""
+    """Computes the nth derivative of digamma, or NaN for a negative n."""
     return m.polygamma(n, x)
 
 
 @_function(reference=scipy("i0"), tolerance=12)
 def i0(x: Value) -> Value:
-    """The modified Bessel function of the first kind, of order 0."""
+    """Computes the modified Bessel function of the first kind, of order 0."""
     return m.i0(x)
 
 
@@ -70,7 +67,7 @@ def i0e(x: Value) -> Value:
 
 @_function(reference=scipy("i1"), tolerance=16)
 def i1(x: Value) -> Value:
-    """The modified Bessel function of the first kind, of order 1."""
+    """Computes the modified Bessel function of the first kind, of order 1."""
     return m.i1(x)
 
 
@@ -80,25 +77,23 @@ def i1e(x: Value) -> Value:
     return m.i1e(x)
 
 
-# These three do not read the saved result. Their terms cancel, which would magnify its rounding.
+# These three gradients ignore the saved result: their terms cancel, which magnifies its rounding.
 @elementwise
 def i0e_grad(x: Value, out: Value, out_grad: Value) -> Value:
-    """The gradient of i0e."""
     return out_grad * (m.i1e(x) - m.sign(x) * m.i0e(x))
 
 
 @elementwise
 def i1_grad(x: Value, out: Value, out_grad: Value) -> Value:
-    """The gradient of i1. As a product, it is infinite and not NaN where i1 overflows."""
+    """Computes the gradient of i1 as a product, which is infinite, not NaN, where i1 overflows."""
     return out_grad * (m.i0(x) * (1 - _i1e_over(x) / m.i0e(x)))
 
 
 @elementwise
 def i1e_grad(x: Value, out: Value, out_grad: Value) -> Value:
-    """The gradient of i1e."""
     return out_grad * (m.i0e(x) - (m.abs(m.i1e(x)) + _i1e_over(x)))
 
 
 def _i1e_over(x: Value) -> Value:
-    """i1e(x) / x, which tends to a half, and whose numerator would underflow first."""
+    """Returns i1e(x) / x, or its limit of 0.5 near 0, where the numerator would underflow first."""
     return m.where(abs(x) < 1e-30, 0.5, m.i1e(x) / x)

@@ -1,20 +1,10 @@
 """Infer-meta functions of optimizer updates.
 
-Each output is like the tensor that it overwrites. State that the attributes leave unused, such as
-`master_param` without `multi_precision`, is not written, and its output is None.
+Each output has the shape and dtype of the tensor that it overwrites. State that the attributes
+leave unused, such as `master_param` without `multi_precision`, is not written: its output is None.
 """
 
 from opgen.language.meta import Meta, may_be_equal
-
-__all__ = [
-    "AdagradInferMeta",
-    "AdamInferMeta",
-    "AdamaxInferMeta",
-    "AdamwInferMeta",
-    "MomentumInferMeta",
-    "RmspropInferMeta",
-    "SgdInferMeta",
-]
 
 Maybe = Meta | None
 AdamOutputs = tuple[Meta, Meta, Meta, Maybe, Maybe, Maybe, Maybe]
@@ -23,7 +13,7 @@ AdamOutputs = tuple[Meta, Meta, Meta, Maybe, Maybe, Maybe, Maybe]
 def SgdInferMeta(
     param: Meta, learning_rate: Meta, grad: Meta, master_param: Maybe, multi_precision: bool
 ) -> tuple[Meta, Maybe]:
-    """The parameter and its master copy."""
+    """Returns the parameter and its master copy."""
     _check_shapes(param, grad=grad)
     return param, _master(param, master_param, multi_precision)
 
@@ -41,7 +31,7 @@ def MomentumInferMeta(
     multi_precision: bool,
     rescale_grad: float,
 ) -> tuple[Meta, Meta, Maybe]:
-    """The parameter, the velocity and the master copy."""
+    """Returns the parameter, the velocity and the master copy."""
     _check_shapes(param, grad=grad, velocity=velocity)
     return param, velocity, _master(param, master_param, multi_precision)
 
@@ -55,7 +45,7 @@ def AdagradInferMeta(
     epsilon: float,
     multi_precision: bool,
 ) -> tuple[Meta, Meta, Maybe]:
-    """The parameter, the moment and the master copy."""
+    """Returns the parameter, the moment and the master copy."""
     _check_shapes(param, grad=grad, moment=moment)
     return param, moment, _master(param, master_param, multi_precision)
 
@@ -74,7 +64,7 @@ def RmspropInferMeta(
     centered: bool,
     multi_precision: bool,
 ) -> tuple[Meta, Meta, Meta, Maybe, Maybe]:
-    """The parameter, the moment, the two running means and the master copy."""
+    """Returns the parameter, the moment, the two running means and the master copy."""
     mean_grad = _used("mean_grad", mean_grad, "centered", centered)
     _check_shapes(param, mean_square=mean_square, grad=grad, moment=moment, mean_grad=mean_grad)
     return param, moment, mean_square, mean_grad, _master(param, master_param, multi_precision)
@@ -93,7 +83,7 @@ def AdamaxInferMeta(
     epsilon: float,
     multi_precision: bool,
 ) -> tuple[Meta, Meta, Meta, Maybe]:
-    """The parameter, the moment, the norm and the master copy."""
+    """Returns the parameter, the moment, the norm and the master copy."""
     _check_shapes(param, grad=grad, moment=moment, inf_norm=inf_norm)
     return param, moment, inf_norm, _master(param, master_param, multi_precision)
 
@@ -118,7 +108,7 @@ def AdamInferMeta(
     use_global_beta_pow: bool,
     amsgrad: bool,
 ) -> AdamOutputs:
-    """The parameter, three moments, the two powers unless they are global, and the master copy."""
+    """Returns the parameter, three moments, the beta powers unless global, and the master copy."""
     moment2_max = _used("moment2_max", moment2_max, "amsgrad", amsgrad)
     _check_shapes(param, grad=grad, moment1=moment1, moment2=moment2, moment2_max=moment2_max)
     power1, power2 = (None, None) if use_global_beta_pow else (beta1_pow, beta2_pow)
@@ -149,7 +139,7 @@ def AdamwInferMeta(
     use_global_beta_pow: bool,
     amsgrad: bool,
 ) -> AdamOutputs:
-    """The same outputs as AdamInferMeta."""
+    """Returns the same outputs as AdamInferMeta."""
     state = moment1, moment2, moment2_max, beta1_pow, beta2_pow, master_param, skip_update
     sparse = lazy_mode, min_row_size_to_use_multithread
     modes = multi_precision, use_global_beta_pow, amsgrad

@@ -4,41 +4,30 @@ from opgen.language import dtypes
 from opgen.language.meta import Meta, may_be_equal, normalize_axes
 from opgen.library.rules.reductions import ReduceInferMeta
 
-__all__ = [
-    "CrossEntropyWithSoftmaxGradInferMeta",
-    "CrossEntropyWithSoftmaxInferMeta",
-    "LayerNormGradInferMeta",
-    "LayerNormInferMeta",
-    "RmsNormGradInferMeta",
-    "RmsNormInferMeta",
-    "SoftmaxInferMeta",
-    "UnchangedInferMetaCheckAxis",
-]
-
 Maybe = Meta | None
 
 
 def UnchangedInferMetaCheckAxis(x: Meta, axis: int) -> Meta:
-    """The shape and dtype of x, which must have this axis."""
+    """Returns the shape and dtype of x, which must have this axis."""
     normalize_axes(axis, x.ndim)
     return x
 
 
 def SoftmaxInferMeta(x: Meta, axis: int) -> Meta:
-    """The same as UnchangedInferMetaCheckAxis."""
+    """Returns the same as UnchangedInferMetaCheckAxis."""
     return UnchangedInferMetaCheckAxis(x, axis)
 
 
 def LayerNormInferMeta(
     x: Meta, scale: Maybe, bias: Maybe, epsilon: float, begin_norm_axis: int
 ) -> tuple[Meta, Meta, Meta]:
-    """One output like x, then a mean and a variance per row, in float32 at least."""
+    """Returns one output like x, then a mean and a variance per row, in at least float32."""
     statistic = _statistic(x, begin_norm_axis)
     return x, statistic, statistic
 
 
 def LayerNormGradInferMeta(x: Meta, scale: Maybe, bias: Maybe) -> tuple[Meta, Maybe, Maybe]:
-    """One output like each of the three tensors."""
+    """Returns one output like each of the three tensors."""
     return x, scale, bias
 
 
@@ -55,14 +44,14 @@ def RmsNormInferMeta(
     quant_max_bound: float,
     quant_min_bound: float,
 ) -> tuple[Meta, Maybe, Meta]:
-    """One output like x, another if there is a residual, and a value per row."""
+    """Returns one output like x, another if there is a residual, and a value per row."""
     if residual is not None and not may_be_equal(residual.shape, x.shape):
         raise ValueError(f"residual must have the shape of x, {x.shape}")
     return x, None if residual is None else x, _statistic(x, begin_norm_axis)
 
 
 def RmsNormGradInferMeta(x: Meta, norm_weight: Meta, norm_bias: Maybe) -> tuple[Meta, Meta, Maybe]:
-    """One output like each of the three tensors."""
+    """Returns one output like each of the three tensors."""
     return x, norm_weight, norm_bias
 
 
@@ -75,11 +64,10 @@ def CrossEntropyWithSoftmaxInferMeta(
     ignore_index: int,
     axis: int,
 ) -> tuple[Meta, Meta]:
-    """One output like the input, and a loss that has size 1 along the axis."""
+    """Returns one output like the input, and a loss that has size 1 along the axis."""
     loss = ReduceInferMeta(input, axis, keepdim=True)
-    shape, kind, kinds = (
-        (input.shape, "f", "floats") if soft_label else (loss.shape, "i", "integers")
-    )
+    shape = input.shape if soft_label else loss.shape
+    kind, kinds = ("f", "floats") if soft_label else ("i", "integers")
     if dtypes.kind(label.dtype_name) != kind:
         raise TypeError(f"with soft_label={soft_label}, label must hold {kinds}")
     if not may_be_equal(label.shape, shape):
@@ -97,7 +85,7 @@ def CrossEntropyWithSoftmaxGradInferMeta(
     ignore_index: int,
     axis: int,
 ) -> Meta:
-    """The shape and dtype of softmax."""
+    """Returns the shape and dtype of softmax."""
     modes = soft_label, use_softmax, numeric_stable_mode
     return CrossEntropyWithSoftmaxInferMeta(softmax, label, *modes, ignore_index, axis)[0]
 
