@@ -1,1 +1,1 @@
-"""Binds entries to functions, renders the templates, and writes or checks the tree."""
+"""Binds entries to functions, renders the templates, and writes or compares the package."""

@@ -1,7 +1,7 @@
-"""Matches every entry of a schema with its functions, or with the reason why it has none."""
+"""Binds every entry of a schema to its functions, or records why it cannot be bound."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from opgen.codegen import kernels, repeats, signatures
@@ -22,16 +22,16 @@ from opgen.schema import Call, Entry, Kind, Name, Schema
 
 @dataclass(frozen=True)
 class Binding:
-    # In the order of their files, then the formulas that only composites call.
+    # The entries come in the order of their files, followed by the formulas that composites call.
     bound: list[Bound]
-    # By entry, why `--skip-missing` left it out.
+    # This maps each entry that `--skip-missing` left out to the reason.
     skipped: dict[str, str]
-    # What is legal in the functions, but probably not meant.
+    # These report code in the kernel files that is legal, but probably not what its author meant.
     warnings: tuple[Diagnostic, ...] = ()
 
 
 def bind(schema: Schema, project: Declarations, skip_missing: bool) -> Binding:
-    """Raises InputError with every mistake that the schema has not reported itself."""
+    """Binds all entries, or raises InputError with each mistake that the schema did not report."""
     binder = _Binder(schema, project)
     outcomes = {name: binder.bind(name) for name in schema.entries}
     bound = [outcome for outcome in outcomes.values() if isinstance(outcome, Bound)]
@@ -58,22 +58,21 @@ def bind(schema: Schema, project: Declarations, skip_missing: bool) -> Binding:
 
 
 class _Dependent(Unbound):
-    """An entry that needs one which failed. That failure is the one to report."""
+    """An entry needs another entry that failed. Only the other entry's failure is reported."""
 
 
 class _Binder:
     def __init__(self, schema: Schema, project: Declarations) -> None:
         self.schema, self.entries = schema, schema.entries
         self.project, self.undeclared, self.library = project.found, project.undeclared, built_in()
-        self.kernels = {
-            name
-            for name, found in (self.library | self.project).items()
-            if isinstance(found.declaration, KernelDeclaration)
-        }
-        self.functions = dict(_function_names(self.entries))
-        # None while the entry is being bound.
+        known = self.library | self.project
+        self.kernels = {n for n in known if isinstance(known[n].declaration, KernelDeclaration)}
+        # This maps each function of the package to its entry, which wins over an in-place variant.
+        self.functions = {f"{python_name(n)}_": n for n in self.entries if self.entries[n].inplace}
+        self.functions |= {python_name(name): name for name in self.entries}
+        # An entry's outcome is None while it is being bound, which reveals circular dependencies.
         self.outcomes: dict[str, Bound | Unbound | None] = {}
-        # The formulas that composites call on whole arrays, by the name of the function.
+        # These are the formulas that composites call on whole arrays, keyed by function name.
         self.helpers: dict[str, Bound] = {}
         self.modules: dict[str, str] = {}
 
@@ -114,7 +113,7 @@ class _Binder:
         return bound
 
     def _find(self, name: str, bound: Bound) -> Found | None:
-        """A project's own kernel hides the library's gradients of that name, at every order."""
+        """Looks up a declaration. A project's kernel hides all built-in gradients of its name."""
         if name in self.project:
             return self.project[name]
         lower = bound.chain[:-1]
@@ -139,7 +138,7 @@ class _Binder:
             reason = f"{name.text} is declared as infer-meta, not as a kernel"
             raise Unbound(found.location, reason, is_mistake=True)
         if found and (misfit := kernels.why_unfit(bound, found, params)):
-            # A built-in gradient that takes other tensors than this entry saves is passed over.
+            # If a built-in gradient does not fit what this entry saves, one is derived instead.
             if found.file or bound.forward is None or bound.forward.formula is None:
                 raise Unbound(found.location if found.file else name.location, misfit)
             found = None
@@ -159,16 +158,15 @@ class _Binder:
         kernels.bind_impl(bound, call, found)
 
     def _bind_calls(self, composite: Found) -> tuple[str, ...]:
-        """The names of the ops that a composite calls, the formulas among them now bound."""
+        """Binds the formulas that a composite calls, and returns the names of all ops it calls."""
         mentions = mentions_of(composite)
         calls = {self._bind_helper(formula).name for formula in mentions.formulas.values()}
         for name, location in mentions.ops.items():
             found = self.project.get(name) or self.library.get(name)
+            is_formula = found and isinstance(found.declaration, FormulaDeclaration)
             if name in self.functions:
                 calls.add(self.functions[name])
-            elif (
-                found and isinstance(found.declaration, FormulaDeclaration) and name not in RESERVED
-            ):
+            elif found and is_formula and name not in RESERVED:
                 helper = self._bind_helper(found)
                 helper.exported_as.add(name)
                 calls.add(helper.name)
@@ -192,12 +190,6 @@ class _Binder:
             reason = f"composites call two formulas whose functions are named {name}: rename one"
             raise Unbound(own.location, reason, is_mistake=True)
         return self.helpers[name]
-
-
-def _function_names(entries: Mapping[str, Entry]) -> Iterator[tuple[str, str]]:
-    """Each function of the package with its entry. An entry wins over an in-place variant."""
-    yield from ((f"{python_name(name)}_", name) for name, entry in entries.items() if entry.inplace)
-    yield from ((python_name(name), name) for name in entries)
 
 
 def _dense_kernel(entry: Entry) -> Name:

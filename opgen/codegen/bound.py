@@ -1,11 +1,11 @@
-"""An entry together with the functions that it names: what the templates are rendered from."""
+"""An entry together with the functions that it names. The templates are rendered from these."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from opgen.codegen.kernel_files import Found
-from opgen.codegen.params import Param
+from opgen.codegen.params import Param, ParamList
 from opgen.codegen.traced import BoundFormula
 from opgen.diagnostics import Diagnostic, Location, did_you_mean
 from opgen.runtime import spec
@@ -13,7 +13,7 @@ from opgen.schema import Entry, Name
 
 
 class Unbound(Exception):
-    """An entry cannot be generated. `--skip-missing` leaves it out, unless its code is at fault."""
+    """An entry cannot be generated. `--skip-missing` leaves it out, unless `is_mistake` is true."""
 
     def __init__(self, location: Location, reason: str, is_mistake: bool = False) -> None:
         super().__init__(reason)
@@ -24,7 +24,7 @@ class Unbound(Exception):
 
 
 class Unknown(Unbound):
-    """A name that nothing has. The search for the one meant waits, as most are never reported."""
+    """A name is not defined. Most are never reported, so a suggestion is sought only on demand."""
 
     def __init__(
         self, name: Name, reason: str, known: Iterable[str], is_mistake: bool = False
@@ -39,38 +39,38 @@ class Unknown(Unbound):
 
 @dataclass(frozen=True)
 class Handover:
-    """A declaration's function, or one in its decorator, and what an entry passes to it."""
+    """A declared function, or a function in its decorator, with the values that an entry passes."""
 
     found: Found
     function: Callable[..., Any]
-    params: tuple[Param, ...]
+    params: ParamList
 
 
 @dataclass
 class Bound:
     entry: Entry
     forward: "Bound | None" = None
-    # The kernel's declaration: None for a derived gradient, and for `invoke` of another op.
+    # This is the kernel's declaration. A derived gradient and an `invoke` of another op have none.
     found: Found | None = None
     formula: BoundFormula | None = None
     kernel: spec.Implementation = field(init=False)
-    # The expression that the infer-meta function returns, in terms of the entry's arguments.
+    # The infer-meta function returns this expression, which is written in the entry's arguments.
     rule: Any = None
-    # The built-in function that `rule` calls with its arguments, if its result is used unchanged.
-    built_in_rule: tuple[Callable[..., Any], tuple[Param, ...]] | None = None
-    # Under FormulaInferMeta, the dtypes that a final `m.cast` may give each output.
+    # If `rule` returns a built-in function's result unchanged, this is that function and its args.
+    built_in_rule: tuple[Callable[..., Any], ParamList] | None = None
+    # Under FormulaInferMeta, this maps each output to the dtypes that a final `m.cast` may give it.
     casts: dict[str, set[str]] = field(default_factory=dict)
     handovers: list[Handover] = field(default_factory=list)
     choices: dict[str, tuple[Any, ...]] = field(default_factory=dict)
-    # Attributes on whose values the outputs' shapes or the choice of kernel may depend.
+    # The outputs' shapes or the choice of case may depend on the values of these attributes.
     decisive: set[str] = field(default_factory=set)
-    # The declarations that the package calls at run time.
+    # The generated package calls these declarations at run time.
     called: list[Found] = field(default_factory=list)
     backward: str | None = None
     no_gradient: str | None = None
-    # Whether it stands for a formula with no entry, which only composites call.
+    # This is true for a formula that has no entry in the YAML, which only composites call.
     is_unlisted: bool = False
-    # For such a formula, each NAME by which a composite calls it as `ops.NAME`.
+    # Composites call an unlisted formula as `ops.NAME` under each of these names.
     exported_as: set[str] = field(default_factory=set)
 
     @property
@@ -79,7 +79,7 @@ class Bound:
 
     @property
     def chain(self) -> list["Bound"]:
-        """The forward op, then each order of its gradient, down to this entry."""
+        """Lists the forward op and its gradients up to this entry: `tanh`, `tanh_grad`, ..."""
         return [*self.forward.chain, self] if self.forward else [self]
 
     @property
@@ -104,7 +104,7 @@ class Bound:
 
     @property
     def renamed(self) -> dict[str, str]:
-        """For a backward entry: its own name for each argument of its forward op."""
+        """Maps the name of each argument of the forward op to this backward entry's name for it."""
         assert self.entry.forward and self.forward
         own = (arg.name for arg in self.entry.forward.signature.args)
         return dict(zip(self.forward.arg_names, own, strict=False))
@@ -115,8 +115,8 @@ class Bound:
         own = (output.name for output in self.entry.forward.signature.outputs)
         return dict(zip(self.forward.output_names, own, strict=False))
 
-    def params(self, listed: Sequence[Param] | None) -> tuple[Param, ...]:
-        """A `param` list, which is all of the arguments where the entry has none."""
+    def params(self, listed: Sequence[Param] | None) -> ParamList:
+        """Returns a `param` list as given, or all of the entry's arguments if it is None."""
         if listed is not None:
             return tuple(listed)
         return tuple(Name(arg.name, arg.location) for arg in self.entry.signature.args)

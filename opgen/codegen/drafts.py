@@ -1,6 +1,6 @@
-"""The YAML entries that `opgen new` writes for a formula.
+"""Drafts the YAML entries that `opgen new` prints for a formula.
 
-Each draft is parsed and bound like a project's own, so what is printed is known to generate.
+Each draft is parsed and bound like a project's own entry, so a printed draft is known to generate.
 """
 
 import inspect
@@ -16,7 +16,7 @@ from opgen.codegen.bind import bind
 from opgen.codegen.bound import Bound, Unbound
 from opgen.codegen.kernel_files import Declarations, Found, built_in
 from opgen.codegen.output_dtypes import dtype_source
-from opgen.codegen.params import names_in
+from opgen.codegen.rows import attributes_of
 from opgen.diagnostics import InputError, did_you_mean
 from opgen.language import dtypes
 from opgen.language.declarations import FormulaDeclaration
@@ -70,43 +70,36 @@ class _Op:
         self.tensors = [arg.name for arg in self.args if arg.is_tensor]
         self.optional = unlisted.optional_of(found)
         self.outputs = list(unlisted.outputs_of(found, unlisted.arguments_of(found)))
+        # A formula whose name ends in _ updates in place the parameters that it returns.
+        updated = (name for name in self.tensors if f"{name}_out" in self.outputs)
+        self.in_place = [f"({name} -> {name}_out)" for name in updated if self.name.endswith("_")]
         self.rule: dict[str, Any] = {"func": "FormulaInferMeta"}
         self.bound = self._bind(self.forward())
+        assert self.bound.formula is not None
+        self.rows = self.bound.formula.rows
+        # These outputs have a gradient.
+        self.seeded = [out for out in self.outputs if out not in self.bound.formula.whole_outputs]
         if self._is_plain():
             self.rule = {"func": "ElementwiseInferMeta", "param": self.tensors}
 
     def _bind(self, forward: str, backward: str = "") -> Bound:
-        """The last of the entries, bound."""
+        """Parses and binds the entries, and returns the backward one if given, else the op."""
         parsed = schema.parse({"ops.yaml": forward.encode(), "backward.yaml": backward.encode()})
         if parsed.errors:
             raise InputError(*parsed.errors)
         return bind(parsed, self.project, skip_missing=False).bound[-1]
 
     def _is_plain(self) -> bool:
-        """Whether its one output is what all of its tensors broadcast and promote to."""
-        formula, (_, *apart) = self.bound.formula, self.bound.kernel.groups
-        assert formula is not None
+        """Returns whether the op has one output, with its tensors' broadcast shape and dtype."""
         return (
-            formula.rows.axes is None
-            and all(group.dtypes == ("bool",) for group in apart)
+            self.rows.axes is None
+            and all(group.dtypes == ("bool",) for group in self.bound.kernel.groups[1:])
             and [dtype_source(self.bound, name) for name in self.outputs] == ["same"]
         )
 
     @property
-    def in_place(self) -> list[str]:
-        """A formula whose name ends in _ writes back the parameters that it returns."""
-        updated = (name for name in self.tensors if f"{name}_out" in self.outputs)
-        return [f"({name} -> {name}_out)" for name in updated if self.name.endswith("_")]
-
-    @property
-    def _seeded(self) -> list[str]:
-        """The outputs that have a gradient."""
-        assert self.bound.formula is not None
-        return [name for name in self.outputs if name not in self.bound.formula.whole_outputs]
-
-    @property
     def differentiable(self) -> list[str]:
-        groups = self.bound.kernel.groups if self._seeded else ()
+        groups = self.bound.kernel.groups if self.seeded else ()
         inexact = (g for g in groups if (dtypes.FLOATS | dtypes.COMPLEX) & {*g.dtypes})
         names = {name for group in inexact for name in group.tensors}
         return [name for name in self.tensors if name in names]
@@ -125,7 +118,7 @@ class _Op:
         )
 
     def backward(self) -> str:
-        """Binds an entry that saves every input, to learn which of them the gradient reads."""
+        """Returns the backward entry. A trial that saves all inputs shows which ones are read."""
         if self.in_place:
             raise InputError("it updates its arguments in place")
         if not self.differentiable:
@@ -142,9 +135,9 @@ class _Op:
         written = self._written_params()
         results = [name for name in self.outputs if name in written]
         # An input that is not read may still give a gradient its shape, or pick the kernel.
-        shaped = {*self.differentiable, *self.optional, *written, *self._axes_params()}
+        shaped = {*self.differentiable, *self.optional, *written, *attributes_of(self.rows)}
         inputs = [name for name in self.tensors if name not in unread or name in shaped]
-        saved = [*inputs, *results, *(f"{name}_grad" for name in self._seeded)]
+        saved = [*inputs, *results, *(f"{name}_grad" for name in self.seeded)]
         attributes = [arg for arg in self.args if not arg.is_tensor]
         signature = _joined(replace(arg, default=None) for arg in self.args)
         return _entry(
@@ -161,12 +154,8 @@ class _Op:
             no_need_buffer=_joined(name for name in inputs if name in unread),
         )
 
-    def _axes_params(self) -> list[str]:
-        axes = self.bound.formula and self.bound.formula.rows.axes
-        return names_in(axes.params) if axes else []
-
     def _written_params(self) -> list[str]:
-        """The parameters of the project's own gradient, which are taken by name."""
+        """Returns the parameter names of the project's own gradient, for use as `kernel.param`."""
         written = self.project.found.get(f"{self.name}_grad")
         if written is None or not isinstance(written.declaration, FormulaDeclaration):
             return []
@@ -174,7 +163,7 @@ class _Op:
 
 
 def _in_cpp(arg: Arg) -> Arg:
-    """With its default spelt for the schema, or without one that the schema cannot spell."""
+    """Returns `arg` with its default spelt in C++, or removed if the schema cannot spell it."""
     value = arg.default.value if arg.default else None
     if value is None or (isinstance(value, float) and not math.isfinite(value)):
         return replace(arg, default=None)
@@ -196,7 +185,7 @@ def _outputs(names: Iterable[str]) -> str:
 
 
 def _entry(**keys: Any) -> str:
-    """An entry laid out as Paddle's are, without the keys that are empty."""
+    """Returns an entry's YAML in Paddle's layout, leaving out the keys whose values are empty."""
     return "- " + "\n  ".join(_lines(keys)) + "\n"
 
 

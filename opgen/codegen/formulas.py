@@ -1,7 +1,7 @@
-"""Traces an entry's formula, once for each case that it tells apart, and checks the graphs."""
+"""Traces an entry's formula once for each case, and checks the resulting graphs."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,13 @@ from opgen.codegen import statics
 from opgen.codegen.bound import Bound, Unbound
 from opgen.codegen.gradients import Derived
 from opgen.codegen.kernel_files import diagnose, locate
-from opgen.codegen.params import Param, names_in
-from opgen.codegen.traced import BoundFormula, Rows, Traced
-from opgen.diagnostics import Location
-from opgen.formula import passes
+from opgen.codegen.params import ParamList, names_in
+from opgen.codegen.traced import BoundFormula, Rows, Traced, Values
 from opgen.formula.graph import Graph, Level, Node, identity_of, level_of, reachable
+from opgen.formula.passes import GraphPass, Passes, split
 from opgen.formula.typecheck import NodeError, types_of
 from opgen.language import dtypes
+from opgen.language.declarations import Function
 from opgen.language.dtypes import is_number
 from opgen.language.operands import ELEMENT, SCALAR, SIZE, Operand
 from opgen.language.symbols import Symbol, type_of
@@ -26,16 +26,19 @@ from opgen.schema import Kind, Name
 
 class Tracer(BoundFormula):
     def __init__(
-        self, bound: Bound, params: tuple[Param, ...], groups: tuple[spec.Group, ...], rows: Rows
+        self, bound: Bound, params: ParamList, groups: tuple[spec.Group, ...], rows: Rows
     ) -> None:
         self.bound, self.params, self.groups, self.rows = bound, params, groups, rows
         self.is_gradient = bound.forward is not None
         self.compute = self._call_written if bound.found else Derived(bound)
         self.graph = Graph(has_rows=rows.axes is not None)
         self.trace_count = 0
-        # By the identity of their outputs, so that cases which compute the same share a kernel.
+        # Traces are keyed by their output expressions, so cases with equal results share a kernel.
         self._traces: dict[Any, Traced] = {}
-        self._last_refusal = self._location
+        # Errors point at the project's own function, or at the entry if it has no such function.
+        own = bound.found if bound.found and bound.found.file else None
+        self._is_own = own is not None
+        self._location = self._last_refusal = own.location if own else bound.entry.location
         passed = names_in(params) if bound.found else bound.arg_names
         table = [(choice, self._case(choice)) for choice in statics.combinations(bound, passed)]
         self.traced = list(self._traces.values())
@@ -44,32 +47,19 @@ class Tracer(BoundFormula):
             raise Unbound(self._last_refusal, reason, self._is_own)
         self.result_types = {name: t for case in self.traced for name, t in case.types.items()}
         self.selectors = statics.selectors_of(table)
-        self.cases = {
-            tuple(choice[name] for name in self.selectors): case for choice, case in table
-        }
+        self.cases = {tuple(choice[n] for n in self.selectors): case for choice, case in table}
 
-    @property
-    def _location(self) -> Location:
-        found = self.bound.found
-        return found.location if found and found.file else self.bound.entry.location
-
-    @property
-    def _is_own(self) -> bool:
-        return bool(self.bound.found and self.bound.found.file)
-
-    def trace_again(self, case: Traced, function: Callable[..., Any]) -> dict[str, Any]:
+    def trace_again(self, case: Traced, function: Function) -> dict[str, Any]:
         values = self._arguments(case.choice)
         with self.graph.tracing():
             return self._outputs(self._call(function, self.graph, values), values)
 
-    def _call_written(self, graph: Graph, values: Mapping[str, Any]) -> list[Any]:
+    def _call_written(self, graph: Graph, values: Values) -> list[Any]:
         assert self.bound.found is not None
         self.trace_count += 1
         return self._call(self.bound.found.declaration.function, graph, values)
 
-    def _call(
-        self, function: Callable[..., Any], graph: Graph, values: Mapping[str, Any]
-    ) -> list[Any]:
+    def _call(self, function: Function, graph: Graph, values: Values) -> list[Any]:
         args = (values[p.text] if isinstance(p, Name) else p.value for p in self.params)
         rewrite, graph.rewrite = graph.rewrite, None
         try:
@@ -100,7 +90,7 @@ class Tracer(BoundFormula):
         return values
 
     def _case(self, choice: Mapping[str, Any]) -> Traced | str:
-        """The trace for these static values, or the message with which the formula refuses them."""
+        """Returns the trace for these static values, or the formula's message in refusing them."""
         values = self._arguments(choice)
         try:
             with self.graph.tracing():
@@ -124,11 +114,11 @@ class Tracer(BoundFormula):
             self._traces[identity] = Traced(outputs, plan, types, choice)
         return self._traces[identity]
 
-    def _outputs(self, results: list[Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    def _outputs(self, results: list[Any], values: Values) -> dict[str, Any]:
         outputs = {}
         for name, value in zip(self.bound.output_names, results, strict=True):
             if self.bound.forward is not None:
-                # A present input always has a gradient, and an absent one never.
+                # An input that is present always gets a gradient, and an absent input never does.
                 is_absent = values.get(name.removesuffix("_grad"), True) is None
                 value = None if is_absent else 0 if value is None else value
             if value is not None:
@@ -148,12 +138,8 @@ class Tracer(BoundFormula):
                 )
         return per_row
 
-    def _plan(
-        self, outputs: dict[str, Any], per_row: list[Operand], values: Mapping[str, Any]
-    ) -> passes.Passes:
-        plan = passes.split(
-            {self.rows.operand("output", k): v for k, v in outputs.items()}, per_row
-        )
+    def _plan(self, outputs: Values, per_row: list[Operand], values: Values) -> Passes:
+        plan = split({self.rows.operand("output", k): v for k, v in outputs.items()}, per_row)
         for step in plan.passes:
             read = {operand.name for operand in step.reads if operand.role == "input"}
             for name in sorted(self.bound.shape_only & read):
@@ -164,15 +150,15 @@ class Tracer(BoundFormula):
                 step.reads[node.operand] = node
         return plan
 
-    def _anything_to_read(self, step: passes.GraphPass, values: Mapping[str, Any]) -> Node:
-        """A pass of constants must still take an operand, which tells it what a pack is."""
+    def _anything_to_read(self, step: GraphPass, values: Values) -> Node:
+        """Returns an operand for a pass that reads none. It needs one to learn its pack's shape."""
         for name in () if step.per_row else reversed(self.bound.tensor_names):
             if name not in self.bound.optional | self.bound.shape_only:
                 return values[name]
         return self.graph.read(SIZE)
 
     def _check_types(self, outputs: dict[str, Any]) -> dict[str, dict[tuple[str, ...], str]]:
-        """Returns the types of the outputs, as `Traced` holds them."""
+        """Checks the graph against the declared dtypes, and returns the value of `Traced.types`."""
         nodes = reachable(outputs.values())
         results: dict[str, dict[tuple[str, ...], str]] = {}
         for combination, inputs in self._input_types():
@@ -181,9 +167,9 @@ class Tracer(BoundFormula):
             except NodeError as error:
                 origin = error.node.origin
                 location = locate(*origin) if origin and self._is_own else self._location
-                mend = "take it out of dtypes=, or convert with m.cast"
-                mend = mend if self.bound.found else "write this gradient, with its own dtypes="
-                raise Unbound(location, f"{error}: {mend}", self._is_own) from None
+                fix = "take it out of dtypes=, or convert with m.cast"
+                fix = fix if self.bound.found else "write this gradient, with its own dtypes="
+                raise Unbound(location, f"{error}: {fix}", self._is_own) from None
             for key, value in outputs.items():
                 name = type_of(types[value] if isinstance(value, Node) else value)
                 results.setdefault(key, {})[combination] = name
@@ -194,19 +180,14 @@ class Tracer(BoundFormula):
         fixed = {arg.name: "int" if arg.type.kind is Kind.INT else "float" for arg in attributes}
         options = [dict.fromkeys(map(dtypes.computed_as, group.dtypes)) for group in self.groups]
         if promotes_to_float(self.bound):
-            options[0] = dict.fromkeys(
-                "float64" if dtypes.kind(t) in "bi" else t for t in options[0]
-            )
-        # One type of each kind finds every fault, and keeps the combinations few.
-        kinds = (
-            {dtypes.kind(name): name for name in reversed(names)}.values() for names in options
-        )
+            promoted = ("float64" if dtypes.kind(t) in "bi" else t for t in options[0])
+            options[0] = dict.fromkeys(promoted)
+        # One dtype of each kind is enough to find every type error, and keeps the combinations few.
+        kinds = ({dtypes.kind(t): t for t in reversed(names)}.values() for names in options)
         for combination in itertools.islice(itertools.product(*kinds), 256):
             pairs = zip(self.groups, combination, strict=True)
-            yield (
-                combination,
-                fixed | {name: type for group, type in pairs for name in group.tensors},
-            )
+            tensors = {name: type for group, type in pairs for name in group.tensors}
+            yield combination, fixed | tensors
 
 
 def promotes_to_float(bound: Bound) -> bool:

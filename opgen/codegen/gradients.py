@@ -1,10 +1,11 @@
-"""The formula of a backward entry that has none: derived from the order below it."""
+"""Derives a backward entry's formula from its forward op, which may itself be a gradient."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from opgen.codegen import statics
 from opgen.codegen.bound import Bound, Unbound
+from opgen.codegen.traced import Values
 from opgen.formula.derive import Seed, derive
 from opgen.formula.graph import Graph, Node, identity_of, reachable, substitute
 from opgen.language import dtypes
@@ -12,7 +13,10 @@ from opgen.language.operands import SCALAR, Operand
 
 
 def constants_of(bound: Bound) -> set[str]:
-    """The entry's tensors that no order differentiates: inputs with no `_grad` in the first."""
+    """Returns the entry's tensors that are constants at every order of gradient.
+
+    They are the op's inputs for which its first backward entry has no `_grad` output.
+    """
     if bound.forward is None:
         return set()
     if bound.forward.forward is None:
@@ -22,7 +26,7 @@ def constants_of(bound: Bound) -> set[str]:
 
 
 class Derived:
-    """Callable like a written formula, with a graph and the entry's arguments by name."""
+    """A derived gradient. Like a written formula, it is called with a graph and named arguments."""
 
     def __init__(self, bound: Bound) -> None:
         assert bound.forward is not None
@@ -41,8 +45,8 @@ class Derived:
             if name.removesuffix("_grad") not in map(self.renamed.get, self.forward.tensor_names):
                 raise Unbound(bound.entry.location, f"{name} is the gradient of no forward input")
 
-    def __call__(self, graph: Graph, values: Mapping[str, Any]) -> list[Any]:
-        """Tries each value of what the entry does not save, to see that none of them matters."""
+    def __call__(self, graph: Graph, values: Values) -> list[Any]:
+        """Returns the gradients. Raises Unbound if an unsaved static argument would change them."""
         unsaved = [old for old in self.forward.arg_names if self.renamed.get(old) not in values]
         results, refusal = [], None
         for guess in statics.combinations(self.forward, unsaved):
@@ -58,9 +62,7 @@ class Derived:
             raise self._lacks(needed)
         return results[0][1]
 
-    def _derive(
-        self, graph: Graph, values: Mapping[str, Any], guess: Mapping[str, Any]
-    ) -> list[Any]:
+    def _derive(self, graph: Graph, values: Values, guess: Values) -> list[Any]:
         args, missing = self._forward_args(graph, values, guess)
         outputs = self.lower.compute(graph, args)
         named = dict(zip(self.bound.renamed_outputs.items(), outputs, strict=True))
@@ -75,9 +77,8 @@ class Derived:
             for old in self.forward.tensor_names
             if args[old] is not None and old in self.renamed and self.renamed[old] not in constants
         }
-        gradients = dict(
-            zip(inputs, derive(graph, seeds, list(inputs.values()), self.is_complex), strict=True)
-        )
+        derived = derive(graph, seeds, list(inputs.values()), self.is_complex)
+        gradients = dict(zip(inputs, derived, strict=True))
         for name, gradient in gradients.items():
             if f"{name}_grad" not in self.bound.output_names and isinstance(gradient, Node):
                 raise Unbound(
@@ -91,7 +92,8 @@ class Derived:
             for (_, own), output in named.items()
             if isinstance(output, Node) and output.op and self._can_read(own, values)
         }
-        # A lower gradient's output may have been summed, and is then not the formula's value.
+        # Saved outputs replace the nodes that would recompute them. If the forward op is itself a
+        # gradient, its output may have been summed, and then differs from the formula's value.
         is_exact = self.forward.forward is None
         if is_exact or (_reads(results, missing) and len(self.bound.chain[0].tensor_names) == 1):
             results = substitute(results, saved)
@@ -99,13 +101,13 @@ class Derived:
             raise self._lacks(needed)
         return results
 
-    def _can_read(self, name: str, values: Mapping[str, Any]) -> bool:
+    def _can_read(self, name: str, values: Values) -> bool:
         return values.get(name) is not None and name not in self.bound.shape_only
 
     def _forward_args(
-        self, graph: Graph, values: Mapping[str, Any], guess: Mapping[str, Any]
+        self, graph: Graph, values: Values, guess: Values
     ) -> tuple[dict[str, Any], dict[str, str]]:
-        """The forward formula's arguments, and which of them stand in for what was not saved."""
+        """Returns the forward formula's arguments, and the forward name of each unsaved operand."""
         args, missing = {}, {}
         for arg in self.forward.entry.signature.args:
             old, own = arg.name, self.renamed.get(arg.name, "")
@@ -123,13 +125,13 @@ class Derived:
 
     def _lacks(self, names: Sequence[str]) -> Unbound:
         types = {arg.name: arg.type.spelling for arg in self.forward.entry.signature.args}
-        mends = [
+        fixes = [
             f"take {own} out of no_need_buffer"
             if (own := self.renamed.get(old, old)) in self.bound.shape_only
             else f"add `{types[old]} {own}` to its args"
             for old in names
         ]
-        reason = f"the gradient cannot be derived from what the entry saves: {' and '.join(mends)}"
+        reason = f"the gradient cannot be derived from what the entry saves: {' and '.join(fixes)}"
         return Unbound(self.bound.entry.location, reason)
 
 

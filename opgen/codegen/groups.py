@@ -1,4 +1,4 @@
-"""Which of an entry's tensors promote together, and to what."""
+"""Groups an entry's tensors: those in a group promote together, to one of the group's dtypes."""
 
 from collections.abc import Mapping
 
@@ -10,20 +10,17 @@ from opgen.runtime.spec import Group
 
 
 def own_name(bound: Bound, option: str, name: str, known: Mapping[str, str]) -> str:
-    """The entry's name for what a decorator's option calls `name`, which `known` maps."""
+    """Returns the entry's name for a `name` in a decorator's option, by looking in `known`."""
     if name not in known:
         assert bound.found is not None
-        raise Unbound(
-            bound.found.location,
-            f"{option}= names {name!r}, which is not among {', '.join(known) or 'its arguments'}"
-            + did_you_mean(name, known),
-            is_mistake=bound.found.file is not None,
-        )
+        among, is_own = ", ".join(known) or "its arguments", bound.found.file is not None
+        reason = f"{option}= names {name!r}, which is not among {among}{did_you_mean(name, known)}"
+        raise Unbound(bound.found.location, reason, is_mistake=is_own)
     return known[name]
 
 
 def groups_of(bound: Bound, aliases: Mapping[str, str]) -> tuple[Group, ...]:
-    """`aliases` has the entry's name for each of the function's parameters."""
+    """Returns the dtype groups. `aliases` maps the function's parameters to the entry's names."""
     declaration = bound.found.declaration if bound.found else None
     declared = declaration.dtypes if isinstance(declaration, KernelDeclaration) else None
     if declared is None and bound.forward and bound.forward.kernel.groups:
@@ -40,7 +37,11 @@ def groups_of(bound: Bound, aliases: Mapping[str, str]) -> tuple[Group, ...]:
 
 
 def _inherited(bound: Bound) -> tuple[Group, ...]:
-    """Saved inputs stay in their groups, and so do their gradients. The rest join the first."""
+    """Returns a gradient's groups, in which the saved inputs keep their forward op's groups.
+
+    An output that is a mask, an index or a cast to an incompatible dtype gets a group of its own.
+    The other tensors join the first group.
+    """
     forward, renamed = bound.forward, bound.renamed
     assert forward is not None
     numbers = {
@@ -60,13 +61,12 @@ def _inherited(bound: Bound) -> tuple[Group, ...]:
     for name in bound.tensor_names:
         members[numbers.get(name, 0)].append(name)
     if not numbers.keys() & members[0] and "bool" not in allowed[0]:
-        # Only outputs and their gradients are here, and those may be real when no input can be.
+        # The group has only outputs and their gradients, which may be real even if no input can be.
         allowed[0] = (dtypes.FLOATS | allowed[0]).names
-    return tuple(
-        Group(tuple(names), kinds) for names, kinds in zip(members, allowed, strict=True) if names
-    )
+    pairs = zip(members, allowed, strict=True)
+    return tuple(Group(tuple(names), kinds) for names, kinds in pairs if names)
 
 
 def _absorbs(allowed: tuple[str, ...], others: set[str]) -> bool:
-    """Whether a group still promotes to one of its dtypes when a tensor of another joins it."""
+    """Returns whether promoting any dtype in `allowed` with any in `others` stays in `allowed`."""
     return all(dtypes.promote(own, other) in allowed for own in allowed for other in others)

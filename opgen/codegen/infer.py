@@ -1,9 +1,9 @@
-"""Binds an entry's `infer_meta` to a function of the project's or a built-in one."""
+"""Binds an entry's `infer_meta` to one of the project's functions or to a built-in rule."""
 
 import inspect
 import itertools
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -11,8 +11,8 @@ from opgen.codegen.bound import Bound, Handover, Unbound, Unknown
 from opgen.codegen.kernel_files import Found
 from opgen.codegen.literals import Applied, Code, literal
 from opgen.codegen.output_dtypes import cast_dtypes, dtype_source
-from opgen.codegen.params import Param, as_source, names_in, why_not_callable
-from opgen.language.declarations import InferMetaDeclaration
+from opgen.codegen.params import ParamList, as_source, names_in, why_not_callable
+from opgen.language.declarations import Function, InferMetaDeclaration
 from opgen.language.meta import Meta
 from opgen.library import rules
 from opgen.runtime.call.package import python_name
@@ -25,14 +25,15 @@ def FormulaInferMeta(*tensors: Meta | None) -> tuple[Meta, ...]:
 
 
 @cache
-def built_in_rules() -> dict[str, Callable[..., Any]]:
+def built_in_rules() -> dict[str, Function]:
     found = vars(rules) | {FormulaInferMeta.__name__: FormulaInferMeta}
     return {name: rule for name, rule in sorted(found.items()) if inspect.isfunction(rule)}
 
 
 def bind_rule(bound: Bound, project: Mapping[str, Found]) -> None:
     entry = bound.entry
-    # Paddle's rules for an entry with no kernel serve its static graphs, and some give no dtype.
+    # If a gradient has no kernel, its rule is meant for Paddle's static graphs. It is not used
+    # here, since some of those rules give no dtype.
     if entry.infer_meta is None or (entry.is_backward and not entry.kernel and not entry.invoke):
         bound.rule = _like_inputs(bound)
         return
@@ -87,10 +88,8 @@ def use_formula_rule(bound: Bound, keepdim: bool | Code) -> None:
     bound.rule = Applied("_api.infer_from_formula", (op, passed, types, keepdim))
 
 
-def _fitting_params(
-    bound: Bound, name: Name, function: Callable[..., Any], is_built_in: bool
-) -> tuple[Param, ...]:
-    """With no `param`, Paddle's readers pass either all arguments or the kernel's."""
+def _fitting_params(bound: Bound, name: Name, function: Function, is_built_in: bool) -> ParamList:
+    """Returns the rule's arguments. With no `param`, Paddle passes all args or the kernel's."""
     assert bound.entry.infer_meta is not None
     listed, kernel = bound.entry.infer_meta.params, bound.entry.kernel
     options = [bound.params(listed)]
@@ -98,36 +97,34 @@ def _fitting_params(
         options.append(kernel.params)
     annotations = [str(p.annotation) for p in inspect.signature(function).parameters.values()]
     if is_built_in and all("Meta" in annotation for annotation in annotations):
-        # A rule that has no use for attributes lets an entry leave them in.
-        options = [
-            tuple(p for p in params if getattr(p, "text", "") in bound.tensor_names)
-            for params in options
-        ]
+        # If a built-in rule takes only tensors, the attributes that an entry passes are dropped.
+        tensors = bound.tensor_names
+        options = [tuple(p for p in each if getattr(p, "text", "") in tensors) for each in options]
     for params in options:
         if why_not_callable(function, params) is None:
             return params
     raise Unbound(name.location, f"{name.text} {why_not_callable(function, options[0])}")
 
 
-def _check_output_count(bound: Bound, name: Name, function: Callable[..., Any]) -> None:
+def _check_output_count(bound: Bound, name: Name, function: Function) -> None:
     returned = inspect.signature(function).return_annotation
     items = typing.get_args(returned) if typing.get_origin(returned) is tuple else (returned,)
     if ... not in items and len(items) != len(bound.output_names):
-        raise Unbound(
-            name.location,
-            f"{name.text} gives {len(items)} result(s), for the output(s) "
-            f"{', '.join(bound.output_names)}",
-        )
+        outputs = ", ".join(bound.output_names)
+        reason = f"{name.text} gives {len(items)} result(s), for the output(s) {outputs}"
+        raise Unbound(name.location, reason)
 
 
 def _like_inputs(bound: Bound) -> Any:
-    """Each gradient is like its input, or where that is not saved, like all tensors together."""
+    """Returns a rule that gives each gradient the shape and dtype of its input.
+
+    If that input is not saved, the gradient gets the broadcast of all the entry's tensors.
+    """
     if bound.forward is None:
         raise Unbound(bound.entry.location, "it has no infer_meta")
     is_pointwise = bound.formula is not None and bound.formula.rows.axes is None
-    together = Applied(
-        "_rules.ElementwiseInferMeta", tuple(Code(python_name(n)) for n in bound.tensor_names)
-    )
+    tensors = tuple(Code(python_name(name)) for name in bound.tensor_names)
+    together = Applied("_rules.ElementwiseInferMeta", tensors)
     results = []
     for output in bound.output_names:
         source = output.removesuffix("_grad")
@@ -139,7 +136,7 @@ def _like_inputs(bound: Bound) -> Any:
 
 
 def _fills_space(bound: Bound, name: str) -> bool:
-    """Whether a forward input cannot have been broadcast: it is the only one, or a gradient."""
+    """Returns whether a forward input is never broadcast, being the only input or a gradient."""
     forward = bound.forward
     assert forward is not None
     if len(bound.chain[0].tensor_names) == 1:

@@ -29,7 +29,7 @@ class KernelFile:
     path: Path
     text: str
     module: ModuleType
-    # The name of its copy in a generated package.
+    # A generated package holds its copy of the file under this module name.
     copy_name: str
 
     @cached_property
@@ -38,14 +38,12 @@ class KernelFile:
 
     @cached_property
     def definitions(self) -> dict[int, ast.FunctionDef]:
-        """By the line that Python gives as a function's first, which is that of its decorator."""
-        functions = (node for node in ast.walk(self.tree) if isinstance(node, ast.FunctionDef))
-        return {
-            min([node.lineno, *(d.lineno for d in node.decorator_list)]): node for node in functions
-        }
+        """Maps each function's first line to its `def`. Python counts from the first decorator."""
+        defs = (node for node in ast.walk(self.tree) if isinstance(node, ast.FunctionDef))
+        return {min([node.lineno, *(d.lineno for d in node.decorator_list)]): node for node in defs}
 
     def local_imports(self) -> Iterator[Diagnostic]:
-        """Its imports of files that lie beside it, which a copy of it would not find."""
+        """Yields an error for each import of a neighbouring file, which a copy would not find."""
         for node, module in _imports(self.tree):
             name = module.partition(".")[0]
             beside = (self.path.parent / f"{name}.py", self.path.parent / name / "__init__.py")
@@ -68,7 +66,7 @@ def _imports(tree: ast.AST) -> Iterator[tuple[ast.stmt, str]]:
 
 @dataclass(frozen=True)
 class Found:
-    """A declaration, and the project's file that has it under this name, or None if built in."""
+    """A declaration with its name and its kernel file. A built-in declaration has no file."""
 
     name: str
     declaration: Declaration
@@ -84,7 +82,7 @@ class Found:
 
     @property
     def definition(self) -> ast.FunctionDef | None:
-        """Its `def`, if that is in the project's file."""
+        """Returns the function's `def` statement, or None if that is not in the kernel file."""
         if self.file and self._code and self._code.co_filename == str(self.file.path):
             return self.file.definitions.get(self._code.co_firstlineno)
         return None
@@ -100,10 +98,10 @@ class Found:
 
 @dataclass(frozen=True)
 class Declarations:
-    """What a project's kernel files define, by the names of the variables that hold it."""
+    """The functions that a project's kernel files define, keyed by variable name."""
 
     found: dict[str, Found]
-    # Plain functions, which an entry may name because their decorator was forgotten.
+    # These functions have no decorator. An entry may name one whose decorator was forgotten.
     undeclared: dict[str, Found]
 
 
@@ -184,13 +182,13 @@ def locate(code: CodeType, instruction: int) -> Location:
 
 
 def location_of(node: Node, found: Found) -> Location:
-    """The expression that made a node, if that is in the formula's file, or else the formula."""
+    """Locates the expression that made a node, or the formula if that is in another file."""
     is_own = node.origin and node.origin[0].co_filename == found.location.path
     return locate(*node.origin) if node.origin and is_own else found.location
 
 
 def diagnose(error: BaseException, fallback: Location) -> Diagnostic:
-    """An exception from a project's code, at the last line of that code that it came through."""
+    """Turns an exception into a diagnostic at the last line of project code in its traceback."""
     location = fallback
     for frame in traceback.extract_tb(error.__traceback__):
         is_foreign = frame.filename.startswith((_OPGEN, "<", sys.prefix, sys.base_prefix))

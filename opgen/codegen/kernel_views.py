@@ -1,7 +1,6 @@
-"""A formula's cases as the kernel templates and the op's spec want them."""
+"""Prepares a formula's cases for the kernel templates and for the op's spec."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from opgen.codegen.bound import Bound
 from opgen.codegen.literals import Code, call, enclose, literal, prose
@@ -11,7 +10,7 @@ from opgen.formula.printing import Names, Printer
 from opgen.language.operands import Operand
 from opgen.runtime import spec
 
-# What the kernel templates may import from a device's `kernel` module.
+# The kernel templates may import these names from a device's `kernel` module.
 KERNEL_NAMES = (
     *("accumulate_max", "accumulate_min", "accumulate_prod", "accumulate_sum", "finish", "formula"),
     *("lines", "load", "operands", "packs", "position", "row_results", "rows", "steps", "store"),
@@ -23,14 +22,14 @@ _TEMPLATE_NAMES = (*KERNEL_NAMES, "m", "frame", "line", "row", "pack", "step", "
 @dataclass(frozen=True)
 class PassView:
     name: str
-    # The formula's parameters, which are the operands that the loop loads.
+    # These are the formula's parameters, and also the operands that the loop loads.
     reads: list[str]
     lines: list[str]
     results: list[str]
     writes: list[str]
-    # The function that writes each of `writes`, such as `store` or `accumulate_max`.
+    # This names the function that writes each of `writes`, such as `store` or `accumulate_max`.
     writers: list[str]
-    # The operands that may be accumulating when the loop ends.
+    # These operands may be accumulated, so the kernel calls `finish` on them after the loop.
     finishes: list[str]
     per_row: bool
 
@@ -40,7 +39,7 @@ class PassView:
 
     @property
     def body(self) -> list[str]:
-        """The formula's statements, at one level of indentation."""
+        """Returns the formula's statements, wrapped for one level of indentation."""
         flat = f"return {', '.join(self.results)}"
         return [*self.lines, flat if len(flat) <= 96 else call("return ", self.results, indent=1)]
 
@@ -48,7 +47,7 @@ class PassView:
 @dataclass(frozen=True)
 class CaseView:
     kernel: str
-    # When this case applies, in words, or "" if the formula has only one.
+    # This says when the case applies, as in "bias is given". It is "" for a formula's only case.
     condition: str
     operands: list[str]
     passes: list[PassView]
@@ -78,9 +77,8 @@ def _function_name(stem: str, step: passes.GraphPass, plan: passes.Passes) -> st
     totals = [_identifier(operand, plan) for operand in step.writes if operand.combine]
     if totals:
         return f"terms_of_{'_and_'.join(totals[:2])}{'_etc' * (len(totals) > 2)}"
-    has_elements = any(
-        not other.per_row and other.writes.keys() - plan.totals for other in plan.passes
-    )
+    element_passes = (other for other in plan.passes if not other.per_row)
+    has_elements = any(other.writes.keys() - plan.totals for other in element_passes)
     return f"{stem}_per_row" if step.per_row and has_elements else stem
 
 
@@ -88,46 +86,36 @@ def _case_view(
     bound: Bound, case: Traced, kernel: str, functions: list[str], names: Names
 ) -> CaseView:
     plan = case.plan
-    described = spec.Case(
-        kernel,
-        tuple(
-            spec.Pass(function, _ordered(bound, step), tuple(step.writes), step.per_row)
-            for function, step in zip(functions, plan.passes, strict=True)
-        ),
-        plan.cost,
+    pass_specs = tuple(
+        spec.Pass(function, _ordered(bound, step), tuple(step.writes), step.per_row)
+        for function, step in zip(functions, plan.passes, strict=True)
     )
-    identifiers = {
-        operand: names.claim(_identifier(operand, plan)) for operand in described.operands
-    }
+    described = spec.Case(kernel, pass_specs, plan.cost)
+    identifiers = {each: names.claim(_identifier(each, plan)) for each in described.operands}
     views = []
     for step, listed in zip(plan.passes, described.passes, strict=True):
         printer = Printer(step, identifiers, ["m"])
         store = "store_gradient" if bound.forward else "store"
         summable = (operand for operand in listed.writes if operand.combine or bound.forward)
-        views.append(
-            PassView(
-                listed.formula,
-                [identifiers[operand] for operand in listed.reads],
-                printer.lines,
-                printer.results,
-                [identifiers[operand] for operand in listed.writes],
-                [f"accumulate_{each.combine}" if each.combine else store for each in listed.writes],
-                [identifiers[operand] for operand in summable],
-                step.per_row,
-            )
+        view = PassView(
+            name=listed.formula,
+            reads=[identifiers[operand] for operand in listed.reads],
+            lines=printer.lines,
+            results=printer.results,
+            writes=[identifiers[operand] for operand in listed.writes],
+            writers=[f"accumulate_{out.combine}" if out.combine else store for out in step.writes],
+            finishes=[identifiers[operand] for operand in summable],
+            per_row=step.per_row,
         )
+        views.append(view)
     return CaseView(kernel, _condition(bound, case), list(identifiers.values()), views, described)
 
 
 def _ordered(bound: Bound, step: passes.GraphPass) -> tuple[Operand, ...]:
     """Returns what a pass reads: the op's arguments in their order, and then the rest by name."""
     places = {("input", name): place for place, name in enumerate(bound.arg_names)}
-    return tuple(
-        sorted(
-            step.reads,
-            key=lambda each: (places.get(each[:2], len(places)), each.name, each.is_gathered),
-        )
-    )
+    by_name = sorted(step.reads, key=lambda each: (each.name, each.is_gathered))
+    return tuple(sorted(by_name, key=lambda each: places.get((each.role, each.name), len(places))))
 
 
 def _identifier(operand: Operand, plan: passes.Passes) -> str:
@@ -140,7 +128,7 @@ def _identifier(operand: Operand, plan: passes.Passes) -> str:
 
 
 def _condition(bound: Bound, case: Traced) -> str:
-    """The static values that every use of this case has in common."""
+    """Returns the static values that select this case, in words such as "bias is given"."""
     formula = bound.formula
     assert formula is not None
     uses = [values for values, chosen in formula.cases.items() if chosen is case]
@@ -148,18 +136,13 @@ def _condition(bound: Bound, case: Traced) -> str:
     for position, name in enumerate(formula.selectors):
         own = dict.fromkeys(values[position] for values in uses)
         if len(own) < len({values[position] for values in formula.cases}):
-            clauses.append(
-                f"{name} is {' or '.join(_describe(bound, name, value) for value in own)}"
-            )
+            words = ("given" if name in bound.tensor_names and v else literal(v) for v in own)
+            clauses.append(f"{name} is {' or '.join(words)}")
     return prose(", ".join(clauses)) if len(formula.traced) > 1 else ""
 
 
-def _describe(bound: Bound, name: str, value: Any) -> str:
-    return "given" if name in bound.tensor_names and value else literal(value)
-
-
 def unpack(names: list[str], value: str, indent: int) -> str:
-    """An assignment to several names, wrapped if it must be."""
+    """Returns the source of `a, b = value`, wrapped if it does not fit on one line."""
     flat = f"{', '.join(names)} = {value}"
     if len(flat) + 4 * indent <= 100:
         return flat

@@ -9,7 +9,7 @@ from opgen.codegen.formulas import Tracer, promotes_to_float
 from opgen.codegen.groups import groups_of, own_name
 from opgen.codegen.infer import use_own_rule
 from opgen.codegen.kernel_files import Found
-from opgen.codegen.params import Param, as_spec, parameter_names, why_not_callable
+from opgen.codegen.params import Param, ParamList, as_spec, parameter_names, why_not_callable
 from opgen.codegen.rows import attributes_of, rows_of
 from opgen.language.declarations import CompositeDeclaration, KernelDeclaration
 from opgen.runtime import spec
@@ -17,8 +17,8 @@ from opgen.runtime.call.arguments import check_attribute
 from opgen.schema import Call, Literal, Name
 
 
-def why_unfit(bound: Bound, found: Found, params: tuple[Param, ...]) -> str | None:
-    """How the function's parameters differ from what the entry passes, if they do."""
+def why_unfit(bound: Bound, found: Found, params: ParamList) -> str | None:
+    """Returns why the function's parameters do not fit what the entry passes, or None."""
     function = found.declaration.function
     if isinstance(found.declaration, CompositeDeclaration):
         params = (Name("ops", bound.entry.location), *params)
@@ -36,17 +36,18 @@ def why_unfit(bound: Bound, found: Found, params: tuple[Param, ...]) -> str | No
 
 
 def _is_misplaced(bound: Bound, name: str, wanted: str, own: list[str]) -> bool:
-    """Arguments go by position, so names count only where they show that a position is wrong."""
+    """Returns whether the names show that passing `name` as `wanted`, by position, is wrong."""
     root = bound.chain[0]
     inputs, outputs = {*root.tensor_names}, {*root.output_names, "out"} - {*root.tensor_names}
     if bound.forward and {name, wanted} & inputs and {name, wanted} & outputs:
         return True
-    # Paddle's entries pass tensors under each other's names, and its order has changed over time.
+    # A forward op's tensors are exempt, since Paddle's entries pass some under each other's names,
+    # and Paddle's order has changed over time.
     return name in own and (bound.entry.is_backward or name not in bound.tensor_names)
 
 
-def bind_function(bound: Bound, name: str, params: tuple[Param, ...]) -> None:
-    """Binds to `bound.found`, or where there is none, to the derivative of the order below."""
+def bind_function(bound: Bound, name: str, params: ParamList) -> None:
+    """Binds the kernel to `bound.found`, or if that is None, to the forward op's derivative."""
     declaration = bound.found.declaration if bound.found else None
     aliases: Mapping[str, str] = {}
     if bound.found and declaration:
@@ -64,7 +65,7 @@ def bind_function(bound: Bound, name: str, params: tuple[Param, ...]) -> None:
         "params": _unless_all(bound, as_spec(params)),
     }
     if bound.found and isinstance(declaration, CompositeDeclaration):
-        _bind_composite(bound, bound.found, declaration, common)
+        _bind_composite(bound, bound.found, common)
     else:
         _bind_formula(bound, params, aliases, common)
 
@@ -78,9 +79,8 @@ def _bind_choices(bound: Bound, aliases: Mapping[str, str]) -> None:
     for old, values in bound.forward.choices.items() if bound.forward else ():
         if bound.renamed.get(old) in attributes:
             bound.choices[bound.renamed[old]] = values
-    if bound.found is None or not isinstance(
-        declaration := bound.found.declaration, KernelDeclaration
-    ):
+    declaration = bound.found.declaration if bound.found else None
+    if bound.found is None or not isinstance(declaration, KernelDeclaration):
         return
     known = {name: name for name in attributes}
     known |= {own: name for own, name in aliases.items() if name in attributes}
@@ -97,19 +97,17 @@ def _bind_choices(bound: Bound, aliases: Mapping[str, str]) -> None:
             raise Unbound(bound.found.location, str(error), bound.found.file is not None) from None
 
 
-def _bind_composite(
-    bound: Bound, found: Found, declaration: CompositeDeclaration, common: dict[str, Any]
-) -> None:
+def _bind_composite(bound: Bound, found: Found, common: dict[str, Any]) -> None:
     picks = [name for name in common["data_type"] if name in bound.tensor_names]
     if picks and len(common["groups"]) == 1:
-        # The entry says which tensor the dtypes are about. The others may be indices or masks.
+        # The dtypes apply only to the `data_type` tensor. The others may be indices or masks.
         common["groups"] = (spec.Group((picks[0],), common["groups"][0].dtypes),)
     bound.called.append(found)
     bound.kernel = spec.Composite(**common, source=found.source)
 
 
 def _bind_formula(
-    bound: Bound, params: tuple[Param, ...], aliases: Mapping[str, str], common: dict[str, Any]
+    bound: Bound, params: ParamList, aliases: Mapping[str, str], common: dict[str, Any]
 ) -> None:
     signature = bound.entry.signature
     lists = [arg.name for arg in signature.inputs if arg.type.is_list]
@@ -134,7 +132,7 @@ def _bind_formula(
 
 
 def pin_unused_attributes(bound: Bound) -> None:
-    """An attribute that only the gradient has, and that nothing reads, must keep its default."""
+    """Fixes an attribute at its default if only the gradient has it and nothing reads it."""
     if bound.forward and bound.formula:
         used = {*bound.renamed.values(), *bound.formula.reads, *bound.decisive, *bound.choices}
         for arg in bound.entry.signature.attributes:
@@ -143,7 +141,7 @@ def pin_unused_attributes(bound: Bound) -> None:
 
 
 def bind_impl(bound: Bound, call: Call, found: Found) -> None:
-    """`invoke` of a composite. In Paddle's C++, outputs may follow the arguments."""
+    """Binds an `invoke` of a composite, ignoring the outputs that Paddle's C++ may also pass."""
     if not isinstance(found.declaration, CompositeDeclaration):
         raise Unbound(found.location, f"{found.name} must be declared with @opgen.composite", True)
     params: list[Param] = []

@@ -1,4 +1,4 @@
-"""Python source for values, laid out as `ruff format` would leave it."""
+"""Writes values as Python source, laid out as `ruff format` would leave it."""
 
 import dataclasses
 import math
@@ -13,12 +13,12 @@ _INDENT = "    "
 
 
 class Code(str):
-    """Source text that is written as it is. Text from a project's files is never one."""
+    """Source text that is written unquoted. Text from a project's files must never become Code."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Applied:
-    """`head(args)`, where `head` is the source of a function."""
+    """The expression `head(*args)`, where `head` is the source text of a function."""
 
     head: str
     args: tuple[Any, ...]
@@ -26,14 +26,14 @@ class Applied:
 
 @dataclasses.dataclass(frozen=True)
 class Lookup:
-    """`{...}.get(key)`."""
+    """The expression `table.get(key)`, with the table written as a dict literal."""
 
     table: Mapping[Any, Any]
     key: Any
 
 
 def string(text: str) -> str:
-    """A literal that holds no character which could end it, or which an editor might change."""
+    """Returns an ASCII literal, escaping whatever could end it or be changed by an editor."""
     escaped = text.encode("unicode_escape").decode("ascii")
     if text.count('"') > text.count("'"):
         return "'" + escaped.replace("'", "\\'") + "'"
@@ -41,17 +41,17 @@ def string(text: str) -> str:
 
 
 def prose(text: str) -> str:
-    """Text that is safe on one line of a comment."""
+    """Replaces unprintable characters with spaces, so that the text is safe in a comment line."""
     return "".join(char if char.isprintable() else " " for char in text)
 
 
 def docstring(line: str) -> str:
-    """A line of prose as it is written between triple quotes."""
+    """Escapes a line of prose for use between triple quotes."""
     return line.replace("\\", "\\\\").replace('""', '"\\"').replace('""', '"\\"')
 
 
 def _long_string(text: str, indent: int, beside: int) -> str:
-    """A literal, in several pieces if it does not fit its line."""
+    """Returns a string literal, split into several pieces if it does not fit on its line."""
     margin = _INDENT * indent
     if len(margin) + beside + len(string(text)) <= WIDTH:
         return string(text)
@@ -64,7 +64,10 @@ def _long_string(text: str, indent: int, beside: int) -> str:
 
 
 def literal(value: Any, indent: int = 0, before: int = 0, after: int = 0) -> str:
-    """`value` at `indent` levels, with that many other columns before and after it on its line."""
+    """Returns the source of `value`, wrapped for `indent` levels of indentation.
+
+    `before` and `after` count the columns that other text takes on the same line.
+    """
     if isinstance(value, Code):
         return value
     if isinstance(value, Operand):
@@ -83,8 +86,7 @@ def literal(value: Any, indent: int = 0, before: int = 0, after: int = 0) -> str
         items = [("", arg) for arg in value.args]
         return enclose(f"{value.head}(", items, ")", indent, before + after)
     if isinstance(value, Lookup):
-        items = [(f"{literal(key)}: ", item) for key, item in value.table.items()]
-        table = enclose("{", items, "}", indent, beside=WIDTH)
+        table = literal(value.table, indent, before=WIDTH)
         return table + enclose(".get(", [("", value.key)], ")", indent, len("}") + after)
     if dataclasses.is_dataclass(value):
         return enclose(f"{type(value).__name__}(", _fields(value), ")", indent, before + after)
@@ -104,7 +106,7 @@ def _operand(operand: Operand) -> str:
 
 
 def _fields(value: Any) -> list[tuple[str, Any]]:
-    """The first field without its name where that is allowed, and none that has its default."""
+    """Returns labelled fields, omitting defaults. The first has no label unless keyword-only."""
     items = []
     for position, field in enumerate(dataclasses.fields(value)):
         default = {} if callable(field.default_factory) else field.default
@@ -122,7 +124,7 @@ def enclose(
     beside: int = 0,
     is_tuple: bool = False,
 ) -> str:
-    """Labelled items on one line if they fit, else one to a line."""
+    """Returns labelled items in brackets, on one line if they fit and otherwise one per line."""
     lines = [label + literal(item, indent + 1, len(label), after=1) for label, item in items]
     flat = opening + ", ".join(lines) + "," * (is_tuple and len(items) == 1) + closing
     if not items or ("\n" not in flat and len(_INDENT) * indent + beside + len(flat) <= WIDTH):
@@ -134,6 +136,6 @@ def enclose(
 def call(
     function: str, args: Sequence[Any], indent: int = 0, beside: int = 0, closing: str = ")"
 ) -> str:
-    """A call or a `def`. A string among `args` is source, not a literal."""
+    """Returns a call or the head of a `def`. A string in `args` is written unquoted, as source."""
     items = [("", Code(arg) if type(arg) is str else arg) for arg in args]
     return enclose(f"{function}(", items, closing, indent, beside)

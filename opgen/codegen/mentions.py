@@ -1,4 +1,4 @@
-"""What a composite calls, read off its bytecode: formulas by name, and the package's ops."""
+"""Finds the formulas and ops that a composite calls, by reading its bytecode."""
 
 import dis
 import inspect
@@ -27,14 +27,14 @@ class Load(NamedTuple):
 
 @dataclass
 class Mentions:
-    # The formulas that it names as variables.
+    # The composite refers to these formulas through variables.
     formulas: dict[str, Found] = field(default_factory=dict)
-    # Each NAME of `ops.NAME`, and where it first appears.
+    # This maps each NAME in an `ops.NAME` to the place where it first appears.
     ops: dict[str, Location] = field(default_factory=dict)
 
 
 def mentions_of(composite: Found) -> Mentions:
-    """Follows the composites that it names, and the functions of its own file."""
+    """Returns what a composite calls, also through other composites and its file's functions."""
     found = Mentions()
     functions = [inspect.unwrap(composite.declaration.function)]
     package = next(iter(inspect.signature(functions[0]).parameters))
@@ -56,7 +56,7 @@ def mentions_of(composite: Found) -> Mentions:
 
 
 def loads(code: CodeType) -> Iterator[Load]:
-    """Each variable that the code, or a function inside it, reads."""
+    """Yields each read of a variable in the code, including those in nested functions."""
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
     for step, following in itertools.pairwise(steps):
         if isinstance(step.argval, CodeType):

@@ -1,4 +1,4 @@
-"""Names that an entry cannot have, and names that a kernel file has got slightly wrong."""
+"""Checks for names that an entry cannot have, and for misspelt names in kernel files."""
 
 import difflib
 import re
@@ -11,17 +11,17 @@ from opgen.language.declarations import KernelDeclaration
 from opgen.runtime.call.package import python_name
 from opgen.schema import Entry
 
-# What a generated package defines besides its ops. Names that start with _ are its own too.
+# A generated package defines these names besides its ops. It also reserves all that start with _.
 PACKAGE_NAMES = frozenset(("vjp", "infer_meta", "set_num_threads", "get_num_threads"))
 _TYPES = {"Any", "Array", "Callable", "DType", "Iterable", "Meta", "Pullback", "Sequence", "Tensor"}
 _BUILTINS = {"bool", "float", "int", "list", "str", "tuple"}
 RESERVED = PACKAGE_NAMES | _TYPES | _BUILTINS | {"Source", "annotations", "cpu", "cuda"}
-# What its functions use besides their arguments.
+# The generated functions use these names, so no argument may have one.
 _RESERVED_ARGS = _TYPES | {"_api", "_rules", "_specs", "__debug__", "Source", "float"}
 
 
 def check_names(entry: Entry, modules: dict[str, str]) -> None:
-    """`modules` has the entries seen so far, by the lower-case name of their Python module."""
+    """Raises Unbound for an unusable name. `modules` records the entries by lower-case name."""
     name = python_name(entry.name)
     if name in RESERVED or name.startswith("_"):
         raise Unbound(entry.location, "the generated package needs this name for itself")
@@ -39,7 +39,7 @@ def check_names(entry: Entry, modules: dict[str, str]) -> None:
 def misspelt_gradients(
     bound: Iterable[Bound], project: Mapping[str, Found], entries: Collection[str]
 ) -> Iterator[Diagnostic]:
-    """A written gradient under a slightly wrong name would be passed over for the derived one."""
+    """Yields an error for each misspelt gradient, which a derived one would silently replace."""
     used, unwritten = set(entries), []
     for item in bound:
         if item.found and item.found.file:
@@ -57,7 +57,10 @@ def misspelt_gradients(
 
 
 def _is_slip(name: str, meant: str) -> bool:
-    """Whether one character is wrong, lost, added or moved, or `grad` has become a synonym."""
+    """Returns whether `name` looks like a slip for `meant`.
+
+    In a slip, one character is wrong, lost, added or moved, or `grad` is a synonym such as `bwd`.
+    """
     name = re.sub(r"(backward|bwd|gradient)$", "grad", name.lower())
     if abs(len(name) - len(meant)) > 1:
         return False

@@ -1,4 +1,4 @@
-"""The dtype that a formula gives each output, for `FormulaInferMeta` and to check other rules."""
+"""Finds the dtype that a formula gives each output, for `FormulaInferMeta` and to check rules."""
 
 import contextlib
 from collections.abc import Iterator, Mapping
@@ -20,7 +20,7 @@ from opgen.schema import Name
 
 
 def dtype_source(bound: Bound, output: str) -> str | Applied | Lookup | None:
-    """The item of `infer_from_formula`'s `types` for an output, as a value or as source."""
+    """Returns an output's item in `infer_from_formula`'s `types`, as a value or as source."""
     formula = bound.formula
     assert formula is not None
     table = [
@@ -52,7 +52,7 @@ def _source_in_case(bound: Bound, case: Traced, output: str) -> str | Applied:
     if isinstance(target, spec.DTypeOf):
         name = python_name(target.tensor)
         if target.tensor in bound.optional:
-            # A table's items are all evaluated, even when the tensor is absent.
+            # Python evaluates every item of a `Lookup` table, even when this tensor is None.
             return Applied("getattr", (Code(name), "dtype_name", None))
         return Code(f"{name}.dtype_name")
     types = case.types[output]
@@ -62,7 +62,7 @@ def _source_in_case(bound: Bound, case: Traced, output: str) -> str | Applied:
 
 
 def _cast_target(bound: Bound, case: Traced, output: str) -> str | spec.DTypeOf | None:
-    """The dtype, or the tensor's dtype, that the output's last operation casts it to, if any."""
+    """Returns the dtype, or the tensor's dtype, of an output's final cast, if it has one."""
     value = case.outputs.get(output)
     if not isinstance(value, Node) or value.op is not m.cast:
         return None
@@ -75,7 +75,7 @@ def _cast_target(bound: Bound, case: Traced, output: str) -> str | spec.DTypeOf 
 
 
 def cast_dtypes(bound: Bound, output: str) -> set[str]:
-    """Every dtype that a final cast may give an output."""
+    """Returns every dtype that a final cast may give an output."""
     assert bound.formula is not None
     found: set[str] = set()
     for target in filter(None, (_cast_target(bound, c, output) for c in bound.formula.traced)):
@@ -88,7 +88,7 @@ def _group(bound: Bound, tensor: str) -> spec.Group:
 
 
 def _relation(types: Mapping[tuple[str, ...], str]) -> str:
-    """How an output's type follows from the first group's, given its type for those of all."""
+    """Returns an output's dtype, or its relation to the first group's, such as "same" or "real"."""
     pairs = {(given[0], made) for given, made in types.items() if made not in dtypes.WEAK}
     if all(given == made for given, made in pairs):
         return "same"
@@ -123,7 +123,7 @@ def undone_casts(bound: Bound) -> Iterator[Diagnostic]:
 
 
 def _conflicts(bound: Bound, case: Traced, output: str) -> Iterator[tuple[str, str]]:
-    """Pairs of a cast's dtype and the different one that the rule gives for the same inputs."""
+    """Yields the cast's dtype and the rule's dtype for each example call in which they differ."""
     target = _cast_target(bound, case, output)
     if target is None:
         return
@@ -139,7 +139,7 @@ def _conflicts(bound: Bound, case: Traced, output: str) -> Iterator[tuple[str, s
 
 
 def _stored_dtype(bound: Bound, case: Traced, output: str, given: Mapping[str, str]) -> Any:
-    """The rule's dtype for an example call, or None if the rule cannot be tried on it."""
+    """Returns the rule's dtype for an example call, or None if the rule cannot be tried on it."""
     assert bound.built_in_rule is not None
     if bound.kernel.promotes_to_float and any(dtypes.kind(t) in "bi" for t in given.values()):
         return None

@@ -10,6 +10,7 @@ from opgen.runtime.call.package import python_name
 from opgen.schema import Literal, Name
 
 Param = Name | Literal
+ParamList = tuple[Param, ...]
 
 
 def names_in(params: Sequence[Param]) -> list[str]:
@@ -25,7 +26,7 @@ def as_spec(params: Sequence[Param]) -> spec.Params:
 
 
 def why_not_callable(function: Callable[..., Any], params: Sequence[Any]) -> str | None:
-    """How the number of `params` differs from what `function` takes, if it does."""
+    """Returns why `function` cannot take this number of `params`, or None if it can."""
     signature = inspect.signature(function)
     try:
         signature.bind(*params)
@@ -37,6 +38,6 @@ def why_not_callable(function: Callable[..., Any], params: Sequence[Any]) -> str
 
 
 def parameter_names(function: Callable[..., Any], params: Sequence[Any]) -> Mapping[str, str]:
-    """For each of the function's parameters that is given an argument, that argument's name."""
+    """Maps the function's parameters to the names of the entry's arguments that they receive."""
     pairs = zip(inspect.signature(function).parameters, params, strict=False)
     return {own: param.text for own, param in pairs if isinstance(param, Name)}

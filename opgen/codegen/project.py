@@ -20,7 +20,7 @@ from opgen.diagnostics import Diagnostic, InputError, did_you_mean
 class Project:
     settings: Settings
     binding: Binding
-    # Those of the schema.
+    # These are the schema's warnings. `binding` holds the warnings about kernel files.
     warnings: tuple[Diagnostic, ...]
 
     @cached_property
@@ -28,28 +28,26 @@ class Project:
         return render(self.binding, self.settings.templates)
 
     def all_warnings(self) -> list[Diagnostic]:
-        """The warnings about the YAML and the kernel files, which this runs a second time."""
+        """Returns the warnings about the YAML and the kernel files. It runs those files again."""
         reruns = repeats.between_runs(self.binding.bound, self.settings.kernels)
-        # A file of which most entries are left out is someone else's, and has many irregularities.
+        # `--skip-missing` is for YAML that others wrote, whose many warnings would only be noise.
         of_schema = () if self.settings.skip_missing else self.warnings
         return [*of_schema, *sorted({*self.binding.warnings, *reruns})]
 
     def select(self, names: tuple[str, ...] = ()) -> list[Bound]:
-        """The entries with these names and their gradients of every order, or all entries."""
+        """Returns the named entries and all their gradients, or every entry if none is named."""
         listed = {bound.name: bound for bound in self.binding.bound if not bound.is_unlisted}
         for name in names:
             if name in self.binding.skipped:
                 raise InputError(f"{name} is left out: {self.binding.skipped[name]}")
             if name not in listed:
                 raise InputError(f"no op is called {name!r}{did_you_mean(name, listed)}")
-        return [
-            bound
-            for bound in listed.values()
-            if not names or any(lower.name in names for lower in bound.chain)
-        ]
+        if not names:
+            return list(listed.values())
+        return [item for item in listed.values() if any(op.name in names for op in item.chain)]
 
     def import_package(self) -> ModuleType:
-        """The package in the output folder, which must be what `generate` would write."""
+        """Imports the generated package. Raises InputError if it is out of date."""
         folder = self.settings.out.resolve()
         if tree.compare(self.settings.out, self.files):
             raise InputError(f"{self.settings.out} is out of date: run `{self.settings.command}`")
@@ -64,16 +62,16 @@ class Project:
         return module
 
     def _is_imported(self, folder: Path) -> bool:
-        """Whether this process has these very files already. A second import would replace them."""
+        """Returns whether these very files are imported, since a new import would replace them."""
         package = getattr(sys.modules.get(f"{folder.name}._specs"), "package", None)
         if package is None or package.folder != folder or folder.name not in sys.modules:
             return False
-        # The margin allows for the coarse clock that files are stamped with.
+        # The two seconds allow for the coarse clock that files are stamped with.
         return all((folder / path).stat().st_mtime + 2 < package.loaded_at for path in self.files)
 
 
 def load(settings: Settings) -> Project:
-    """Raises InputError with every mistake in the YAML and in the kernel files."""
+    """Loads a project, or raises InputError with every mistake in its YAML and kernel files."""
     entries = schema.load([*settings.ops, *settings.backward])
     try:
         binding = bind(entries, kernel_files.load(settings.kernels), settings.skip_missing)

@@ -22,17 +22,15 @@ from opgen.runtime import spec
 from opgen.runtime.call.package import python_name
 
 _PACKAGE = Path(__file__).parents[1]
-# In a wheel they are inside the package, and in a checkout beside it.
-TEMPLATES = next(
-    path for path in (_PACKAGE / "templates", _PACKAGE.parent / "templates") if path.is_dir()
-)
+# The templates are inside the package in a wheel, and beside it in a checkout.
+TEMPLATES = next(filter(Path.is_dir, (_PACKAGE / "templates", _PACKAGE.parent / "templates")))
 _PROSE = re.compile(
     r'"""(?:\\.|.)*?"""|"(?:[^"\\\n]|\\.)*"|\'(?:[^\'\\\n]|\\.)*\'|#[^\n]*', re.DOTALL
 )
 
 
 def render(binding: Binding, overrides: Path | None) -> dict[str, str]:
-    """The text of each file, by its path in the package."""
+    """Returns the text of each file, keyed by its path in the package."""
     package = {python_name(bound.name): bound for bound in binding.bound}
     ops = [OpView(bound, package) for bound in binding.bound]
     sources = ", ".join(dict.fromkeys(op.file for op in ops if op.is_listed)) or "no entries"
@@ -41,15 +39,12 @@ def render(binding: Binding, overrides: Path | None) -> dict[str, str]:
     renderer = _Renderer(overrides)
     shared = {"ops": ops, "format": spec.FORMAT, "exported": sorted(exported, key=_natural)}
     files = {
-        path: renderer.file(path, template, sources, **shared)
-        for path, template in [
-            ("__init__.py", "api.py.j2"),
-            ("infer_meta.py", "infer_meta.py.j2"),
-            ("_specs.py", "specs.py.j2"),
-            ("REFERENCE.md", "reference.md.j2"),
-        ]
+        "__init__.py": renderer.file("__init__.py", "api.py.j2", sources, **shared),
+        "infer_meta.py": renderer.file("infer_meta.py", "infer_meta.py.j2", sources, **shared),
+        "_specs.py": renderer.file("_specs.py", "specs.py.j2", sources, **shared),
+        "REFERENCE.md": renderer.file("REFERENCE.md", "reference.md.j2", sources, **shared),
+        "py.typed": f"# {MARKER}.\n",
     }
-    files["py.typed"] = f"# {MARKER}.\n"
     for op in (op for op in ops if op.cases):
         for path, template in [
             (f"formulas/{op.function_name}.py", "formulas.py.j2"),
@@ -66,24 +61,20 @@ def render(binding: Binding, overrides: Path | None) -> dict[str, str]:
 
 
 def _natural(name: str) -> Any:
-    """The order that linters want `__all__` in."""
+    """Returns a sort key that gives the order which linters want in `__all__` and in imports."""
     case = 0 if name.isupper() and len(name) > 1 else 1 if name[0].isupper() else 2
-    return case, [
-        part.zfill(20) if part.isdigit() else part for part in re.findall(r"\d+|\D", name)
-    ]
+    parts = re.findall(r"\d+|\D", name)
+    return case, [part.zfill(20) if part.isdigit() else part for part in parts]
 
 
 def _comment(origin: str, suffix: str) -> str:
-    lines = [
-        *textwrap.wrap(origin, 90, break_long_words=False),
-        "Do not edit; run `opgen generate`.",
-    ]
+    lines = textwrap.wrap(origin, 90, break_long_words=False)
     form = "<!-- {} -->\n" if suffix == ".md" else "# {}\n"
-    return "".join(map(form.format, lines))
+    return "".join(map(form.format, [*lines, "Do not edit; run `opgen generate`."]))
 
 
 def used(text: str, names: Iterable[str]) -> list[str]:
-    """Those of `names` that Python source refers to, so that a template imports no others."""
+    """Returns the `names` that the Python source refers to, so that a template imports no more."""
     words = set(re.findall(r"(?<![\w.])[A-Za-z_]\w*", _PROSE.sub("", text)))
     return [name for name in names if name in words]
 
@@ -121,10 +112,8 @@ class _Renderer:
             "used": used,
             "import_from": import_from,
         }
-        self.environment.filters |= {
-            "split_lines": str.splitlines,
-            "labelled": lambda items: [("", item) for item in items],
-        }
+        self.environment.filters["split_lines"] = str.splitlines
+        self.environment.filters["labelled"] = lambda items: [("", item) for item in items]
 
     def file(self, path: str, template: str, sources: str, **context: Any) -> str:
         try:

@@ -18,13 +18,13 @@ from opgen.codegen.traced import BoundFormula, Traced
 from opgen.diagnostics import Diagnostic, InputError, Location
 from opgen.formula.graph import identity_of, reachable
 
-# Two traces of a coin toss agree half of the time, so a small formula gets many.
+# Two traces of a formula that tosses a coin agree half of the time, so a small formula gets many.
 _MOST_TRACES = 24
 _NODES_TO_TRACE = 2000
 
 
 def between_traces(bound: Iterable[Bound]) -> Iterator[Diagnostic]:
-    """An error, or at the least a warning, for each formula whose traces differ."""
+    """Yields an error or a warning for each of the project's formulas whose traces differ."""
     for found, formula in _own_formulas(bound):
         findings = (_compare_traces(found, formula, case) for case in formula.traced)
         if finding := next(filter(None, findings), None):
@@ -39,7 +39,7 @@ def _compare_traces(found: Found, formula: BoundFormula, case: Traced) -> Diagno
         return None
     start = f"{found.name}: two traces of the formula differ, so it"
     if len(set(map(_identity, traces))) == 1 and formula.trace_count == 1:
-        # The one trace that the kernel is made from is the same in every run.
+        # Only the first trace differs, and the kernel comes from it, so every run gives one kernel.
         reason = (
             "changes something that it reads, as by using up an iterator, and a gradient would be "
             "derived from another formula: keep its constants in a tuple or a list"
@@ -83,7 +83,7 @@ def _own_formulas(bound: Iterable[Bound]) -> Iterator[tuple[Found, BoundFormula]
 
 
 def _trace(formula: BoundFormula, case: Traced, function: Callable[..., Any]) -> dict[str, Any]:
-    """The outputs of another trace, of which there are none if the function now raises."""
+    """Traces a case again and returns its outputs, or no outputs if the function raises."""
     with _quietly(), contextlib.suppress(Exception, SystemExit):
         return formula.trace_again(case, function)
     return {}
@@ -94,7 +94,7 @@ def _identity(outputs: dict[str, Any]) -> Any:
 
 
 def _departure(found: Found, case: Traced, outputs: dict[str, Any]) -> Location | None:
-    """Where another trace first departs from a case's, or None if the two are the same."""
+    """Returns where another trace first differs from a case's, or None if the two are the same."""
     if _identity(outputs) == _identity(case.outputs):
         return None
     known = set(reachable(case.outputs.values()))

@@ -1,23 +1,24 @@
-"""A formula's rows: their axes, and which tensors have one element per row or per column."""
+"""Finds the axes of a formula's rows, and the tensors with one element per row or per column."""
 
 import inspect
 from collections.abc import Iterable, Mapping
 
 from opgen.codegen.bound import Bound, Handover, Unbound
 from opgen.codegen.groups import own_name
-from opgen.codegen.params import Param, names_in, why_not_callable
+from opgen.codegen.params import Param, ParamList, names_in, why_not_callable
 from opgen.codegen.traced import AxesRule, Rows
 from opgen.language.declarations import FormulaDeclaration
 from opgen.language.operands import PER_COLUMN, PER_ROW, SCALAR, IndexMap, Role
 from opgen.schema import Literal, Name
 
-# The index map that each of these options of a decorator gives to the tensors that it names.
+# Each of these options of a decorator gives its index map to the tensors that it names.
 MAPS = {"per_row": PER_ROW, "per_column": PER_COLUMN, "scalars": SCALAR}
 _Tensor = tuple[Role, str]
+_Maps = dict[_Tensor, IndexMap]
 
 
-def rows_of(bound: Bound, params: tuple[Param, ...], aliases: Mapping[str, str]) -> Rows:
-    """A gradient has the rows of its forward op, to which its own declaration may add."""
+def rows_of(bound: Bound, params: ParamList, aliases: Mapping[str, str]) -> Rows:
+    """Returns the entry's rows. A gradient inherits its op's, and its decorator may add to them."""
     inherited = bound.forward.formula.rows if bound.forward and bound.forward.formula else Rows()
     maps = _inherit_maps(bound, inherited) if bound.forward else {}
     declaration = bound.found.declaration if bound.found else None
@@ -47,9 +48,9 @@ def _results_of_reduction(bound: Bound) -> list[_Tensor]:
     return [("input", name) for name in bound.tensor_names if name.removesuffix("_grad") in results]
 
 
-def _inherit_maps(bound: Bound, rows: Rows) -> dict[_Tensor, IndexMap]:
-    """A saved tensor keeps its index map in a backward entry, and its gradient has it too."""
-    maps: dict[_Tensor, IndexMap] = {}
+def _inherit_maps(bound: Bound, rows: Rows) -> _Maps:
+    """Returns a backward entry's index maps. A saved tensor and its gradient keep the op's map."""
+    maps: _Maps = {}
     for (role, old), map in rows.maps.items():
         name = (bound.renamed if role == "input" else bound.renamed_outputs).get(old, "")
         maps["input", name] = maps["output" if role == "input" else "input", f"{name}_grad"] = map
@@ -57,13 +58,11 @@ def _inherit_maps(bound: Bound, rows: Rows) -> dict[_Tensor, IndexMap]:
     return {(role, name): map for (role, name), map in maps.items() if name in names[role]}
 
 
-def _inherit_axes(
-    bound: Bound, axes: AxesRule | None, maps: Mapping[_Tensor, IndexMap]
-) -> AxesRule | None:
+def _inherit_axes(bound: Bound, axes: AxesRule | None, maps: _Maps) -> AxesRule | None:
     if axes is None:
         return None
     assert bound.forward is not None
-    # Any tensor that fills the space has the shape that the forward op's function looked at.
+    # An `axes=` function looks only at shapes, so any full-size tensor can replace an unsaved one.
     whole = [name for name in bound.tensor_names if ("input", name) not in maps]
     whole = [name for name in whole if name not in bound.optional]
 
@@ -74,9 +73,8 @@ def _inherit_axes(
         if name not in bound.arg_names:
             assert bound.forward is not None
             if param.text not in bound.forward.tensor_names or not whole:
-                raise Unbound(
-                    bound.entry.location, f"its rows depend on {name}: add that to its args"
-                )
+                reason = f"its rows depend on {name}: add that to its args"
+                raise Unbound(bound.entry.location, reason)
             name = whole[0]
         return Name(name, param.location)
 
@@ -84,10 +82,7 @@ def _inherit_axes(
 
 
 def _declared_axes(
-    bound: Bound,
-    declaration: FormulaDeclaration,
-    params: tuple[Param, ...],
-    aliases: Mapping[str, str],
+    bound: Bound, declaration: FormulaDeclaration, params: ParamList, aliases: Mapping[str, str]
 ) -> AxesRule:
     assert bound.found is not None
     axes, location = declaration.axes, bound.entry.location

@@ -1,4 +1,4 @@
-"""Which files a project has: from the command line, else `[tool.opgen]`, else their usual names."""
+"""Finds a project's files from the command line, else `[tool.opgen]`, else their usual names."""
 
 import shlex
 import sys
@@ -13,7 +13,7 @@ from opgen.runtime.call.package import python_name
 
 _CONFIG = Path("pyproject.toml")
 _LISTS, _PATHS = ("ops", "backward", "kernels"), ("out", "templates")
-# The second hides the library `kernels` from programs in its folder, so `init` writes the first.
+# `init` writes the first, since kernels.py hides the library `kernels` from programs beside it.
 _KERNEL_FILES = ("opgen_kernels.py", "kernels.py")
 _NEEDED = ("llvmlite", "ml_dtypes", "numba", "numpy", "opgen")
 
@@ -26,7 +26,7 @@ class Settings:
     out: Path
     templates: Path | None = None
     skip_missing: bool = False
-    # The command that writes this package, with the options that were typed.
+    # This command writes the package. It includes the options that the user typed.
     command: str = "opgen generate"
 
 
@@ -40,13 +40,11 @@ def resolve(
 ) -> Settings:
     typed: dict[str, Sequence[Path]] = {"ops": ops, "backward": backward, "kernels": kernels}
     typed |= {"out": [out] if out else [], "templates": [templates] if templates else []}
-    words = [
-        word for key, paths in typed.items() for path in paths for word in (f"--{key}", str(path))
-    ]
+    words = [word for key in typed for path in typed[key] for word in (f"--{key}", str(path))]
     table = _read_table()
     chosen = {key: tuple(paths) or table.get(key) for key, paths in typed.items()}
     ops = chosen["ops"] or (Path("ops.yaml"),)
-    # Gradients beside this folder's ops would not fit the ops of another folder.
+    # The backward.yaml of the current folder would not fit ops that come from another folder.
     is_local = any(path.resolve().parent == Path.cwd().resolve() for path in ops)
     settings = Settings(
         ops,

@@ -1,7 +1,7 @@
 """Warns where a function's signature says one thing and its entry another.
 
-Arguments and results go by position, and defaults come from the YAML. So each of these is legal,
-and yet seldom what its author meant.
+Arguments and results go by position, and defaults come from the YAML. Every such disagreement is
+therefore legal, but it is seldom what the author meant.
 """
 
 import ast
@@ -30,11 +30,10 @@ def disagreements(bound: Bound) -> Iterator[Diagnostic]:
 
 
 def _parameters(handover: Handover) -> list[inspect.Parameter]:
-    """The parameters that the entry's arguments go to: a composite's first takes the package."""
+    """Returns the parameters that take the entry's arguments, so not a composite's `ops`."""
     declaration = handover.found.declaration
-    takes_package = (
-        isinstance(declaration, CompositeDeclaration) and handover.function is declaration.function
-    )
+    is_main = handover.function is declaration.function
+    takes_package = is_main and isinstance(declaration, CompositeDeclaration)
     parameters = list(inspect.signature(handover.function).parameters.values())[takes_package:]
     return [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
 
@@ -54,15 +53,14 @@ def _locate(handover: Handover, parameter: inspect.Parameter) -> Location:
 
 
 def _swapped_parameters(bound: Bound, handover: Handover) -> Iterator[tuple[Location, str]]:
-    """The first parameter that is named after one argument and is given another."""
+    """Reports the first parameter that is named after one argument but receives another."""
     found, parameters = handover.found, _parameters(handover)
     own = [parameter.name.removesuffix("_") for parameter in parameters]
-    passed = [name.removesuffix("_") for name in names_in(handover.params)]
+    names = names_in(handover.params)
+    passed = [name.removesuffix("_") for name in names]
     # An entry that shares a function may rename or reorder its arguments on purpose.
     is_dedicated = found.file is not None and found.name == bound.name
-    is_in_order = names_in(handover.params) == [
-        name for name in bound.arg_names if name in names_in(handover.params)
-    ]
+    is_in_order = names == [name for name in bound.arg_names if name in names]
     for parameter, wanted, param in zip(parameters, own, handover.params, strict=False):
         if not isinstance(param, Name) or wanted not in passed:
             continue
@@ -102,7 +100,7 @@ def _other_defaults(bound: Bound, handover: Handover) -> Iterator[tuple[Location
 
 
 def _gradient_defaults(bound: Bound) -> Iterator[tuple[Location, str]]:
-    """The defaults in which the backward entry of a project's own kernel departs from its op."""
+    """Reports each default that differs between a project's own op and its backward entry."""
     forward, root = bound.forward, bound.chain[0].found
     if forward is None or root is None or root.file is None:
         return
@@ -119,7 +117,7 @@ def _gradient_defaults(bound: Bound) -> Iterator[tuple[Location, str]]:
 
 
 def _agrees(default: Any, arg: Arg) -> bool:
-    """Whether a Python default means what the YAML's does."""
+    """Returns whether a Python default means the same as the argument's default in the YAML."""
     assert arg.default is not None
     value = arg.default.value
     try:
@@ -134,7 +132,7 @@ def _agrees(default: Any, arg: Arg) -> bool:
 
 
 def _swapped_results(bound: Bound) -> Iterator[tuple[Location, str]]:
-    """A final `return` that has a variable named after one output in the place of another."""
+    """Reports a final `return` that puts a variable named after one output in another's place."""
     found, outputs = bound.found, bound.output_names
     last = found.definition.body[-1] if found and found.definition else None
     if not (found and isinstance(last, ast.Return) and isinstance(last.value, ast.Tuple)):

@@ -14,12 +14,10 @@ from opgen.diagnostics import InputError
 def write(folder: Path) -> list[Path]:
     """Writes every file, or none if any of them exists or cannot be written."""
     package = _package_name(folder)
-    texts = {
-        folder / path.stem: jinja2.Template(
-            path.read_text(encoding="utf-8"), keep_trailing_newline=True
-        ).render(package=package)
-        for path in sorted((TEMPLATES / "init").glob("*.j2"))
-    }
+    texts = {}
+    for path in sorted((TEMPLATES / "init").glob("*.j2")):
+        template = jinja2.Template(path.read_text(encoding="utf-8"), keep_trailing_newline=True)
+        texts[folder / path.stem] = template.render(package=package)
     if existing := [path for path in texts if os.path.lexists(path)]:
         raise InputError(*(f"{path}: already exists, so nothing was written" for path in existing))
     try:
@@ -27,7 +25,7 @@ def write(folder: Path) -> list[Path]:
         for path, text in texts.items():
             path.write_text(text, encoding="utf-8")
     except OSError as error:
-        # A part of the project would make the next `init` refuse.
+        # A partly written project would make the next `init` refuse.
         for path in texts:
             with contextlib.suppress(OSError):
                 path.unlink()
@@ -36,7 +34,7 @@ def write(folder: Path) -> list[Path]:
 
 
 def _package_name(folder: Path) -> str:
-    """`my-model` gives `my_model_ops`. The ending keeps it clear of keywords and of libraries."""
+    """Turns `my-model` into `my_model_ops`. The suffix avoids keywords and libraries' names."""
     words = re.findall(r"[a-z0-9]+", folder.resolve().name.lower())
     stem = "_".join(words[:-1] if words[-1:] == ["ops"] else words)
     is_usable = stem[:1].isalpha() and stem != "opgen"

@@ -1,4 +1,7 @@
-"""What a formula knows as Python values: absent tensors, and attributes with few values."""
+"""Lists the static values of an entry's arguments, which a formula sees as Python values.
+
+An optional tensor's presence is static, and so is an attribute with few values, such as a bool.
+"""
 
 import dis
 import itertools
@@ -17,7 +20,7 @@ _MOST_COMBINATIONS = 4096
 
 
 class Unlisted:
-    """A string or a list whose values nobody has listed. A formula may take it, but not look."""
+    """Stands for a string or list with no `choices=`. A formula may take it, but not inspect it."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -33,7 +36,7 @@ class Unlisted:
 
 
 def static_values(bound: Bound, arg: Arg) -> tuple[Any, ...] | None:
-    """The values that each get their own trace, or None for an argument that is always a node."""
+    """Returns the values that each get a trace, or None if the argument is always a graph node."""
     if arg.is_tensor:
         return (True, None) if arg.name in bound.optional else None
     if arg.name in bound.choices:
@@ -44,7 +47,7 @@ def static_values(bound: Bound, arg: Arg) -> tuple[Any, ...] | None:
 
 
 def _ignored(bound: Bound) -> set[str]:
-    """The arguments that cannot change a trace, so that one of their values stands for all."""
+    """Returns the arguments that cannot change a trace, so that tracing one value is enough."""
     if bound.found is not None:
         ignored = _never_read(bound)
     elif bound.forward is not None:
@@ -78,7 +81,7 @@ def _variables_used(code: CodeType) -> set[str]:
 
 
 def combinations(bound: Bound, names: Collection[str]) -> Iterator[dict[str, Any]]:
-    """Every choice of the static values among `names`. A tensor's is True or None."""
+    """Yields each combination of static values for `names`. A tensor's value is True or None."""
     ignored = _ignored(bound)
     options = {
         arg.name: values[:1] if arg.name in ignored else values
@@ -96,7 +99,7 @@ def combinations(bound: Bound, names: Collection[str]) -> Iterator[dict[str, Any
 
 
 def selectors_of(table: list[tuple[dict[str, Any], Any]]) -> list[str]:
-    """The statics that the outcome depends on, in a table of each combination's outcome."""
+    """Returns the static arguments that decide the outcome, given each combination's outcome."""
     names = [name for name, value in table[0][0].items() if not isinstance(value, Unlisted)]
     for name in list(names):
         rest = [other for other in names if other != name]

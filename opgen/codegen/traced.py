@@ -6,19 +6,22 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from opgen.codegen.kernel_files import Found
-from opgen.codegen.params import Param, as_spec
+from opgen.codegen.params import ParamList, as_spec
 from opgen.formula.graph import Graph, Level, level_of
 from opgen.formula.passes import Passes
 from opgen.language import dtypes
 from opgen.language.operands import ELEMENT, IndexMap, Operand, Role
 from opgen.runtime import spec
 
+# This holds a Python value or a graph node for each of an entry's arguments, by name.
+Values = Mapping[str, Any]
+
 
 @dataclass(frozen=True)
 class AxesRule:
-    """The one parameter, or what a declaration's `axes=` function makes of the parameters."""
+    """A row's axes: the value of the one parameter, or an `axes=` function of the parameters."""
 
-    params: tuple[Param, ...]
+    params: ParamList
     function: Found | None = None
 
     @property
@@ -30,7 +33,7 @@ class AxesRule:
 class Rows:
     # This is None for an elementwise formula.
     axes: AxesRule | None = None
-    # The index map of each tensor that does not have an element at every position of the loop.
+    # This has the index map of each tensor that lacks an element at some positions of the loop.
     maps: Mapping[tuple[Role, str], IndexMap] = field(default_factory=dict)
 
     def operand(self, role: Role, name: str) -> Operand:
@@ -43,9 +46,9 @@ class Traced:
 
     outputs: dict[str, Any]
     plan: Passes
-    # By output, its type for each combination of the groups' types.
+    # This maps each output to its dtype for each combination of the groups' dtypes.
     types: dict[str, dict[tuple[str, ...], str]]
-    # The first static values that gave this case.
+    # These are the first static values that gave this case.
     choice: Mapping[str, Any]
 
 
@@ -54,12 +57,12 @@ class BoundFormula(ABC):
     rows: Rows
     is_gradient: bool
     graph: Graph
-    # Returns the outputs' values in a graph, from the entry's arguments by name.
-    compute: Callable[[Graph, Mapping[str, Any]], list[Any]]
-    # How many times the written function has been called for this entry and its gradients.
+    # This returns the outputs' values in a graph, given the entry's arguments by name.
+    compute: Callable[[Graph, Values], list[Any]]
+    # This counts the calls of the written function, for this entry and for its derived gradients.
     trace_count: int
     traced: list[Traced]
-    # By output, its types in the last case that has it.
+    # This holds each output's `types` from the last case that has the output.
     result_types: dict[str, dict[tuple[str, ...], str]]
     # `cases` is keyed by the values of these static arguments. A string is an error message.
     selectors: list[str]
@@ -71,13 +74,13 @@ class BoundFormula(ABC):
 
     @property
     def reads(self) -> set[str]:
-        """The names of the arguments whose values some case reads."""
+        """Returns the names of the arguments whose values some case reads."""
         steps = (step for case in self.traced for step in case.plan.passes)
         return {each.name for step in steps for each in step.reads if each.role == "input"}
 
     @property
     def whole_outputs(self) -> set[str]:
-        """The outputs that are masks or indices, even when the first tensors are floats."""
+        """Returns the outputs that are masks or indices even when the first group holds floats."""
         return {
             name
             for name, types in self.result_types.items()
@@ -86,8 +89,9 @@ class BoundFormula(ABC):
         }
 
     def is_per_row(self, output: str, value: Any) -> bool:
-        """Whether an output is computed once a row. A gradient that varies along one is summed."""
+        """Returns whether an output is computed once per row, and not per element."""
         level = level_of(self.rows.operand("output", output))
         if not self.is_gradient:
             return level < Level.ELEMENT
+        # A per-row gradient whose value varies along the row is computed per element, and summed.
         return self.rows.axes is not None and max(level, level_of(value)) < Level.ELEMENT

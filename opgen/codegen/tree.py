@@ -37,7 +37,7 @@ _LOST_MARKER = (
 
 @dataclass(frozen=True)
 class Difference:
-    """How a folder departs from the generated files. It is false if they agree.
+    """The differences between a folder and the generated files. It is false if there are none.
 
     The manifest, and the staging folder of a killed run, are named only if nothing else differs.
     """
@@ -45,7 +45,7 @@ class Difference:
     changed: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     orphaned: tuple[str, ...] = ()
-    # Each path's text in the folder and as generated; None where there is no file.
+    # This holds each path's text in the folder and as generated. None means that there is no file.
     texts: Mapping[str, tuple[str | None, str | None]] = field(
         default_factory=dict, repr=False, compare=False
     )
@@ -54,33 +54,33 @@ class Difference:
         return bool(self.changed or self.missing or self.orphaned)
 
     def diff(self) -> str:
-        """A unified diff from the folder to the generated files."""
+        """Returns a unified diff from the folder to the generated files."""
         return "".join(_unified(path, *self.texts[path]) for path in sorted(self.texts))
 
 
 @dataclass(frozen=True)
 class _Survey:
     files: Difference
-    # The manifest's text, and the paths in it that are safe to use.
+    # `manifest` is the manifest's text, and `listed` holds those of its paths that are safe to use.
     manifest: str | None
     listed: frozenset[str]
 
     def owns(self, path: str, text: str) -> bool:
-        """Whether the file that has this text is opgen's to replace."""
-        # What emptied the manifest may have emptied the files that it listed.
+        """Returns whether opgen may replace the file at `path`, which holds `text`."""
+        # Whatever emptied the manifest may also have emptied the files that it listed.
         has_lost_list = self.manifest is not None and _is_remnant(self.manifest)
         is_listed = path == MANIFEST or path in self.listed or has_lost_list
         return _is_marked(text) or (is_listed and _is_remnant(text))
 
 
 def compare(folder: Path, files: Mapping[str, str]) -> Difference:
-    """What `write` would do. Line endings do not count as a difference."""
+    """Returns what `write` would change. Line endings do not count as a difference."""
     with _os_errors("read", folder):
         return _summary(folder, files, _survey(folder, files))
 
 
 def obstacles(folder: Path, files: Mapping[str, str]) -> list[str]:
-    """A message for each thing in the folder that would make `write` refuse."""
+    """Returns a message for each thing in the folder that would make `write` refuse."""
     with _os_errors("read", folder):
         return _obstacles(folder, _survey(folder, files))
 
@@ -137,10 +137,8 @@ def _summary(folder: Path, files: Mapping[str, str], survey: _Survey) -> Differe
 def _difference(texts: Mapping[str, tuple[str | None, str | None]]) -> Difference:
     missing = {path for path, (old, _) in texts.items() if old is None}
     orphaned = {path for path, (_, new) in texts.items() if new is None}
-    changed = texts.keys() - missing - orphaned
-    return Difference(
-        tuple(sorted(changed)), tuple(sorted(missing)), tuple(sorted(orphaned)), texts
-    )
+    changed = tuple(sorted(texts.keys() - missing - orphaned))
+    return Difference(changed, tuple(sorted(missing)), tuple(sorted(orphaned)), texts)
 
 
 def _manifest(paths: Iterable[str]) -> str:
@@ -160,7 +158,7 @@ def _unified(path: str, old: str | None, new: str | None) -> str:
 
 def _validate(files: Mapping[str, str]) -> None:
     problems = []
-    # Every file and folder, under its name on a file system that ignores case.
+    # This maps each case-folded path of a file or folder to its first spelling.
     spellings: dict[str, str] = {}
     for path in sorted(files):
         if not _is_safe(path):
@@ -179,7 +177,7 @@ def _validate(files: Mapping[str, str]) -> None:
 
 
 def _is_safe(path: str) -> bool:
-    """Whether the path stays inside the folder on every system, and is not one of opgen's own."""
+    """Returns whether the path stays inside the folder on every system, and is not reserved."""
     parts = path.split("/")
     return (
         path.isprintable()
@@ -194,19 +192,19 @@ def _is_marked(text: str) -> bool:
 
 
 def _is_remnant(text: str) -> bool:
-    """Whether the text is blank, or only the start of a header, so that none of it is a user's."""
+    """Returns whether the text is blank or only the start of a header, and so is not a user's."""
     kept = text.strip(string.whitespace + "\0\ufeff")
     return any(f"{opening} {MARKER}".startswith(kept) for opening in ("#", "<!--"))
 
 
 def _steps(path: str) -> list[str]:
-    """`a`, `a/b` and `a/b/c` for `a/b/c`."""
+    """Returns `a`, `a/b` and `a/b/c` for the path `a/b/c`."""
     parts = path.split("/")
     return ["/".join(parts[: index + 1]) for index in range(len(parts))]
 
 
 def _mode(folder: Path, path: str) -> int:
-    """The `lstat` mode at the path, or 0 if it cannot be reached through real folders."""
+    """Returns the path's `lstat` mode, or 0 if it cannot be reached through real folders."""
     mode = stat.S_IFDIR
     for step in _steps(path):
         if not stat.S_ISDIR(mode):
@@ -250,7 +248,7 @@ def _in_the_way(mode: int) -> str:
 
 
 def _stage(folder: Path, files: Mapping[str, str], survey: _Survey) -> None:
-    """Does all that needs disk space, and leaves no trace if it fails."""
+    """Writes all new text to the staging folder, and leaves no trace if that fails."""
     staging = folder / STAGING
     pending = survey.files.changed + survey.files.missing
     texts = {f"files/{path}": files[path] for path in pending}
@@ -274,7 +272,7 @@ def _stage(folder: Path, files: Mapping[str, str], survey: _Survey) -> None:
 
 
 def _require_writable(folder: Path, path: str) -> None:
-    """Finds a read-only folder before any file has moved."""
+    """Raises InputError if the path's folder is read-only, so that no file has moved by then."""
     parent = next(parent for parent in (folder / path).parents if parent.is_dir())
     if not os.access(parent, os.W_OK):
         raise InputError(f"{parent}: cannot write: the folder is read-only")
@@ -295,7 +293,7 @@ def _commit(folder: Path, files: Mapping[str, str], survey: _Survey) -> None:
         if (staging / "files" / step).exists():
             (staging / "files" / step).replace(folder / step)
     for source in map(PurePosixPath, survey.files.changed):
-        # Python trusts its bytecode while the source has the same size and the same second.
+        # Python would reuse stale bytecode if the source kept its size and its mtime in seconds.
         if stat.S_ISDIR(_mode(folder, str(source.parent / "__pycache__"))):
             for stale in (folder / source.parent).glob(f"__pycache__/{source.stem}.*.pyc"):
                 stale.unlink()

@@ -1,4 +1,4 @@
-"""Formulas that have no entry. Each gets one, read off its parameters and what it returns."""
+"""Makes an entry for a formula that has none, from its parameters and what it returns."""
 
 import ast
 import inspect
@@ -16,7 +16,7 @@ from opgen.language.operands import ELEMENT, PER_ROW, Operand
 from opgen.schema import Arg, Default, Entry, Kind, Name, Output, Signature, Type
 
 _AXES = Type("IntArray", Kind.INT, is_list=True)
-# By the name of a Python type.
+# This maps the name of a Python type to the schema's type for such an attribute.
 _TYPES = {
     "bool": Type("bool", Kind.BOOL),
     "int": Type("int", Kind.INT),
@@ -28,7 +28,7 @@ _TENSOR = Type("Tensor", Kind.TENSOR)
 
 
 def bind_unlisted(found: Found) -> Bound:
-    """A formula that composites call on whole arrays."""
+    """Binds a formula that composites call on whole arrays."""
     declaration, location = found.declaration, found.location
     assert isinstance(declaration, FormulaDeclaration)
     args = arguments_of(found)
@@ -47,7 +47,7 @@ def bind_unlisted(found: Found) -> Bound:
         bind_function(bound, declaration.name, bound.params(None))
     except Unbound as error:
         raise Unbound(error.location, error.reason, is_mistake=True) from None
-    # With its axes kept, a row's result broadcasts against the row in the composite's next call.
+    # Keeping the axes lets a per-row result broadcast against the row in the composite's next call.
     use_formula_rule(bound, keepdim=True)
     return bound
 
@@ -62,7 +62,7 @@ def arguments_of(found: Found) -> tuple[Arg, ...]:
 
 
 def optional_of(found: Found) -> list[str]:
-    """The tensors that default to None, or that the formula tests with `is None`."""
+    """Returns the tensors that default to None, or that the formula tests with `is None`."""
     parameters = inspect.signature(found.declaration.function).parameters
     tested = {
         node.left.id
@@ -79,7 +79,7 @@ def optional_of(found: Found) -> list[str]:
 
 
 def _arg(found: Found, parameter: inspect.Parameter) -> Arg:
-    """An attribute if its annotation, default or choices make it one, and a tensor otherwise."""
+    """Returns an attribute if the annotation, default or choices imply one, and else a tensor."""
     declaration, default = found.declaration, parameter.default
     assert isinstance(declaration, FormulaDeclaration)
     annotation = getattr(parameter.annotation, "__name__", str(parameter.annotation))
@@ -96,7 +96,7 @@ def _arg(found: Found, parameter: inspect.Parameter) -> Arg:
 
 
 def outputs_of(found: Found, args: tuple[Arg, ...]) -> dict[str, bool]:
-    """A name for each value that the formula returns, and whether that is one per row."""
+    """Names each value that the formula returns, and maps the name to whether it is per row."""
     declaration = found.declaration
     assert isinstance(declaration, FormulaDeclaration)
     graph = Graph(has_rows=declaration.family != "elementwise")
@@ -121,20 +121,17 @@ def outputs_of(found: Found, args: tuple[Arg, ...]) -> dict[str, bool]:
     is_per_row = [graph.has_rows and level_of(value) < Level.ELEMENT for value in results]
     taken = {arg.name for arg in args}
     names = _output_names(found, len(results), taken)
-    # A name in per_row= that is no input's and no variable's is meant for one of the others.
+    # A name in per_row= that matches no input or output goes to the next unclaimed per-row output.
     spare = [name for name in declaration.per_row if name not in {*taken, *names}]
-    unclaimed = (
-        position
-        for position, name in enumerate(names)
-        if is_per_row[position] and name not in declaration.per_row
-    )
+    per_row = (position for position in range(len(names)) if is_per_row[position])
+    unclaimed = (position for position in per_row if names[position] not in declaration.per_row)
     for name, position in zip(spare, unclaimed, strict=False):
         names[position] = name
     return dict(zip(names, is_per_row, strict=True))
 
 
 def _output_names(found: Found, count: int, taken: set[str]) -> list[str]:
-    """Several outputs are named after the variables of the last `return`, where it has them."""
+    """Returns the outputs' names. Several outputs take those of the final `return`'s variables."""
     names = ["out"] if count == 1 else [f"out_{number}" for number in range(count)]
     last = found.definition and getattr(found.definition.body[-1], "value", None)
     returned = last.elts if isinstance(last, ast.Tuple) else [last] * found.name.endswith("_")

@@ -19,9 +19,7 @@ def unused_declarations(
     project: Declarations, entries: Iterable[Entry], bound: Iterable[Bound]
 ) -> Iterator[Diagnostic]:
     named = {name for entry in entries for name in _functions_named(entry)}
-    used = {
-        id(found.declaration.function) for name, found in project.found.items() if name in named
-    }
+    used = {id(project.found[name].declaration.function) for name in named & project.found.keys()}
     used.update(id(item.found.declaration.function) for item in bound if item.found)
     files = {found.file for found in project.found.values() if found.file}
     for file in files:
@@ -55,7 +53,7 @@ def _functions_named(entry: Entry) -> Iterator[str]:
 
 
 def _read_by(code: CodeType, namespace: dict[str, Any]) -> Iterator[int]:
-    """The `id` of each declared function that the code names: `f`, `module.f` or `ops.f`."""
+    """Yields the `id` of each declared function that the code names: `f`, `module.f` or `ops.f`."""
     for load in loads(code):
         value = namespace.get(load.name) if load.is_global else namespace.get(load.attribute or "")
         if inspect.ismodule(value) and load.attribute:
@@ -78,7 +76,7 @@ def _remedy(found: Found) -> str:
 
 
 def _redefinitions(file: KernelFile) -> Iterator[Diagnostic]:
-    """The functions that a later declaration replaces before anything has used them."""
+    """Warns of each function that a later declaration replaces before anything has used it."""
     waiting: dict[str, ast.FunctionDef] = {}
     for statement in file.tree.body:
         if not isinstance(statement, ast.FunctionDef):

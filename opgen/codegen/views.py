@@ -1,4 +1,4 @@
-"""An op as the templates want it: every decision made, and every name spelt for Python."""
+"""Prepares an op for the templates, with every decision made and every name spelt for Python."""
 
 import inspect
 import textwrap
@@ -14,7 +14,7 @@ from opgen.codegen.literals import Applied, Code, docstring, enclose, literal, p
 from opgen.language import dtypes
 from opgen.runtime import spec
 from opgen.runtime.call.package import python_name
-from opgen.schema import Arg, Kind, Output
+from opgen.schema import Arg, Kind
 
 _SETS = {"ALL": dtypes.ALL, "INTS": dtypes.INTS, "FLOATS": dtypes.FLOATS, "COMPLEX": dtypes.COMPLEX}
 _ANNOTATIONS = {Kind.SCALAR: "float", Kind.DATA_TYPE: "DType"}
@@ -33,30 +33,25 @@ class FunctionView:
 
 class OpView:
     def __init__(self, bound: Bound, package: Mapping[str, Bound]) -> None:
-        """`package` has every op, by the name of its function."""
+        """`package` holds every op, keyed by the name of its function."""
         self.bound, self.entry, self._package = bound, bound.entry, package
-        self.name = bound.name
+        self.name, self.function_name = bound.name, python_name(bound.name)
         self.variable = f"op_{bound.name}"
         self.file = prose(PurePath(bound.entry.location.path).name)
         self.is_listed = not bound.is_unlisted
         self._cases = case_views(bound) if bound.formula else {}
-
-    @property
-    def cases(self) -> list[CaseView]:
-        return list(self._cases.values())
-
-    @property
-    def function_name(self) -> str:
-        return python_name(self.name)
+        self.cases = list(self._cases.values())
+        self._hidden = {name.text for name in self.entry.intermediate}
+        self._results = [o for o in self.entry.signature.outputs if o.name not in self._hidden]
 
     @property
     def has_ambiguous_name(self) -> bool:
-        """Whether linters would take an argument's name for a digit."""
+        """Returns whether an argument has a name that linters say looks like a digit."""
         return not {"l", "I", "O"}.isdisjoint(self.bound.arg_names)
 
     @property
     def gradients(self) -> list[str]:
-        """The names of its backward entries, from the first order up."""
+        """Returns the names of the op's backward entries, from the first order up."""
         names, bound = [], self.bound
         while bound.backward:
             names.append(bound.backward)
@@ -65,7 +60,7 @@ class OpView:
 
     @cached_property
     def functions(self) -> list[FunctionView]:
-        """An op's function and its in-place variant. A name that ends in _ has only the second."""
+        """Returns the op's function and in-place variant. An op like `sgd_` has only the latter."""
         if not self.is_listed:
             return [self._function(name, in_place=False) for name in sorted(self.bound.exported_as)]
         if self.name.endswith("_") and self.entry.inplace:
@@ -90,7 +85,7 @@ class OpView:
         return FunctionView(name, parameters, self.returns("Array"), self._doc(in_place), call)
 
     def parameters(self, tensor: str) -> list[str]:
-        """An optional tensor defaults to None if nothing after it must be given."""
+        """Returns the parameters. Optional tensors default to None unless required ones follow."""
         written, may_default = [], True
         for arg in reversed(self.entry.signature.args):
             is_optional = arg.is_tensor and arg.name in self.bound.optional
@@ -100,11 +95,6 @@ class OpView:
                 text += f" = {literal(arg.default and arg.default.value, 1, len(text) + 3, 1)}"
             written.append(text)
         return written[::-1]
-
-    @property
-    def _results(self) -> list[Output]:
-        hidden = {name.text for name in self.entry.intermediate}
-        return [output for output in self.entry.signature.outputs if output.name not in hidden]
 
     def returns(self, array: str, for_out: bool = False) -> str:
         types = [f"list[{array}]" if output.is_list else array for output in self._results]
@@ -118,22 +108,16 @@ class OpView:
         if declared := found and inspect.getdoc(found.declaration.function):
             return prose(" ".join(declared.partition("\n\n")[0].split()))
         if forward:
-            is_derived = self.bound.formula and not found
-            return (
-                f"The gradient of {forward.name}{', derived from its formula' * bool(is_derived)}."
-            )
+            origin = ", derived from its formula" if self.bound.formula and not found else ""
+            return f"The gradient of {forward.name}{origin}."
         if isinstance(self.bound.kernel, spec.Invoke):
             return f"Calls {self.bound.kernel.name}."
         return f"The {self.name.strip('_')} op."
 
     @property
     def dtypes(self) -> list[str]:
-        groups = self.bound.kernel.groups
-        return [
-            f"{', '.join(group.tensors)}: {', '.join(group.dtypes)}"
-            for group in groups
-            if group.tensors
-        ]
+        groups = (group for group in self.bound.kernel.groups if group.tensors)
+        return [f"{', '.join(group.tensors)}: {', '.join(group.dtypes)}" for group in groups]
 
     def _doc(self, in_place: bool) -> list[str]:
         paragraphs = [self.summary]
@@ -153,7 +137,7 @@ class OpView:
 
     @property
     def rule(self) -> str:
-        """What the infer-meta function returns, after `return `."""
+        """Returns the source of the expression that the infer-meta function returns."""
         if self.bound.rule is None:
             return ""
         text = literal(self.bound.rule, indent=1, before=len("return "))
@@ -162,13 +146,10 @@ class OpView:
     @property
     def definition(self) -> str:
         bound, entry = self.bound, self.entry
-        hidden = {name.text for name in entry.intermediate}
         overwritten = {alias.output.text: alias.input.text for alias in entry.inplace}
         outputs = tuple(
-            spec.Output(
-                output.name, output.is_list, output.name in hidden, overwritten.get(output.name)
-            )
-            for output in entry.signature.outputs
+            spec.Output(out.name, out.is_list, out.name in self._hidden, overwritten.get(out.name))
+            for out in entry.signature.outputs
         )
         items: list[tuple[str, Any]] = [
             ("", Code("package")),
@@ -201,9 +182,8 @@ class OpView:
 
     def _kernel_spec(self) -> spec.Implementation:
         kernel = self.bound.kernel
-        kernel = replace(
-            kernel, groups=tuple(replace(g, dtypes=_dtypes_source(g.dtypes)) for g in kernel.groups)
-        )
+        groups = tuple(replace(g, dtypes=_dtypes_source(g.dtypes)) for g in kernel.groups)
+        kernel = replace(kernel, groups=groups)
         if not isinstance(kernel, spec.Formula) or self.bound.formula is None:
             return kernel
         is_shared = len(self.bound.formula.cases) > len(self._cases)
@@ -218,7 +198,7 @@ class OpView:
 
     @property
     def shared_cases(self) -> str:
-        """An assignment of the cases, where the table names some of them more than once."""
+        """Returns source that assigns the cases to a variable, or "" if the spec needs none."""
         if self.bound.formula is None or len(self.bound.formula.cases) == len(self._cases):
             return ""
         head = f"_{self.name}_cases = "
@@ -233,7 +213,7 @@ def _annotation(arg: Arg, tensor: str) -> str:
 
 
 def _dtypes_source(names: tuple[str, ...]) -> Any:
-    """The dtypes as a sum of the named sets, where that is shorter."""
+    """Returns source for the dtypes that uses named sets where it can, as in `(*INTS, *FLOATS)`."""
     rest, parts = list(names), []
     for label, members in _SETS.items():
         if members <= {*rest}:
