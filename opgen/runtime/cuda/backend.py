@@ -59,7 +59,7 @@ class Cuda(Gpu):
         return super().plan(op, args, outs, needs)
 
     def _plan_borrowing(self, op: BaseOp, outs: Outs, needs: tuple[bool, ...] | None) -> Run:
-        """For another library's arrays, or a mix: each is exported once, and the op runs anew."""
+        """Plans a call on foreign or mixed arrays. Each run exports them, and calls the op anew."""
         for position, output in enumerate(op.outputs):
             is_wanted = not output.intermediate and (needs is None or needs[position])
             if is_wanted and (outs is None or outs[position] is None):
@@ -111,7 +111,7 @@ def _check_one_device(op: BaseOp, arrays: Sequence[tuple[str, Any]]) -> None:
 
 
 def _default_library() -> Library:
-    """PyTorch also comes in a build that has no CUDA, and CuPy does not."""
+    """Returns PyTorch if it can use CUDA, and otherwise CuPy, which has no CPU-only build."""
     if importlib.util.find_spec("torch") and importlib.import_module("torch").cuda.is_available():
         return instance(TorchArrays)
     if importlib.util.find_spec("cupy"):

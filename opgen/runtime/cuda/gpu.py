@@ -1,4 +1,4 @@
-"""What running CUDA kernels takes, on a real GPU or an emulated one."""
+"""The base class of the back ends that run CUDA kernels, on a real GPU or an emulated one."""
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -25,13 +25,13 @@ from opgen.runtime.schedule.device import Device, Program, Slots
 from opgen.runtime.schedule.job import Job, Placement, Role, Storage, aligned_strides
 from opgen.runtime.schedule.overlap import Guarded, overlaps_itself
 
-# While `Gpu.together` makes a call, the launches that the call has asked for so far.
+# While `Gpu.together` makes a call, this collects the launches that the call asks for.
 _PENDING: ContextVar[list[Pending] | None] = ContextVar("pending", default=None)
 _MOST_COPIERS = 1024
 
 
 class Gpu(Device, ABC):
-    """Plans launches. Whoever runs them gets the same kernels, grids and parameters."""
+    """Plans launches. Each subclass runs the same kernels, with the same grids and parameters."""
 
     folder = "cuda"
 
@@ -39,18 +39,18 @@ class Gpu(Device, ABC):
     def view(self, array: Any) -> View: ...
 
     def locator(self, like: Any) -> Callable[[Any], int]:
-        """The quickest way to the address of an array of this kind."""
+        """Returns the fastest function that gives the address of an array of this kind."""
         return lambda array: self.view(array).address
 
     def place(self, array: Any) -> Hashable:
-        """What arrays must have in common for one launch to serve them."""
+        """Returns a value that arrays must have in common for one launch to serve them."""
         return None
 
     @abstractmethod
     def executor(
         self, launches: Sequence[CudaLaunch], temporaries: Sequence[int], arrays: Sequence[Any]
     ) -> Callable[..., None]:
-        """A function of a call's values that makes these temporaries and runs these launches.
+        """Returns a function of a call's values that allocates temporaries and runs the launches.
 
         `arrays` are those of the call being planned. Temporaries are aligned to 16 bytes.
         """
@@ -62,9 +62,8 @@ class Gpu(Device, ABC):
         view = self.view(array)
         name = view.meta.dtype_name
         word = dtypes.itemsize(dtypes.REAL_PART.get(name, name))
-        steps = (
-            stride for size, stride in zip(view.meta.shape, view.strides, strict=True) if size > 1
-        )
+        axes = zip(view.meta.shape, view.strides, strict=True)
+        steps = (stride for size, stride in axes if size > 1)
         if any(step % word for step in (view.address, *steps)):
             raise ValueError(f"a {name} array on a GPU must be aligned to {word} bytes")
         return Storage(view.strides)
@@ -99,7 +98,10 @@ class Gpu(Device, ABC):
         return self._skip_guard(run, args, outs) if outs and isinstance(run, Guarded) else run
 
     def _skip_guard(self, guarded: Guarded, args: tuple[Any, ...], outs: tuple[Any, ...]) -> Run:
-        """A plan's key fixes all but the addresses, so a subtraction shows that two lie apart."""
+        """Returns a run that bypasses the overlap guard when the arrays lie apart.
+
+        A plan's key fixes everything but the addresses, so one subtraction tests each pair.
+        """
         values, count = args + outs, len(args)
         pairs = [(slot, count + position, is_safe) for slot, position, is_safe in guarded.hazards]
         pairs += [(count + a, count + b, False) for a, b in combinations(guarded.positions, 2)]
@@ -123,7 +125,7 @@ class Gpu(Device, ABC):
         return {k: self.view(v).address % PACK_BYTES for k, v in enumerate(values) if self.owns(v)}
 
     def _planned(self, job: Job, values: Sequence[Any]) -> tuple[Planner, Callable[..., None]]:
-        """A job's planner, and the function of a call's values that runs it or puts it off."""
+        """Returns a job's planner, and a function that runs the job or queues it for `together`."""
         planner_of = partial(Planner.of, job, len(values), self._phases(values))
         planner, general = planner_of(), cache(partial(planner_of, is_general=True))
         arrays = [value for value in values if self.owns(value)]
@@ -138,7 +140,7 @@ class Gpu(Device, ABC):
         return planner, execute
 
     def together(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
-        """Launches of the same kernel become one, which reads a table of their parameters."""
+        """Makes the calls, and joins their launches of one kernel through a table of parameters."""
         if len(calls) < 2 or _PENDING.get() is not None:
             return super().together(calls)
         results = []
@@ -171,7 +173,7 @@ class Gpu(Device, ABC):
         return {}
 
     def _assign(self, target: Any, source: Any, given: Placement) -> None:
-        """Composites copy at every call, so the plan of a copy is kept like that of an op."""
+        """Copies `source` to `target`. The plan is kept, because composites copy at every call."""
         placements, values = (given, self._placement("output", 1, target)), (source, target)
         key = placements, tuple(self._phases(values).items()), self.place(target)
         if (execute := self._copiers.get(key)) is None:
@@ -184,7 +186,7 @@ class Gpu(Device, ABC):
         self._assign(target, source, self._placement("tensor", 0, source))
 
     def full(self, meta: Meta, number: Any, like: Any) -> Any:
-        """The number travels as a parameter, so nothing waits and a CUDA graph can capture it."""
+        """Passes `number` as a parameter, so nothing waits and a CUDA graph can capture a fill."""
         target = self.empty(meta, like)
         given = replace(self._placement("number", 0, target), strides=(0,) * meta.ndim)
         self._assign(target, np.array(number, meta.dtype), given)
@@ -226,13 +228,13 @@ def _runner(execute: Callable[..., None], job: Job, slots: Slots) -> Run:
 
 
 def _gaps(first: View, second: View) -> tuple[int, int]:
-    """The arrays' bounds overlap when the first address less the second is between these."""
+    """Returns the limits of `first.address - second.address` between which the bounds overlap."""
     (low, high), (start, stop) = (view._replace(address=0).bounds for view in (first, second))
     return start - high, stop - low
 
 
 def _shares_memory(first: View, second: View) -> bool:
-    """NumPy's exact test, on arrays that have these addresses and are never read."""
+    """Runs NumPy's exact overlap test, on stand-ins that have these addresses and are not read."""
 
     def stand_in(view: View) -> Any:
         interface = {

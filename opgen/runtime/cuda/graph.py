@@ -1,4 +1,4 @@
-"""What a CUDA kernel computes, as a typed graph from its operands to the values that it stores.
+"""Represents what a CUDA kernel computes, as a typed graph from its operands to its stores.
 
 The planner rewrites the graph and cuts it into launches, and the emitter turns each part into
 instructions. Equal expressions are the same node, so nodes compare and hash by identity.
@@ -34,9 +34,9 @@ class Total(NamedTuple):
     """The state of an accumulator, once it has taken its arguments at every position of a row."""
 
     accumulator: Any
-    # Whether it runs down a column of the kernel's rows, and not along one row.
+    # This is true if the total runs down a column of the kernel's rows, and not along one row.
     is_column: bool = False
-    # Whether its arguments are the states of parts of a row, which an earlier launch stored.
+    # This is true if its arguments are states that an earlier launch stored for parts of a row.
     merges: bool = False
 
 
@@ -51,12 +51,12 @@ class Field(NamedTuple):
 
 
 class Expr(Symbol):
-    """Use `node` to make one. Its arguments are nodes, Python numbers and names of dtypes."""
+    """A node, which `node` makes. Its arguments are nodes, Python numbers and names of dtypes."""
 
     def __init__(self, op: Any, args: tuple[Any, ...], type: str, dtype: str, digest: str) -> None:
         self.op, self.args, self.type, self.dtype, self.digest = op, args, type, dtype, digest
         self.inputs = tuple(arg for arg in args if isinstance(arg, Expr))
-        # How many sweeps over a row must end before its value is known.
+        # This many sweeps over a row must end before the node's value is known.
         self.depth: int = max((source.depth for source in self.inputs), default=0) + self.is_total
 
     def __repr__(self) -> str:
@@ -74,7 +74,7 @@ _NODES: dict[str, Expr] = {}
 
 
 def node(op: Any, args: tuple[Any, ...], type: str, dtype: str | None = None) -> Expr:
-    """`dtype` is what `x.dtype` gives in a formula: for an operand, the dtype of its array."""
+    """Returns the one node for this expression. `dtype` is what `x.dtype` gives in a formula."""
     dtype = dtype or dtypes.WEAK.get(type, type)
     digest = hashlib.sha256(repr((op, args, type, dtype)).encode()).hexdigest()[:32]
     return _NODES.setdefault(digest, Expr(op, args, type, dtype, digest))
@@ -93,7 +93,7 @@ def total(accumulator: Any, terms: tuple[Expr, ...], type: str, *given: Any) -> 
 class Store(NamedTuple):
     operand: Operand
     value: Expr
-    # What has one element of the operand: each position, each row, or each column of the rows.
+    # The operand has one element for each position, for each row, or for each column of the rows.
     place: Literal["element", "row", "column"] = "element"
 
 
@@ -101,7 +101,7 @@ Stores = tuple[Store, ...]
 
 
 def ordered(roots: Iterable[Expr], known: Collection[Expr] = frozenset()) -> list[Expr]:
-    """The nodes that `roots` need, each after its inputs. The search ends at those in `known`."""
+    """Returns the nodes that `roots` need, each after its inputs. The search stops at `known`."""
     done: dict[Expr, None] = {}
     pending = [(root, False) for root in reversed(list(roots))]
     while pending:
@@ -114,7 +114,7 @@ def ordered(roots: Iterable[Expr], known: Collection[Expr] = frozenset()) -> lis
 
 
 def first_met(roots: Sequence[Expr], stops: Collection[Expr]) -> list[Expr]:
-    """The nodes of `stops` that `roots` reach without passing through another of them."""
+    """Returns the nodes of `stops` that `roots` reach without passing through another of them."""
     used = (source for found in ordered(roots, stops) for source in found.inputs)
     return [found for found in dict.fromkeys((*roots, *used)) if found in stops]
 
@@ -148,7 +148,7 @@ def replaced(stores: Stores, replacements: Mapping[Expr, Expr]) -> Stores:
 
 
 def varying(stores: Stores, operands: Collection[Operand]) -> set[Expr]:
-    """The nodes that change along a row, given the operands that do."""
+    """Returns the nodes that change along a row, given the operands that do."""
     found: set[Expr] = set()
     for current in nodes_of(stores):
         if current.is_total:
@@ -176,7 +176,7 @@ class Sweep(NamedTuple):
 
 @cache
 def sweeps_of(stores: Stores, is_late: bool = False) -> tuple[Sweep, ...]:
-    """The fewest sweeps that compute `stores`. Elements are stored in the last one.
+    """Returns the fewest sweeps that compute `stores`. Elements are stored in the last one.
 
     Each total is in the first sweep that can have it, or with `is_late` in the last. A kernel that
     reads its row again in each sweep then leaves an operand unread until it must be read.
@@ -192,7 +192,7 @@ def sweeps_of(stores: Stores, is_late: bool = False) -> tuple[Sweep, ...]:
 
 
 def _deadlines(stores: Stores, count: int) -> dict[Expr, int]:
-    """The last sweep in which each node may be computed. Sweeps count from 1."""
+    """Returns the last sweep in which each node may be computed. Sweeps count from 1."""
     when = dict.fromkeys(nodes_of(stores), count + 1)
     when |= {store.value: count for store in stores if store.place == "element"}
     for current in reversed(nodes_of(stores)):

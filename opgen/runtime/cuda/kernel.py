@@ -1,4 +1,4 @@
-"""What a generated CUDA kernel imports.
+"""The functions that a generated CUDA kernel imports.
 
 A generated kernel is a loop over a row for each pass of its formula. The planner calls it once, on
 symbols, and these functions record what it loads, totals and stores. The planner then decides how
@@ -17,9 +17,9 @@ from opgen.runtime.format_1 import formula_mark as formula  # noqa: F401
 class Cell:
     """An operand of a kernel that is being recorded."""
 
-    # What a load gives: an input's element, or whatever was last stored.
+    # A load returns this node, which is an input's element or the value that was last stored.
     value: Expr | None = None
-    # For a total of the row, the function from a term to the total.
+    # If the operand is a total, this function makes the total's node from a term.
     totalled: Callable[[Expr], Expr] | None = None
     is_per_row: bool = False
 
@@ -27,23 +27,23 @@ class Cell:
 @dataclass
 class Recording:
     cells: list[Cell] = field(default_factory=list)
-    # Whether the loop that is running has one turn per row, and not one per element.
+    # This is true if the running loop has one turn per row, and not one per element.
     is_per_row: bool = False
 
 
 def operands(frame: Recording) -> list[Cell]:
-    """The kernel's inputs, totals and outputs."""
+    """Returns the kernel's inputs, totals and outputs."""
     return frame.cells
 
 
 def steps(frame: Recording) -> int:
-    """The length of a loop over a row's elements. One recorded turn stands for all of them."""
+    """Returns the length of a loop over a row's elements. One recorded turn stands for all."""
     frame.is_per_row = False
     return 1
 
 
 def row_results(frame: Recording) -> int:
-    """The length of a loop that gives one result for each row."""
+    """Returns the length of a loop that gives one result for each row."""
     frame.is_per_row = True
     return 1
 

@@ -16,13 +16,13 @@ from opgen.runtime.lower.accumulators import Accumulator, State
 from opgen.runtime.lower.ptx import instruction
 from opgen.runtime.lower.value import Emitter, Value, as_value, fma, rarely
 
-# For each element of a pack, the arguments of the total.
+# This holds the arguments of a total, for each element of a pack.
 Terms = Sequence[Sequence[Value]]
 _Item = TypeVar("_Item")
 
 
 def tree(combine: Callable[[_Item, _Item], _Item], items: Sequence[_Item]) -> _Item:
-    """Combines neighbours in pairs, which rounds less than a chain does and waits less."""
+    """Combines neighbours in pairs, which has less rounding error and latency than a chain."""
     if len(items) == 1:
         return items[0]
     half = len(items) // 2
@@ -33,7 +33,7 @@ def tree(combine: Callable[[_Item, _Item], _Item], items: Sequence[_Item]) -> _I
 class Plain(Accumulator):
     """A sum, a product, a maximum or a minimum."""
 
-    # Whether a pack's terms are added with no compensation, before they join a compensated sum.
+    # If this is true, a pack's terms are added without compensation before they join the sum.
     is_coarse: bool = False
 
     @property
@@ -65,7 +65,7 @@ class Exponentials:
     """
 
     sum: Plain
-    # The name of the cheaper form of `exp` that the terms may use, if there is one.
+    # This names the cheaper form of `exp` that the terms may use, if there is one.
     special: str | None
 
     @property
@@ -74,7 +74,7 @@ class Exponentials:
 
     @property
     def _limit(self) -> float:
-        """A finite pivot leaves no infinity to be subtracted from itself."""
+        """Returns the pivot's bound. A finite pivot avoids subtracting an infinity from itself."""
         return float(np.finfo(self.sum.type).max)
 
     def _exp(self, x: Value) -> Value:
@@ -170,7 +170,7 @@ class Ties:
         return self.extreme.start(emitter) + self.inner.start(emitter) * 2
 
     def _totals(self, state: State, extreme: Value) -> tuple[State, State]:
-        """The total of a part of a row that has this extreme, and its total if that is beaten."""
+        """Returns a state's total if the row has this extreme, and its total if that is beaten."""
         standing, beaten = state[1 : 1 + self.inner.planes], state[1 + self.inner.planes :]
         return _chosen(state[0] == extreme, standing, beaten), beaten
 

@@ -25,7 +25,7 @@ class Columns:
         }
 
     def _own_slots(self) -> list[Slot]:
-        """The slots whose totals this thread holds in the end."""
+        """Returns the slots whose totals this thread holds at the end."""
         stretch = self.walk.stretch(self.walk.emitter.constant(True, "bool"))
         return self.walk.packs(self.walk.first(stretch), stretch.stop)
 
@@ -39,16 +39,14 @@ class Columns:
         """Ends one turn of the loop over rows."""
 
     def combine(self) -> list[tuple[Slot, dict[Expr, list[State]]]]:
-        """For each slot, the states over all the block's rows. Only the first group has them."""
+        """Returns each slot's states over all the block's rows. Only the first group has them."""
         running = [Running(total.op.accumulator, v) for (total, _), v in self.variables.items()]
         self.walk.group(is_across_rows=True).combine(running, is_for_all=False, repeats=False)
 
         def states(total: Expr, slot: Slot) -> list[State]:
             return [self.variables[total, slot.offset + lane].get() for lane in range(slot.lanes)]
 
-        return [
-            (slot, {total: states(total, slot) for total in self.totals}) for slot in self.slots
-        ]
+        return [(slot, {t: states(t, slot) for t in self.totals}) for slot in self.slots]
 
 
 class ShiftingColumns(Columns):
@@ -70,7 +68,10 @@ class ShiftingColumns(Columns):
         return self.walk.elements(self.walk.member, self.walk.emitter.constant(True, "bool"))
 
     def _cell(self, slot: Slot, lane: int) -> tuple[Value, int]:
-        """Columns that are a pack apart are adjacent here, so a warp's cells are in all banks."""
+        """Returns the index and the constant offset of a column's cell in shared memory.
+
+        Columns that are a pack apart get adjacent cells, so a warp's cells are in all the banks.
+        """
         walk, lanes = self.walk, self.walk.variant.lanes
         packs, rest = divmod(slot.offset, lanes)
         column = convert(slot.base - walk.start, "int32") + (rest + lane)

@@ -1,4 +1,4 @@
-"""Kernels to PTX and cubins, with no GPU. All contact with numba-cuda is here."""
+"""Compiles kernels to PTX and cubins, with no GPU. Only this module uses numba-cuda."""
 
 import importlib.metadata
 import re
@@ -41,11 +41,11 @@ def why_unsupported(arch: str) -> str | None:
 
 @dataclass(frozen=True)
 class CudaKernel:
-    # What a profiler shows it as.
+    # A profiler shows the kernel under this name.
     name: str
     stores: Stores = field(compare=False)
     variant: CudaVariant
-    # Nodes cannot be compared with `==`, and their digests can.
+    # Kernels compare by this text, because `==` on nodes would build a new node.
     text: str = field(init=False)
 
     def __post_init__(self) -> None:
@@ -57,7 +57,7 @@ class CudaKernel:
         return disk.key_of("cuda", form, arch, _versions(), self.name, self.text, self.variant)
 
     def ptx(self, arch: str) -> str:
-        """The one PTX text that is both linked for a GPU and run by the emulator."""
+        """Returns the PTX. The same text is linked for a GPU and run by the emulator."""
         return disk.fetch(self._key("ptx", arch), lambda: self._compile(arch).encode()).decode()
 
     def cubin(self, arch: str) -> bytes:
@@ -67,12 +67,12 @@ class CudaKernel:
         return re.findall(r"\.entry\s+([\w$]+)", self.ptx(arch))[0]
 
     def spills(self, arch: str) -> bool:
-        """Whether ptxas runs out of registers, and keeps some values in memory."""
+        """Returns whether ptxas runs out of registers, and keeps some values in memory."""
         log = disk.fetch(self._key("log", arch), lambda: self.link(arch)[1].encode()).decode()
         return any(map(int, re.findall(r"(\d+) bytes spill", log)))
 
     def link(self, arch: str) -> tuple[bytes, str]:
-        """The cubin, and what ptxas said of its registers and spills."""
+        """Returns the cubin, and ptxas's log of its registers and spills."""
         from cuda.core import Linker, LinkerOptions, ObjectCode
 
         # Left to itself, ptxas would fuse some products into sums, and round unlike the PTX.
@@ -97,9 +97,8 @@ class CudaKernel:
         text = str(module)
         if int(arch.removeprefix("sm_")) < _FIRST_WITH_MODERN_IR:
             text = re.sub(r"byval\([^)]*\)", "byval", text)
-        return (
-            nvvm.compile_ir(text, arch=arch.replace("sm", "compute"), opt=3).decode().rstrip("\0")
-        )
+        ptx = nvvm.compile_ir(text, arch=arch.replace("sm", "compute"), opt=3)
+        return ptx.decode().rstrip("\0")
 
 
 @cache

@@ -29,19 +29,20 @@ def define(module: ir.Module, name: str, stores: Stores, variant: CudaVariant) -
 
 
 def _look_up(table: ir.Value, block: Value, variant: CudaVariant) -> tuple[Value, list[Value]]:
-    """The block's number within its own call, and that call's parameters, by a binary search.
+    """Returns the block's number within its own call, and that call's parameters.
 
-    A line of the table is a call's first block and then its parameters.
+    The table has a record for each call, which holds its first block and then its parameters. A
+    binary search finds the record.
     """
     builder, width = block.builder, len(parameters(variant)) + 1
-    lines = variant.table // width
+    records = variant.table // width
 
-    def word(line: Value, column: int) -> Value:
-        cell = builder.gep(table, [I32(0), (line * width + column).llvm])
+    def word(record: Value, field: int) -> Value:
+        cell = builder.gep(table, [I32(0), (record * width + field).llvm])
         return block.like(builder.load(cell), "int64")
 
-    line = block.constant(0)
-    for level in reversed(range((lines - 1).bit_length())):
-        middle = m.minimum(line + (1 << level), lines - 1)
-        line = m.where(convert(word(middle, 0), "int32") <= block, middle, line)
-    return block - convert(word(line, 0), "int32"), [word(line, k) for k in range(1, width)]
+    record = block.constant(0)
+    for level in reversed(range((records - 1).bit_length())):
+        middle = m.minimum(record + (1 << level), records - 1)
+        record = m.where(convert(word(middle, 0), "int32") <= block, middle, record)
+    return block - convert(word(record, 0), "int32"), [word(record, k) for k in range(1, width)]

@@ -11,7 +11,7 @@ from opgen.runtime.cuda.frame import WARP
 from opgen.runtime.lower.accumulators import State, Variable
 from opgen.runtime.lower.value import I32, Value
 
-# The words of shared memory that all of a kernel's states pass through, unless one needs more.
+# A kernel's states pass through this many words of shared memory, unless one state needs more.
 _BUFFER_WORDS = 2048
 
 
@@ -23,7 +23,7 @@ class Running(NamedTuple):
 
 
 class ThreadGroup:
-    """Those `size` threads of a block whose numbers are `spacing` apart. Both are powers of two.
+    """A set of `size` threads whose numbers are `spacing` apart. Both are powers of two.
 
     Each warp combines its own members by shuffles. One value per warp then goes through shared
     memory, and a second round of shuffles combines those.
@@ -32,7 +32,7 @@ class ThreadGroup:
     def __init__(self, thread: Value, threads: int, spacing: int, size: int) -> None:
         self.thread, self.emitter, self.builder = thread, thread.emitter, thread.builder
         self.spacing = spacing
-        # The members in each warp, the warps that hold members, and the step between those warps.
+        # `warps` warps, which are `warp_step` apart, each hold `in_warp` members of the group.
         self.in_warp = min(max(WARP // spacing, 1), size)
         self.warps, self.warp_step = size // self.in_warp, max(spacing // WARP, 1)
         # A warp serves this many groups, and each gets a cell for each word of a state.
@@ -93,7 +93,7 @@ class ThreadGroup:
                 self._shuffle(one, min(self.in_warp, self.warps))
 
     def _gather(self, one: Running, buffer: Shared, cell: Value, offset: int) -> None:
-        """Each member in a warp merges its share of the warps' states."""
+        """Makes each member in a warp merge its share of the warps' states."""
         form = one.variable.forms
         count = len(to_words(form))
 

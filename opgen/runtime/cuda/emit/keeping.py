@@ -8,9 +8,9 @@ from opgen.runtime.cuda.graph import Expr, Read, Special, Sweep, first_met, orde
 
 
 def kept_after(sweeps: Sequence[Sweep], own: Collection[Expr], room: float) -> list[set[Expr]]:
-    """For each sweep, the nodes whose values the later sweeps take from registers.
+    """Returns, for each sweep, the nodes whose values the later sweeps take from registers.
 
-    `own` are the nodes that differ at every element. A later sweep can start from the last values
+    The nodes in `own` differ at every element. A later sweep can start from the last values
     that it has in common with this one, or compute the cheap ones again from the inputs, which may
     be narrower. It does whichever takes fewer registers. In a tie it keeps the inputs, since their
     loads can then all be in flight at once. If either way takes more than `room` bytes for each
@@ -26,9 +26,7 @@ def kept_after(sweeps: Sequence[Sweep], own: Collection[Expr], room: float) -> l
         known = kept | {node for node in computed if node in own and _fits(node)}
         costly = kept | set(filter(_is_costly, known))
         inputs = kept | {node for node in known if isinstance(node.op, Read)}
-        choices = [
-            some.intersection(first_met(later, some | totals)) for some in (costly, known, inputs)
-        ]
+        choices = [c.intersection(first_met(later, c | totals)) for c in (costly, known, inputs)]
         kept = min(choices[:2], key=_bytes)
         kept = kept if _bytes(kept) <= room else min(choices, key=_bytes)
         found.append(kept)
@@ -46,10 +44,7 @@ def _is_costly(node: Expr) -> bool:
 
 
 def _bytes(nodes: set[Expr]) -> int:
-    """An input stays packed as its array has it. Any other value fills whole registers."""
-    return sum(
-        dtypes.itemsize(node.dtype)
-        if isinstance(node.op, Read)
-        else max(dtypes.itemsize(node.type), 4)
-        for node in nodes
-    )
+    """Returns the bytes that nodes occupy. Inputs stay packed, and others fill whole registers."""
+    packed = sum(dtypes.itemsize(n.dtype) for n in nodes if isinstance(n.op, Read))
+    whole = sum(max(dtypes.itemsize(n.type), 4) for n in nodes if not isinstance(n.op, Read))
+    return packed + whole

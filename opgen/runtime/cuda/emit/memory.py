@@ -14,7 +14,7 @@ from opgen.runtime.lower.elements import to_pointer
 from opgen.runtime.lower.value import I32, Emitter, Value, from_parts, parts, reinterpret
 
 _SHARED_MEMORY = 3
-# NVVM's names for the registers that hold so many bits.
+# These are NVVM's constraint letters for registers of each width.
 _REGISTERS = {32: "r", 64: "l"}
 
 
@@ -23,8 +23,8 @@ class Guard(NamedTuple):
 
     room: Value
     needed: int
-    # Whether the registers are zeroed first. In a loop, ptxas otherwise takes them to hold the last
-    # turn's values, and finds no other use for them.
+    # If this is true, the registers are zeroed first. In a loop, ptxas otherwise assumes that they
+    # still hold the last turn's values, and finds no other use for them.
     clears: bool
 
 
@@ -37,7 +37,7 @@ class Run(NamedTuple):
 
 
 def _carrier(dtype: str, count: int) -> tuple[int, int]:
-    """The bits and the number of the registers that adjacent elements travel in.
+    """Returns the width in bits and the number of the registers that hold adjacent elements.
 
     Narrow elements share a register, so they cost nothing to keep until they are unpacked.
     """
@@ -47,7 +47,7 @@ def _carrier(dtype: str, count: int) -> tuple[int, int]:
 
 
 def read(runs: Sequence[Run], dtype: str, guard: Guard | None) -> list[Value]:
-    """The registers that hold these runs of elements, which are all equally long.
+    """Loads runs of elements, which are all equally long, and returns the registers that hold them.
 
     The loads are predicated instructions, with no branch, so that a thread can issue those of
     several packs before it waits for the first.
@@ -55,42 +55,32 @@ def read(runs: Sequence[Run], dtype: str, guard: Guard | None) -> list[Value]:
     width, registers = _carrier(dtype, runs[0].length)
     count, builder = min(registers, 8 * PACK_BYTES // width), runs[0].address.builder
     vector, register = f".v{count}" if count > 1 else "", ir.IntType(max(width, 32))
+    total = len(runs) * registers
     inputs = list({id(run.address): run.address for run in runs}.values())
-    numbers = {id(address): len(runs) * registers + k for k, address in enumerate(inputs)}
-    lines = []
+    numbers = {id(address): total + k for k, address in enumerate(inputs)}
+    code = []
     for first, run in zip(itertools.count(0, registers), runs, strict=False):
         for start in range(0, registers, count):
             targets = ", ".join(f"${first + start + k}" for k in range(count))
             source = f"${numbers[id(run.address)]}+{run.offset + start * width // 8}"
-            lines.append(f"ld.global{vector}.u{width} {{{targets}}}, [{source}];")
+            code.append(f"ld.global{vector}.u{width} {{{targets}}}, [{source}];")
     if guard is not None:
         room, needed, clears = guard
-        test = f"setp.gt.s{room.width} p, ${len(runs) * registers + len(inputs)}, {needed};"
-        lines = ["{ .reg .pred p;", test, *(f"@p {line}" for line in lines), "}"]
-        lines[:0] = (
-            f"mov.u{register.width} ${k}, 0;" for k in range(len(runs) * registers * clears)
-        )
+        zeros = [f"mov.u{register.width} ${k}, 0;" for k in range(total)] if clears else []
+        test = f"setp.gt.s{room.width} p, ${total + len(inputs)}, {needed};"
+        code = [*zeros, "{ .reg .pred p;", test, *(f"@p {load}" for load in code), "}"]
         inputs.append(room)
-    outputs = [register] * (len(runs) * registers)
-    kinds = [f"={_REGISTERS[register.width]}" for _ in outputs] + [
-        _REGISTERS[v.width] for v in inputs
-    ]
-    result = ir.LiteralStructType(outputs) if len(outputs) > 1 else register
-    signature, args = (
-        ir.FunctionType(result, [v.llvm.type for v in inputs]),
-        [v.llvm for v in inputs],
-    )
-    loaded = builder.asm(signature, "\\0A\\09".join(lines), ",".join(kinds), args, side_effect=True)
-    held = (
-        [builder.extract_value(loaded, k) for k in range(len(outputs))] if outputs[1:] else [loaded]
-    )
-    return [
-        inputs[0].like(builder.trunc(value, ir.IntType(width)), f"uint{width}") for value in held
-    ]
+    kinds = [f"={_REGISTERS[register.width]}"] * total + [_REGISTERS[v.width] for v in inputs]
+    result = ir.LiteralStructType([register] * total) if total > 1 else register
+    args = [value.llvm for value in inputs]
+    signature = ir.FunctionType(result, [arg.type for arg in args])
+    loaded = builder.asm(signature, "\\0A\\09".join(code), ",".join(kinds), args, side_effect=True)
+    held = [builder.extract_value(loaded, k) for k in range(total)] if total > 1 else [loaded]
+    return [inputs[0].like(builder.trunc(v, ir.IntType(width)), f"uint{width}") for v in held]
 
 
 def unpacked(registers: Sequence[Value], dtype: str) -> list[Value]:
-    """The words of the elements that these registers hold."""
+    """Returns the words of the elements that these registers hold."""
     name = word_type(dtype)
     return [
         register if register.type == name else convert(register >> shift, name)
@@ -139,7 +129,7 @@ class Shared:
         self.variable.initializer = array(ir.Undefined)
 
     def _cell(self, index: Value, offset: int) -> ir.Value:
-        """A constant `offset` becomes part of the instruction."""
+        """Returns a pointer to a cell. The constant `offset` becomes part of the instruction."""
         builder = self.emitter.builder
         return builder.gep(builder.gep(self.variable, [I32(0), index.llvm]), [I32(offset)])
 
@@ -155,7 +145,7 @@ def barrier(emitter: Emitter) -> None:
 
 
 def to_words(state: State) -> list[Value]:
-    """A state as the 32-bit words that a shuffle or a cell of shared memory holds."""
+    """Splits a state into the 32-bit words that a shuffle or a cell of shared memory holds."""
     words = []
     for part in (part for value in state for part in parts(value)):
         if part.width < 32:

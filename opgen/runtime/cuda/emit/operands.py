@@ -27,15 +27,15 @@ class Operands:
             offset += coordinate * walk.index(self._stride(use, space, axis))
         return convert(offset, "int64")
 
-    def address(self, use: Use, line: Row | None, slot: Slot | None) -> Value:
-        """The address of the slot's first element. For `m.index()`, its position."""
+    def address(self, use: Use, row: Row | None, slot: Slot | None) -> Value:
+        """Returns the address of the slot's first element, or for `m.index()` its position."""
         walk, rank = self.walk, self.variant.walked_rank
         address = self.words.get((use.operand, "address"), walk.emitter.constant(0, "int64"))
         if use.is_partial:
             part = walk.chunk if slot is None else walk.row_block
             address += convert(part, "int64") * self.words[use.operand, "part"]
-        if line and KEPT in use.spaces:
-            address += self._offset(use, KEPT, line.number)
+        if row and KEPT in use.spaces:
+            address += self._offset(use, KEPT, row.number)
         if slot and WALKED in use.spaces:
             if rank > 1:
                 return address + self._offset(use, WALKED, slot.base + slot.offset)
@@ -43,17 +43,17 @@ class Operands:
             address += self._stride(use, WALKED, 0) * slot.offset
         return address
 
-    def phase(self, use: Use, line: Row) -> Value:
-        """The low bits of the address of the block's first element, counted in elements."""
-        address = self.address(use, line, Slot(self.walk.start, 0, 1, self.walk.length))
+    def phase(self, use: Use, row: Row) -> Value:
+        """Returns the low bits of the address of the block's first element, in elements."""
+        address = self.address(use, row, Slot(self.walk.start, 0, 1, self.walk.length))
         return self.walk.index(address) >> dtypes.itemsize(use.access.dtype).bit_length() - 1
 
     def is_laned(self, use: Use) -> bool:
-        """Whether the elements of a pack may differ."""
+        """Returns whether the elements of a pack may differ."""
         return self.variant.inner in use.spaces and use.access.mode != "broadcast"
 
     def _runs(self, use: Use, address: Value, lanes: int) -> list[Run]:
-        """The accesses that cover a slot."""
+        """Returns the accesses that cover a slot."""
         if lanes == 1 or not self.is_laned(use):
             return [Run(address, 0, 1)]
         if use.is_aligned:
@@ -67,9 +67,9 @@ class Operands:
     def _lanes(self, slot: Slot | None) -> int:
         return slot.lanes if slot else self.variant.lanes_along(KEPT)
 
-    def fetch(self, use: Use, line: Row | None, slot: Slot | None) -> list[Value]:
+    def fetch(self, use: Use, row: Row | None, slot: Slot | None) -> list[Value]:
         """Starts the loads of a slot, or of a row's own value. `values` takes what this returns."""
-        runs = self._runs(use, self.address(use, line, slot), self._lanes(slot))
+        runs = self._runs(use, self.address(use, row, slot), self._lanes(slot))
         guard = Guard(slot.room, slot.offset, self.variant.repeats) if slot else None
         dtype = use.access.dtype
         if use.access.mode in ("index", "gather"):
@@ -89,11 +89,10 @@ class Operands:
         return [_element(words[k : k + count], use) for k in range(0, len(words), count)]
 
     def immediate(self, use: Use) -> Value:
-        """A number that the launch passes by value."""
+        """Returns a number that the launch passes by value."""
         dtype, given = use.access.dtype, [self.words[use.operand, half] for half in ("low", "high")]
-        value = _element(
-            [convert(w, word_type(dtype)) for w in given[: words_per_element(dtype)]], use
-        )
+        words = [convert(word, word_type(dtype)) for word in given[: words_per_element(dtype)]]
+        value = _element(words, use)
         if use.access.type == "float":
             # The host has rounded it, so a float32 kernel needs no float64 instruction.
             value.narrowed = lambda: reinterpret(convert(given[1], "uint32"), "float32")
@@ -110,7 +109,7 @@ class Operands:
 
 
 def _by_parts(runs: Sequence[Run], dtype: str) -> list[Run]:
-    """A complex array need be aligned only to the size of a real part."""
+    """Splits complex accesses in two, since such an array is aligned only to a real part's size."""
     part = dtypes.itemsize(dtype) // 2
     return [run._replace(offset=run.offset + k * part) for run in runs for k in range(2)]
 

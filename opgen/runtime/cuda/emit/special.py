@@ -21,7 +21,7 @@ _rcp = partial(instruction, "rcp.approx.ftz.f32")
 
 
 def _exp(x: Value, log2_base: float = LOG2_E) -> Value:
-    """The square of the power's root, which is never subnormal where the power is not zero."""
+    """Squares exp(x / 2), which stays normal where exp(x) is subnormal and would be flushed."""
     root = _ex2(x * (log2_base / 2))
     return root * root
 
@@ -38,7 +38,7 @@ def _tanh(x: Value) -> Value:
 
 
 def _logarithm(x: Value, gap: Value, base: float) -> Value:
-    """`gap` is x - 1. The instruction's error is absolute near 1, so a series takes over there."""
+    """Returns log(x), given `gap` = x - 1. Near 1, lg2's error is absolute, so a series is used."""
     series = horner(gap, *((-1) ** k / ((k + 1) * math.log(base)) for k in range(6)))
     far = instruction("lg2.approx.f32", x) * math.log(2, base)
     return m.where(abs(gap) < 0.125, gap * series, far)
@@ -46,11 +46,11 @@ def _logarithm(x: Value, gap: Value, base: float) -> Value:
 
 class Approximation(NamedTuple):
     function: Callable[..., Value]
-    # The most relative error that it adds, if each instruction is as far off as PTX allows.
+    # It adds at most this relative error, if each instruction is as far off as PTX allows.
     error: float
 
 
-# The error of those built on `_exp` is mostly the rounding of an argument as large as 104.
+# For the functions that use `_exp`, most of the error comes from rounding an argument of up to 104.
 APPROXIMATIONS = {
     "exp": Approximation(_exp, 9e-6),
     "exp2": Approximation(partial(_exp, log2_base=1), 1e-6),
@@ -67,7 +67,7 @@ APPROXIMATIONS = {
     "rsqrt": Approximation(partial(instruction, "rsqrt.approx.f32"), 2e-7),
 }
 
-# By the name that a `Special` node has.
+# This maps the name in a `Special` node to its function.
 SPECIALS: dict[str, Callable[..., Value]] = {
     "exp_of_nonpositive": exp_of_nonpositive,
     **{name: approximation.function for name, approximation in APPROXIMATIONS.items()},

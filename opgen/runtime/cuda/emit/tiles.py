@@ -15,7 +15,7 @@ from opgen.runtime.lower.value import Value
 
 
 class Tile:
-    """Making one emits the code that fills it. A barrier must come before the first `fetch`."""
+    """The constructor emits the code that fills the tile. A barrier must come before `fetch`."""
 
     def __init__(self, operands: Operands, use: Use) -> None:
         self.walk = walk = operands.walk
@@ -28,9 +28,9 @@ class Tile:
             for _ in range(words_per_element(dtype))
         ]
         place, member = walk.thread & rows - 1, walk.thread >> rows.bit_length() - 1
-        line = walk.line(place)
-        slots = walk.elements(member, line.is_inside)
-        fetched = [operands.fetch(use, line, slot) for slot in slots]
+        row = walk.row(place)
+        slots = walk.elements(member, row.is_inside)
+        fetched = [operands.fetch(use, row, slot) for slot in slots]
         cell = member * self.pitch + place
         for slot, words in zip(slots, fetched, strict=True):
             for plane, word in zip(self.planes, words, strict=True):

@@ -8,7 +8,8 @@ from opgen.runtime.cuda.graph import Expr, Field, Number, Result, Special
 from opgen.runtime.lower import lowerings  # noqa: F401
 from opgen.runtime.lower.value import Emitter, Value, as_value
 
-# By node, its value in each lane of a pack, or one value for all the lanes. A total has states.
+# A scope has each node's value in each lane of a pack, or one value for all the lanes. For a
+# total, the values are states.
 Scope = MutableMapping[Expr, list[Any]]
 
 
@@ -17,7 +18,7 @@ def in_lane(scope: Scope, node: Expr, lane: int) -> Any:
 
 
 def compute(emitter: Emitter, nodes: Iterable[Expr], scope: Scope) -> None:
-    """Adds `nodes` to `scope`. They must be in order, and all else that they need in `scope`.
+    """Adds `nodes` to `scope`. They must be in order, and their other inputs must be in `scope`.
 
     One lane is finished before the next begins, so that few values are alive at a time.
     """

@@ -1,4 +1,4 @@
-"""Which rows a thread works on, and which positions along each of them."""
+"""Works out which rows a thread handles, and which positions along each of them."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ from opgen.runtime.lower.value import I32, Emitter, Value
 
 
 class Row(NamedTuple):
-    """A row, or a pack of rows. A thread that has none is given the last, so that it may read."""
+    """A row, or a pack of rows. A thread past the end gets the last one, so its loads are safe."""
 
     number: Value
     is_inside: Value
@@ -26,7 +26,7 @@ class Slot(NamedTuple):
     base: Value
     offset: int
     lanes: int
-    # The elements that the row has left from `base` on.
+    # The row has this many elements left from `base` on.
     room: Value
 
     @property
@@ -60,7 +60,7 @@ class Walk:
         self.member, self.place = (fast, slow) if variant.inner == WALKED else (slow, fast)
         self.row_block, self.chunk = self._split(self.index(block))
         self.step = variant.lanes_along(WALKED)
-        # The elements of a row that a group handles at a time.
+        # A group handles this many elements of a row at a time.
         self.reach = team.group * team.packs * self.step
         self.start, self.length = self.index(0), self.count(WALKED)
         if team.is_chunked:
@@ -69,7 +69,7 @@ class Walk:
             self.length = m.minimum(span, self.length - self.start)
 
     def index(self, value: Value | int) -> Value:
-        """A number in the type that counts and offsets have."""
+        """Converts a number to the type that counts and offsets have."""
         if isinstance(value, int):
             return self.emitter.constant(value, self.type)
         return value if value.type == self.type else convert(value, self.type)
@@ -83,7 +83,7 @@ class Walk:
         return self._divide(block, "chunks") if self.variant.kept_rank else (self.index(0), block)
 
     def _divide(self, number: Value, name: Any) -> tuple[Value, Value]:
-        """The quotient and the remainder by the parameter `name`."""
+        """Returns the quotient and the remainder of `number` by the parameter `name`."""
         builder, size = self.builder, self.index(self.words[name])
         if self.variant.is_large:
             quotient = builder.udiv(number.llvm, size.llvm)
@@ -102,13 +102,13 @@ class Walk:
         return [flat, *reversed(found)][: self.variant.rank(space)]
 
     def group(self, is_across_rows: bool = False) -> ThreadGroup:
-        """The threads that share this one's row, or that share its columns."""
+        """Returns the threads that share this thread's row, or those that share its columns."""
         team = self.team
         size, others = (team.rows, team.group) if is_across_rows else (team.group, team.rows)
         are_adjacent = (self.variant.inner == WALKED) != is_across_rows
         return ThreadGroup(self.thread, team.threads, 1 if are_adjacent else others, size)
 
-    def line(self, place: Value, row_block: Value | None = None) -> Row:
+    def row(self, place: Value, row_block: Value | None = None) -> Row:
         lanes, rows = self.variant.lanes_along(KEPT), self.count(KEPT)
         first = (self.row_block if row_block is None else row_block) * self.team.rows
         index = (first + self.index(place)) * lanes
@@ -120,18 +120,18 @@ class Walk:
         """Ends a warp that has no row. The kernel must have no barrier."""
         if self.variant.inner == WALKED and self.team.rows > 1:
             first = self.place & -max(WARP // self.team.group, 1)
-            with self.builder.if_then((~self.line(first).is_inside).llvm):
+            with self.builder.if_then((~self.row(first).is_inside).llvm):
                 self.builder.ret_void()
 
     @contextmanager
-    def lines(self) -> Iterator[Row]:
-        """Emits its body for the thread's row, or as a loop over the thread's rows."""
+    def rows(self) -> Iterator[Row]:
+        """Emits the `with` body for the thread's row, or as a loop over the thread's rows."""
         if not self.variant.repeats:
-            yield self.line(self.place)
+            yield self.row(self.place)
             return
         stop = self.count(KEPT) + (self.team.rows - 1) >> self.team.rows.bit_length() - 1
         with self.loop(self.row_block, stop, self.index(self.words["row_blocks"])) as row_block:
-            yield self.line(self.place, row_block)
+            yield self.row(self.place, row_block)
 
     @contextmanager
     def loop(self, start: Value, stop: Value, step: Value | int) -> Iterator[Value]:
@@ -148,9 +148,10 @@ class Walk:
         builder.position_at_end(after)
 
     def stretch(self, is_inside: Value, phase: Value | None = None) -> Stretch:
-        """`phase` is the lead operand's address at the block's first element, in elements.
+        """Returns the block's part of a row.
 
-        Packs then start and end on a 32-byte sector, so that no two warps touch the same one.
+        `phase` is the lead operand's address at the block's first element, in elements. With it,
+        packs start and end on a 32-byte sector, so that no two warps touch the same one.
         """
         length = m.where(is_inside, self.length, 0)
         if phase is None:
@@ -169,17 +170,17 @@ class Walk:
         return stretch.start + self.index(self.member) * self.step
 
     def packs(self, base: Value, stop: Value) -> list[Slot]:
-        """The thread's packs in one turn. A warp's threads take adjacent ones."""
+        """Returns the thread's packs in one turn. A warp's threads take adjacent ones."""
         offsets, rest = range(0, self.reach, self.team.group * self.step), stop - base
         return [Slot(base, offset, self.variant.lanes, rest) for offset in offsets]
 
     def elements(self, member: Value, is_inside: Value) -> list[Slot]:
-        """The block's whole reach as single elements, of which a group's members take turns."""
+        """Returns the block's reach as single elements, which a group's members take in turn."""
         member = self.index(member)
         base, rest = self.start + member, m.where(is_inside, self.length - member, 0)
         return [Slot(base, k, 1, rest) for k in range(0, self.reach, self.team.group)]
 
 
 def when(condition: Value) -> Any:
-    """A context whose instructions run only where `condition` holds."""
+    """Returns a context whose instructions run only where `condition` holds."""
     return condition.builder.if_then(condition.llvm)

@@ -1,1 +1,1 @@
-"""Runs planned launches on a GPU: the driver, and the libraries that own its arrays."""
+"""Runs planned launches on a GPU, through the driver and the libraries that own its arrays."""

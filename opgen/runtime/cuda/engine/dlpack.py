@@ -1,4 +1,4 @@
-"""Arrays of any other library. DLPack says where they are, but not how to make one."""
+"""Borrows other libraries' arrays through DLPack, which can locate an array but not make one."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from opgen.runtime.cuda.frame import PACK_BYTES
 from opgen.runtime.schedule.job import dense_strides
 from opgen.undisturbed import import_whole
 
-# DLPack's device types for a GPU's own memory and for managed memory.
+# These are DLPack's device types for a GPU's own memory and for managed memory.
 _ON_GPU = (2, 13)
 
 
@@ -29,7 +29,7 @@ class Borrowed:
 
     view: View
     device: int
-    # What keeps the memory alive.
+    # This reference keeps the memory alive.
     owner: Any
 
     @property
@@ -57,7 +57,7 @@ def is_exported(array: Any) -> bool:
 
 
 def borrow(array: Any) -> Borrowed:
-    """The producer makes the legacy default stream wait for the work that it has queued."""
+    """Exports an array. Its library makes the legacy default stream wait for its queued work."""
     view_of = import_whole("cuda.core.utils").StridedMemoryView.from_dlpack
     exported = view_of(array, stream_ptr=driver.LEGACY_STREAM)
     meta = Meta(exported.shape, exported.dtype)
@@ -101,7 +101,7 @@ class DLPack(Library):
         return np.ndarray(array.shape, array.dtype, host, view.address - low, view.strides)
 
     def _launcher(self, launches: Sequence[CudaLaunch], device: int) -> Callable[..., None]:
-        """The producer's stream is unknown, so only waiting keeps its later work after this."""
+        """Returns a launcher that waits for the GPU, since the arrays' own stream is unknown."""
         enqueue = super()._launcher(launches, device)
 
         def execute(*values: Any) -> None:

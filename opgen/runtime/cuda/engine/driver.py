@@ -1,4 +1,4 @@
-"""All contact with the NVIDIA driver: contexts, memory, and launches through cuda.core."""
+"""Makes every call to the NVIDIA driver: for contexts, memory, and launches through cuda.core."""
 
 import ctypes
 import weakref
@@ -13,7 +13,7 @@ from opgen.runtime.cuda.emit import compiler
 from opgen.runtime.cuda.engine.launch import CudaLaunch
 from opgen.undisturbed import import_whole
 
-# The legacy default stream, as DLPack and the driver both spell it.
+# DLPack and the driver both use this handle for the legacy default stream.
 LEGACY_STREAM = 1
 # Cubins from the CUDA 13 compiler load on no earlier driver.
 _OLDEST_DRIVER = 13000
@@ -28,7 +28,7 @@ def _core() -> Any:
 
 
 def _checked(result: tuple[Any, ...]) -> Any:
-    """The value of a driver call that returns a status and at most one value."""
+    """Returns the value from a driver call's result, or raises if its status is an error."""
     if int(result[0]):
         raise RuntimeError(f"the CUDA driver failed with {result[0].name}")
     return result[-1]
@@ -51,7 +51,7 @@ def why_unavailable() -> str | None:
 
 @cache
 def _primary_context(device: int) -> Any:
-    """The context that PyTorch, CuPy and every other user of the CUDA runtime share."""
+    """Returns the context that PyTorch, CuPy and all other users of the CUDA runtime share."""
     return _checked(_api().cuDevicePrimaryCtxRetain(_checked(_api().cuDeviceGet(device))))
 
 
@@ -82,7 +82,7 @@ def _load(kernel: compiler.CudaKernel, device: int) -> Any:
 
 @lru_cache(maxsize=256)
 def _stream(handle: int) -> Any:
-    """A borrowed stream. Callers mean the legacy one by 0, whatever cuda.bindings is set to."""
+    """Wraps a stream's handle. 0 means the legacy stream, whatever cuda.bindings is set to."""
     return _core().Stream.from_handle(handle or LEGACY_STREAM)
 
 
@@ -104,7 +104,7 @@ def executor(
     current_stream: Callable[[int], int],
     address: Callable[[Any], int],
 ) -> Callable[..., None]:
-    """A function of a call's values that puts the launches on a stream, and does not wait."""
+    """Returns a function of a call's values that queues the launches, and does not wait."""
     steps = [
         (
             _launch_table if step.kernel.variant.table else _core().launch,
@@ -142,7 +142,7 @@ def copy(device: int, target: int, source: int, size: int) -> None:
 
 
 class Memory:
-    """Bytes on a device for as long as this lives, which must be until their last use has run."""
+    """Owns memory on a device. The object must live until the last use of that memory has run."""
 
     def __init__(self, device: int, size: int) -> None:
         with _current(device):

@@ -1,4 +1,4 @@
-"""One launch of a kernel: its grid and its parameters. No driver is involved."""
+"""Describes one launch of a kernel by its grid and its parameters, without using the driver."""
 
 import ctypes
 import struct
@@ -11,7 +11,7 @@ from opgen.runtime.cuda.emit.compiler import CudaKernel
 
 _INTEGERS = {1: "b", 2: "h", 4: "i", 8: "q"}
 
-# From a 0-d array to the two parameters that carry it.
+# An encoder turns a 0-d array into the two parameters that carry it.
 Encoder = Callable[[Any], tuple[int, ...]]
 
 
@@ -19,14 +19,14 @@ Encoder = Callable[[Any], tuple[int, ...]]
 class CudaLaunch:
     kernel: CudaKernel
     grid: tuple[int, int]
-    # Every parameter, but with only an offset where an address or a number's bits will go.
+    # These are all the parameters. `arguments` adds the addresses and fills in the numbers.
     words: tuple[int, ...]
-    # A parameter's position and the slot of its value, for addresses and then for numbers.
+    # Each item has the position of a parameter, and the slot of the array or number that fills it.
     addresses: tuple[tuple[int, int], ...]
     numbers: tuple[tuple[int, int, Encoder], ...]
-    # The slots of the arrays that it writes.
+    # The launch writes the arrays in these slots.
     written: frozenset[int]
-    # The number of positions in the kept space and in the walked one.
+    # This has the number of positions in the kept space and in the walked space.
     counts: Mapping[str, int] = field(default_factory=dict, compare=False)
 
     @property
@@ -34,7 +34,7 @@ class CudaLaunch:
         return self.kernel.variant.team.threads
 
     def arguments(self, values: Sequence[Any], address_of: Callable[[Any], int]) -> list[int]:
-        """Signed 64-bit integers, which is how cuda.core passes a Python int."""
+        """Returns the parameters as signed 64-bit integers, which is how cuda.core passes ints."""
         words = list(self.words)
         for position, slot in self.addresses:
             words[position] += address_of(values[slot])
@@ -44,7 +44,7 @@ class CudaLaunch:
 
 
 def encoder_of(dtype: str, is_weak: bool) -> Encoder:
-    """A complex number goes as its parts, and a weak float as its float64 and float32 forms."""
+    """Sends a complex number as its two parts, and a weak float as both float64 and float32."""
     if is_weak:
         pack, unpack = struct.Struct("<df").pack, struct.Struct("<qi").unpack
         # c_float overflows to infinity, where struct would raise.

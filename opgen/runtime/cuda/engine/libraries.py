@@ -1,4 +1,4 @@
-"""The libraries that own arrays on a GPU: where an array is, its stream, and new arrays."""
+"""Adapts the libraries that own arrays on a GPU: locates arrays, finds streams, and allocates."""
 
 import sys
 from abc import ABC, abstractmethod
@@ -20,8 +20,8 @@ from opgen.runtime.cuda.frame import PACK_BYTES
 
 
 class Library(ABC):
-    # From an array to its address, and from a device to the handle of the current stream there.
-    # Every call uses them, so they are the library's own functions where it has such.
+    # These give an array's address, and the handle of the current stream on a device. Every call
+    # uses them, so they are the library's own functions where possible.
     address: Callable[[Any], int]
     stream: Callable[[int], int]
 
@@ -36,7 +36,7 @@ class Library(ABC):
 
     @abstractmethod
     def from_numpy(self, array: NDArray[Any], device: Any) -> Any:
-        """`array` is in C order and native byte order. A device of None is the current one."""
+        """Copies a C-ordered array in native byte order to `device`, or to the current one."""
 
     @abstractmethod
     def to_numpy(self, array: Any) -> NDArray[Any]: ...
@@ -44,7 +44,10 @@ class Library(ABC):
     def executor(
         self, launches: Sequence[CudaLaunch], temporaries: Sequence[int], device: int
     ) -> Callable[..., None]:
-        """Temporaries are dropped at once: the library reuses them only later on this stream."""
+        """Returns a function that allocates the temporaries and runs the launches.
+
+        It drops the temporaries at once, since the library reuses them only later on this stream.
+        """
         execute = self._launcher(launches, device)
         makers = [self.allocator(Meta((size,), "uint8"), (0,), device) for size in temporaries]
         if not makers:
@@ -61,12 +64,12 @@ class TorchArrays(Library):
 
         self.torch = torch
         self.address = torch.Tensor.data_ptr
-        # What torch.cuda.current_stream(device).cuda_stream gives, without building a Stream.
+        # This gives torch.cuda.current_stream(device).cuda_stream, without building a Stream.
         self.stream = torch._C._cuda_getCurrentRawStream
 
     @staticmethod
     def key(tensor: Any) -> Any:
-        """What a plan depends on. The back end that serves PyTorch's autograd files plans by it."""
+        """Returns the properties that a plan depends on. The PyTorch back end keys plans by it."""
         place = tensor.get_device(), tensor.data_ptr() % PACK_BYTES
         return tensor.dtype, tensor.shape, tensor.stride(), place, tensor.is_conj(), tensor.is_neg()
 
@@ -151,7 +154,7 @@ def instance(kind: type[Library]) -> Library:
 
 
 def kind_of(array: Any) -> type[Library] | None:
-    """Torch or CuPy, for their arrays on a GPU. One that has not been imported has made none."""
+    """Returns the adapter for a PyTorch or CuPy array on a GPU, or None. It imports neither."""
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
     if torch and isinstance(array, torch.Tensor):
         return TorchArrays if array.is_cuda else None

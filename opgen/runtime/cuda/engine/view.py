@@ -1,4 +1,4 @@
-"""Where an array lies in a GPU's memory."""
+"""Describes where an array lies in a GPU's memory."""
 
 import math
 from typing import NamedTuple
@@ -10,17 +10,16 @@ from opgen.language.meta import Meta, Shape
 class View(NamedTuple):
     address: int
     meta: Meta
-    # In bytes.
+    # The strides are in bytes.
     strides: Shape
     is_read_only: bool = False
 
     @property
     def bounds(self) -> tuple[int, int]:
-        """The first byte of the array, and the one after its last."""
+        """Returns the address of the array's first byte, and the address after its last."""
         if math.prod(self.meta.shape) == 0:
             return self.address, self.address
-        spans = [
-            stride * (size - 1) for size, stride in zip(self.meta.shape, self.strides, strict=True)
-        ]
+        axes = zip(self.meta.shape, self.strides, strict=True)
+        spans = [stride * (size - 1) for size, stride in axes]
         low, high = (sum(span for span in spans if (span < 0) == side) for side in (True, False))
         return self.address + low, self.address + high + dtypes.itemsize(self.meta.dtype_name)

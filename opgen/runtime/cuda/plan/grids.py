@@ -1,4 +1,4 @@
-"""How threads and blocks share a launch's rows. Sizes alone settle it, and so a sum's bits."""
+"""Divides a launch's rows among threads. Only sizes decide that, so a sum's bits are repeatable."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -12,10 +12,10 @@ from opgen.runtime.cuda.graph import Special, Stores, nodes_of, reads_of, sweeps
 from opgen.runtime.cuda.plan.layout import Layout
 from opgen.runtime.cuda.plan.tuning import TUNING
 
-# Of the 48 KB of shared memory that a block has on every GPU, the rest is for combining totals.
+# Every GPU gives a block 48 KB of shared memory. What this limit leaves is for combining totals.
 _SHARED_BYTES = 36 * 1024
-# Adjacent packs that fill a line of the cache, and a sector of it.
-_LINE, _SECTOR = 8, 2
+# This many adjacent packs fill a cache line, and this many fill a sector.
+_CACHE_LINE, _SECTOR = 8, 2
 # A thread adds no more rows than this into a column's total, which may have no compensation.
 _MOST_COLUMN_TERMS = 256
 _LONG_FUNCTIONS = {m.power, m.lgamma, m.digamma, m.polygamma, m.remainder, m.fmod, m.floor_divide}
@@ -25,10 +25,10 @@ _LONG_FUNCTIONS |= {m.sin, m.cos, m.tan, m.erfinv, m.i0, m.i0e, m.i1, m.i1e, m.t
 class Grid(NamedTuple):
     team: Team
     row_blocks: int
-    # The blocks that share each row, and the elements of it that each one takes.
+    # `chunks` blocks share each row, and each of them takes `span` elements of it.
     chunks: int = 1
     span: int = 0
-    # Whether a block goes on from one set of rows to another.
+    # This is true if a block goes on from one set of rows to another.
     repeats: bool = False
 
 
@@ -37,17 +37,17 @@ def _ceil(count: int, divisor: int) -> int:
 
 
 def _power_of_two(count: int) -> int:
-    """The least one that is at least `count`."""
+    """Returns the smallest power of two that is at least `count`."""
     return 1 << max(count - 1, 0).bit_length()
 
 
 def _smallest(groups: Sequence[int], needed: int) -> int:
-    """The smallest size class that is large enough, or else the largest."""
+    """Returns the smallest size class that is large enough, or else the largest."""
     return next((group for group in groups if group >= needed), groups[-1])
 
 
 def _grid(layout: Layout, team: Team, chunks: int = 1) -> Grid:
-    """A team that does not loop takes as many chunks as the row needs."""
+    """Returns a team's grid. A team that does not loop takes as many chunks as the row needs."""
     length = layout.count(WALKED)
     reach = team.group * team.packs * (layout.lanes if layout.inner == WALKED else 1)
     span = max(_ceil(length, chunks * reach), 1) * reach if team.loops else reach
@@ -58,19 +58,18 @@ def _grid(layout: Layout, team: Team, chunks: int = 1) -> Grid:
 
 @cache
 def _instructions(stores: Stores) -> int:
-    """Roughly the length of the code for one element."""
+    """Estimates the number of instructions for one element."""
     count = 0
     for node in nodes_of(stores):
         is_function = isinstance(node.op, Primitive) and "i" not in node.op.kinds
         size = 150 if node.op in _LONG_FUNCTIONS else 24 if is_function else 1
-        count += (12 if isinstance(node.op, Special) else size) * (
-            4 if node.type in dtypes.REAL_PART else 1
-        )
+        size = 12 if isinstance(node.op, Special) else size
+        count += size * (4 if node.type in dtypes.REAL_PART else 1)
     return count
 
 
 def _packs_in_flight(layout: Layout, stores: Stores) -> int:
-    """The packs for a thread that uses each one once. A long formula hides its own loads."""
+    """Returns how many packs a thread loads at once. A long formula hides latency with fewer."""
     arrays = sum(operand in layout.streams for operand in reads_of(stores))
     packs = _power_of_two(_ceil(TUNING.loads, max(arrays, 1)))
     while packs > 1 and packs * layout.lanes * _instructions(stores) > TUNING.unrolled:
@@ -86,12 +85,11 @@ def _row_group(layout: Layout, packs: int, most: int) -> int:
 
 
 def _strided_group(layout: Layout, packs: int) -> int:
-    """Where rows lie side by side, threads share one only as far as the GPU needs the work."""
+    """Returns the group size for rows that lie side by side, which grows only to fill the GPU."""
     rows = layout.packs(KEPT)
-    wanted = min(
-        _ceil(TUNING.full_grid * TUNING.threads, max(rows, 1)), _ceil(layout.count(WALKED), packs)
-    )
-    most = TUNING.threads // min(_power_of_two(rows), _LINE)
+    to_fill = _ceil(TUNING.full_grid * TUNING.threads, max(rows, 1))
+    wanted = min(to_fill, _ceil(layout.count(WALKED), packs))
+    most = TUNING.threads // min(_power_of_two(rows), _CACHE_LINE)
     return min(_smallest(TUNING.strided_groups, wanted), most)
 
 
@@ -99,16 +97,14 @@ def _tiled(layout: Layout) -> Grid:
     rows = min(_power_of_two(layout.count(KEPT)), TUNING.tile_rows)
     team = Team(TUNING.threads, TUNING.threads // rows, TUNING.packs)
     size = sum(dtypes.itemsize(layout.placements[operand].dtype) for operand in layout.tiled)
-    while (
-        team.packs > 1
-        and team.group * team.packs * layout.lanes * (rows + 1) * size > _SHARED_BYTES
-    ):
+    bytes_per_pack = team.group * layout.lanes * (rows + 1) * size
+    while team.packs > 1 and team.packs * bytes_per_pack > _SHARED_BYTES:
         team = team._replace(packs=team.packs // 2)
     return _grid(layout, team)
 
 
 def pointwise(layout: Layout, stores: Stores, is_general: bool = False) -> Grid:
-    """For a kernel with no totals. `is_general` asks for the team that serves any size."""
+    """Returns the grid for a kernel with no totals. With `is_general`, its team suits any size."""
     if layout.tiled:
         return _tiled(layout)
     is_small = layout.packs(KEPT) * layout.packs(WALKED) <= TUNING.small and not is_general
@@ -120,23 +116,18 @@ def pointwise(layout: Layout, stores: Stores, is_general: bool = False) -> Grid:
 
 
 def holding(layout: Layout, stores: Stores) -> Grid | None:
-    """The grid in which a group holds a whole row in its registers, if a row is that short."""
+    """Returns the grid in which a group holds a whole row in registers, or None if it cannot."""
     if layout.tiled:
         return grid if (grid := _tiled(layout)).chunks == 1 else None
-    is_reused = len(sweeps_of(stores)) > 1
-    packs, length = (
-        TUNING.packs if is_reused else _packs_in_flight(layout, stores),
-        layout.packs(WALKED),
-    )
+    is_reused, length = len(sweeps_of(stores)) > 1, layout.packs(WALKED)
+    packs = TUNING.packs if is_reused else _packs_in_flight(layout, stores)
     if layout.inner == WALKED:
         group = _row_group(layout, packs, TUNING.groups[-1] if is_reused else TUNING.threads)
         threads = max(group, TUNING.threads)
     elif is_reused:
         group = _smallest(TUNING.strided_groups, _ceil(length, packs))
-        threads = min(
-            max(group * min(_power_of_two(layout.packs(KEPT)), _LINE), TUNING.threads),
-            TUNING.groups[-1],
-        )
+        rows = min(_power_of_two(layout.packs(KEPT)), _CACHE_LINE)
+        threads = min(max(group * rows, TUNING.threads), TUNING.groups[-1])
     else:
         group, threads = _strided_group(layout, packs), TUNING.threads
     if is_reused and group * packs < length:
@@ -145,7 +136,7 @@ def holding(layout: Layout, stores: Stores) -> Grid | None:
 
 
 def looping(layout: Layout, stores: Stores) -> Iterator[Grid]:
-    """The grids in which a group loops over a whole row, from the largest block to the least."""
+    """Yields the grids in which a group loops over a whole row, with the largest block first."""
     if layout.inner == WALKED and len(sweeps_of(stores, True)) > 1:
         # With few rows in flight, the next sweep is likely to find its row in the cache.
         threads, packs = TUNING.long_row_threads, _packs_in_flight(layout, stores)
@@ -163,7 +154,7 @@ def _looping_team(layout: Layout, stores: Stores) -> Team:
 
 
 def chunked(layout: Layout, stores: Stores) -> Grid:
-    """The grid that cuts rows into enough chunks to fill a GPU. It may need only one."""
+    """Returns the grid that cuts rows into enough chunks to fill a GPU, which may be just one."""
     if layout.tiled:
         return _tiled(layout)
     team = _looping_team(layout, stores)
@@ -173,36 +164,31 @@ def chunked(layout: Layout, stores: Stores) -> Grid:
 
 
 def merging(layout: Layout) -> Grid:
-    """For the small launch that merges partial totals."""
-    group = TUNING.threads // min(_power_of_two(layout.count(KEPT)), _LINE)
+    """Returns the grid for the small launch that merges partial totals."""
+    group = TUNING.threads // min(_power_of_two(layout.count(KEPT)), _CACHE_LINE)
     group = min(group, _smallest(TUNING.strided_groups, _ceil(layout.count(WALKED), TUNING.packs)))
     return _grid(layout, Team(TUNING.threads, group, TUNING.packs, loops=True))
 
 
 def should_cut(layout: Layout, stores: Stores) -> bool:
-    """Whether cutting rows into chunks repays the launches that it adds to each sweep."""
+    """Returns whether cutting rows into chunks is worth the launches that it adds to each sweep."""
     grid = chunked(layout, stores)
     if layout.tiled or len(sweeps_of(stores, True)) == 1:
         return grid.chunks > 1
-    is_long = (
-        layout.count(WALKED) * grid.team.rows * (layout.lanes if layout.inner == KEPT else 1)
-        > TUNING.long_row
-    )
+    rows = grid.team.rows * (layout.lanes if layout.inner == KEPT else 1)
+    is_long = layout.count(WALKED) * rows > TUNING.long_row
     return grid.chunks > 1 and is_long and grid.row_blocks < TUNING.few_rows
 
 
 def summing_columns(layout: Layout, stores: Stores) -> Iterator[Grid]:
-    """The grids for a kernel that totals its columns, from the best to the least demanding.
+    """Yields the grids for a kernel that totals its columns, from the best to the least demanding.
 
-    A block takes whole rows if it can. With no totals along the rows, a window of them will do.
+    A block takes whole rows if it can. If no total runs along the rows, it may take only a window
+    of the columns.
     """
     totals, length = totals_of(stores), layout.packs(WALKED)
-    words = sum(
-        max(dtypes.itemsize(type), 4)
-        for t in totals
-        if t.op.is_column
-        for type in t.op.accumulator.types
-    )
+    types = (type for total in totals if total.op.is_column for type in total.op.accumulator.types)
+    state_bytes = sum(max(dtypes.itemsize(type), 4) for type in types)
     has_row_totals = not all(total.op.is_column for total in totals)
     most = TUNING.column_threads if has_row_totals else TUNING.threads
     teams: list[Team] = []
@@ -214,7 +200,7 @@ def summing_columns(layout: Layout, stores: Stores) -> Iterator[Grid]:
     if not has_row_totals:
         teams += (Team(128, 128, packs, is_chunked=True) for packs in (TUNING.packs, 2, 1))
     for team in dict.fromkeys(teams):
-        if layout.lead and team.threads * team.packs * layout.lanes * words > _SHARED_BYTES:
+        if layout.lead and team.threads * team.packs * layout.lanes * state_bytes > _SHARED_BYTES:
             continue
         grid, rows = _grid(layout, team), layout.count(KEPT)
         if grid.chunks > 1:

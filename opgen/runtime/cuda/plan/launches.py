@@ -1,4 +1,4 @@
-"""From a graph, a layout and a grid to a launch: the kernel's variant, and its parameters."""
+"""Builds a launch, with its variant and its parameters, from a graph, a layout and a grid."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -12,7 +12,7 @@ from opgen.runtime.cuda.graph import Stores, reads_of
 from opgen.runtime.cuda.plan.grids import Grid
 from opgen.runtime.cuda.plan.layout import Layout
 
-# A thread may count some way past the end before it stops.
+# The limit is below 2**31 because a thread may count some way past the end before it stops.
 _MOST_IN_32_BITS = 2**31 - 2**19
 
 
@@ -24,12 +24,10 @@ def launch_of(
     row_length: int,
     parts: Mapping[Operand, int],
 ) -> CudaLaunch:
-    """`parts` has the bytes between the copies of each operand that holds partial totals."""
+    """Returns a launch. `parts` has the bytes between the copies of each partial total."""
     written = [store.operand for store in stores]
     operands = list(dict.fromkeys((*reads_of(stores), *written, *filter(None, [layout.lead]))))
-    reaches = (
-        sum(abs(axis.strides[operand]) * axis.size for axis in layout.axes) for operand in operands
-    )
+    reaches = (sum(abs(a.strides[operand]) * a.size for a in layout.axes) for operand in operands)
     variant = CudaVariant(
         tuple(layout.use(operand, operand in parts) for operand in operands),
         grid.team,

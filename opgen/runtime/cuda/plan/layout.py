@@ -1,4 +1,4 @@
-"""How a launch's operands lie along the axes that it walks, and so how wide a pack can be."""
+"""Describes how a launch's operands lie along its axes, which decides how wide a pack can be."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -11,7 +11,7 @@ from opgen.runtime.cuda.frame import KEPT, PACK_BYTES, WALKED, Use
 from opgen.runtime.lower.access import Access, Mode
 from opgen.runtime.schedule.job import Axis, Placement
 
-# A row of fewer packs than this does not repay finding where it starts.
+# A row needs at least this many packs to be worth the code that finds its first aligned one.
 LONG_ENOUGH = 16
 
 
@@ -19,14 +19,15 @@ LONG_ENOUGH = 16
 class Layout:
     # The outputs come first.
     placements: Mapping[Operand, Placement]
-    # From the outermost to the innermost. Those marked `is_row` are walked, and the others kept.
+    # The outermost axis comes first. Axes marked `is_row` are walked, and the others are kept.
     axes: tuple[Axis, ...]
-    # By slot, each array's address modulo PACK_BYTES. New arrays are aligned, and are left out.
+    # This maps a slot to its array's address modulo PACK_BYTES. It omits new arrays,
+    # which are aligned.
     phases: Mapping[int, int]
     lanes: int = 1
-    # As in `CudaVariant`.
+    # This has the same meaning as `CudaVariant.lead`.
     lead: Operand | None = None
-    # The operands that are transposed through shared memory.
+    # These operands are transposed through shared memory.
     tiled: tuple[Operand, ...] = ()
 
     @property
@@ -45,7 +46,7 @@ class Layout:
         return -(-self.count(space) // (self.lanes if space == self.inner else 1))
 
     def changes(self, operand: Operand, space: str) -> bool:
-        """Whether an operand changes along a space. In an empty one, its strides mean nothing."""
+        """Returns whether an operand changes along a space. An empty axis counts as a change."""
         axes = self.spaces[space] if self.placements[operand].role != "number" else ()
         return any(axis.strides[operand] or not axis.size for axis in axes)
 
@@ -54,16 +55,16 @@ class Layout:
 
     @cached_property
     def streams(self) -> list[Operand]:
-        """The arrays that change along every space, and so make nearly all of the traffic."""
-        arrays = [
-            k for k in self.placements if self.placements[k].role != "index" and self._stride(k)
-        ]
+        """Returns the arrays that change along every space, and so make nearly all the traffic."""
+        moving = (operand for operand in self.placements if self._stride(operand))
+        arrays = [operand for operand in moving if self.placements[operand].role != "index"]
         spaces = [space for space, axes in self.spaces.items() if axes]
-        return [k for k in arrays if all(self.changes(k, space) for space in spaces)] or arrays
+        streams = [array for array in arrays if all(self.changes(array, s) for s in spaces)]
+        return streams or arrays
 
     @property
     def most_lanes(self) -> int:
-        """The elements that fill 128 bits of the widest stream."""
+        """Returns how many elements of the widest stream fill 128 bits."""
         return PACK_BYTES // max(map(self._size, self.streams), default=PACK_BYTES)
 
     def _size(self, operand: Operand) -> int:
@@ -73,21 +74,18 @@ class Layout:
         return self.axes[-1].strides[operand] if self.axes else 0
 
     def _mode(self, operand: Operand) -> Mode:
-        if self.placements[operand].role == "number":
+        placement = self.placements[operand]
+        if placement.role == "number":
             return "immediate"
-        return (
-            "across"
-            if operand in self.tiled
-            else self.placements[operand].mode(self._stride(operand))
-        )
+        return "across" if operand in self.tiled else placement.mode(self._stride(operand))
 
     def _starts(self, operand: Operand) -> list[int]:
-        """The bytes that add up to the address of each line along the innermost axis."""
+        """Returns the phase and the outer strides, which together place the start of each line."""
         phase = self.phases.get(self.placements[operand].slot, 0)
         return [phase, *(axis.strides[operand] for axis in self.axes[:-1])]
 
     def _is_aligned(self, operand: Operand) -> bool:
-        """A vector access faults unless it is aligned to its whole width."""
+        """Returns whether each pack is aligned to its whole width, as a vector access must be."""
         size = self._size(operand)
         starts = self._starts(operand)
         if self.lead:
@@ -104,56 +102,50 @@ class Layout:
         return Use(operand, access, spaces, self._is_aligned(operand), is_partial)
 
     def with_packs(self, has_edges: bool = False) -> "Layout":
-        """The layout with the widest packs that suit the first stream of adjacent elements.
+        """Returns the layout with the widest packs that suit the first stream of adjacent elements.
 
-        `has_edges` asks for the form that serves any length, even where this one needs no edges.
+        The edges of a row are the elements before and after its whole packs. `has_edges` asks for
+        a kernel that handles them, and so serves any length, even if this row has none.
         """
         scalar = replace(self, lanes=1, lead=None)
         lead = next((operand for operand in self.streams if scalar._is_aligned(operand)), None)
         lanes = self.most_lanes if lead else 1
         can_have_edges = self.inner == WALKED and len(self.spaces[WALKED]) == 1
+        wants_edges = has_edges and can_have_edges
         while lead and lanes > 1:
             whole, length = replace(scalar, lanes=lanes), self.axes[-1].size
-            if (
-                length % lanes == 0
-                and whole._is_aligned(lead)
-                and not (has_edges and can_have_edges)
-            ):
+            if length % lanes == 0 and whole._is_aligned(lead) and not wants_edges:
                 return whole
-            if (
-                can_have_edges
-                and lanes == self.most_lanes
-                and (has_edges or length >= LONG_ENOUGH * lanes)
-            ):
+            is_long = length >= LONG_ENOUGH * lanes
+            if can_have_edges and lanes == self.most_lanes and (has_edges or is_long):
                 return replace(whole, lead=lead)
             lanes //= 2
         return scalar
 
     def walking(self, axes: Collection[int]) -> "Layout":
-        """The layout that walks the axes at these places, and keeps the others."""
+        """Returns the layout that walks the axes with these numbers, and keeps the others."""
         marked = (axis._replace(is_row=k in axes) for k, axis in enumerate(self.axes))
         return replace(self, axes=tuple(marked))
 
     def with_tiles(self, operands: Sequence[Operand], most: int) -> "Layout":
-        """Tiles those of these operands whose adjacent elements are in adjacent rows."""
+        """Tiles up to `most` of `operands`, if their adjacent elements lie in adjacent rows."""
         if self.inner != WALKED or len(self.spaces[WALKED]) != 1:
             return self
-        strided = [k for k in operands if k in self.streams and self._mode(k) == "strided"]
+        streams = (operand for operand in operands if operand in self.streams)
+        strided = [stream for stream in streams if self._mode(stream) == "strided"]
         for axis in reversed(self.spaces[KEPT]):
-            if tiled := [
-                operand for operand in strided if abs(axis.strides[operand]) == self._size(operand)
-            ]:
+            tiled = [array for array in strided if abs(axis.strides[array]) == self._size(array)]
+            if tiled:
                 others = (other for other in self.axes[:-1] if other is not axis)
                 return replace(self, axes=(*others, axis, self.axes[-1]), tiled=tuple(tiled[:most]))
         return self
 
     def having(self, operand: Operand, placement: Placement, space: str) -> "Layout":
-        """The layout with one more array, which is dense along `space` and lacks the other."""
+        """Returns the layout with one more array, which is dense along `space` and has no other."""
         axes, stride = [], dtypes.itemsize(placement.dtype)
         for axis in reversed(self.axes):
             is_along = axis.is_row == (space == WALKED)
             axes.append(axis._replace(strides={**axis.strides, operand: stride * is_along}))
             stride *= axis.size if is_along else 1
-        return replace(
-            self, placements={**self.placements, operand: placement}, axes=tuple(axes[::-1])
-        )
+        placements = {**self.placements, operand: placement}
+        return replace(self, placements=placements, axes=tuple(axes[::-1]))

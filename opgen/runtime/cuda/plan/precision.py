@@ -15,22 +15,13 @@ from opgen import math as m
 from opgen.language import dtypes
 from opgen.language.operands import Operand
 from opgen.language.symbols import Primitive
+from opgen.runtime.cuda import graph
 from opgen.runtime.cuda.emit.accumulators import Plain
 from opgen.runtime.cuda.emit.special import APPROXIMATIONS
-from opgen.runtime.cuda.graph import (
-    Expr,
-    Result,
-    Special,
-    Store,
-    Stores,
-    node,
-    nodes_of,
-    ordered,
-    rewritten,
-)
+from opgen.runtime.cuda.graph import Expr, Result, Special, Store, Stores, node
 from opgen.runtime.cuda.plan.signs import Signs
 
-# 0.008 of the smallest relative ulp. The rest of the 0.01 is for float32's own roundings.
+# Each is 0.008 of the smallest relative ulp. The rest of the 0.01 is for float32's own roundings.
 _ALLOWANCES = {"float16": 0.008 * 2**-11, "bfloat16": 0.008 * 2**-8}
 # The relative error of each of these is at most that of its worst argument.
 _NEVER_MAGNIFY = {m.negative, m.abs, m.sqrt, m.maximum, m.minimum, m.tanh, m.erf, m.arctan}
@@ -38,10 +29,10 @@ _NEVER_MAGNIFY = {m.negative, m.abs, m.sqrt, m.maximum, m.minimum, m.tanh, m.erf
 
 @cache
 def approximated(stores: Stores, rounded: tuple[tuple[Operand, str], ...]) -> Stores:
-    """`rounded` has each 16-bit output that is stored with no summing, and its dtype."""
+    """Picks cheaper primitives. `rounded` pairs each unsummed 16-bit output with its dtype."""
     stores = tuple(_without_last_cast(store, dict(rounded).get(store.operand)) for store in stores)
-    signs, nodes = Signs(stores), nodes_of(stores)
-    # Arithmetic alone rounds correctly and gives NumPy's bits, so only these may be approximated.
+    signs, nodes = Signs(stores), graph.nodes_of(stores)
+    # Arithmetic alone must give NumPy's bits, so only `inexact` nodes may be approximated.
     inexact: set[Expr] = set()
     for current in nodes:
         if current.is_total or _is_function(current) or not inexact.isdisjoint(current.inputs):
@@ -67,17 +58,13 @@ def approximated(stores: Stores, rounded: tuple[tuple[Operand, str], ...]) -> St
             return node(Special("exp_of_nonpositive"), new.args, new.type)
         return new
 
-    return rewritten(stores, change)
+    return graph.rewritten(stores, change)
 
 
 def _without_last_cast(store: Store, dtype: str | None) -> Store:
-    """Storing a value rounds it just as a cast to the output's dtype does."""
-    value = store.value
-    return (
-        store._replace(value=value.args[0])
-        if value.op is m.cast and value.args[1] == dtype
-        else store
-    )
+    """Drops a final cast to the output's dtype, since the store rounds in the same way."""
+    is_redundant = store.value.op is m.cast and store.value.args[1] == dtype
+    return store._replace(value=store.value.args[0]) if is_redundant else store
 
 
 def _is_function(current: Expr) -> bool:
@@ -99,7 +86,7 @@ def _special(name: str, current: Expr) -> Expr:
 
 
 def _shares(current: Expr, signs: Signs, inexact: set[Expr]) -> dict[Expr, float]:
-    """The part of a node's allowance that each input may use. One that is missing may use none."""
+    """Returns the share of a node's allowance that each input may use. Absent inputs get none."""
     op, inputs = current.op, current.inputs
     if dtypes.kind(current.type) != "f":
         return {}
@@ -124,8 +111,8 @@ def _shares(current: Expr, signs: Signs, inexact: set[Expr]) -> dict[Expr, float
 @cache
 def with_coarse_sums(stores: Stores, operands: frozenset[Operand]) -> Stores:
     """Adds a pack's terms in plain float32, in the sums that these outputs need."""
-    needed = set(ordered(store.value for store in stores if store.operand in operands))
-    return rewritten(
+    needed = set(graph.ordered(store.value for store in stores if store.operand in operands))
+    return graph.rewritten(
         stores, lambda old, new: _changed_sum(new, is_coarse=True) if old in needed else new
     )
 
@@ -139,15 +126,12 @@ def with_short_sums(stores: Stores, has_loop: bool) -> Stores:
         is_coarse = is_short and getattr(new.op.accumulator, "is_coarse", False)
         return _changed_sum(new, planes=1) if is_coarse else new
 
-    return rewritten(stores, change)
+    return graph.rewritten(stores, change)
 
 
 def _changed_sum(current: Expr, **fields: Any) -> Expr:
-    accumulator = current.op.accumulator if current.is_total else None
-    if not isinstance(accumulator, Plain) or (accumulator.combine, accumulator.type) != (
-        "sum",
-        "float32",
-    ):
+    sum = current.op.accumulator if current.is_total else None
+    if not isinstance(sum, Plain) or sum.combine != "sum" or sum.type != "float32":
         return current
-    op = current.op._replace(accumulator=replace(accumulator, **fields))
+    op = current.op._replace(accumulator=replace(sum, **fields))
     return node(op, current.args, current.type)

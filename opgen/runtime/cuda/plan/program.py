@@ -1,4 +1,4 @@
-"""A job as a sequence of launches, and the temporary memory between them."""
+"""Plans a job as a sequence of launches, with the temporary memory that passes between them."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -31,17 +31,17 @@ _COPY = Snapshot("opgen.runtime.cuda.plan.copy", Path(__file__).with_name("copy.
 class Planner:
     """Turns the scheduler's stages into launches."""
 
-    # The number of the call's values, and by slot their addresses modulo 16.
+    # The call has `slots` values, and `phases` maps a slot to its array's address modulo 16.
     slots: int
     phases: Mapping[int, int]
-    # Whether the launches will join those of other calls, so that one kernel must serve any size.
+    # This is true if the launches will join other calls', so that one kernel must serve any size.
     is_general: bool = False
     launches: list[CudaLaunch] = field(default_factory=list)
-    # What each launch reads and writes.
+    # These record what each launch reads and writes.
     stages: list[Stage] = field(default_factory=list)
-    # The bytes of each temporary. Their slots follow the call's own.
+    # These are the temporaries' sizes in bytes. Their slots follow the call's own.
     temporaries: list[int] = field(default_factory=list)
-    # The graph of each output and each total.
+    # This has the graph of each output and each total.
     stores: dict[Operand, Store] = field(default_factory=dict)
 
     @classmethod
@@ -61,9 +61,12 @@ class Planner:
         return operand, Placement("total", slot, dtype, dtype, (), ())
 
     def add(self, job: Job, stage: Stage) -> bool:
-        """One launch sums along one set of axes. If it is fused, it may also sum its columns."""
-        totals = (each for each in stage.reads if each.combine)
-        stored = {self.stores[each].value: read(each, job.placements[each]) for each in totals}
+        """Plans a stage, or returns False if it sums along too many sets of axes.
+
+        A launch sums along one set of axes. A fused launch may also sum its columns, if they fit.
+        """
+        totals = (operand for operand in stage.reads if operand.combine)
+        stored = {self.stores[total].value: read(total, job.placements[total]) for total in totals}
         stores = replaced(tuple(self.stores[operand] for operand in stage.writes), stored)
         summed = [() if s.operand.combine else job.summed_axes(s.operand) for s in stores]
         pairs = list(zip(stores, summed, strict=True))
@@ -102,28 +105,23 @@ class Planner:
     ) -> Layout:
         # The first operand that spans the space sets the order of the axes, so outputs come first.
         reads = sorted(reads_of(stores), key=lambda operand: operand == INDEX)
-        placements = {
-            operand: job.placements[operand]
-            for operand in (*(store.operand for store in stores), *reads)
-        }
-        axes = job.axes(
-            shape,
-            {operand: placement.strides for operand, placement in placements.items()},
-            walked or (),
-        )
-        layout = Layout(placements, tuple(axes), self.phases)
-        lines = layout.walking([len(axes) - 1]) if walked is None else layout
+        operands = (*(store.operand for store in stores), *reads)
+        placements = {operand: job.placements[operand] for operand in operands}
+        strides = {operand: placement.strides for operand, placement in placements.items()}
+        axes = job.axes(shape, strides, walked or ())
+        plain = Layout(placements, tuple(axes), self.phases)
+        layout = plain.walking([len(axes) - 1]) if walked is None else plain
         length = axes[-1].size if axes else 0
         if length >= _LEAST_TILED:
-            lines = lines.with_tiles(reads, _MOST_TILES)
-        if walked is None and not lines.tiled and length < LONG_ENOUGH * lines.most_lanes:
+            layout = layout.with_tiles(reads, _MOST_TILES)
+        if walked is None and not layout.tiled and length < LONG_ENOUGH * layout.most_lanes:
             # Short lines make one row together, in which each pack works out its own position.
-            lines = layout.walking(range(len(axes)))
-        return lines.with_packs(self.is_general and walked is None and len(axes) == 1)
+            layout = plain.walking(range(len(axes)))
+        return layout.with_packs(self.is_general and walked is None and len(axes) == 1)
 
 
 def copy_job(source: Placement, target: Placement) -> Job:
-    """`source` may be a number, which fills `target`."""
+    """Returns the job that copies `source` to `target`, or fills `target` with a number."""
     read, written = Operand.input("source"), Operand.output("target")
     case = spec.Case("kernel", (spec.Pass("copy", (read,), (written,)),), cost=0)
     order = tuple(range(len(target.shape)))
@@ -131,7 +129,7 @@ def copy_job(source: Placement, target: Placement) -> Job:
 
 
 def _prepared(job: Job) -> tuple[Job, Stores]:
-    """The graph of a job's outputs, and the job with any operands that its rewriting needs."""
+    """Returns the job, with any operands that rewriting adds, and the graph of its outputs."""
     along_row = frozenset(
         operand
         for operand, placement in job.placements.items()
@@ -153,21 +151,18 @@ def _prepared(job: Job) -> tuple[Job, Stores]:
 
 def _coarsened(job: Job, stores: Stores) -> Stores:
     """Makes the sums behind 16-bit outputs cheaper, if the largest inputs have 16 bits too."""
-    tensors = [o for o in job.placements.values() if o.role == "tensor"]
-    floats = [placement for placement in tensors if dtypes.kind(placement.dtype) in "fc"]
-    most = max((placement.size for placement in floats), default=0)
-    if not floats or any(o.dtype not in dtypes.HALVES for o in floats if o.size == most):
+    tensors = (placement for placement in job.placements.values() if placement.role == "tensor")
+    floats = [tensor for tensor in tensors if dtypes.kind(tensor.dtype) in "fc"]
+    most = max((tensor.size for tensor in floats), default=0)
+    if not floats or any(t.dtype not in dtypes.HALVES for t in floats if t.size == most):
         return stores
-    operands = (
-        store.operand for store in stores if job.placements[store.operand].dtype in dtypes.HALVES
-    )
-    return with_coarse_sums(stores, frozenset(operands))
+    halves = (s.operand for s in stores if job.placements[s.operand].dtype in dtypes.HALVES)
+    return with_coarse_sums(stores, frozenset(halves))
 
 
 def _summed(job: Job, store: Store, is_column: bool = False) -> Store:
     result = totalled("sum", job.placements[store.operand].type, store.value)
     if not is_column:
         return Store(store.operand, result, "row")
-    return Store(
-        store.operand, node(result.op, (down_columns(result.inputs[0]),), result.type), "column"
-    )
+    column = node(result.op, (down_columns(result.inputs[0]),), result.type)
+    return Store(store.operand, column, "column")

@@ -56,7 +56,7 @@ def is_square(node: Expr) -> bool:
 
 
 def combine_of(value: Any, term: Any) -> str | None:
-    """The way that `value` totals `term` along a row, such as "max", if it is such a total."""
+    """Returns how `value` totals `term` along a row, such as "max", or None if it does not."""
     if not isinstance(value, Expr) or not isinstance(value.op, Result):
         return None
     total = value.inputs[0]

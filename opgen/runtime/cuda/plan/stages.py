@@ -5,23 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from opgen.language import dtypes
 from opgen.language.operands import Operand
+from opgen.runtime.cuda import graph
 from opgen.runtime.cuda.engine.launch import CudaLaunch
 from opgen.runtime.cuda.frame import KEPT, PACK_BYTES, UNCROWDED, WALKED
-from opgen.runtime.cuda.graph import (
-    Expr,
-    Field,
-    Result,
-    Store,
-    Stores,
-    first_met,
-    node,
-    nodes_of,
-    reads_of,
-    replaced,
-    rewritten,
-    sweeps_of,
-    totals_of,
-)
+from opgen.runtime.cuda.graph import Expr, Field, Result, Store, Stores, node, sweeps_of, totals_of
 from opgen.runtime.cuda.plan import grids
 from opgen.runtime.cuda.plan.grids import Grid
 from opgen.runtime.cuda.plan.launches import launch_of
@@ -31,7 +18,7 @@ from opgen.runtime.cuda.plan.precision import with_short_sums
 from opgen.runtime.cuda.plan.trace import read
 from opgen.runtime.schedule.job import Axis, Placement
 
-# Whether a kernel spills is asked of this architecture alone, so that plans are the same on all.
+# Spills are checked on this architecture alone, so that plans are the same on every GPU.
 _REFERENCE_ARCH = "sm_90"
 
 
@@ -44,7 +31,7 @@ class StageLaunches:
     launches: list[CudaLaunch] = field(default_factory=list)
 
     def add(self, layout: Layout, stores: Stores, is_general: bool = False) -> None:
-        """The totals in `stores` run along the layout's rows."""
+        """Adds the launches for `stores`, whose totals run along the layout's rows."""
         if not layout.count(KEPT):
             return
         if not totals_of(stores):
@@ -83,37 +70,33 @@ class StageLaunches:
             self._launch(stores, layout, last)
 
     def _add_in_chunks(self, layout: Layout, stores: Stores) -> None:
-        """Each sweep is a launch that leaves a state for each chunk, and one that merges them."""
+        """Adds two launches per sweep: one stores a state for each chunk, and one merges them."""
         while totals_of(stores):
             sweep = sweeps_of(stores, True)[0]
-            rest = tuple(
-                store for store in stores if store.operand not in {s.operand for s in sweep.stores}
-            )
-            ready = tuple(
-                s for s in rest if s.place == "row" and {*totals_of((s,))} <= {*sweep.totals}
-            )
+            written = {store.operand for store in sweep.stores}
+            rest = tuple(store for store in stores if store.operand not in written)
+            per_row = (store for store in rest if store.place == "row")
+            ready = tuple(store for store in per_row if {*totals_of((store,))} <= {*sweep.totals})
             rest = tuple(store for store in rest if store.operand not in {s.operand for s in ready})
             saved = {}
             for result in results_of(rest, sweep.totals):
                 operand, placement = self.temporary(result.type, layout.count(KEPT))
-                layout, saved[result] = (
-                    layout.having(operand, placement, KEPT),
-                    read(operand, placement),
-                )
+                layout = layout.having(operand, placement, KEPT)
+                saved[result] = read(operand, placement)
                 ready += (Store(operand, result, "row"),)
             grid = grids.chunked(layout, sweep.stores + ready)
             self.launches += self._merged(layout, grid, sweep.stores, ready, KEPT)
-            stores = replaced(rest, saved)
+            stores = graph.replaced(rest, saved)
         if stores:
             self.add(layout, stores)
 
     def _merged(
         self, layout: Layout, grid: Grid, direct: Stores, finals: Stores, space: str
     ) -> list[CudaLaunch]:
-        """A launch in which each block stores partial totals, and one that gives `finals`.
+        """Returns a launch whose blocks store partial totals, and a launch that merges those.
 
-        Those have an element for each position in `space`. No atomic instruction is involved, so
-        the order of the additions is fixed.
+        The first also writes `direct`. The second writes `finals`, which have an element for each
+        position in `space`. No atomic instruction is used, so the order of additions is fixed.
         """
         copies = grid.chunks if space == KEPT else grid.row_blocks
         if copies == 1:
@@ -121,27 +104,23 @@ class StageLaunches:
         # Each copy starts on a sector of its own.
         size = -(-layout.count(space) // (2 * PACK_BYTES)) * 2 * PACK_BYTES
         parts, merging = {}, {}
-        for total in first_met([store.value for store in finals], set(totals_of(finals))):
+        for total in graph.first_met([store.value for store in finals], set(totals_of(finals))):
             fields = []
             for number, type in enumerate(total.op.accumulator.types):
                 operand, placement = self.temporary(type, copies * size)
-                layout, parts[operand] = (
-                    layout.having(operand, placement, space),
-                    size * dtypes.itemsize(type),
-                )
+                layout = layout.having(operand, placement, space)
+                parts[operand] = size * dtypes.itemsize(type)
                 value = node(Field(number), (total,), type)
                 direct += (Store(operand, value, "row" if space == KEPT else "column"),)
                 fields.append(read(operand, placement))
-            merging[total] = node(
-                total.op._replace(is_column=False, merges=True), tuple(fields), total.type
-            )
+            merge = total.op._replace(is_column=False, merges=True)
+            merging[total] = node(merge, tuple(fields), total.type)
         first = self._build(direct, layout, grid, parts)
-        over = Axis(
-            copies, {operand: parts.get(operand, 0) for operand in layout.placements}, is_row=True
-        )
+        strides = {operand: parts.get(operand, 0) for operand in layout.placements}
+        over = Axis(copies, strides, is_row=True)
         kept = (axis._replace(is_row=False) for axis in layout.spaces[space])
         stacked = Layout(layout.placements, (over, *kept), layout.phases)
-        finals = tuple(store._replace(place="row") for store in replaced(finals, merging))
+        finals = tuple(store._replace(place="row") for store in graph.replaced(finals, merging))
         return [first, self._build(finals, stacked, grids.merging(stacked), {})]
 
     def add_with_columns(self, layout: Layout, stores: Stores) -> bool:
@@ -161,34 +140,33 @@ class StageLaunches:
         return False
 
     def _add_as_columns(self, layout: Layout, stores: Stores) -> bool:
-        """Turns totals down the outer axes into those of the columns of a kernel that walks rows.
+        """Plans totals down the outer axes as the column totals of a kernel that walks the lines.
 
         That gives vectors to lines of odd length, and loads a value that a line shares only once.
         """
         if layout.inner != KEPT or len(layout.spaces[KEPT]) != 1 or len(sweeps_of(stores)) != 1:
             return False
         turned = layout.walking([len(layout.axes) - 1]).with_packs()
-        shared = (turned.along(KEPT) - turned.along(WALKED)) & {*reads_of(stores)}
+        shared = (turned.along(KEPT) - turned.along(WALKED)) & {*graph.reads_of(stores)}
         if turned.packs(WALKED) < LONG_ENOUGH or not (turned.lead or shared):
             return False
         places = (s._replace(place="column") if s.place == "row" else s for s in stores)
-        return self.add_with_columns(
-            turned, rewritten(tuple(places), lambda _, new: down_columns(new))
-        )
+        columns = graph.rewritten(tuple(places), lambda _, new: down_columns(new))
+        return self.add_with_columns(turned, columns)
 
 
 def down_columns(current: Expr) -> Expr:
-    """A total as that of a column. Any other node stays as it is."""
+    """Turns a total along a row into a total down a column, and returns other nodes unchanged."""
     if not current.is_total:
         return current
     return node(current.op._replace(is_column=True), current.args, current.type)
 
 
 def results_of(stores: Stores, totals: Iterable[Expr]) -> list[Expr]:
-    """The values of these totals that `stores` use, and that no other of those values hides."""
-    known = set(totals)
-    results = {n for n in nodes_of(stores) if isinstance(n.op, Result) and n.inputs[0] in known}
-    return first_met([store.value for store in stores], results)
+    """Returns the results of `totals` that `stores` use other than through another such result."""
+    known, nodes = set(totals), graph.nodes_of(stores)
+    results = {n for n in nodes if isinstance(n.op, Result) and n.inputs[0] in known}
+    return graph.first_met([store.value for store in stores], results)
 
 
 def _spills(launch: CudaLaunch) -> bool:

@@ -10,7 +10,7 @@ from opgen.runtime.cuda.emit.compiler import CudaKernel
 from opgen.runtime.cuda.engine.launch import CudaLaunch
 from opgen.runtime.cuda.frame import TABLE_SIZES
 
-# A block's number has 31 bits, and this one fills the unused lines of a table.
+# A block's number has 31 bits. No block has this one, which fills the unused records of a table.
 _NO_BLOCK = 2**31 - 1
 
 
@@ -23,7 +23,7 @@ class Pending(NamedTuple):
 
 
 def joined(calls: Sequence[Sequence[Pending]]) -> Pending:
-    """The work of all the calls. Each call's launches keep their order."""
+    """Returns the work of all the calls as one. Each call's launches keep their order."""
     count = sum(len(part.values) for call in calls for part in call)
     values: list[Any] = []
     temporaries: list[int] = []
@@ -67,7 +67,7 @@ def _tables(alike: Sequence[CudaLaunch]) -> Iterator[CudaLaunch]:
 
 
 def _table(alike: Sequence[CudaLaunch]) -> CudaLaunch:
-    """A line of the table is a launch's first block, and then its parameters."""
+    """Joins launches of one kernel. Each has a record: its first block, and then its parameters."""
     words: list[int] = []
     addresses, numbers, blocks = [], [], 0
     for launch in alike:

@@ -6,18 +6,9 @@ from typing import Any
 
 from opgen.language.operands import Operand
 from opgen.runtime.call.source import Snapshot
+from opgen.runtime.cuda import graph
 from opgen.runtime.cuda.emit.accumulators import Plain
-from opgen.runtime.cuda.graph import (
-    Expr,
-    Read,
-    Result,
-    Store,
-    Stores,
-    first_met,
-    node,
-    nodes_of,
-    total,
-)
+from opgen.runtime.cuda.graph import Expr, Read, Result, Store, Stores, first_met, node, nodes_of
 from opgen.runtime.cuda.kernel import Cell, Recording
 from opgen.runtime.lower.access import accumulator_of
 from opgen.runtime.schedule.job import Job, Placement
@@ -29,12 +20,12 @@ def read(operand: Operand, placement: Placement) -> Expr:
 
 
 def totalled(combine: str, type: str, term: Expr) -> Expr:
-    """The total of a term along a row, as a value of this type."""
-    return total(Plain(combine, *accumulator_of(combine, type, is_cuda=True)), (term,), type)
+    """Returns the total of a term along a row, as a value of this type."""
+    return graph.total(Plain(combine, *accumulator_of(combine, type, is_cuda=True)), (term,), type)
 
 
 def trace(job: Job) -> Stores:
-    """A store for each output that is wanted. One that is smaller than its place is not summed."""
+    """Returns a store for each wanted output. An output that needs summing is not summed yet."""
     placed = ((operand, job.placements.get(operand)) for operand in job.case.operands)
     types = tuple((operand, each and (each.type, each.dtype)) for operand, each in placed)
     return _trace(job.source, job.case.kernel, types)
