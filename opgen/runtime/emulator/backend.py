@@ -25,9 +25,9 @@ if TYPE_CHECKING:
     from opgen.runtime.emulator import ptx
 
 ARCH = "sm_90"
-# What new memory holds, so that an element which no thread writes shows.
+# New memory is filled with this byte, so that an element which no thread writes stands out.
 _LITTER = 0xA5
-# As the driver aligns what it allocates.
+# The driver aligns its allocations to this many bytes.
 _ALIGNMENT = 256
 _COUNTS: ContextVar[list["ptx.Counts"] | None] = ContextVar("counts", default=None)
 
@@ -53,7 +53,7 @@ def _allocate(size: int) -> NDArray[np.uint8]:
 
 
 def _emulator() -> Any:
-    """Every lookup of an array's back end imports this module, so the emulator comes late."""
+    """Imports the emulator on first use, since every lookup of a back end imports this module."""
     return import_whole("opgen.runtime.emulator.ptx")
 
 
@@ -81,10 +81,8 @@ class EmulatedCuda(Gpu):
 
     def allocator(self, meta: Meta, order: tuple[int, ...], like: Any) -> Callable[[], Any]:
         size = dtypes.itemsize(meta.dtype_name)
-        strides = dense_strides(meta.shape, order, size)
-        return lambda: EmulatedArray(
-            meta.shape, meta.dtype, _allocate(meta.size * size), 0, strides
-        )
+        strides, length = dense_strides(meta.shape, order, size), meta.size * size
+        return lambda: EmulatedArray(meta.shape, meta.dtype, _allocate(length), 0, strides)
 
     def from_numpy(self, array: NDArray[Any], like: Any = None) -> Any:
         moved = self.empty(Meta(array.shape, array.dtype), like)
@@ -117,7 +115,7 @@ class EmulatedCuda(Gpu):
 
     @contextmanager
     def counting(self) -> Iterator[list["ptx.Counts"]]:
-        """Gives a list, which gets the counts of each launch that this thread makes meanwhile."""
+        """Yields a list that collects the counts of each launch that this thread makes."""
         token = _COUNTS.set(found := list["ptx.Counts"]())
         try:
             yield found
@@ -125,7 +123,7 @@ class EmulatedCuda(Gpu):
             _COUNTS.reset(token)
 
     def _arguments(self, launch: CudaLaunch, values: Sequence[Any]) -> tuple[Any, Any, Any, Any]:
-        """The grid, the block, the parameters and the memory, as the PTX emulator takes them."""
+        """Returns the grid, block, parameters and memory, as the PTX emulator takes them."""
         words = launch.arguments(values, _address)
         regions = [
             _emulator().Region(*self.view(values[slot]).bounds, writable=slot in launch.written)

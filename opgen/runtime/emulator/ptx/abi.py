@@ -21,9 +21,9 @@ WINDOWS = {
 
 
 class State(IntEnum):
-    """Why a thread is not running. Those from `TRAPPED` on are faults."""
+    """The reason that a thread is not running. The states from `TRAPPED` on are faults."""
 
-    EXITED = 0  # Zeroed memory thus describes the lanes that a block's last warp lacks.
+    EXITED = 0  # This is zero so that the lanes which a block's last warp lacks count as exited.
     READY = auto()
     AT_BARRIER = auto()
     AT_SHUFFLE = auto()
@@ -47,14 +47,14 @@ def _words(names: str) -> list[tuple[str, type[c_uint64]]]:
 
 class LaunchState(ctypes.Structure):
     _fields_ = (
-        ("resume", c_void_p),  # The translated kernel: void(LaunchState*, Thread*).
+        ("resume", c_void_p),  # This is the translated kernel, void(LaunchState*, Thread*).
         ("parameters", c_void_p),
         ("spans", c_void_p),
-        ("frames", c_void_p),  # One for each thread of a block, rounded up to whole warps.
+        ("frames", c_void_p),  # Each thread of a block has a frame, rounded up to whole warps.
         ("shared", c_void_p),
-        ("history", c_void_p),  # A History for each byte of shared memory.
-        ("blocks", c_void_p),  # The linear indices of the blocks to run, or null for all.
-        # Only for a kernel that counts: each thread's counters, and a log of `Touch`es.
+        ("history", c_void_p),  # Each byte of shared memory has a History.
+        ("blocks", c_void_p),  # This lists the linear indices of the blocks, or is null for all.
+        # Only a kernel that counts has these: each thread's counters, and a log of `Touch`es.
         ("visits", c_void_p),
         ("touches", c_void_p),
         *_words("touch_count touch_capacity"),
@@ -70,9 +70,9 @@ class Thread(ctypes.Structure):
 
     _fields_ = (
         *_words("state site"),  # `site` numbers the place to resume from; 0 is the start.
-        *_words("line address space"),  # Where the thread stopped, and the access that faulted.
+        *_words("line address space"),  # These say where it stopped, and which access faulted.
         *_words("tid_x tid_y tid_z laneid"),
-        *_words("mode mask source offered received"),  # The shuffle that it waits at.
+        *_words("mode mask source offered received"),  # These describe the shuffle it waits at.
     )
 
 
@@ -87,19 +87,18 @@ class Span(ctypes.Structure):
 
 
 class History(ctypes.Structure):
-    """The epochs in which a byte of shared memory was last written and read, and by whom."""
+    """Records the epoch and the thread of the last write and the last read of a shared byte."""
 
     _fields_ = _words("written writer read reader")
 
 
 class Record:
-    """One of the structures above, as generated code reaches it through a pointer."""
+    """Gives generated code access to one of the structures above, through a pointer."""
 
     def __init__(self, structure: type[ctypes.Structure], pointer: SsaValue) -> None:
         self._structure = structure
-        self._types = {
-            field[0]: "ptr" if field[1] is c_void_p else "i64" for field in structure._fields_
-        }
+        fields = structure._fields_
+        self._types = {field[0]: "ptr" if field[1] is c_void_p else "i64" for field in fields}
         self.pointer = pointer
 
     @classmethod

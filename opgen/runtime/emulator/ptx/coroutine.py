@@ -92,7 +92,7 @@ class Coroutine:
         self._join(self._sites[-1])
 
     def finish(self) -> None:
-        """Emits the jumps whose targets are known only once all the code is."""
+        """Emits the jumps whose targets are known only after all the code is translated."""
         for function, subroutine in self._subroutines.items():
             self._join(subroutine.end)
             if function is self._entry:

@@ -28,7 +28,7 @@ class Touch(ctypes.Structure):
 class Counts:
     # An instruction that a warp issues counts once for each of the warp's 32 lanes, idle or not.
     instructions: int = 0
-    # For each load or store that a warp issues, the number of each distinct sector that it touches.
+    # Each array has the numbers of the sectors that a block touched, once per load or store issued.
     sectors: list[NDArray[np.uint64]] = field(default_factory=list)
 
 
@@ -50,28 +50,25 @@ class Counters:
         return self._launch["visits"].offset((stretch + self._number()) * 8)
 
     def _number(self) -> SsaValue:
-        frame, first = (
-            p.cast("ptrtoint", "i64") for p in (self._thread.pointer, self._launch["frames"])
-        )
+        pointers = self._thread.pointer, self._launch["frames"]
+        frame, first = (pointer.cast("ptrtoint", "i64") for pointer in pointers)
         return (frame - first) // self._launch["frame_size"]
 
     def end_stretch(self) -> None:
         self._is_open = False
 
     def count(self, instruction: Instruction) -> None:
-        """A plain `mov` only renames a register or a constant, and ptxas emits nothing for it."""
+        """Counts an instruction, unless it is a plain `mov`, for which ptxas emits nothing."""
         if not self._is_open:
             self._is_open = True
             self.lengths.append(0)
             counter = self._counter()
             counter.store(counter.load("i64") + 1)
-        is_copy = not any(
-            isinstance(operand, OperandList | Identifier) for operand in instruction.operands
-        )
+        is_copy = not any(isinstance(o, OperandList | Identifier) for o in instruction.operands)
         self.lengths[-1] += not (instruction.name == "mov" and is_copy)
 
     def note_access(self, address: SsaValue) -> None:
-        """A log that is full only counts on, so that the block's size can be reported."""
+        """Logs an access. A full log still counts accesses, so that its overflow is reported."""
         launch, self._sites = self._launch, self._sites + 1
         count = launch["touch_count"]
         with address.code.when(count.test("ult", launch["touch_capacity"])):
@@ -84,7 +81,7 @@ class Counters:
 class Tally:
     """Reads the counters and the log after each block."""
 
-    # The accesses of one block. Memory that they do not reach is never touched.
+    # The log holds this many accesses of one block. Its unused pages are never touched.
     CAPACITY = 1 << 24
 
     def __init__(self, launch: LaunchState, lengths: Sequence[int]) -> None:

@@ -1,4 +1,4 @@
-"""What goes wrong in translating or running PTX, and on which line."""
+"""The errors from translating or running PTX. Each names the line of PTX that caused it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +18,7 @@ class StatementText(NamedTuple):
 
 
 class UnsupportedInstruction(Exception):
-    """PTX whose meaning the emulator does not know."""
+    """The PTX has something whose meaning the emulator does not know."""
 
     def __init__(self, reason: str, source: StatementText) -> None:
         super().__init__(reason, source)
@@ -53,7 +53,7 @@ class Fault(Exception):
 
 
 class Refusal(Exception):
-    """The reason for an `UnsupportedInstruction`, raised where the line is not at hand."""
+    """Carries a reason from code that does not know the line. `blaming` adds the line to it."""
 
 
 @contextmanager

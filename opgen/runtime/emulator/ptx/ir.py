@@ -90,11 +90,11 @@ class SsaValue:
         return self.test("uno", self)
 
     def where(self, condition: "SsaValue", other: "SsaValue | float") -> "SsaValue":
-        """This value where `condition` holds, otherwise `other`."""
+        """Returns this value where `condition` holds, and otherwise `other`."""
         return self.code.assign(self.type, f"select {condition}, {self}, {self.like(other)}")
 
     def unless(self, condition: "SsaValue", other: "SsaValue | float") -> "SsaValue":
-        """This value, but `other` where `condition` holds."""
+        """Returns `other` where `condition` holds, and otherwise this value."""
         return self.like(other).where(condition, self)
 
     def cast(self, opcode: str, type: str) -> "SsaValue":
@@ -117,7 +117,7 @@ class SsaValue:
         return self.code.call(self.type, function, self, *map(self.like, others))
 
     def offset(self, size: "SsaValue | int") -> "SsaValue":
-        """This pointer, moved on by a number of bytes."""
+        """Returns this pointer, advanced by a number of bytes."""
         step = size if isinstance(size, SsaValue) else f"i64 {size}"
         return self.code.assign("ptr", f"getelementptr i8, {self}, {step}") if size else self
 
@@ -140,9 +140,7 @@ class Unit:
         return self.definitions[name]
 
     def __str__(self) -> str:
-        external = (
-            text for name, text in self.declarations.items() if name not in self.definitions
-        )
+        external = (t for name, t in self.declarations.items() if name not in self.definitions)
         return "\n".join([*external, *map(str, self.definitions.values())])
 
 
@@ -154,9 +152,8 @@ class FunctionBody:
         self._returns = returns
         self._numbers = count()
         self.arguments = [SsaValue(self, type, f"%a{i}") for i, type in enumerate(parameters)]
-        self._lines = [
-            f"define {returns} @{name}({', '.join(map(str, self.arguments))}) nounwind {{"
-        ]
+        arguments = ", ".join(map(str, self.arguments))
+        self._lines = [f"define {returns} @{name}({arguments}) nounwind {{"]
         self._runs = [self._lines]
         self._entry = self.reserve()
 
@@ -197,7 +194,7 @@ class FunctionBody:
         return self.constant(type, pattern)
 
     def variable(self, initial: SsaValue) -> SsaValue:
-        """A pointer to a stack slot, which is set to `initial` here."""
+        """Returns a pointer to a new stack slot, which is set to `initial` here."""
         with self.filling(self._entry):
             slot = self.assign("ptr", f"alloca {initial.type}")
         slot.store(initial)

@@ -28,7 +28,7 @@ class MachineCode:
 
 
 class _Engine:
-    """The runtime is optimised. Kernels are not: that would take longer than running them."""
+    """Optimises only the runtime. To optimise a kernel would take longer than to run it."""
 
     def __init__(self) -> None:
         llvm.initialize_native_target()

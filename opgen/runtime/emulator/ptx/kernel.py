@@ -6,24 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from math import prod
 from typing import Any, NamedTuple
 
-from opgen.runtime.emulator.ptx.abi import (
-    WARP_SIZE,
-    WINDOWS,
-    History,
-    LaunchState,
-    Span,
-    State,
-    Thread,
-)
+from opgen.runtime.emulator.ptx import abi, geometry
+from opgen.runtime.emulator.ptx.abi import History, LaunchState, Span, State, Thread
 from opgen.runtime.emulator.ptx.coroutine import RESUME
 from opgen.runtime.emulator.ptx.counting import Counts, Tally
 from opgen.runtime.emulator.ptx.errors import Fault, StatementText
-from opgen.runtime.emulator.ptx.geometry import (
-    check_block,
-    check_grid,
-    check_shared_memory,
-    linear_index,
-)
 from opgen.runtime.emulator.ptx.jit import MachineCode
 from opgen.runtime.emulator.ptx.layout import round_up
 from opgen.runtime.emulator.ptx.model import StateSpace
@@ -54,16 +41,16 @@ class EmulatedKernel:
     """The one `.entry` of a PTX module, ready to run. It may be launched from several threads."""
 
     def __init__(self, ptx: str, counts: bool = False, perturbs: bool = False) -> None:
-        """With `counts` it runs more slowly, and `launch` returns what it has executed.
+        """With `counts`, the kernel runs more slowly, and `launch` returns what it has executed.
 
-        With `perturbs`, a float32 `.approx` instruction is as wrong as PTX allows. Without, it is
+        With `perturbs`, a float32 `.approx` instruction is as wrong as PTX allows. Otherwise it is
         correctly rounded, which is better than any device does.
         """
         module = parse(ptx)
         unit, coroutine = translate(module, counts, perturbs)
         layout = coroutine.layout
         self._lengths = coroutine.counters.lengths if coroutine.counters else None
-        check_shared_memory(layout.shared_size)
+        geometry.check_shared_memory(layout.shared_size)
         self._entry = module.entry
         self._program = MachineCode(unit, RESUME)
         self._frame_size, self._shared_size = layout.frame_size, layout.shared_size
@@ -84,15 +71,16 @@ class EmulatedKernel:
         `args` holds a ctypes value for each parameter; a wrong count or size is a TypeError. A
         grid or block that a device would refuse is a ValueError.
         """
-        grid, block = check_grid(grid), check_block(block, self._entry)
-        chosen = None if blocks is None else array("Q", (linear_index(b, grid) for b in blocks))
-        parameters, start = array("B", b"".join(self._pack(args))), WINDOWS[StateSpace.PARAM]
+        grid, block = geometry.check_grid(grid), geometry.check_block(block, self._entry)
+        indices = None if blocks is None else (geometry.linear_index(b, grid) for b in blocks)
+        chosen = None if indices is None else array("Q", indices)
+        parameters, start = array("B", b"".join(self._pack(args))), abi.WINDOWS[StateSpace.PARAM]
         own = Span(start, start + len(parameters), StateSpace.PARAM, False, _address(parameters))
         spans = [*map(_span, memory), *self._variables, own]
         buffers = {
             "parameters": parameters,
             "spans": array("B", b"".join(map(bytes, spans))),
-            "frames": _zeros(round_up(prod(block), WARP_SIZE) * self._frame_size),
+            "frames": _zeros(round_up(prod(block), abi.WARP_SIZE) * self._frame_size),
             "shared": _zeros(self._shared_size),
             "history": _zeros(self._shared_size * ctypes.sizeof(History)),
         }
@@ -142,7 +130,7 @@ class EmulatedKernel:
             StatementText(thread.line, text),
             block=(launch.ctaid_x, launch.ctaid_y, launch.ctaid_z),
             thread=(thread.tid_x, thread.tid_y, thread.tid_z),
-            address=(thread.address - WINDOWS[space]) % 2**64 if state.is_bad_access else None,
+            address=(thread.address - abi.WINDOWS[space]) % 2**64 if state.is_bad_access else None,
         )
 
 

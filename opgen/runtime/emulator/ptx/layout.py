@@ -8,7 +8,7 @@ from opgen.runtime.emulator.ptx.abi import WINDOWS, Span, Thread
 from opgen.runtime.emulator.ptx.errors import Refusal
 from opgen.runtime.emulator.ptx.model import PtxVariable, Register, StateSpace
 
-# Unmapped addresses between variables, so that running off one does not land in the next.
+# This many unmapped bytes lie between variables, so that running off one does not reach the next.
 _GUARD = 1 << 20
 # Global variables share their space with host pointers, and so start above any of those.
 _FIRST_GLOBAL = 0xB0 << 56
@@ -20,7 +20,7 @@ def round_up(size: int, multiple: int) -> int:
 
 @dataclass(frozen=True)
 class _Placement:
-    """`offset` counts from the frame if local, the block's memory if shared, else the image."""
+    """`offset` is into the frame if local, into shared memory if shared, else into the image."""
 
     address: int
     offset: int
@@ -30,32 +30,28 @@ class MemoryMap:
     """Places each variable when it is first used, so that unused ones cost nothing."""
 
     def __init__(self, parameters: Sequence[PtxVariable]) -> None:
-        self.parameters: dict[PtxVariable, int] = {}  # Offsets among the packed arguments.
+        self.parameters: dict[PtxVariable, int] = {}  # These are offsets in the packed arguments.
         self._placements: dict[PtxVariable, _Placement] = {}
-        self.image = bytearray()  # The initial contents of global and constant variables.
+        self.image = bytearray()  # This has the initial contents of global and constant variables.
         self.shared_size = 0
         self.frame_size = ctypes.sizeof(Thread)
         self._slots: dict[Register | PtxVariable, int] = {}
-        self._ends = {
-            StateSpace.GLOBAL: _FIRST_GLOBAL,
-            StateSpace.CONST: 0,
-            StateSpace.SHARED: 0,
-            StateSpace.LOCAL: 0,
-        }
+        self._ends = dict.fromkeys((StateSpace.CONST, StateSpace.SHARED, StateSpace.LOCAL), 0)
+        self._ends[StateSpace.GLOBAL] = _FIRST_GLOBAL
         offset = 0
         for parameter in parameters:
             self.parameters[parameter] = offset
             offset += parameter.size
 
     def slot(self, owner: Register | PtxVariable) -> int:
-        """The offset in the frame of a register, a local variable or a parameter of a call."""
+        """Returns the frame offset of a register, a local variable or a parameter of a call."""
         if owner not in self._slots:
             self._slots[owner] = self.frame_size
             self.frame_size += round_up(owner.size, 8) if isinstance(owner, PtxVariable) else 8
         return self._slots[owner]
 
     def address(self, variable: PtxVariable) -> int:
-        """The address in the variable's own space, no better aligned than it is declared."""
+        """Returns a variable's address in its own space, aligned no better than it declares."""
         if variable in self.parameters:
             return self.parameters[variable]
         if variable.space is StateSpace.PARAM:
@@ -67,13 +63,12 @@ class MemoryMap:
         return self._placements[variable].address
 
     def spans(self, image: int) -> Iterator[Span]:
-        """The memory of the variables, given the host address of a copy of the image."""
+        """Yields the memory of each variable, given the host address of a copy of the image."""
         for variable, placement in self._placements.items():
             space = variable.space
             start = WINDOWS[space] + placement.address
-            storage = placement.offset + (
-                image if space in (StateSpace.GLOBAL, StateSpace.CONST) else 0
-            )
+            is_in_image = space in (StateSpace.GLOBAL, StateSpace.CONST)
+            storage = placement.offset + (image if is_in_image else 0)
             yield Span(start, start + variable.size, space, space is not StateSpace.CONST, storage)
 
     def _allocate(self, variable: PtxVariable) -> int:

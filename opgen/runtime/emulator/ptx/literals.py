@@ -1,4 +1,4 @@
-"""Numeric literals, and the bits they stand for in an operand of a given type."""
+"""Parses numeric literals, and finds the bits that they stand for in an operand of a given type."""
 
 import re
 import struct
@@ -24,7 +24,7 @@ def parse_literal(text: str) -> int | FloatBits:
 
 
 def encode(literal: int | FloatBits, type: PtxType) -> int:
-    """The bit pattern of `literal`, as an unsigned integer."""
+    """Returns the bit pattern of `literal`, as an unsigned integer."""
     if isinstance(literal, int):
         if type is PRED:
             return int(literal != 0)

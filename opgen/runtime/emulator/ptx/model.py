@@ -85,7 +85,7 @@ class FloatBits:
 
 @dataclass(frozen=True)
 class Address:
-    """`[base+offset]`"""
+    """An address, written `[base+offset]`."""
 
     base: "PtxOperand"
     offset: int
@@ -93,14 +93,14 @@ class Address:
 
 @dataclass(frozen=True)
 class Negated:
-    """`!p`"""
+    """A negated predicate, written `!p`."""
 
     predicate: "PtxOperand"
 
 
 @dataclass(frozen=True)
 class Pair:
-    """`d|p`"""
+    """A pair of destinations, written `d|p`."""
 
     first: "PtxOperand"
     second: "PtxOperand"
@@ -113,18 +113,8 @@ class OperandList:
     items: tuple["PtxOperand", ...]
 
 
-PtxOperand = (
-    Register
-    | PtxVariable
-    | Label
-    | Identifier
-    | int
-    | FloatBits
-    | Address
-    | Negated
-    | Pair
-    | OperandList
-)
+Declared = Register | PtxVariable | Label
+PtxOperand = Declared | Identifier | int | FloatBits | Address | Negated | Pair | OperandList
 SINK = Identifier("_")
 
 

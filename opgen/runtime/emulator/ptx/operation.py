@@ -1,4 +1,4 @@
-"""One instruction as its translation sees it: modifiers to consume, operands to read and write."""
+"""Gives the translator of an instruction its modifiers to consume, and its operands."""
 
 from opgen.runtime.emulator.ptx.abi import WARP_SIZE
 from opgen.runtime.emulator.ptx.coroutine import Coroutine
@@ -31,12 +31,12 @@ _LAUNCH_REGISTERS = {
 
 
 def llvm_type(type: PtxType) -> str:
-    """Half-precision values stay integers, so that nothing depends on the host's support."""
+    """Returns an LLVM type. 16-bit floats stay integers, so the host need not support them."""
     return "float" if type is F32 else "double" if type is F64 else f"i{type.bits}"
 
 
 class Operation:
-    """Each modifier is removed as it is read; whatever is left was not understood."""
+    """An instruction in translation. Reading a modifier removes it, so any left are unknown."""
 
     def __init__(self, instruction: Instruction, coroutine: Coroutine) -> None:
         self.coroutine = coroutine
@@ -83,7 +83,7 @@ class Operation:
         self.write(self.operands[0], value)
 
     def destinations(self) -> tuple[PtxOperand, PtxOperand]:
-        """The two halves of a destination `d|p`. A plain `d` has the sink for its second."""
+        """Returns the two halves of a destination `d|p`. For a plain `d`, the second is `_`."""
         target = self.operands[0]
         return (target.first, target.second) if isinstance(target, Pair) else (target, SINK)
 

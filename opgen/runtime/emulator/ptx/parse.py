@@ -13,6 +13,7 @@ from opgen.runtime.emulator.ptx.literals import encode, parse_literal
 from opgen.runtime.emulator.ptx.model import (
     TYPES,
     Address,
+    Declared,
     Function,
     Identifier,
     Instruction,
@@ -51,19 +52,17 @@ _OPERAND = re.compile(r"\{[^}]*\}|\([^)]*\)|[^,\s][^,]*")
 _NAME = re.compile(rf"{IDENTIFIER}(?:\.[xyz])?")
 _ADDRESS = re.compile(r"\[ ?([^\s+\]]+) ?(?:\+ ?([^\s\]]+) ?)?\]")
 
-_Symbol = Register | PtxVariable | Label
-
 
 class _Scope:
     def __init__(self, outer: "_Scope | None" = None) -> None:
         self._outer = outer
-        self._symbols: dict[str, _Symbol] = {}
+        self._symbols: dict[str, Declared] = {}
 
-    def declare(self, symbol: _Symbol) -> None:
+    def declare(self, symbol: Declared) -> None:
         if self._symbols.setdefault(symbol.name, symbol) is not symbol:
             raise Refusal(f"{symbol.name} is declared twice")
 
-    def find(self, name: str) -> _Symbol | None:
+    def find(self, name: str) -> Declared | None:
         return self._symbols.get(name) or (self._outer.find(name) if self._outer else None)
 
 
@@ -109,13 +108,12 @@ def _function(header: re.Match[str], body: Braces, scope: _Scope) -> Function:
             raise Refusal(f"unknown directive .{directive}")
         tuning[match[1]] = tuple(map(int, match[2].split(",")))
     statements = tuple(_statements(body, _Scope(scope)))
-    return Function(
-        header["name"], parameters, results, statements, *map(tuning.get, ("maxntid", "reqntid"))
-    )
+    limits = map(tuning.get, ("maxntid", "reqntid"))
+    return Function(header["name"], parameters, results, statements, *limits)
 
 
 def _statements(block: Braces, scope: _Scope) -> Iterator[Instruction | Label]:
-    """The statements of a block and of those within it, in order."""
+    """Yields the statements of a block and of the blocks within it, in order."""
     labels = {}
     for item in block.items:  # A branch may come before its label.
         if isinstance(item, StatementText) and item.text.endswith(":"):
@@ -166,9 +164,8 @@ def _instruction(source: StatementText, scope: _Scope) -> Instruction:
     guard, opcode, rest = match.groups()
     name, *modifiers = opcode.split(".")
     operands = tuple(_operand(text.strip(), scope) for text in _OPERAND.findall(rest))
-    return Instruction(
-        name, tuple(modifiers), operands, _operand(guard, scope) if guard else None, source
-    )
+    predicate = _operand(guard, scope) if guard else None
+    return Instruction(name, tuple(modifiers), operands, predicate, source)
 
 
 def _operand(text: str, scope: _Scope) -> PtxOperand:

@@ -11,7 +11,7 @@ from opgen.runtime.emulator.ptx.model import Register
 class Registers:
     """Forwards writes to reads along straight-line code.
 
-    Most PTX registers never outlive such a stretch. They get no slot and no store, which leaves
+    Most PTX registers are never read outside such code. They get no slot and no store, which leaves
     LLVM far less to compile.
     """
 
@@ -38,7 +38,7 @@ class Registers:
 
     @contextmanager
     def when(self, condition: SsaValue) -> Iterator[None]:
-        """Conditional code. Only what is known both with and without it is known after it."""
+        """Emits conditional code. A value stays known afterwards only if both paths agree on it."""
         before = dict(self._known)
         with self._frame.code.when(condition):
             yield

@@ -32,7 +32,7 @@ class Braces:
 
 
 def scan(ptx: str) -> Braces:
-    """The whole module as one block, without comments and debug information."""
+    """Returns the whole module as one block, without comments and debug information."""
     text = _COMMENT.sub(lambda match: match[1] or " " + "\n" * match[0].count("\n"), ptx)
     open_blocks = [Braces(StatementText(1, ptx.partition("\n")[0]))]
     line, position = 1, 0

@@ -12,9 +12,9 @@ from opgen.runtime.emulator.ptx.ir import SsaValue
 
 
 class ErrorBound(NamedTuple):
-    """An instruction's error, as the largest of these three."""
+    """Bounds an instruction's error. The bound is the largest of these three."""
 
-    # From the correctly rounded result.
+    # These ulps are counted from the correctly rounded result.
     ulps: int = 0
     relative: float = 0
     absolute: float = 0
@@ -38,7 +38,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., SsaValue], ErrorBound]] = {
 
 
 def approximately(name: str, perturbs: bool, *operands: SsaValue) -> SsaValue:
-    """Zeros, infinities and NaN stay exact, as operands and as results. PTX specifies those."""
+    """Computes an instruction. Zeros, infinities and NaN are never perturbed, as PTX requires."""
     compute, bound = FUNCTIONS[name]
     exact = compute(*(operand.cast("fpext", "double") for operand in operands))
     nearest = exact.cast("fptrunc", "float")
@@ -58,14 +58,13 @@ def approximately(name: str, perturbs: bool, *operands: SsaValue) -> SsaValue:
 
 
 def _within(exact: SsaValue, bound: ErrorBound, goes_up: SsaValue) -> SsaValue:
-    """The furthest float32 on one side of `exact` that is within the bound."""
+    """Returns the furthest float32 on one side of `exact` that is within the bound."""
     error = (exact.intrinsic("fabs") * bound.relative).intrinsic("maxnum", bound.absolute)
     end = exact + error.where(goes_up, -error)
     rounded = end.cast("fptrunc", "float")
     is_beyond = (rounded.cast("fpext", "double") - exact).intrinsic("fabs").test("ogt", error)
-    is_larger = (
-        rounded.intrinsic("fabs").cast("fpext", "double").test("ogt", exact.intrinsic("fabs"))
-    )
+    size = rounded.intrinsic("fabs").cast("fpext", "double")
+    is_larger = size.test("ogt", exact.intrinsic("fabs"))
     word = rounded.as_integer()
     return (word + word.like(-1).where(is_larger, 1)).where(is_beyond, word).view("float")
 

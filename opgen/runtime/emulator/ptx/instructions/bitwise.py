@@ -120,7 +120,7 @@ def reverse(op: Operation) -> None:
 
 
 def _shift(opcode: str, a: SsaValue, amount: SsaValue) -> SsaValue:
-    """Shifts by any 32-bit amount. LLVM's shifts give poison from the width on."""
+    """Shifts by any 32-bit amount. LLVM's own shifts give poison for the width or more."""
     too_far = amount.test("uge", a.bits)
     shifted = a.apply(opcode, amount.unless(too_far, a.bits - 1).resize(a.bits))
     return shifted if opcode == "ashr" else shifted.unless(too_far, 0)

@@ -7,7 +7,7 @@ from opgen.runtime.emulator.ptx.operation import Operation
 
 _EQUALITY = {"eq": "eq", "ne": "ne"}
 _ORDER = ("lt", "le", "gt", "ge")
-# LLVM's predicate for each of PTX's, by the first letter of the type.
+# This maps PTX's predicates to LLVM's, by the first letter of the type.
 _PREDICATES = {
     "b": _EQUALITY,
     "s": _EQUALITY | {name: f"s{name}" for name in _ORDER},
@@ -19,7 +19,7 @@ _PREDICATES = {
     | {"num": "ord", "nan": "uno"},
 }
 
-# Masks of llvm.is.fpclass, each for both signs.
+# These are masks for llvm.is.fpclass, and each covers both signs.
 _NAN, _INFINITE, _NORMAL, _SUBNORMAL, _ZERO = 0x003, 0x204, 0x108, 0x090, 0x060
 _CLASSES = {
     "finite": _NORMAL | _SUBNORMAL | _ZERO,

@@ -69,7 +69,7 @@ def trap(op: Operation) -> None:
 
 @instruction("bar barrier")
 def barrier(op: Operation) -> None:
-    """All the threads of a block must meet at one instruction, so its number is of no account."""
+    """Waits for the block. All threads must meet at one instruction, so its number is ignored."""
     op.flag("cta")
     op.require("sync")
     if op.name == "barrier":

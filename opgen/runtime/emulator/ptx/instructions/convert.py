@@ -60,7 +60,7 @@ def _resize(op: Operation, value: SsaValue, source: PtxType, target: PtxType) ->
 
 
 def _float_to_integer(op: Operation, value: SsaValue, source: PtxType, target: PtxType) -> SsaValue:
-    """Always saturates. A NaN gives 0, or only the top bit if either type has 64 bits."""
+    """Converts with saturation. A NaN gives 0, or only the top bit if either type has 64 bits."""
     op.flag("sat")
     integral = value.intrinsic(_INTEGRAL[op.require(*_INTEGRAL)])
     name = f"llvm.fpto{target.name[0]}i.sat.i{target.bits}.f{value.bits}"

@@ -110,9 +110,8 @@ def _evaluate(op: Operation, arity: int, compute: Callable[..., SsaValue]) -> No
 def _divide_by_reciprocal(perturbs: bool, a: SsaValue, b: SsaValue) -> SsaValue:
     """`div.approx` multiplies by 1 / b, which is flushed to zero once b passes 2^126."""
     is_huge = b.intrinsic("fabs").test("ogt", 2.0**126)
-    return approximately("div", perturbs, a, b).unless(
-        is_huge, a * b.like(0.0).intrinsic("copysign", b)
-    )
+    quotient = approximately("div", perturbs, a, b)
+    return quotient.unless(is_huge, a * b.like(0.0).intrinsic("copysign", b))
 
 
 def _in_high_word(compute: Callable[[SsaValue], SsaValue], a: SsaValue) -> SsaValue:

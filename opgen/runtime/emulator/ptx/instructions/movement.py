@@ -31,7 +31,7 @@ _WINDOWED = {
 _SPACES = _WINDOWED | dict.fromkeys(("param", "param::entry", "param::func"), StateSpace.PARAM)
 _LANES = {"v2": 2, "v4": 4}
 _WIDEST_ACCESS = 16
-# Groups of modifiers that concern only caches. An instruction has at most one of each.
+# These groups of modifiers concern only caches. An instruction has at most one from each group.
 _HINTS = (
     ("weak", "volatile"),
     ("ca", "cg", "cs", "lu", "cv", "wb", "wt"),
@@ -98,9 +98,8 @@ def _lanes(
         pointer = _parameter(op, address, size, is_store)
     else:
         coroutine, generic = op.coroutine, _generic_address(op, address, space)
-        pointer = access(
-            coroutine.launch, coroutine.thread, generic, size, space, is_store, op.line
-        )
+        launch, thread = coroutine.launch, coroutine.thread
+        pointer = access(launch, thread, generic, size, space, is_store, op.line)
         op.code.jump_if(pointer.test("eq", 0), coroutine.faulted)
         if coroutine.counters and space in (StateSpace.GLOBAL, StateSpace.GENERIC):
             # Every window lies above the host's addresses, which are those of global memory.
@@ -111,7 +110,7 @@ def _lanes(
 
 
 def _parameter(op: Operation, address: Address, size: int, is_store: bool) -> SsaValue:
-    """An access to a parameter by its name is checked here and now."""
+    """Returns a pointer into a named parameter. The access is checked during translation."""
     layout, variable, offset = op.coroutine.layout, address.base, address.offset
     if not isinstance(variable, PtxVariable) or variable.space is not StateSpace.PARAM:
         raise Refusal("address is not the name of a parameter")

@@ -20,7 +20,7 @@ def rounded(rounding: Rounding, compute: Callable[..., SsaValue], *operands: Ssa
 
 
 def _pin(value: SsaValue) -> SsaValue:
-    """A volatile copy. LLVM would otherwise fold arithmetic or move it past a change of mode."""
+    """Returns a volatile copy, so that LLVM cannot fold arithmetic or move it past a new mode."""
     code = value.code
     slot = code.variable(value.like(0))
     code.emit(f"store volatile {value}, {slot}")
@@ -28,12 +28,12 @@ def _pin(value: SsaValue) -> SsaValue:
 
 
 def flush(value: SsaValue) -> SsaValue:
-    """`.ftz`: a subnormal becomes a zero of the same sign."""
+    """Applies `.ftz`, which turns a subnormal number into a zero of the same sign."""
     smallest_normal = 2.0 ** (-126 if value.bits == 32 else -1022)
     is_subnormal = value.intrinsic("fabs").test("olt", smallest_normal)
     return value.unless(is_subnormal, value * 0.0)
 
 
 def saturate(value: SsaValue) -> SsaValue:
-    """`.sat`: clamps to [0, 1], and a NaN becomes 0."""
+    """Applies `.sat`, which clamps to [0, 1] and turns a NaN into 0."""
     return value.unless(value.test("ogt", 1.0), 1.0).where(value.test("ogt", 0.0), 0.0)

@@ -10,7 +10,7 @@ _DOUBLE_FRACTION, _DOUBLE_BIAS = 52, 1023
 
 
 class Rounding(IntEnum):
-    """Numbered as `llvm.set.rounding` expects."""
+    """The rounding modes, numbered as `llvm.set.rounding` expects."""
 
     ZERO = 0
     NEAREST = 1
@@ -39,17 +39,17 @@ _HALVES = {"f16": _Format(fraction=10, bias=15), "bf16": _Format(fraction=7, bia
 
 
 def canonical(value: SsaValue) -> SsaValue:
-    """A float32 result with any NaN replaced by the only one that a device computes."""
+    """Replaces any float32 NaN by the only one that a device computes."""
     return value.code.call("float", "canonical", value) if value.type == "float" else value
 
 
 def widen(half: SsaValue, format: str) -> SsaValue:
-    """The float32 equal to the bits of an `f16` or a `bf16`."""
+    """Returns the float32 that equals the `f16` or `bf16` with these bits."""
     return half.code.call("float", f"widen.{format}", half.resize(32))
 
 
 def narrow(value: SsaValue, format: str, rounding: Rounding) -> SsaValue:
-    """The bits of the `f16` or `bf16` that a float32 or a float64 rounds to."""
+    """Returns the bits of the `f16` or `bf16` that a float32 or a float64 rounds to."""
     code, mode = value.code, value.code.constant("i32", rounding)
     return code.call("i16", f"narrow.{format}", value.cast("fpext", "double"), mode)
 

@@ -4,7 +4,7 @@ from opgen.runtime.emulator.ptx.abi import History, LaunchState, Record, Span, S
 from opgen.runtime.emulator.ptx.ir import SsaValue, Unit
 from opgen.runtime.emulator.ptx.model import StateSpace
 
-_SEVERAL = -1  # The reader of a byte that more than one thread has read in an epoch.
+_SEVERAL = -1  # This is the reader of a byte that more than one thread has read in an epoch.
 
 
 def access(
@@ -16,7 +16,7 @@ def access(
     is_store: bool,
     line: int,
 ) -> SsaValue:
-    """The host pointer for a generic address, or null with the fault recorded in the thread."""
+    """Returns the host pointer for a generic address, or records a fault and returns null."""
     constants = map(address.like, (size, space, line))
     name = _routine(is_store)
     return address.code.call("ptr", name, launch.pointer, thread.pointer, address, *constants)
@@ -46,7 +46,7 @@ def _define_access(unit: Unit, is_store: bool) -> None:
 
     with code.when((address & (size - 1)).test("ne", 0)):
         fault(State.MISALIGNED)
-    # Regions may overlap, so a store looks on past one that is read-only.
+    # Regions may overlap, so a store keeps searching after it meets a read-only one.
     verdict = code.variable(code.constant("i64", State.OUT_OF_BOUNDS))
     with code.loop(launch["span_count"]) as index:
         span = Record.element(Span, launch["spans"], index)
@@ -73,7 +73,7 @@ def _define_record(unit: Unit, is_store: bool) -> None:
     """Notes an access to shared memory, and returns the state that it leaves the thread in.
 
     Two threads race if they touch a byte in the same epoch and either writes it. That does not
-    depend on which ran first, so one schedule finds the races of all.
+    depend on which ran first, so one order of the threads finds the races of every order.
     """
     code = unit.define("i64", f"record.{_routine(is_store)}", "ptr", "ptr", "i64", "i64")
     launch, (thread, offset, size) = Record(LaunchState, code.arguments[0]), code.arguments[1:]

@@ -8,7 +8,7 @@ from opgen.runtime.emulator.ptx.ir import FunctionBody, SsaValue, Unit
 
 RUN_GRID = "run_grid"
 
-_UNDEFINED = 0xFFFFFFFF  # What a shuffle reads from a lane outside its mask: NaN as any float.
+_UNDEFINED = 0xFFFFFFFF  # A shuffle reads this from a lane outside its mask. As a float, it is NaN.
 
 
 def define(unit: Unit) -> None:
@@ -81,7 +81,7 @@ def _define_run_warp(code: FunctionBody) -> None:
 
 
 def _define_exchange(code: FunctionBody) -> None:
-    """Completes a thread's shuffle, if all of its mask wait with the same mode and mask."""
+    """Completes a thread's shuffle, if every lane in its mask waits with the same mode and mask."""
     launch, first = Record(LaunchState, code.arguments[0]), code.arguments[1]
     thread = Record(Thread, code.arguments[2])
     mask = thread["mask"]
