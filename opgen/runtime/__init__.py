@@ -1,1 +1,1 @@
-"""All that generated code imports. Nothing here imports the generator."""
+"""Runs the ops of generated packages. Calling an op never imports the generator."""

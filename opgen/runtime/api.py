@@ -1,4 +1,4 @@
-"""The names that a generated package imports. Those that users have generated rely on each."""
+"""The names that generated packages import. Existing packages rely on every one of them."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol, TypeAlias
@@ -37,16 +37,14 @@ class HasShape(Protocol):
     def dtype(self) -> Any: ...
 
 
-# An array of any library that a back end takes, or a Python number.
+# A tensor argument is an array of any library that a back end takes, or a Python number.
 Tensor: TypeAlias = HasShape | complex
-# A result is of the caller's own kind of array, which no one type can say.
+# A result has the same array type as the arguments, which no single annotation can express.
 Array: TypeAlias = Any
 DType: TypeAlias = Any
 
-ALL, FLOATS, INTS, COMPLEX = (
-    s.names for s in (dtypes.ALL, dtypes.FLOATS, dtypes.INTS, dtypes.COMPLEX)
-)
-
+ALL, FLOATS = dtypes.ALL.names, dtypes.FLOATS.names
+INTS, COMPLEX = dtypes.INTS.names, dtypes.COMPLEX.names
 
 __all__ = [
     "ALL",

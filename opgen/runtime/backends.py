@@ -1,4 +1,4 @@
-"""The back ends by name. Importing the package of a built-in one registers it."""
+"""Looks up back ends by name. Importing a built-in back end's package registers it."""
 
 from opgen.runtime import cpu, cuda, emulator  # noqa: F401
 from opgen.runtime.call.registry import GROUP, BackendError, framework, get, names, owner, owner_of

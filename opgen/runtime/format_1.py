@@ -1,4 +1,4 @@
-"""Reads packages of format 1, which spell an operand's role into its name.
+"""Reads packages of format 1, which encode an operand's role in its name.
 
 In that format "->out" is an output, "x[]" is the input x as `m.take` reads it, and "sum(1)" is a
 total. The formulas have no module of their own, and are repeated in each kernel module.
@@ -38,9 +38,9 @@ def formula(
             return operand(key[:-2]).gathered()
         if key.endswith(")"):
             name, number = key[:-1].split("(")
-            return (
-                Operand.total(name, int(number)) if number else INDEX if name == "index" else SIZE
-            )
+            if number:
+                return Operand.total(name, int(number))
+            return INDEX if name == "index" else SIZE
         if key.startswith("->"):
             return Operand.output(key[2:], maps.get(key, ELEMENT))
         return Operand.input(key, maps.get(key, ELEMENT if key in tensors else SCALAR))
@@ -67,5 +67,5 @@ def formulas_in(kernel_module: str) -> ast.Module:
 
 
 def formula_mark(function: Any) -> Any:
-    """A kernel module of format 1 decorates its formulas with this, under the name `formula`."""
+    """Returns `function` unchanged. Kernel modules of format 1 import this as `@formula`."""
     return function

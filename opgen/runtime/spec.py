@@ -18,15 +18,15 @@ FORMAT = 2
 @dataclass(frozen=True)
 class Arg:
     name: str
-    # "Tensor", "bool", "int", "float", "Scalar", "str" or "DataType".
+    # This is one of "Tensor", "bool", "int", "float", "Scalar", "str" and "DataType".
     kind: str = "Tensor"
     is_list: bool = False
     optional: bool = False
-    # The entry's `no_need_buffer`: a Meta will do in place of the array.
+    # This is true if the entry lists it in `no_need_buffer`, so a Meta may replace the array.
     shape_only: bool = False
-    # The only values that the kernel implements.
+    # If this is set, the kernel implements only these values.
     choices: tuple[Any, ...] | None = None
-    # A number that only the kernel reads, so that one plan serves all of its values.
+    # This is true for a number that only the kernel reads, so one plan serves all of its values.
     varies: bool = False
 
     @property
@@ -39,7 +39,7 @@ class Output:
     name: str
     is_list: bool = False
     intermediate: bool = False
-    # The input that the in-place variant writes this output to.
+    # The in-place variant writes this output to the input of this name.
     overwrites: str | None = None
 
 
@@ -62,7 +62,7 @@ class Group:
 
 @dataclass(frozen=True)
 class Source:
-    """A declaration needed at call time: in a kernel file copied into the package, or built in."""
+    """Names a declaration that calls need: a built-in one, or one in a copied kernel file."""
 
     name: str
     module: str | None = None
@@ -78,7 +78,7 @@ class DTypeOf:
     tensor: str
 
 
-# What one function is passed of an op's arguments. A string is an argument's name.
+# This lists what a function is passed. A string stands for the op's argument of that name.
 Params = tuple[str | Constant | DTypeOf, ...]
 
 
@@ -88,7 +88,7 @@ def pick(params: Params, args: Mapping[str, Any]) -> tuple[Any, ...]:
             return args[param]
         if isinstance(param, Constant):
             return param.value
-        # A Python number has no dtype, and its type names one.
+        # A Python number has no dtype, so its type stands in for one.
         return getattr(args[param.tensor], "dtype", type(args[param.tensor]))
 
     return tuple(map(value, params))
@@ -96,7 +96,7 @@ def pick(params: Params, args: Mapping[str, Any]) -> tuple[Any, ...]:
 
 @dataclass(frozen=True)
 class Axes:
-    """The axes of a row: the one parameter, or what a declaration's `axes=` makes of several."""
+    """A row's axes are the one parameter, or else what the `axes=` of `function` returns."""
 
     params: Params
     function: Source | None = None
@@ -115,16 +115,16 @@ class Pass:
 
 @dataclass(frozen=True)
 class Case:
-    """The kernel function for some values of an op's static attributes and optional tensors."""
+    """The kernel function for one choice of an op's static attributes and optional tensors."""
 
     kernel: str
     passes: tuple[Pass, ...]
-    # The rough number of instructions per element, which decides when threads pay.
+    # This is roughly the number of instructions per element. It decides when to use threads.
     cost: int
 
     @cached_property
     def operands(self) -> tuple[Operand, ...]:
-        """The operands, in the order in which the kernel unpacks them."""
+        """Returns the operands in the order in which the kernel unpacks them."""
         return tuple(dict.fromkeys(each for p in self.passes for each in p.reads + p.writes))
 
     @cached_property
@@ -141,7 +141,7 @@ class Case:
 
     @cached_property
     def inputs(self) -> dict[str, list[Operand]]:
-        """The operands of each argument that is read. A tensor may be read through two maps."""
+        """Returns the input operands by argument name. A tensor may be read through two maps."""
         read = [operand for operand in self.operands if operand.role == "input"]
         return {one.name: [each for each in read if each.name == one.name] for one in read}
 
@@ -151,19 +151,20 @@ class Implementation:
     name: str
     groups: tuple[Group, ...] = ()
     promotes_to_float: bool = False
-    # The entry's `kernel.data_type`: the first of these arguments that is given picks the dtype.
+    # This is the entry's `kernel.data_type`. The first argument that is given picks the dtype.
     data_type: tuple[str, ...] = ()
-    # The kernel's arguments, where `kernel.param` or `invoke` makes them differ from the op's.
+    # These are the kernel's arguments, if `kernel.param` or `invoke` changes them from the op's.
     params: Params | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Formula(Implementation):
-    # By the values of `selectors`, a tensor's being whether it is present. A string is a refusal.
+    # A key holds the values of `selectors`, with True for a tensor that is present and None for one
+    # that is absent. A string in place of a case is the error message for such a call.
     cases: Mapping[tuple[Any, ...], Case | str]
     selectors: tuple[str, ...] = ()
     axes: Axes | None = None
-    # The inputs and outputs that do not have an element at every position of the loop.
+    # These inputs and outputs do not have an element at every position of the loop.
     mapped: tuple[Operand, ...] = ()
 
     def operand(self, role: Role, name: str) -> Operand:
@@ -183,7 +184,7 @@ class Formula(Implementation):
 @dataclass(frozen=True, kw_only=True)
 class Composite(Implementation):
     source: Source
-    # The ops that its code names. A back end runs it only if it runs those.
+    # The composite's code names these ops. A back end can run it only if it can run them.
     calls: tuple[str, ...] = ()
 
 
