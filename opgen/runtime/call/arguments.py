@@ -13,6 +13,7 @@ from opgen.language import dtypes
 from opgen.language.dtypes import NUMBERS
 from opgen.runtime.spec import Arg
 
+Picker = Callable[[tuple[Any, ...]], tuple[Any, ...]]
 _EXPECTED = {
     "bool": "True or False",
     "int": "an integer",
@@ -24,7 +25,7 @@ _EXPECTED = {
 
 
 def each(value: Any) -> list[Any]:
-    """The tensors in an argument or a result that is one, a list of them, or None."""
+    """Returns a list of the tensors in `value`, which is one tensor, a list of them, or None."""
     return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
@@ -34,8 +35,8 @@ def map_tensors(function: Callable[[Any], Any], value: Any) -> Any:
     return None if value is None else function(value)
 
 
-def picker(positions: Sequence[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
-    """Picks these items of a tuple, as a tuple even if there is one, with no Python frame."""
+def picker(positions: Sequence[int]) -> Picker:
+    """Returns a function that picks items of a tuple. It gives a tuple, and has no Python frame."""
     first = positions[0] if positions else 0
     if len(positions) < 2:
         return operator.itemgetter(slice(first, first + len(positions)))
@@ -43,7 +44,7 @@ def picker(positions: Sequence[int]) -> Callable[[tuple[Any, ...]], tuple[Any, .
 
 
 def check_tensor(op: str, arg: Arg, value: Any) -> Any:
-    """Checks what can be checked of a tensor argument before its back end is known."""
+    """Checks a tensor argument as far as is possible before its back end is known."""
     if value is None:
         if not arg.optional:
             raise TypeError(f"{op}: {arg.name} must be an array, not None")
@@ -59,7 +60,7 @@ def check_tensor(op: str, arg: Arg, value: Any) -> Any:
 
 
 def check_attribute(op: str, arg: Arg, value: Any) -> Any:
-    """An attribute as a plain Python value: a tuple for a list, and a name for a dtype."""
+    """Returns an attribute as a plain Python value: a tuple for a list, and a name for a dtype."""
     try:
         if not arg.is_list:
             plain = _plain(arg.kind, value)
@@ -68,9 +69,8 @@ def check_attribute(op: str, arg: Arg, value: Any) -> Any:
         else:
             plain = () if value is None else (_plain(arg.kind, value),)
     except (TypeError, OverflowError):
-        expected = (
-            f"a list, each item {_EXPECTED[arg.kind]}" if arg.is_list else _EXPECTED[arg.kind]
-        )
+        one = _EXPECTED[arg.kind]
+        expected = f"a list, each item {one}" if arg.is_list else one
         raise TypeError(f"{op}: {arg.name} must be {expected}, not {_describe(value)}") from None
     if arg.choices is not None and plain not in arg.choices:
         allowed = " or ".join(map(repr, arg.choices))
@@ -106,7 +106,7 @@ def _describe(value: Any) -> str:
 
 
 def number_converter(op: str, name: str, dtype: str) -> Callable[[Any], NDArray[Any]]:
-    """A function from a Python number to a 0-d array. Floats overflow quietly; integers raise."""
+    """Returns a function from a number to a 0-d array. Floats overflow quietly; integers raise."""
     if dtype == dtypes.HUGE:
         return lambda number: np.array(dtypes.nearest("int64", number), np.int64)
     stored = dtypes.numpy_dtype(dtype)
@@ -136,7 +136,7 @@ def number_converter(op: str, name: str, dtype: str) -> Callable[[Any], NDArray[
 def positional_args(
     function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
 ) -> tuple[Any, ...]:
-    """The positional arguments of a call to `function`, with its defaults filled in."""
+    """Returns the arguments of a call to `function` by position, with its defaults filled in."""
     try:
         bound = _signature(function).bind(*args, **kwargs)
     except TypeError as error:

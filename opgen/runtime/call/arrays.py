@@ -18,37 +18,37 @@ from opgen.runtime.call.resolve import Call
 Outs = tuple[Any, ...] | None
 # This says for each output whether it is wanted. None stands for all of them.
 Needs = tuple[bool, ...] | None
-# From an op's arguments, and the arrays to write its outputs to if any, to all of its outputs.
+# A plan takes an op's arguments and any arrays to write to, and returns all of the op's outputs.
 Run = Callable[[tuple[Any, ...], Outs], Sequence[Any]]
 
 
 class Arrays(ABC):
     @abstractmethod
     def owns(self, array: Any) -> bool:
-        """Whether `array` is one of this back end's."""
+        """Returns whether `array` belongs to this back end."""
 
     @abstractmethod
     def empty(self, meta: Meta, like: Any) -> Any:
-        """A new array on the device of `like`, which is one of the call's arrays."""
+        """Returns a new array on the device of `like`, which is one of the call's arrays."""
 
     @abstractmethod
     def from_numpy(self, array: NDArray[Any], like: Any = None) -> Any:
-        """A copy of `array` on the device of `like`, or on a default device."""
+        """Returns a copy of `array` on the device of `like`, or on a default device."""
 
     @abstractmethod
     def to_numpy(self, array: Any) -> NDArray[Any]:
-        """The values of `array`, on the host."""
+        """Returns the values of `array` on the host."""
 
     @abstractmethod
     def copy(self, target: Any, source: Any) -> None:
-        """Writes `source` to `target`, which has its shape and maybe another dtype."""
+        """Writes `source` to `target`, which has the same shape and may have another dtype."""
 
     def meta(self, array: Any) -> Meta:
-        """Raises TypeError for an array that the back end owns and cannot take."""
+        """Returns the shape and dtype, or raises TypeError if the back end refuses the array."""
         return Meta(array.shape, array.dtype)
 
     def may_overlap(self, first: Any, second: Any) -> bool:
-        """Whether two arrays may share memory. A back end whose arrays have views says more."""
+        """Returns whether two arrays may share memory. Override this if arrays have views."""
         return first is second
 
     def same_start(self, first: Any, second: Any) -> bool:
@@ -56,15 +56,15 @@ class Arrays(ABC):
         return first is second
 
     def why_read_only(self, array: Any) -> str | None:
-        """What forbids writing a result to `array`, as in "is read-only", or None."""
+        """Returns why `array` cannot be written, such as "is read-only", or None if it can be."""
         return None
 
     def as_array(self, array: Any) -> Any:
-        """An array of this back end in its plain form, for one that `owns` takes in several."""
+        """Returns the plain form of an array, such as an ndarray for a NumPy scalar."""
         return array
 
     def check_targets(self, op: BaseOp, targets: Sequence[Any]) -> None:
-        """Refuses arrays that cannot all be written. A plan's key does not show this."""
+        """Raises ValueError if a target is read-only or two overlap. A plan's key hides that."""
         for position, target in enumerate(targets):
             if reason := self.why_read_only(target):
                 raise ValueError(f"{op.name}: an array to be written {reason}")
@@ -72,11 +72,11 @@ class Arrays(ABC):
                 raise ValueError(f"{op.name}: two of the arrays to be written overlap")
 
     def overlap(self, first: Any, second: Any) -> bool:
-        """`may_overlap`, at whatever cost it takes to be sure."""
+        """Returns whether two arrays share memory. It may cost more than `may_overlap`."""
         return self.may_overlap(first, second)
 
     def together(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
-        """The results of calls to this back end, none of which reads what another one writes."""
+        """Runs calls and returns their results. No call may read what another one writes."""
         return [call() for call in calls]
 
     def clone(self, array: Any) -> Any:
@@ -88,7 +88,7 @@ class Arrays(ABC):
         return next((item for value in values for item in each(value) if self.owns(item)), None)
 
     def materialize(self, call: Call, args: Sequence[Any], like: Any) -> tuple[Any, ...]:
-        """The arguments with attributes checked, and 0-d arrays in place of Python numbers."""
+        """Returns the checked arguments, with a 0-d array for each number passed as a tensor."""
         op = call.op
 
         def to_array(name: str, item: Any) -> Any:

@@ -10,11 +10,12 @@ import numpy as np
 from opgen.language.dtypes import is_number
 from opgen.language.meta import Meta
 from opgen.runtime.call import registry
-from opgen.runtime.call.arguments import each, map_tensors, picker, positional_args
+from opgen.runtime.call.arguments import Picker, each, map_tensors, picker, positional_args
 from opgen.runtime.call.backend import Backend
 from opgen.runtime.call.package import BaseOp, Package, python_name
 
 Pullback = Callable[..., tuple[Any, ...]]
+Saved = dict[str, Any]
 
 
 class Link:
@@ -32,40 +33,39 @@ class Link:
         function = getattr(op.package.module, python_name(self.backward.name))
         parameters = inspect.signature(function).parameters
         self._defaults = {name: parameters[python_name(name)].default for name in self._takes}
-        # For each output of the backward entry, the position of the input whose gradient it is.
+        # `_sources[k]` is the position of the input whose gradient is the entry's output k.
         inputs = [f"{name}_grad" for name in self.names.args[: len(op.tensors)]]
         self._sources = [
             inputs.index(output.name) if output.name in inputs else None
             for output in self.backward.outputs
         ]
-        # From the backward entry's outputs to a gradient or None for each tensor input.
+        # This turns the backward entry's outputs into a gradient or None for each tensor input.
         self.by_input: Callable[[Sequence[Any]], tuple[Any, ...]] = tuple
         if self._sources != list(range(len(op.tensors))):
             pick = picker([[*self._sources, k].index(k) for k in range(len(op.tensors))])
             self.by_input = lambda results: pick((*results, None))
 
-    def values(self, args: Sequence[Any], results: Sequence[Any]) -> dict[str, Any]:
-        """The forward call's values that the backward entry takes, by its names for them."""
+    def values(self, args: Sequence[Any], results: Sequence[Any]) -> Saved:
+        """Returns the forward call's values that the backward entry takes, under its names."""
         known = dict(zip(self.names.args, args, strict=False))
         known |= dict(zip(self.names.outputs, results, strict=True))
         return {name: known[name] for name in self._takes if name in known}
 
     def gradients(
-        self, saved: dict[str, Any], incoming: Sequence[Any], needs: Sequence[bool] | None = None
+        self, saved: Saved, incoming: Sequence[Any], needs: Sequence[bool] | None = None
     ) -> tuple[Any, ...]:
-        """One item per tensor input of the op, from one per output. `needs` is per input too."""
+        """Returns a gradient per tensor input, given one per output. `needs` is per input."""
         wanted = None
         if needs is not None:
             wanted = tuple(source is not None and needs[source] for source in self._sources)
         known, arrange = self.arranger(saved, self._incoming)
         return self.by_input(self.backward.run(arrange((*known, *incoming)), None, wanted))
 
-    def arranger(
-        self, saved: dict[str, Any], incoming: Sequence[str]
-    ) -> tuple[tuple[Any, ...], Callable[[tuple[Any, ...]], tuple[Any, ...]]]:
-        """The backward entry's known arguments, and what makes all of its arguments from those.
+    def arranger(self, saved: Saved, incoming: Sequence[str]) -> tuple[tuple[Any, ...], Picker]:
+        """Returns the backward entry's known arguments, and a function that completes them.
 
-        The gradients called `incoming` follow the known ones. Any others are absent.
+        The function takes the known arguments followed by the gradients named in `incoming`, and
+        returns the entry's arguments in order. Any other gradient is None.
         """
         known = self._defaults | saved | dict.fromkeys(self._incoming)
         positions = [
@@ -75,19 +75,19 @@ class Link:
         return tuple(known[name] for name in self._takes), picker(positions)
 
     def reads(self, name: str) -> bool:
-        """Whether the backward entry needs the elements of the tensor that it calls `name`."""
+        """Returns whether the backward entry reads the elements of its argument `name`."""
         return name in self._takes and not self._takes[name].shape_only
 
     def gives(self, position: int) -> bool:
-        """Whether the backward entry has a gradient for the op's input at `position`."""
+        """Returns whether the backward entry has a gradient for the op's input at `position`."""
         return position in self._sources
 
     def accepts(self, position: int) -> bool:
-        """Whether the backward entry takes a gradient for the op's output at `position`."""
+        """Returns whether the backward entry takes a gradient for the output at `position`."""
         return self._incoming[position] in self._takes
 
     def requires(self, position: int) -> bool:
-        """Whether the backward entry must have a gradient for the op's output at `position`."""
+        """Returns whether the backward entry needs a gradient for the output at `position`."""
         return self.accepts(position) and not self._takes[self._incoming[position]].optional
 
 
@@ -113,9 +113,7 @@ def vjp(
     return op.public(results), _pullback(link, backend, saved, results)
 
 
-def _save(
-    link: Link, backend: Backend, values: dict[str, Any], overwritten: list[Any]
-) -> dict[str, Any]:
+def _save(link: Link, backend: Backend, values: Saved, overwritten: list[Any]) -> Saved:
     def keep(item: Any, shape_only: bool) -> Any:
         if is_number(item) or isinstance(item, Meta):
             return item
@@ -131,12 +129,10 @@ def _save(
     }
 
 
-def _pullback(
-    link: Link, backend: Backend, saved: dict[str, Any], results: Sequence[Any]
-) -> Pullback:
+def _pullback(link: Link, backend: Backend, saved: Saved, results: Sequence[Any]) -> Pullback:
     op = link.op
     visible, metas = op.visible(op.outputs), [map_tensors(backend.meta, item) for item in results]
-    # NumPy arrays that are laid out just as the results are need no other check.
+    # Gradients that are NumPy arrays with the same layouts as the results need no other check.
     counts, fingerprint = np.full(2, len(visible), np.int64), op.fingerprint
     hidden = (k for k, output in enumerate(op.outputs) if output.intermediate)
     usual = None if any(map(link.requires, hidden)) else fingerprint(op.visible(results), counts)
@@ -171,6 +167,5 @@ def _check_shape(op: BaseOp, name: str, grad: Any, meta: Any) -> None:
     actual = map_tensors(lambda item: tuple(getattr(item, "shape", ())), grad)
     expected = map_tensors(lambda item: item.shape, meta)
     if actual != expected:
-        raise ValueError(
-            f"{op.name}: the gradient of {name} must have shape {expected}, not {actual}"
-        )
+        where = f"{op.name}: the gradient of {name}"
+        raise ValueError(f"{where} must have shape {expected}, not {actual}")

@@ -16,7 +16,7 @@ from opgen.runtime.spec import Arg, Composite, Invoke
 
 
 class Guard(ABC):
-    """A plan that looks at each call before it runs, since a plan's key does not show it all."""
+    """A plan that checks each call before it runs, for what the plan's key does not show."""
 
     @abstractmethod
     def __call__(self, args: tuple[Any, ...], outs: Any) -> Sequence[Any]: ...
@@ -35,19 +35,19 @@ class Backend(Arrays):
 
     # A plug-in's name is that of its entry point.
     name: str
-    # By kernel name, then by dtype. Each takes the kernel's arguments, then an array per output.
+    # Kernels are listed by name, then by dtype. Each takes its arguments, then an array per output.
     kernels: Mapping[str, Mapping[str, Callable[..., None]]] = {}
-    # Whether an op that has no kernel here runs on the CPU, through copies both ways.
+    # If this is true, an op that has no kernel here runs on the CPU, through copies both ways.
     fallback_to_cpu = False
-    # Whether a call may mix NumPy arrays with this back end's own.
+    # If this is true, a call may mix NumPy arrays with this back end's own.
     takes_numpy = False
 
     def why_unavailable(self) -> str | None:
-        """What this machine lacks to run the back end, or None."""
+        """Returns what this machine lacks to run the back end, or None."""
         return None
 
     def dtypes_of(self, op: BaseOp) -> tuple[str, ...]:
-        """The dtypes that the op runs in here."""
+        """Returns the dtypes in which this back end can run the op."""
         return tuple(name for name in op.declared_dtypes if self._runs(op, name, set()))
 
     def _runs(self, op: BaseOp, dtype: str, seen: set[str]) -> bool:
@@ -62,7 +62,7 @@ class Backend(Arrays):
         return all(other and self._runs(other, dtype, seen) for other in called)
 
     def fingerprint(self) -> Callable[[tuple[Any, ...], Any], bytes | None] | None:
-        """Returns a faster way to build a plan's key, which gives None for other arrays."""
+        """Returns a fast key builder, if there is one. It gives None for other kinds of array."""
         return None
 
     def plan_to_keep(self, op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Run:
@@ -70,7 +70,7 @@ class Backend(Arrays):
         return self.plan(op, args, outs, needs)
 
     def plan(self, op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Run:
-        """Checks a call, and returns the function that runs it and any with the same layouts."""
+        """Checks a call, and returns a function that runs any call with the same layouts."""
         call = resolve(op, args, self.meta).wanting(needs)
         self._check_outs(call, args, outs)
         if isinstance(op.kernel, Invoke):
@@ -107,7 +107,7 @@ class Backend(Arrays):
         return self.fallback_to_cpu or self.name in os.getenv("OPGEN_CPU_FALLBACK", "").split(",")
 
     def _plan_own_kernel(self, call: Call, kernel: Callable[..., None]) -> Run:
-        """The kernel sees no mix of dtypes in a group, and never writes to the caller's arrays."""
+        """Plans one of `kernels`. It gets one dtype per group, and writes only to new arrays."""
         op = call.op
         promoted = [
             map_tensors(partial(Meta.with_dtype, dtype=call.promoted[name]), value)
@@ -115,10 +115,8 @@ class Backend(Arrays):
             else value
             for name, value in call.args.items()
         ]
-        outputs = [
-            meta if call.outputs[name] is not None else None
-            for name, meta in infer(op, promoted).outputs.items()
-        ]
+        needs = [meta is not None for meta in call.outputs.values()]
+        outputs = list(infer(op, promoted).wanting(needs).outputs.values())
 
         def run(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
             like = self.first_array(args + (outs or ()))
@@ -178,9 +176,8 @@ class Backend(Arrays):
 
 
 def target_name(op: BaseOp, output: str, args: Sequence[Any], out: Any) -> str:
-    """What the caller calls the array that an output goes to."""
+    """Returns the caller's name for an output's array: an overwritten argument's, or "out"."""
     overwrites = next(found.overwrites for found in op.outputs if found.name == output)
     pairs = zip(op.args, args, strict=True)
-    return next(
-        (arg.name for arg, value in pairs if arg.name == overwrites and value is out), "out"
-    )
+    names = (arg.name for arg, value in pairs if arg.name == overwrites and value is out)
+    return next(names, "out")

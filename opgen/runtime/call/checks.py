@@ -12,14 +12,18 @@ from opgen.formula.weak.steps import TypedNode, record
 from opgen.language import dtypes
 from opgen.language.dtypes import is_number
 from opgen.language.operands import Operand
-from opgen.runtime import spec
 from opgen.runtime.call.package import Package
 from opgen.runtime.call.resolve import Call
 from opgen.runtime.call.source import run_passes
+from opgen.runtime.spec import Case
+
+# Each input has a name, the type that it is computed in, and a dtype unless it is weak.
+_Inputs = tuple[tuple[str, str, str | None], ...]
+_Outputs = tuple[tuple[str, str], ...]
 
 
 class _Typing(NamedTuple):
-    """What a formula needs checked for one set of types, and the types of its totals."""
+    """The checks that a formula needs for one set of types, and the types of its totals."""
 
     ranges: Ranges | None
     pairings: Pairings | None
@@ -27,10 +31,10 @@ class _Typing(NamedTuple):
 
 
 def type_of_input(call: Call, name: str, value: Any) -> str:
-    """The type that a kernel computes an argument in.
+    """Returns the type in which a kernel computes an argument.
 
     A number that is passed as a tensor takes the dtype that the tensors promote to, and stays weak
-    if that cannot hold it. An attribute is always weak.
+    if that dtype cannot hold it. An attribute is always weak.
     """
     promoted = call.promoted.get(name)
     if promoted is None:
@@ -48,14 +52,14 @@ def has_integers(call: Call) -> bool:
 
 
 def inputs_of(call: Call, args: Sequence[Any]) -> dict[str, Any]:
-    """The arguments that the kernel reads, by name."""
+    """Returns the arguments that the kernel reads, by name."""
     assert call.case is not None
     pairs = zip(call.op.args, args, strict=True)
     return {a.name: v for a, v in pairs if a.name in call.case.inputs}
 
 
 def check(call: Call, args: Sequence[Any]) -> None:
-    """Raises ValueError for a call that the kernel would answer wrongly. `args` are checked."""
+    """Raises ValueError if the kernel would answer a call wrongly. `args` come from `Op.check`."""
     inputs = inputs_of(call, args)
     (ranges, pairings, _), length = _traced(call, inputs), _row_length(call)
     if ranges:
@@ -71,13 +75,13 @@ def check(call: Call, args: Sequence[Any]) -> None:
 
 
 def depends_on_numbers(call: Call, args: Sequence[Any]) -> bool:
-    """Whether `check` might refuse other numbers of the types that these have."""
+    """Returns whether `check` might refuse other values of the Python numbers in `args`."""
     ranges = _traced(call, inputs_of(call, args)).ranges
     return ranges is not None and not ranges.always_fit(_row_length(call))
 
 
 def totals_of(call: Call, args: Sequence[Any]) -> dict[Operand, TypedNode]:
-    """Returns a node for each total, which has its type, and its term as its one argument."""
+    """Returns a node for each total. It has the total's type, and its one argument is the term."""
     return _traced(call, inputs_of(call, args)).totals
 
 
@@ -89,23 +93,13 @@ def _row_length(call: Call) -> int:
 def _traced(call: Call, inputs: dict[str, Any]) -> _Typing:
     assert call.case is not None
     types = [(name, type_of_input(call, name, value)) for name, value in inputs.items()]
-    return _trace(
-        call.op.package,
-        call.op.name,
-        call.case,
-        tuple((n, t, None if t in dtypes.WEAK else call.args[n].dtype_name) for n, t in types),
-        tuple((name, meta.dtype_name) for name, meta in call.outputs.items() if meta is not None),
-    )
+    typed = tuple((n, t, None if t in dtypes.WEAK else call.args[n].dtype_name) for n, t in types)
+    outputs = tuple((n, meta.dtype_name) for n, meta in call.outputs.items() if meta is not None)
+    return _trace(call.op.package, call.op.name, call.case, typed, outputs)
 
 
 @cache
-def _trace(
-    package: Package,
-    name: str,
-    case: spec.Case,
-    inputs: tuple[tuple[str, str, str | None], ...],
-    outputs: tuple[tuple[str, str], ...],
-) -> _Typing:
+def _trace(package: Package, name: str, case: Case, inputs: _Inputs, outputs: _Outputs) -> _Typing:
     types = {own: (type, dtype) for own, type, dtype in inputs}
 
     def read(operand: Operand) -> TypedNode:

@@ -80,7 +80,7 @@ def plan_invoke(backend: Arrays, call: Call) -> Run:
 def deliver(
     backend: Arrays, call: Call, args: Sequence[Any], results: Sequence[Any], outs: Outs
 ) -> list[Any]:
-    """Holds results to infer-meta, makes each a new array, and only then writes any to `outs`."""
+    """Checks results against infer-meta, copies any that are shared, and then writes `outs`."""
     op = call.op
     like = backend.first_array((*args, *results, *(outs or ())))
     taken = [item for value in args for item in each(value) if backend.owns(item)]

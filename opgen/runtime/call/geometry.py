@@ -3,16 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from opgen.language.meta import (
-    UNKNOWN,
-    Meta,
-    Shape,
-    broadcast,
-    count,
-    may_be_equal,
-    normalize_axes,
-    pad,
-)
+from opgen.language.meta import Meta, Shape, broadcast, count, may_be_equal, normalize_axes, pad
 from opgen.language.operands import ELEMENT, PER_ROW, SCALAR, Operand
 from opgen.runtime.call.package import BaseOp
 from opgen.runtime.spec import Case, Formula, pick
@@ -21,23 +12,19 @@ from opgen.runtime.spec import Case, Formula, pick
 @dataclass(frozen=True)
 class Space:
     shape: Shape
-    # The axes that a row spans. An elementwise formula has one row, of all its elements.
+    # A row spans these axes. An elementwise formula has one row, of all its elements.
     row_axes: tuple[int, ...]
-    # Each tensor's shape by name, with one size per axis of the space: the space's own, or 1.
+    # These give each tensor's shape by name. Along each axis its size is the space's size, or 1.
     inputs: dict[str, Shape]
     outputs: dict[str, Shape]
 
     @property
     def rows(self) -> Shape:
-        return _keep(self.shape, self.row_axes, inside=False)
+        return tuple(1 if axis in self.row_axes else size for axis, size in enumerate(self.shape))
 
     @property
     def row(self) -> Shape:
-        return _keep(self.shape, self.row_axes, inside=True)
-
-
-def _keep(shape: Shape, axes: tuple[int, ...], inside: bool) -> Shape:
-    return tuple(size if (axis in axes) == inside else 1 for axis, size in enumerate(shape))
+        return tuple(size if axis in self.row_axes else 1 for axis, size in enumerate(self.shape))
 
 
 def align(
@@ -56,11 +43,8 @@ def align(
     for operand, meta in metas.items():
         own = _aligned(operand, meta, space)
         (space.inputs if operand.role == "input" else space.outputs)[operand.name] = own
-        if (
-            operand.map == ELEMENT
-            and _must_fill(op, operand, meta)
-            and not may_be_equal(own, shape)
-        ):
+        must_fill = operand.map == ELEMENT and _must_fill(op, operand, meta)
+        if must_fill and not may_be_equal(own, shape):
             raise ValueError(
                 f"{operand.name} has shape {meta.shape}, and the tensors broadcast to {shape}"
             )
@@ -77,14 +61,13 @@ def row_axes(op: BaseOp, kernel: Formula, args: dict[str, Any], rank: int) -> tu
 def _must_fill(op: BaseOp, operand: Operand, meta: Meta) -> bool:
     """Returns whether a tensor must have the whole space's shape, and so may not broadcast.
 
-    A forward op's outputs must, and so must their gradients. A gradient's outputs are summed.
+    That holds for a forward op's outputs and their gradients. A gradient op's outputs are summed.
     """
     if op.forward is None:
         return operand.role == "output"
     is_first_order = op.package.ops[op.forward.op].forward is None
-    is_incoming = (
-        operand.role == "input" and operand.name.removesuffix("_grad") in op.forward.outputs
-    )
+    output = operand.name.removesuffix("_grad")
+    is_incoming = operand.role == "input" and output in op.forward.outputs
     return is_first_order and is_incoming and meta.ndim > 0
 
 
@@ -94,7 +77,7 @@ def _aligned(operand: Operand, meta: Meta, space: Space) -> Shape:
     if operand.map == ELEMENT:
         return pad(meta.shape, rank)
     if operand.map == SCALAR:
-        if meta.size not in (1, UNKNOWN):
+        if not may_be_equal((meta.size,), (1,)):
             raise ValueError(f"{operand.name} must hold one element, and has shape {meta.shape}")
         return pad((), rank)
     # A tensor with one element per row or per column may also come squeezed, or flat.

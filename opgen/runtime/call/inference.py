@@ -15,9 +15,9 @@ from opgen.runtime.spec import Formula, Output
 def infer_from_formula(
     op: BaseOp, args: Sequence[Any], types: Sequence[str | None], keepdim: bool
 ) -> tuple[Meta | None, ...]:
-    """The outputs of a formula: the tensors broadcast, less the row's axes for a row's result.
+    """Returns a formula's outputs. Each has the broadcast shape, reduced if it is one per row.
 
-    Each of `types` is what `_related` takes, or None for an output that never has a value.
+    `types` has a relation for each output, as `_related` takes, or None if it never has a value.
     """
     kernel = op.kernel
     assert isinstance(kernel, Formula)
@@ -42,19 +42,19 @@ def infer_from_formula(
 
 
 def retyped(meta: Meta, result: str) -> Meta:
-    """A rule's output, with the dtype that a declaration's `result=` asks for."""
+    """Returns a rule's output with the dtype that a declaration's `result=` asks for."""
     return meta.with_dtype(_related(meta.dtype_name, result))
 
 
 def _promoted(kernel: Formula, metas: Mapping[str, Meta], tensor: str | None) -> str:
-    """The dtype that the group of `tensor` promotes to, or else the first group."""
+    """Returns the dtype that the group of `tensor` promotes to. The default group is the first."""
     group = next((group for group in kernel.groups if tensor in group.tensors), kernel.groups[0])
     present = [name for name in group.tensors if name in metas] or list(metas)
     return dtypes.promote(*(metas[name].dtype_name for name in present))
 
 
 def _related(dtype: str, relation: str) -> str:
-    """`relation` is a dtype, or says how to get one from `dtype`."""
+    """Returns the dtype that a relation such as "real" makes of `dtype`. A dtype gives itself."""
     return {
         "same": dtype,
         "real": dtypes.REAL_PART.get(dtype, dtype),

@@ -1,4 +1,4 @@
-"""What a plan depends on in each kind of argument, as a key that is quick to build."""
+"""Builds each argument's part of a plan's key, which holds all that the plan depends on."""
 
 from collections.abc import Callable
 from operator import attrgetter
@@ -10,7 +10,7 @@ from opgen.language.meta import Meta
 
 
 class _PlanKeys(dict[type, Callable[[Any], Any]]):
-    """By exact type. A back end adds its arrays' type here to have its plans kept."""
+    """Maps an exact type to its key function. Plans are kept only for array types listed here."""
 
     def __missing__(self, kind: type) -> Callable[[Any], Any]:
         if issubclass(kind, np.generic):

@@ -1,4 +1,4 @@
-"""An op at run time: what each function of a generated package calls."""
+"""The op that each function of a generated package calls at run time."""
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
@@ -10,7 +10,7 @@ import numpy as np
 from opgen.language.dtypes import NUMBERS
 from opgen.runtime.call import registry
 from opgen.runtime.call.arguments import each, positional_args
-from opgen.runtime.call.arrays import Run
+from opgen.runtime.call.arrays import Needs, Outs, Run
 from opgen.runtime.call.backend import decide
 from opgen.runtime.call.keys import PLAN_KEYS
 from opgen.runtime.call.package import BaseOp, Package
@@ -19,7 +19,7 @@ from opgen.runtime.spec import Arg
 from opgen.undisturbed import LOCK
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-# Per op. A program that keeps meeting new shapes plans again; it does not grow without end.
+# An op keeps at most this many plans, so that ever new shapes do not use ever more memory.
 _MOST_PLANS = 1024
 _NUMERIC = ("bool", "int", "float", "Scalar")
 
@@ -40,9 +40,9 @@ class Op(BaseOp):
         self._numbers = [k for k in fixed if args[k].kind in _NUMERIC]
 
     def call(self, args: tuple[Any, ...], out: Any = None, needs: Any = None) -> Any:
-        """What the op's function returns."""
+        """Runs the op, and returns the results as the op's function does."""
         if out is None and needs is None:
-            # With no attribute in its key, the commonest call finds its plan without `run`.
+            # The commonest call has no attribute in its key, and finds its plan without `run`.
             results = self._plans.get(self.fingerprint(args, self._counts), self.run)(args, None)
         else:
             outs = None if out is None else self._outs(out)
@@ -63,7 +63,7 @@ class Op(BaseOp):
         outs: tuple[Any, ...] | None = None,
         needs: tuple[bool, ...] | None = None,
     ) -> Sequence[Any]:
-        """Every output, intermediates too. `outs` and `needs` have an item for each of them.
+        """Returns every output, intermediates too. `outs` and `needs` have an item for each.
 
         Checking and planning depend only on what the key holds, so they happen once per key.
         """
@@ -81,10 +81,8 @@ class Op(BaseOp):
                 self._keep(key, decide(run, args, outs))
         return run(args, outs)
 
-    def _find_plan(
-        self, args: tuple[Any, ...], outs: tuple[Any, ...] | None, needs: tuple[bool, ...] | None
-    ) -> tuple[Run, bool]:
-        """The function that runs this call, and whether it serves others with the same key."""
+    def _find_plan(self, args: tuple[Any, ...], outs: Outs, needs: Needs) -> tuple[Run, bool]:
+        """Returns the plan for this call, and whether it serves other calls with the same key."""
         parts = [needs, *[args[k] if type(args[k]) in NUMBERS else None for k in self._numbers]]
         for value in args if outs is None else args + outs:
             parts.append(PLAN_KEYS[type(value)](value))
@@ -96,7 +94,7 @@ class Op(BaseOp):
         checked = self.check(args)
         if not all(map(_is_plain, self.args, args, checked)):
             return lambda _, outs: self.run(checked, outs, needs), False
-        # Planning imports modules too, and a child that is forked half way could never finish them.
+        # Planning imports modules, and a child process forked midway could never finish importing.
         with LOCK:
             backend = registry.owner(self, checked, outs)
             self.fingerprint = backend.fingerprint() or self.fingerprint
@@ -148,7 +146,8 @@ class Op(BaseOp):
 def _is_plain(arg: Arg, given: Any, checked: Any) -> bool:
     if arg.is_tensor:
         return given is checked
-    # Any other attribute is in the key by value, so the plan may keep its checked form.
+    # An array or a NumPy scalar is not in the key by value. Any other attribute is, so the plan
+    # may keep its checked form.
     return not any(hasattr(item, "item") and not isinstance(item, type) for item in each(given))
 
 

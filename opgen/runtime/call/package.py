@@ -14,7 +14,7 @@ from opgen import library
 from opgen.runtime.call.arguments import check_attribute, check_tensor, picker
 from opgen.runtime.spec import FORMAT, Arg, Forward, Implementation, Invoke, Output, Source, pick
 
-# By key. A package that is imported again is another package, so one name may have several.
+# Packages are listed by `key`. Importing one again makes another, so a name may have several.
 PACKAGES: dict[str, "Package"] = {}
 
 
@@ -31,7 +31,7 @@ class Package:
         self.folder = Path(file).resolve().parent
         self.loaded_at = time.time()
         self.ops: dict[str, BaseOp] = {}
-        # An identifier that no other package in this process has.
+        # No other package in this process has this identifier.
         self.key = re.sub(r"\W", "_", name, flags=re.ASCII)
         while PACKAGES.setdefault(self.key, self) is not self:
             self.key += "_"
@@ -48,19 +48,19 @@ class Package:
         return importlib.import_module(self.name)
 
     def find(self, source: Source) -> Any:
-        """The declaration that `source` names. Its file is imported at the first need."""
+        """Returns the declaration that `source` names, and imports its file if need be."""
         if source.module is None:
             return library.declarations()[source.name]
         module = importlib.import_module(f"{self.name}._kernels.{source.module}")
         return getattr(module, source.name)
 
     def rule(self, source: Source) -> Callable[..., Any]:
-        """An infer-meta function of the project's, or the one that a composite carries."""
+        """Returns one of the project's infer-meta functions, or a composite's own."""
         declaration = self.find(source)
         return getattr(declaration, "infer_meta", declaration.function)
 
     def op_of(self, function: Callable[..., Any]) -> tuple["BaseOp", bool]:
-        """The op that one of the package's functions calls, and whether it does so in place."""
+        """Returns the op behind a function of the package, and whether it runs in place."""
         name = getattr(function, "__name__", "")
         if getattr(function, "__module__", None) == self.name:
             for op_name in (name, name.removesuffix("_"), name.removesuffix("__")):
@@ -72,7 +72,7 @@ class Package:
 class BaseOp(ABC):
     """An op's signature and links. Back ends need no more, and `Op` adds the call path."""
 
-    # The body of the op's infer-meta function, which `Op.infers` sets.
+    # `Op.infers` sets this to the body of the op's infer-meta function.
     rule: Callable[..., Any]
 
     def __init__(
@@ -91,7 +91,7 @@ class BaseOp(ABC):
         self.args, self.outputs = args, outputs
         self.forward, self.backward, self.no_gradient = forward, backward, no_gradient
         self.tensors = tuple(arg for arg in args if arg.is_tensor)
-        # This gives a call's quick key, once a back end that has one has planned a call.
+        # This builds a call's key quickly. It gives None until a back end supplies the function.
         self.fingerprint: Callable[[tuple[Any, ...], Any], bytes | None] = lambda *_: None
         self._is_all_visible = not any(output.intermediate for output in outputs)
         positions = {arg.name: k for k, arg in enumerate(args)}
@@ -109,7 +109,7 @@ class BaseOp(ABC):
     def run(self, args: tuple[Any, ...], outs: Any = None, needs: Any = None) -> Sequence[Any]: ...
 
     def check(self, args: Sequence[Any]) -> tuple[Any, ...]:
-        """The arguments with their attributes as plain values, or an error that names one."""
+        """Returns the arguments with attributes as plain values. An error names the argument."""
         return tuple(
             (check_tensor if arg.is_tensor else check_attribute)(self.name, arg, value)
             for arg, value in zip(self.args, args, strict=True)
@@ -117,7 +117,7 @@ class BaseOp(ABC):
 
     @property
     def declared_dtypes(self) -> tuple[str, ...]:
-        """The dtypes of the kernel's first group of tensors."""
+        """Returns the dtypes that the kernel's first group of tensors allows."""
         if isinstance(self.kernel, Invoke):
             return self.package.ops[self.kernel.name].declared_dtypes
         return self.kernel.groups[0].dtypes if self.kernel.groups else ()
@@ -132,12 +132,12 @@ class BaseOp(ABC):
         return tuple(result for output, result in pairs if not output.intermediate)
 
     def public(self, results: Sequence[Any]) -> Any:
-        """The results as the op's function returns them: one bare, several as a tuple."""
+        """Returns the results without intermediates: a single one alone, several as a tuple."""
         visible = tuple(results) if self._is_all_visible else self.visible(results)
         return visible[0] if len(visible) == 1 else visible
 
     def targets(self, args: Sequence[Any], needs: Sequence[bool] | None = None) -> tuple[Any, ...]:
-        """For each output, the argument that the in-place variant writes it to, or None."""
+        """Returns the argument that the in-place variant writes each output to, or None."""
         targets = self._overwritten((*args, None))
         if needs is None:
             return targets
@@ -149,5 +149,5 @@ def package_named(name: str) -> Package:
 
 
 def python_name(name: str) -> str:
-    """A name from the YAML as Python spells it: a keyword gets an underscore."""
+    """Returns the Python name for a name in the YAML. A keyword gets an underscore."""
     return f"{name}_" if keyword.iskeyword(name) else name

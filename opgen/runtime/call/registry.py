@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
 GROUP = "opgen.backends"
-# Each is a class, as "module:name", which is imported when it is first needed.
+# Each value names a class as "module:name". Its module is imported when it is first needed.
 _BUILT_IN: dict[str, str] = {}
 _FRAMEWORKS: dict[str, str] = {}
 
@@ -54,7 +54,7 @@ def _instantiate(reference: str) -> Backend:
 
 @cache
 def framework(name: str) -> Backend:
-    """The back end for a framework's arrays. This imports the framework."""
+    """Returns the back end for a framework's arrays, and so imports the framework."""
     backend = _instantiate(_FRAMEWORKS[name])
     backend.name = name
     return backend
@@ -70,7 +70,7 @@ def _framework_of(array: Any) -> Backend | None:
 
 @cache
 def _load(name: str) -> Backend | str:
-    """The back end, or why it is broken. A plug-in's failure must not reach anyone else's ops."""
+    """Returns the back end, or why it failed to load. A broken plug-in must not affect others."""
     if name in _BUILT_IN:
         backend = _instantiate(_BUILT_IN[name])
     else:
@@ -96,7 +96,7 @@ def get(name: str) -> Backend:
 
 
 def owner_of(array: Any) -> Backend:
-    """Plug-ins are asked first, so that one may own a subclass or a DLPack producer."""
+    """Returns an array's back end. Plug-ins go first, to claim subclasses or DLPack producers."""
     if type(array) is np.ndarray or isinstance(array, np.generic):
         return get("cpu")
     failures: list[str] = []
@@ -129,7 +129,7 @@ def _first_owner(names: Iterable[str], array: Any, failures: list[str]) -> Backe
 def named_arrays(
     op: BaseOp, args: Sequence[Any], outs: Sequence[Any] | None
 ) -> Iterator[tuple[str, Any]]:
-    """Each array of a call, with the name that its caller knows it by."""
+    """Yields each array of a call, with the name that the caller knows it by."""
     named = [(arg.name, value) for arg, value in zip(op.args, args, strict=True) if arg.is_tensor]
     for name, value in named + [("out", out) for out in outs or ()]:
         for item in each(value):
@@ -138,7 +138,7 @@ def named_arrays(
 
 
 def owner(op: BaseOp, args: Sequence[Any], outs: Sequence[Any] | None = None) -> Backend:
-    """The one back end that all the arrays of a call belong to."""
+    """Returns the back end that owns a call's arrays, or raises ValueError if they are mixed."""
     owners: dict[Backend, str] = {}
     for name, array in named_arrays(op, args, outs):
         try:

@@ -1,4 +1,4 @@
-"""From the shapes and dtypes of a call's arguments to those of its results, or to its error.
+"""Infers the shapes and dtypes of a call's results from its arguments, or raises its error.
 
 `ops.infer_meta` and every back end go through `resolve`, so they cannot disagree.
 """
@@ -19,16 +19,16 @@ from opgen.runtime.spec import Case, Formula, Invoke
 @dataclass(frozen=True)
 class Call:
     op: BaseOp
-    # By name. A tensor is a Meta, a list of them or None; a Python number has become a 0-d Meta.
+    # In both, a tensor is a Meta, a list of them or None. A number passed as one is a 0-d Meta.
     args: dict[str, Any]
     outputs: dict[str, Any]
-    # The dtype that each tensor's group promotes to, and the one that picks a plug-in's kernel.
+    # `promoted` has the dtype that each tensor promotes to, and `dtype` picks a plug-in's kernel.
     promoted: dict[str, str]
     dtype: str | None
-    # For a formula: its kernel, and how its operands lie in the space that it loops over.
+    # Only a formula's call has a case, and a space that its kernel loops over.
     case: Case | None = None
     space: geometry.Space | None = None
-    # Whether it is one piece of a larger call, which has passed every check.
+    # This is true for one piece of a larger call that has passed every check, as in a Dask task.
     is_piece: bool = False
 
     def wanting(self, needs: Sequence[bool] | None) -> "Call":
@@ -49,7 +49,7 @@ def _meta_of(tensor: Any) -> Meta:
 
 
 def resolve(op: BaseOp, checked: Sequence[Any], meta_of: Callable[[Any], Meta]) -> Call:
-    """`checked` comes from `Op.check`, and `meta_of` describes the arrays in it."""
+    """Resolves a call. `checked` comes from `Op.check`, and `meta_of` describes its arrays."""
     given = {
         arg.name: _describe(op, arg.name, value, meta_of) if arg.is_tensor else value
         for arg, value in zip(op.args, checked, strict=True)
@@ -99,7 +99,7 @@ def _type_of(tensor: Any) -> str:
 
 
 def _promote(op: BaseOp, given: dict[str, Any]) -> tuple[dict[str, str], list[str]]:
-    """Each tensor's promoted dtype, and the integer tensors that count as float64."""
+    """Returns each tensor's promoted dtype, and the integer tensors that count as float64."""
     promoted: dict[str, str] = {}
     widened = []
     for group in op.kernel.groups:
@@ -164,13 +164,11 @@ def _infer(op: BaseOp, args: dict[str, Any]) -> dict[str, Any]:
         raise TypeError(f"infer-meta gave {len(results)} results for {len(op.outputs)} outputs")
     outputs = {}
     for output, result in zip(op.outputs, results, strict=True):
-        if result is not None and (
-            output.is_list != _is_list(result)
-            or not all(isinstance(item, Meta) for item in each(result))
-        ):
+        are_metas = all(isinstance(item, Meta) for item in each(result))
+        if result is not None and (output.is_list != _is_list(result) or not are_metas):
             expected = "a list of Meta" if output.is_list else "a Meta"
             raise TypeError(f"infer-meta must give {expected} for {output.name}, not {result!r}")
-        # An output that stands for an absent input, in place or as its gradient, is absent too.
+        # An output is absent if it overwrites an absent input, or is the gradient of one.
         source = output.name.removesuffix("_grad") if op.forward else output.overwrites
         is_absent = source in args and args[source] is None
         outputs[output.name] = None if is_absent else map_tensors(lambda meta: meta, result)
@@ -182,16 +180,14 @@ def _is_list(value: Any) -> bool:
 
 
 def _check_against_forward(op: BaseOp, args: dict[str, Any], given: dict[str, Any]) -> None:
-    """A saved output or an incoming gradient must have the shape that the forward op gave."""
+    """Raises ValueError if a saved output or its gradient lacks the forward output's shape."""
     if op.forward is None or any(name not in args for name in op.forward.args):
         return
     forward = op.package.ops[op.forward.op]
     if len(op.forward.args) != len(forward.args):
         return
-    shapes = _infer(
-        forward,
-        {arg.name: args[name] for arg, name in zip(forward.args, op.forward.args, strict=True)},
-    )
+    pairs = zip(forward.args, op.forward.args, strict=True)
+    shapes = _infer(forward, {arg.name: args[name] for arg, name in pairs})
     for output, expected in zip(op.forward.outputs, shapes.values(), strict=True):
         for name in (output, f"{output}_grad"):
             if args.get(name) is None or expected is None or is_number(given[name]):
@@ -201,6 +197,5 @@ def _check_against_forward(op: BaseOp, args: dict[str, Any], given: dict[str, An
                 may_be_equal(a.shape, b.shape) for a, b in zip(actual, wanted, strict=True)
             ):
                 shape = map_tensors(lambda meta: meta.shape, expected)
-                raise ValueError(
-                    f"{name} must have the shape of {forward.name}'s {output}, {shape}"
-                )
+                origin = f"{forward.name}'s {output}"
+                raise ValueError(f"{name} must have the shape of {origin}, {shape}")

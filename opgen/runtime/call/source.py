@@ -34,7 +34,7 @@ class Snapshot(SourceFileLoader):
 
     @cached_property
     def module(self) -> ModuleType:
-        """A CPU kernel's module imports Numba, so only a miss in the disk cache asks for it."""
+        """Runs the module. A CPU kernel imports Numba, so this waits for a disk cache miss."""
         sys.modules.update({other.name: other.module for other in self._imports})
         spec = spec_from_loader(self.name, self)
         assert spec is not None
