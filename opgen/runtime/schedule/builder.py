@@ -1,4 +1,4 @@
-"""From a call and the layouts of its arrays to a job."""
+"""Builds a job from a call and the layouts of its arrays."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -12,23 +12,15 @@ from opgen.runtime.call import checks
 from opgen.runtime.call.arguments import number_converter
 from opgen.runtime.call.resolve import Call
 from opgen.runtime.call.source import Snapshot
-from opgen.runtime.schedule.job import (
-    Job,
-    Placement,
-    Storage,
-    aligned_strides,
-    common_order,
-    dense_strides,
-    positions,
-)
+from opgen.runtime.schedule import job
+from opgen.runtime.schedule.job import Job, Placement, Storage, aligned_strides, dense_strides
 
 
 class JobBuilder:
     """Finds where each operand of a call lies in memory. `layout` gives an array's strides."""
 
     def __init__(self, call: Call, args: Sequence[Any], layout: Callable[[Any], Storage]) -> None:
-        assert call.case is not None
-        assert call.space is not None
+        assert call.case is not None and call.space is not None
         if not call.is_piece:
             checks.check(call, args)
         self.call, self.case, self.space, self.layout = call, call.case, call.space, layout
@@ -64,25 +56,23 @@ class JobBuilder:
         walk = dense_strides(row, range(self.rank), step)
         if placement.size and any(placement.strides[axis] != walk[axis] for axis in axes):
             self.scattered.append(placement.slot)
-        strides = tuple(
-            0 if axis in axes else stride for axis, stride in enumerate(placement.strides)
-        )
+        strides = tuple(0 if k in axes else stride for k, stride in enumerate(placement.strides))
         return replace(placement, role="gather", strides=strides, step=step)
 
     def build(self, source: Snapshot, outs: Sequence[Any]) -> tuple[Job, dict[str, Shape]]:
         """Returns the job, and the order in memory of each output's axes, by the output's name."""
         call, space, placements = self.call, self.space, self.placements
         tensors = (each.strides for each in placements.values() if each.role == "tensor")
-        order = common_order(space.shape, tensors)
-        placements |= {k: v for k, v in positions(space.row).items() if k in self.case.operands}
+        order = job.common_order(space.shape, tensors)
+        placements |= {k: v for k, v in job.positions(space.row).items() if k in self.case.operands}
         orders = {
             name: self._add_output(len(call.args) + number, name, meta, outs[number], order)
             for number, (name, meta) in enumerate(call.outputs.items())
             if meta is not None
         }
         is_given = any(out is not None for out in outs)
-        job = Job(source, self.case, space.shape, space.row_axes, order, placements, is_given)
-        return job.with_totals({total: node.type for total, node in self.totals.items()}), orders
+        built = Job(source, self.case, space.shape, space.row_axes, order, placements, is_given)
+        return built.with_totals({total: node.type for total, node in self.totals.items()}), orders
 
     def _add_output(
         self, slot: int, name: str, meta: Meta, out: Any, order: tuple[int, ...]
@@ -97,13 +87,8 @@ class JobBuilder:
         terms = meta.dtype_name
         if dtypes.kind(terms) in "bi" and self.call.dtype and dtypes.kind(self.call.dtype) in "fc":
             terms = "float64"
-        self.placements[self.case.outputs[name]] = Placement(
-            "output",
-            slot,
-            meta.dtype_name,
-            dtypes.computed_as(terms),
-            shape,
-            aligned_strides(meta.shape, layout.strides, shape),
-            layout.swapped,
-        )
+        type = dtypes.computed_as(terms)
+        strides = aligned_strides(meta.shape, layout.strides, shape)
+        placed = Placement("output", slot, meta.dtype_name, type, shape, strides, layout.swapped)
+        self.placements[self.case.outputs[name]] = placed
         return own_order

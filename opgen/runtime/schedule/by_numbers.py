@@ -38,15 +38,15 @@ def plan(backend: Backend, op: BaseOp, args: tuple[Any, ...], outs: Outs, needs:
 
 
 class ByNumbers(Guard):
-    """Checks the numbers in `slots`, and has a plan for each way in which they are passed."""
+    """Checks the numbers in `slots`, and keeps a plan for each set of types that they take."""
 
     def __init__(self, call: Call, slots: list[int], planner: _Planner) -> None:
         self._call, self._slots, self._planner = call, slots, planner
         self._numbers = picker(slots)
         self._by_types: dict[tuple[str, ...], Run] = {}
         self._by_values: dict[tuple[Any, ...], Run] = {}
-        # The plan for numbers that fit their dtypes, if its own conversions are all the check that
-        # they need.
+        # This is the plan for numbers that fit their dtypes. It is set only if converting the
+        # numbers, which the plan does itself, is the only check that they need.
         self._usual: Run | None = None
 
     def __call__(self, args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:

@@ -1,4 +1,4 @@
-"""What the CPU and CUDA back ends share: from a call to a job, and the rules on overlap."""
+"""The base of the CPU and CUDA back ends. It builds a call's job and guards against overlap."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -22,18 +22,18 @@ from opgen.runtime.schedule.overlap import Guarded
 @dataclass(frozen=True)
 class Program:
     run: Run
-    # Its launches in order, which say what is still to be read when an output is written.
+    # The stages are in running order, which shows what is still read after an output is written.
     stages: Sequence[Stage]
 
 
 @dataclass(frozen=True)
 class Slots:
-    """A call's values, which are its arguments and then its outputs, and how each gets an array."""
+    """A call's values by slot: its arguments, and then its outputs."""
 
-    # Those of the call being planned, with None for an array that is yet to be made.
+    # These are the values of the call being planned. An output that is yet to be allocated is None.
     values: tuple[Any, ...]
     arguments: int
-    # By slot: from a Python number to a 0-d array, and what allocates an output.
+    # A slot's converter turns its Python number into a 0-d array. Its maker allocates its output.
     converters: Mapping[int, Callable[[Any], Any]]
     makers: Mapping[int, Callable[[], Any]]
 
@@ -48,7 +48,7 @@ class Device(Backend):
 
     @abstractmethod
     def allocator(self, meta: Meta, order: tuple[int, ...], like: Any) -> Callable[[], Any]:
-        """Makes new arrays whose axes lie in memory in this order."""
+        """Returns a function that allocates arrays whose axes lie in memory in this order."""
 
     @abstractmethod
     def program(self, job: Job, slots: Slots) -> Program: ...
@@ -76,7 +76,7 @@ class Device(Backend):
         given = outs or (None,) * len(op.outputs)
         builder = JobBuilder(call, args, self.layout)
         if builder.scattered:
-            return lambda args, outs: self._run_on_packed_rows(call, builder.scattered, args, outs)
+            return lambda args, outs: self._run_repacked(call, builder.scattered, args, outs)
         like = self.first_array(args + given)
         job, orders = builder.build(kernels_of(op.package, op.name, self.folder), given)
         values = args + given
@@ -91,10 +91,8 @@ class Device(Backend):
         on_copies = partial(self._run_on_copies, call)
         return Guarded(self, op, job, program.stages, given, program.run, on_copies)
 
-    def _run_on_packed_rows(
-        self, call: Call, slots: Sequence[int], args: Sequence[Any], outs: Outs
-    ) -> Any:
-        """Copies inputs so that the row's axes are the fastest, and `m.take` has one stride."""
+    def _run_repacked(self, call: Call, slots: list[int], args: Sequence[Any], outs: Outs) -> Any:
+        """Runs on copies in which the row's axes vary fastest, so that `m.take` has one stride."""
         assert call.space is not None and call.case is not None
         copies = list(args)
         for slot in slots:
@@ -106,8 +104,6 @@ class Device(Backend):
             self.copy(copies[slot], args[slot])
         return call.op.run(tuple(copies), outs, tuple(m is not None for m in call.outputs.values()))
 
-    def _run_on_copies(
-        self, call: Call, slots: Sequence[int], args: Sequence[Any], outs: Outs
-    ) -> Any:
+    def _run_on_copies(self, call: Call, slots: list[int], args: Sequence[Any], outs: Outs) -> Any:
         copies = tuple(self.clone(arg) if slot in slots else arg for slot, arg in enumerate(args))
         return call.op.run(copies, outs, tuple(meta is not None for meta in call.outputs.values()))

@@ -1,4 +1,4 @@
-"""A formula's call with its strides known: what both devices plan their launches from."""
+"""A job is a formula's call whose strides are known. Both devices plan launches from it."""
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -18,17 +18,17 @@ Role = Literal["tensor", "number", "index", "gather", "output", "total"]
 @dataclass(frozen=True)
 class Placement:
     role: Role
-    # Where its array is in the list of a call's values: arguments, outputs, then temporaries.
+    # This is the array's position among a call's values: arguments, outputs, then temporaries.
     slot: int
     dtype: str
     type: str
-    # One size and one stride in bytes per axis of the space. A size of 1 has a stride of 0.
+    # Each axis of the space has a size, and a stride in bytes. A size of 1 has a stride of 0.
     shape: Shape
     strides: Shape
     swapped: bool = False
-    # For a row that `m.take` reads, the stride along it.
+    # If `m.take` reads the operand, this is its stride along the row.
     step: int = 0
-    # In bytes, from the start of its slot's array.
+    # The operand starts this many bytes into its slot's array.
     offset: int = 0
 
     @property
@@ -36,7 +36,7 @@ class Placement:
         return math.prod(self.shape)
 
     def mode(self, stride: int) -> Mode:
-        """How a pack is reached along an axis that has this stride."""
+        """Returns how a pack is loaded or stored along an axis that has this stride."""
         if self.role == "index" or self.role == "gather":
             return self.role
         if stride == 0:
@@ -45,7 +45,7 @@ class Placement:
 
 
 class Storage(NamedTuple):
-    # In bytes.
+    # The strides are in bytes. `swapped` is true if the byte order is not the machine's.
     strides: Shape
     swapped: bool = False
 
@@ -72,13 +72,13 @@ class Job:
     case: Case
     shape: Shape
     row_axes: tuple[int, ...]
-    # The axes from the slowest in memory to the fastest, as new arrays have them.
+    # New arrays have their axes in this order, from the slowest in memory to the fastest.
     order: tuple[int, ...]
-    # An output that is not wanted is missing.
+    # An output that is not wanted has no placement.
     placements: Mapping[Operand, Placement]
-    # Whether the caller has an array for some output.
+    # This is true if the caller passed an array for some output.
     has_given_outputs: bool = False
-    # If it is a slab of a larger job, about how many of those there are.
+    # If the job is one slab of a larger job, this is roughly the number of slabs.
     slabs: int = 1
 
     @property
@@ -95,7 +95,7 @@ class Job:
 
     @property
     def is_positional(self) -> bool:
-        """Whether the formula knows where in its row an element is."""
+        """Returns whether the formula uses positions in a row, through `m.index` or `m.take`."""
         return any(placement.role in ("index", "gather") for placement in self.placements.values())
 
     def summed_axes(self, operand: Operand) -> tuple[int, ...]:
@@ -121,19 +121,18 @@ class Job:
 
     def without(self, operands: Iterable[Operand]) -> "Job":
         dropped = set(operands)
-        return replace(
-            self, placements={k: v for k, v in self.placements.items() if k not in dropped}
-        )
+        kept = {k: v for k, v in self.placements.items() if k not in dropped}
+        return replace(self, placements=kept)
 
     def axes(
         self, shape: Shape, strides: Mapping[Operand, Shape], apart: Collection[int]
     ) -> list[Axis]:
-        """The fewest axes that walk these operands, in the order in which memory has them.
+        """Returns the fewest axes that walk these operands, from the slowest in memory.
 
         The axes in `apart` merge only with each other, and are marked `is_row`.
         """
         merged: list[Axis] = []
-        for number in memory_order(shape, strides.values()) or self.order:
+        for number in next(_orders(shape, strides.values()), self.order):
             along = {operand: steps[number] for operand, steps in strides.items()}
             axis = Axis(shape[number], along, number in apart)
             if axis.size == 1:
@@ -151,7 +150,7 @@ def _continues(outer: Axis, inner: Axis) -> bool:
 
 
 def _orders(shape: Shape, strides: Iterable[Shape]) -> Iterator[tuple[int, ...]]:
-    """The order in memory of the axes of each operand that spans the whole space."""
+    """Yields the memory order of the axes for each operand that spans the whole space."""
     long = [axis for axis, size in enumerate(shape) if size != 1]
     for steps in strides:
         if all(steps[axis] for axis in long):
@@ -159,12 +158,8 @@ def _orders(shape: Shape, strides: Iterable[Shape]) -> Iterator[tuple[int, ...]]
             yield tuple(next(ranked) if axis in long else axis for axis in range(len(shape)))
 
 
-def memory_order(shape: Shape, strides: Iterable[Shape]) -> tuple[int, ...] | None:
-    return next(_orders(shape, strides), None)
-
-
 def common_order(shape: Shape, strides: Iterable[Shape]) -> tuple[int, ...]:
-    """The order that the inputs agree on, else C's: as NumPy lays out a ufunc's result."""
+    """Returns the order that the inputs agree on, or else C order, as a NumPy ufunc does."""
     orders = set(_orders(shape, strides))
     return orders.pop() if len(orders) == 1 else tuple(range(len(shape)))
 
@@ -178,7 +173,7 @@ def dense_strides(shape: Shape, order: Sequence[int], itemsize: int) -> Shape:
 
 
 def aligned_strides(shape: Shape, strides: Shape, aligned: Shape) -> Shape:
-    """An array's strides once axes of size 1 come and go, or its one long axis is unflattened."""
+    """Returns the strides for shape `aligned`, which adds or drops 1s, or unflattens one axis."""
     long = [stride for size, stride in zip(shape, strides, strict=True) if size != 1]
     if len(long) != sum(size != 1 for size in aligned):
         return dense_strides(aligned, range(len(aligned)), long[0] if long else 0)

@@ -1,4 +1,4 @@
-"""The rule on outputs that overlap inputs: the result is as if the inputs were copied first."""
+"""Handles outputs that overlap inputs. The result is as if the inputs were copied first."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ from opgen.runtime.schedule.job import Job, Stage
 
 
 class Guarded(Guard):
-    """A plan that writes to the caller's arrays. Where they lie is not in its key."""
+    """A plan that writes to the caller's arrays. It checks their addresses, which its key lacks."""
 
     def __init__(
         self,
@@ -45,7 +45,7 @@ class Guarded(Guard):
         return self if self._clashes(args, outs) else self.run
 
     def _clashes(self, args: tuple[Any, ...], outs: Any) -> list[int]:
-        """The slots of the inputs that must be copied. Raises if the outputs cannot be written."""
+        """Returns the slots of the inputs to copy, or raises if the outputs cannot be written."""
         device = self.device
         device.check_targets(self.op, [outs[position] for position in self.positions])
         return [
@@ -58,7 +58,7 @@ class Guarded(Guard):
 
 
 def _may_share(job: Job, stages: Sequence[Stage], source: Operand, target: Operand) -> bool:
-    """Whether an output may be the very same array as an input: each element is read first."""
+    """Returns whether `target` may be `source`'s own array: every read precedes the write."""
     read, written = job.placements[source], job.placements[target]
     if source.is_gathered or (read.shape, read.strides) != (written.shape, written.strides):
         return False
@@ -68,19 +68,17 @@ def _may_share(job: Job, stages: Sequence[Stage], source: Operand, target: Opera
     if when is None or any(source in stage.reads for stage in stages[when + 1 :]):
         return when is None
     stage = stages[when]
-    # A fused kernel goes on to a row's results after it has written the row's elements.
+    # A fused kernel computes a row's results after it has written the row's elements.
     reads_later = any(step.per_row and source in step.reads for step in job.case.passes)
     return written.shape == stage.shape and not (stage.is_fused and reads_later)
 
 
 def overlaps_itself(shape: Shape, strides: Shape, itemsize: int) -> bool:
-    """Whether two elements may share memory. Axes that interleave count as if they did."""
+    """Returns whether two elements may share memory. Interleaved axes count as sharing."""
     if math.prod(shape) == 0:
         return False
     reach = itemsize
-    for stride, size in sorted(
-        (abs(stride), size) for size, stride in zip(shape, strides, strict=True)
-    ):
+    for stride, size in sorted(zip(map(abs, strides), shape, strict=True)):
         if size > 1 and stride < reach:
             return True
         reach += stride * (size - 1)

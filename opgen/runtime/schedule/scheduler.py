@@ -60,12 +60,12 @@ def _late_outputs(job: Job) -> list[Operand]:
         for output in job.outputs
         if job.summed_axes(output) not in ((), along if output in elements else ())
     ]
-    # A late stage that reads every element again may as well be the one that writes them.
+    # If a late stage reads every element again, it also writes all the per-element outputs.
     return list(dict.fromkeys(late + elements)) if {*late} & {*elements} else late
 
 
 def _by_summed_axes(job: Job, outputs: Sequence[Operand]) -> Iterable[list[Operand]]:
-    """Groups outputs that are summed along the same axes. The last group takes the unsummed."""
+    """Groups outputs by the axes that they are summed along. Unsummed ones join the last group."""
     groups: dict[tuple[int, ...], list[Operand]] = {}
     for output in outputs:
         groups.setdefault(job.summed_axes(output), []).append(output)
