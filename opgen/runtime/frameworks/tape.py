@@ -1,4 +1,4 @@
-"""A call as a framework's autograd records it: tensors in, tensors out, and tensors to save.
+"""Records a call for a framework's autograd, as input, output and saved tensors.
 
 PyTorch and Paddle both want flat sequences of tensors, where an op has lists, absent tensors,
 numbers and attributes.
@@ -16,7 +16,7 @@ from opgen.runtime.call.package import BaseOp, python_name
 from opgen.runtime.call.resolve import infer
 from opgen.runtime.spec import Case, Formula
 
-# Runs an op on its arguments, unseen by autograd.
+# Such a function runs an op on its arguments, unseen by autograd.
 Compute = Callable[[BaseOp, tuple[Any, ...], Outs, Needs], Sequence[Any]]
 _SLOT = object()
 
@@ -27,15 +27,18 @@ class Differentiable(Backend):
     def derive(
         self, op: BaseOp, args: Sequence[Any], incoming: Sequence[Any], wanted: Sequence[bool]
     ) -> Sequence[Any]:
-        """A gradient per tensor input, where no backward entry gives one."""
+        """Returns a gradient per tensor input, for a call that no backward entry covers."""
         reason = f"{op.backward} leaves out a derivative" if op.backward else op.no_gradient
         raise NotImplementedError(f"{op.name} has no gradient on {self.name}: {reason}")
+
+    def clone(self, array: Any) -> Any:
+        return array.clone()
 
     def tensors_in(self, values: Iterable[Any]) -> list[Any]:
         return [item for value in values for item in each(value) if self.owns(item)]
 
     def link(self, op: BaseOp, args: Sequence[Any]) -> Link | None:
-        """The backward entry that differentiates a call, if one does."""
+        """Returns the link to the backward entry that differentiates a call, or None."""
         # Paddle's abs_double_grad has no x_grad, which is zero only for a real x.
         left_out = self.tensors_in(args[position] for position in _left_out(op))
         if op.backward is None or any(tensor.is_complex() for tensor in left_out):
@@ -43,7 +46,7 @@ class Differentiable(Backend):
         return link_of(op)
 
     def spare(self, op: BaseOp, args: tuple[Any, ...], targets: Sequence[Any]) -> tuple[Any, ...]:
-        """The arguments, with a copy of each that the gradient reads and the call overwrites."""
+        """Returns the arguments, with a copy of any that is overwritten but must be saved."""
 
         def spared(item: Any) -> Any:
             is_lost = self.owns(item) and any(self.may_overlap(item, out) for out in targets)
@@ -53,7 +56,7 @@ class Differentiable(Backend):
         return tuple(map_tensors(spared, value) if saved else value for value, saved in pairs)
 
     def write(self, outs: Sequence[Any], results: Sequence[Any]) -> list[Any]:
-        """Copies results to those of `outs` that are given, and returns what the call does."""
+        """Copies results to the arrays given in `outs`, and returns the call's outputs."""
         pairs = list(zip(outs, results, strict=True))
         for out, result in pairs:
             for target, source in zip(each(out), each(result), strict=False):
@@ -62,16 +65,16 @@ class Differentiable(Backend):
 
 
 def is_derived(op: BaseOp) -> bool:
-    """Whether an op with no backward entry is differentiated all the same, from its own kernel.
+    """Returns whether an op with no backward entry is still differentiated, from its own kernel.
 
-    A gradient is, and so is a formula that has no entry at all, which only composites call.
+    That holds for a gradient op, and for a formula that has no entry, which only composites call.
     """
     return op.forward is not None or python_name(op.name) not in op.package.module.__all__
 
 
 @cache
 def _left_out(op: BaseOp) -> list[int]:
-    """The tensors that a gradient's formula reads, and that the next entry has no output for."""
+    """Returns the positions of the tensors that a gradient op reads and its `backward` omits."""
     if op.forward is None or op.backward is None or not isinstance(op.kernel, Formula):
         return []
     cases = [case for case in op.kernel.cases.values() if isinstance(case, Case)]
@@ -84,7 +87,7 @@ def _left_out(op: BaseOp) -> list[int]:
 
 @cache
 def _saves(op: BaseOp, link: Link | None) -> tuple[bool, ...]:
-    """For each argument and then each output, whether the gradient reads it as a tensor."""
+    """Returns, for each argument and then each output, whether the gradient reads its elements."""
     if link is None:
         reads = [is_derived(op) and arg.is_tensor and not arg.shape_only for arg in op.args]
         return (*reads, *[False] * len(op.outputs))
@@ -95,14 +98,17 @@ def _saves(op: BaseOp, link: Link | None) -> tuple[bool, ...]:
 
 @cache
 def _constant_outputs(op: BaseOp) -> list[int]:
-    """Outputs for which the entry takes no gradient. Only a copy saved for it stays on the tape."""
+    """Returns the positions of the outputs for which the backward entry takes no gradient.
+
+    The caller gets these detached. Only the copy that is saved for the entry stays on the tape.
+    """
     if op.backward is None or op.forward is not None:
         return []
     return [position for position in range(len(op.outputs)) if not link_of(op).accepts(position)]
 
 
 class Tape:
-    """One recorded call. It holds no tensor itself: those go through the framework's own saving."""
+    """One recorded call. It holds no tensors, because the framework must save those itself."""
 
     def __init__(self, backend: Differentiable, op: BaseOp, compute: Compute, needs: Needs) -> None:
         self.backend, self.op, self.compute, self.needs = backend, op, compute, needs
@@ -113,7 +119,7 @@ class Tape:
         return tensors
 
     def forward(self, inputs: Sequence[Any]) -> tuple[list[Any], list[Any]]:
-        """The tensors that the op makes of those from `flatten`, and the tensors to save."""
+        """Runs the op on the tensors from `flatten`. Returns its outputs, and what to save."""
         op, needs, saves = self.op, self.needs, _saves(self.op, self._link)
         args = _join(self._args, inputs)
         if needs is not None:
@@ -138,7 +144,7 @@ class Tape:
     def backward(
         self, saved: Sequence[Any], grads: Sequence[Any], needed: Sequence[bool]
     ) -> list[Any]:
-        """A gradient or None per input, from one per output. `needed` is per input too."""
+        """Returns a gradient or None per input, given one per output. `needed` is per input."""
         op, count = self.op, len(self.op.args)
         values = _join(self._kept, saved)
         args, results = values[:count], values[count:]
@@ -150,7 +156,7 @@ class Tape:
             for own, held in zip(flags, slots, strict=True)
         ]
         link = self._link
-        # Gradients of outputs that the entry has no argument for, such as a norm's saved mean.
+        # The entry has no argument for these gradients, such as the one for a norm's saved mean.
         others = [None if link and link.accepts(k) else grad for k, grad in enumerate(incoming)]
         shares: list[Sequence[Any]] = []
         if link and any(grad is not other for grad, other in zip(incoming, others, strict=True)):
@@ -167,7 +173,7 @@ class Tape:
     def _complete(
         self, link: Link, args: list[Any], results: list[Any], incoming: list[Any]
     ) -> list[Any]:
-        """The incoming gradients, with zeros where the entry cannot take None."""
+        """Returns the incoming gradients, with zeros where the entry cannot take None."""
         backend, complete = self.backend, list(incoming)
         like = backend.first_array(incoming)
         for k, grad in enumerate(incoming):
@@ -192,7 +198,7 @@ class Tape:
         return self.backend.meta(item) if self.backend.owns(item) else item
 
     def _split(self, values: Iterable[Any]) -> tuple[list[Any], list[Any]]:
-        """The values with a slot in place of each tensor, and the tensors."""
+        """Returns the values with `_SLOT` in place of each tensor, and a list of those tensors."""
         owns, tensors = self.backend.owns, []
 
         def take(item: Any) -> Any:

@@ -28,7 +28,7 @@ class Dask(Backend):
     def as_array(self, array: Any) -> Any:
         if not isinstance(array, np.ndarray | np.generic):
             return array
-        # A name from its contents would cost a pass over them.
+        # Naming the array by a hash of its contents would cost a pass over them.
         return da.from_array(np.asanyarray(array), name=False)
 
     def meta(self, array: Any) -> Meta:
@@ -58,9 +58,8 @@ class Dask(Backend):
         handle_out(target, source.astype(target.dtype))
 
     def why_read_only(self, array: Any) -> str | None:
-        return (
-            None if isinstance(array, da.Array) else "must be a Dask array, as the result is lazy"
-        )
+        is_lazy = isinstance(array, da.Array)
+        return None if is_lazy else "must be a Dask array, as the result is lazy"
 
     def plan(self, op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Run:
         def lazy(args: tuple[Any, ...]) -> tuple[Any, ...]:

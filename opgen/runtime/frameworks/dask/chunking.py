@@ -1,4 +1,4 @@
-"""A formula's call as a Dask graph.
+"""Turns a formula's call into a Dask graph.
 
 Where each row lies within one chunk, a task runs the whole kernel. A reduction whose rows span
 chunks runs pass by pass: tasks compute the terms of each total, and a tree combines them. Row-wise
@@ -33,7 +33,7 @@ _UFUNCS: dict[str, Any] = {"sum": np.add, "prod": np.multiply, "max": np.maximum
 
 
 def apply_formula(call: Call, args: Sequence[Any]) -> list[Any]:
-    """Each of the call's outputs, lazy. One that is not computed later costs nothing."""
+    """Returns the call's outputs as lazy arrays. An output that is never computed costs nothing."""
     checks.check(call, call.op.check(args))
     graph = _Graph(call, args)
     return [None if meta is None else graph.output(name) for name, meta in call.outputs.items()]
@@ -41,11 +41,10 @@ def apply_formula(call: Call, args: Sequence[Any]) -> list[Any]:
 
 class _Graph:
     def __init__(self, call: Call, args: Sequence[Any]) -> None:
-        assert call.case is not None
-        assert call.space is not None
+        assert call.case is not None and call.space is not None
         self.call, self.case, self.space = call, call.case, call.space
         self.totals = checks.totals_of(call, call.op.check(args))
-        # By name: arrays with one axis per axis of the space, and numbers. Then the tensors' types.
+        # Each named value is a number, or an array with one axis per axis of the space.
         self.values: dict[str, Any] = {}
         self.dtypes = {name: call.args[name].dtype_name for name in call.promoted}
         self.promoted = dict(call.promoted)
@@ -66,19 +65,16 @@ class _Graph:
             return tuple((size,) for size in shape)
         arrays = [value for value in self.values.values() if isinstance(value, da.Array)]
         found = unify_chunks(*(part for a in arrays for part in (a, tuple(axes))), warn=False)[0]
-        # Only a Meta may span an axis, and it has no chunks.
+        # If only a Meta spans an axis, no array has chunks along it, so Dask chooses them.
         wanted = [found[k] if sum(found.get(k, ())) == shape[k] else "auto" for k in axes]
         chunks = normalize_chunks(tuple(wanted), shape, dtype=np.float64)
         rows = self.space.row_axes
         if not self._needs_whole_rows() or all(len(chunks[axis]) == 1 for axis in rows):
             return chunks
-        # Fewer rows to a chunk make up for their greater length.
-        return normalize_chunks(
-            tuple(-1 if axis in rows else "auto" for axis in axes),
-            shape,
-            limit=math.prod(map(max, chunks)),
-            dtype=np.uint8,
-        )
+        # A chunk gets fewer rows to make up for their greater length.
+        whole_rows = tuple(-1 if axis in rows else "auto" for axis in axes)
+        largest = math.prod(map(max, chunks))
+        return normalize_chunks(whole_rows, shape, limit=largest, dtype=np.uint8)
 
     def _needs_whole_rows(self) -> bool:
         gathers = any(operand.is_gathered for operand in self.case.operands)
@@ -110,14 +106,14 @@ class _Graph:
             self._provide(read)
         output = Operand.output(_passed(written).name, written.map)
         passed = {each: _passed(each) for each in self.case.operands} | {written: output}
-        # The kernel unpacks all of its operands, in the order that a pass with no results gives.
+        # The kernel unpacks all of its operands, so a pass with no results fixes their order.
         order = spec.Pass("", tuple(passed.values()), ())
         own = replace(step, reads=tuple(map(_passed, step.reads)), writes=(output,))
         case = replace(self.case, passes=(order, own))
         return self._run(case, self._chunks_of(step), output.name, shape, dtype)
 
     def _provide(self, operand: Operand) -> None:
-        """Adds a total or a position to the values, if that is what the operand is."""
+        """Adds an operand to `values` if it is a total or a position."""
         name = _passed(operand).name
         if operand == SIZE:
             self.values[name] = math.prod(self.space.row)
@@ -158,22 +154,19 @@ class _Graph:
             dtype,
             collapsed,
         )
-        # Its chunks are views of one element, so it takes no memory.
+        # The chunks of `extent` are views of one element, so it takes no memory.
         extent = da.zeros(tuple(map(sum, chunks)), chunks=chunks, dtype=bool)
         axes = tuple(range(len(chunks)))
+        indexed = [part for array in (extent, *arrays.values()) for part in (array, axes)]
+        meta = np.empty((0,) * len(axes), dtypes.numpy_dtype(dtype))
+        token, adjusted = self.call.op.name, dict.fromkeys(collapsed, 1)
         return da.blockwise(
-            task,
-            axes,
-            *(part for array in (extent, *arrays.values()) for part in (array, axes)),
-            token=self.call.op.name,
-            adjust_chunks=dict.fromkeys(collapsed, 1),
-            align_arrays=False,
-            meta=np.empty((0,) * len(axes), dtypes.numpy_dtype(dtype)),
+            task, axes, *indexed, token=token, adjust_chunks=adjusted, align_arrays=False, meta=meta
         )
 
 
 def _is_reduction(op: BaseOp) -> bool:
-    """Whether the op, or the one that it is a gradient of, gives only one result per row."""
+    """Returns whether the op, or the op that it is a gradient of, gives only per-row results."""
     while op.forward is not None:
         op = op.package.ops[op.forward.op]
     return isinstance(op.kernel, spec.Formula) and all(
@@ -182,13 +175,13 @@ def _is_reduction(op: BaseOp) -> bool:
 
 
 def _passed(operand: Operand) -> Operand:
-    """A kernel sees only its chunk, so the totals and positions of the whole row become inputs."""
+    """Turns a total or a position into an input, since a kernel sees only its chunk of the row."""
     is_given = operand.role in ("input", "output")
     return operand if is_given else Operand.input(f"whole {operand.name}", operand.map)
 
 
 def _reshape(array: Any, shape: Shape) -> Any:
-    """Keeps the chunks where only axes of size 1 come and go, which Dask's reshape may not."""
+    """Reshapes an array. Unlike Dask, it always keeps the chunks if only axes of size 1 change."""
     if array.shape == shape:
         return array
     if [size for size in array.shape if size != 1] != [size for size in shape if size != 1]:
@@ -202,23 +195,16 @@ def _rechunk(array: Any, chunks: Chunks) -> Any:
 
 
 def _wide(dtype: str, computed_from: str | None) -> str:
-    """The dtype that partial sums are kept in. An integer's gradient may have fractions in it."""
+    """Returns the dtype for partial sums. An integer's gradient may have fractions in it."""
     is_whole = dtypes.kind(dtype) in "bi" and dtypes.kind(computed_from or dtype) in "bi"
     return "int64" if is_whole else dtypes.promote(dtype, "float64")
 
 
 def _combine(terms: Any, combine: str, axes: tuple[int, ...], wide: str, dtype: str) -> Any:
     fold, stored = partial(_fold, combine, wide), dtypes.numpy_dtype(dtype)
+    last, meta = partial(fold, rounded_to=dtype), np.empty((0,) * terms.ndim, stored)
     return da.reduction(
-        terms,
-        fold,
-        partial(fold, rounded_to=dtype),
-        axes,
-        keepdims=True,
-        dtype=stored,
-        combine=fold,
-        name=combine,
-        meta=np.empty((0,) * terms.ndim, stored),
+        terms, fold, last, axes, keepdims=True, dtype=stored, combine=fold, name=combine, meta=meta
     )
 
 

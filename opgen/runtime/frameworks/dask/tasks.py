@@ -1,8 +1,7 @@
-"""What a Dask worker runs: an op's CPU kernel, or one pass of it, on one chunk."""
+"""A Dask worker's task, which runs an op's CPU kernel, or one pass of it, on one chunk."""
 
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,26 +18,24 @@ from opgen.runtime.cpu.engine.threads import get_num_threads, set_num_threads
 
 
 class _OneThread:
-    """Dask already runs a task per core, so kernels keep to one thread while any task runs."""
+    """Limits kernels to one thread while any task runs, since Dask runs a task per core."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._running = self._threads = 0
 
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
+    def __enter__(self) -> None:
         with self._lock:
             if self._running == 0:
                 self._threads = get_num_threads()
                 set_num_threads(1)
             self._running += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._running -= 1
-                if self._running == 0:
-                    set_num_threads(self._threads)
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._running -= 1
+            if self._running == 0:
+                set_num_threads(self._threads)
 
 
 _one_thread = _OneThread()
@@ -48,26 +45,26 @@ _one_thread = _OneThread()
 class Task:
     """Computes one output. Its arguments are chunks with one axis per axis of the space.
 
-    The whole call has passed infer-meta already. A chunk need not, so it goes straight to a kernel.
+    The whole call has passed infer-meta, which a chunk might fail, so the task skips it.
     """
 
     op: BaseOp
     case: spec.Case
     row_axes: tuple[int, ...]
-    # The names of the chunks that it is called with, and by name the arguments that are numbers.
+    # `arrays` names the chunks that the task is called with. `numbers` has the other arguments.
     arrays: tuple[str, ...]
     numbers: Mapping[str, Any]
-    # For each tensor, its dtype and the dtype that it promotes to. Then the call's own.
+    # Each tensor has a dtype, and a dtype that it promotes to. `dtype` is the whole call's.
     dtypes: Mapping[str, str]
     promoted: Mapping[str, str]
     dtype: str | None
     output: str
     output_dtype: str
-    # The axes along which the output has one element, where the space has more.
+    # Along these axes the output has one element, and the space has more.
     collapsed: tuple[int, ...]
 
     def __call__(self, extent: NDArray[Any], *chunks: NDArray[Any]) -> NDArray[Any]:
-        """`extent` has the shape of this chunk of the space."""
+        """Returns the output's chunk. `extent` has the shape of this chunk of the space."""
         # `m.take` walks a row with one stride.
         order: Any = "C" if any(operand.is_gathered for operand in self.case.operands) else "K"
         arrays = {
@@ -76,7 +73,7 @@ class Task:
         }
         values = {**arrays, **self.numbers}
         call, args = self._call(np.shape(extent), values), tuple(values.values())
-        with _one_thread():
+        with _one_thread:
             return registry.get("cpu").plan_formula(call, args, None)(args, None)[0]
 
     def _call(self, shape: tuple[int, ...], values: dict[str, Any]) -> Call:
@@ -84,7 +81,7 @@ class Task:
         kept = tuple(1 if axis in self.collapsed else size for axis, size in enumerate(shape))
         shapes = {name: pad(meta.shape, len(shape)) for name, meta in metas.items()}
         space = Space(shape, self.row_axes, shapes, {self.output: kept})
-        # The op's name and package find the kernel's file, and the signature is this task's.
+        # The copy keeps the op's name and package, which find the kernel. Its signature is new.
         twin = object.__new__(type(self.op))
         vars(twin).update(
             vars(self.op),

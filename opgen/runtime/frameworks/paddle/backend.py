@@ -19,7 +19,7 @@ from opgen.runtime.frameworks.tape import Differentiable, Tape
 
 
 def _layout(tensor: Any) -> Any:
-    """Shapes and strides matter only to the plan for the tensors' NumPy views."""
+    """Returns a tensor's plan key. Shapes and strides matter only to its NumPy view's plan."""
     return tensor.dtype, tensor.place.is_cpu_place(), tensor.is_dense()
 
 
@@ -41,9 +41,6 @@ class Paddle(Differentiable):
 
     def copy(self, target: Any, source: Any) -> None:
         paddle.assign(source.astype(target.dtype), target)
-
-    def clone(self, array: Any) -> Any:
-        return array.clone()
 
     def may_overlap(self, first: Any, second: Any) -> bool:
         return np.may_share_memory(_to_numpy(first), _to_numpy(second))
@@ -91,7 +88,7 @@ class _Anchor(paddle.autograd.PyLayer):  # type: ignore[misc]
     """An empty tensor that depends on all of an op's inputs.
 
     `paddle.grad` refuses a PyLayer's gradient for an argument that it was not asked about, and does
-    not say which those are. A list counts as one argument, judged by its first tensor: this one.
+    not say which those are. It judges a list by its first tensor, so this one leads the inputs.
     """
 
     @staticmethod
@@ -137,7 +134,7 @@ def _compute(op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Seq
 
 
 def _to_numpy(value: Any) -> Any:
-    """A view of each tensor in a value. NumPy's DLPack lacks bfloat16, which crosses as bits."""
+    """Returns a NumPy view of each tensor. NumPy's DLPack lacks bfloat16, which crosses as bits."""
     if not isinstance(value, paddle.Tensor):
         return type(value)(map(_to_numpy, value)) if type(value) in (list, tuple) else value
     if value.dtype == paddle.bfloat16:

@@ -14,7 +14,7 @@ def is_recorded(tensors: Sequence[Any]) -> bool:
         for tensor in tensors:
             if tensor.requires_grad:
                 return True
-    # A tangent must meet the Function, which refuses it, or it would be dropped in silence.
+    # A forward-mode tangent must reach the Function, which refuses it, or it is silently dropped.
     return forward_ad._current_level >= 0 and any(
         forward_ad.unpack_dual(tensor).tangent is not None for tensor in tensors
     )

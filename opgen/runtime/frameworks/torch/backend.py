@@ -1,7 +1,7 @@
 """PyTorch's tensors as a back end.
 
 A call on real tensors runs its kernel directly, inside an autograd Function if it must be
-recorded. One that PyTorch is tracing or transforming goes through the op's `torch.library` twin.
+recorded. A call that PyTorch traces or transforms goes through the op's `torch.library` operator.
 """
 
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ from opgen.runtime.frameworks.torch.autograd import is_recorded, record
 
 
 def _layout(tensor: Any) -> Any:
-    """On the CPU, strides and shapes matter only to the plan for the tensors' NumPy views."""
+    """Returns a tensor's plan key. On the CPU, shapes and strides are in its NumPy view's key."""
     if tensor.is_cuda:
         # A sparse tensor has no address, and nor has one that `torch.vmap` has wrapped.
         try:
@@ -37,7 +37,7 @@ def _layout(tensor: Any) -> Any:
 
 
 def _is_hollow(tensor: Any) -> bool:
-    """Whether its storage has no memory: it is empty, or freed, or one of autograd's zeros."""
+    """Returns whether a tensor has no memory: it is empty, freed, or an autograd ZeroTensor."""
     try:
         return not tensor.untyped_storage().data_ptr()
     except RuntimeError:
@@ -49,7 +49,7 @@ PLAN_KEYS[torch.dtype] = str
 
 
 def _is_intercepted() -> bool:
-    """Whether a tracer, a mode or a transform expects to see every operator."""
+    """Returns whether a tracer, a mode or a transform expects to see every operator."""
     return (
         torch._C._len_torch_dispatch_stack() > 0
         or torch._C._is_torch_function_mode_enabled()
@@ -93,9 +93,6 @@ class Torch(Differentiable):
     def copy(self, target: Any, source: Any) -> None:
         target.copy_(source)
 
-    def clone(self, array: Any) -> Any:
-        return array.clone()
-
     def may_overlap(self, first: Any, second: Any) -> bool:
         return torch._C._is_alias_of(first, second)
 
@@ -107,10 +104,10 @@ class Torch(Differentiable):
     def derive(
         self, op: BaseOp, args: Sequence[Any], incoming: Sequence[Any], wanted: Sequence[bool]
     ) -> Sequence[Any]:
-        # It imports the generator's graphs and derivatives, which few programs come to need.
+        # This module imports the code that differentiates formulas, which few programs need.
         from opgen.runtime.frameworks.torch.derivation import derive_gradients
 
-        return derive_gradients(self, op, args, incoming, wanted)
+        return derive_gradients(op, args, incoming, wanted)
 
     def plan(self, op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Run:
         device = _device_of(op, args, outs)
@@ -138,7 +135,7 @@ class Torch(Differentiable):
     def _functionally(
         self, op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs, direct: Compute | None
     ) -> Sequence[Any]:
-        """Makes new results, then copies them to `outs`: a write that PyTorch knows all about."""
+        """Computes new results, and copies them to `outs` so that PyTorch sees the write."""
         if outs is not None:
             targets = self.tensors_in(outs)
             self._check_outs(library.infer(op, args), args, outs)
@@ -155,7 +152,7 @@ class Torch(Differentiable):
 
 
 def _device_of(op: BaseOp, args: tuple[Any, ...], outs: Outs) -> Any:
-    """Refuses tensors whose memory no kernel can read."""
+    """Returns the call's one device, or raises an error for a tensor that no kernel can read."""
     devices: dict[Any, str] = {}
     for name, tensor in registry.named_arrays(op, args, outs):
         if not isinstance(tensor, Tensor):
@@ -172,7 +169,7 @@ def _device_of(op: BaseOp, args: tuple[Any, ...], outs: Outs) -> Any:
 
 
 def _with_memory(op: BaseOp, args: tuple[Any, ...], outs: Outs) -> tuple[Any, ...] | None:
-    """The arguments with real zeros in place of autograd's, or None if there are none of those."""
+    """Returns the arguments with real zeros in place of ZeroTensors, or None if there are none."""
     hollow = [
         (name, tensor)
         for name, tensor in registry.named_arrays(op, args, outs)
@@ -195,7 +192,7 @@ def _with_memory(op: BaseOp, args: tuple[Any, ...], outs: Outs) -> tuple[Any, ..
 
 
 def _direct(device: Any) -> Compute:
-    """What runs the op on tensors that have the layouts of one plan."""
+    """Returns a function that runs the op on tensors with the layouts of one plan."""
     if device.type == "cpu":
         return eager.run_on_cpu
     runs: dict[tuple[bool, Needs], Run] = {}

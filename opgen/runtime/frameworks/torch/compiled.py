@@ -1,4 +1,4 @@
-"""An op's call as one node of Dynamo's graph.
+"""Makes an op's call one node of Dynamo's graph.
 
 Dynamo does not look inside the node. The stages after it run the node on fake tensors, which take
 the ordinary call path and come out as the op's `torch.library` operator.
@@ -15,7 +15,7 @@ from opgen.runtime.call.package import PACKAGES
 def emit(package: str, name: str, args: Any, out: Any, needs: Any, in_place: bool) -> Any:
     if _holds(torch.Tensor, args) or not _holds(np.ndarray, args):
         return call_op(package, name, args, out, needs, in_place)
-    # Dynamo keeps NumPy arrays as tensors too.
+    # Dynamo represents NumPy arrays as tensors too.
     result = call_op(package, name, _as_tensors(args), _as_tensors(out), needs, in_place)
     return _as_arrays(result)
 

@@ -1,4 +1,4 @@
-"""Gradients that no backward entry gives, derived when autograd first asks for one.
+"""Derives the gradients that no backward entry gives, when autograd first asks for them.
 
 A formula is imported from the generated package and differentiated as the generator would have.
 A composite is run again on the tensors, and differentiated through the ops that it calls.
@@ -19,7 +19,7 @@ from opgen.language.dtypes import is_number
 from opgen.language.meta import Meta
 from opgen.language.operands import Operand
 from opgen.language.symbols import FormulaError, Primitive
-from opgen.runtime import spec
+from opgen.runtime.call import registry
 from opgen.runtime.call.arguments import each, map_tensors
 from opgen.runtime.call.backend import Backend
 from opgen.runtime.call.checks import type_of_input
@@ -28,50 +28,41 @@ from opgen.runtime.call.resolve import Call, infer
 from opgen.runtime.call.source import run_passes
 from opgen.runtime.frameworks.tape import is_derived
 from opgen.runtime.frameworks.torch.primitives import Input, evaluate
+from opgen.runtime.spec import Case, Formula
 
 
 def derive_gradients(
-    backend: Backend,
-    op: BaseOp,
-    args: Sequence[Any],
-    incoming: Sequence[Any],
-    wanted: Sequence[bool],
+    op: BaseOp, args: Sequence[Any], incoming: Sequence[Any], wanted: Sequence[bool]
 ) -> Sequence[Any]:
-    """A gradient or None per tensor input, from one per output. They are differentiable too."""
+    """Returns a differentiable gradient or None per tensor input, given one per output."""
     if op.backward is None and not is_derived(op):
         raise NotImplementedError(f"{op.name} has no gradient: {op.no_gradient}")
     pairs = zip(op.outputs, incoming, strict=True)
     names = " and ".join(output.name for output, grad in pairs if grad is not None)
     refusal = f"{op.name}: no backward entry takes a gradient of {names}, and none can be derived"
-    if isinstance(op.kernel, spec.Formula):
+    if isinstance(op.kernel, Formula):
         try:
             return _through_formula(infer(op, args), args, incoming, wanted)
         except FormulaError as error:
             raise NotImplementedError(f"{refusal}: {error}") from None
     try:
-        return _through_ops(backend, op, args, incoming, wanted)
+        return _through_ops(op, args, incoming, wanted)
     except (RuntimeError, TypeError, ValueError, AttributeError) as error:
         reason = f"its kernel does not run on tensors that require grad ({error})"
         raise NotImplementedError(f"{refusal}: {reason}") from error
 
 
 def _through_ops(
-    backend: Backend,
-    op: BaseOp,
-    args: Sequence[Any],
-    incoming: Sequence[Any],
-    wanted: Sequence[bool],
+    op: BaseOp, args: Sequence[Any], incoming: Sequence[Any], wanted: Sequence[bool]
 ) -> Sequence[Any]:
-    is_higher_order = torch.is_grad_enabled()
-
     def alias(item: Any) -> Any:
-        """One input may be computed from another, and only the direct dependence counts here."""
+        """Returns a view. One input may be computed from another, and only direct use counts."""
         return item.view_as(item) if _requires_grad(item) else item
 
     with torch.enable_grad():
         inputs = [map_tensors(alias, value) for value in args[: len(wanted)]]
         passed = (*inputs, *args[len(wanted) :])
-        results = Backend.plan(backend, op, passed, None, None)(passed, None)
+        results = Backend.plan(registry.framework("torch"), op, passed, None, None)(passed, None)
     seeds = [
         (output, grad)
         for result, given in zip(results, incoming, strict=True)
@@ -82,11 +73,8 @@ def _through_ops(
     if not seeds:
         return [None] * len(wanted)
     outputs, grads = zip(*seeds, strict=True)
-    found = iter(
-        torch.autograd.grad(
-            outputs, sources, grads, create_graph=is_higher_order, allow_unused=True
-        )
-    )
+    options = {"create_graph": torch.is_grad_enabled(), "allow_unused": True}
+    found = iter(torch.autograd.grad(outputs, sources, grads, **options))
     return [
         map_tensors(lambda item: next(found) if _requires_grad(item) else None, value)
         for value in inputs
@@ -101,8 +89,7 @@ def _through_formula(
     call: Call, args: Sequence[Any], incoming: Sequence[Any], wanted: Sequence[bool]
 ) -> Sequence[Any]:
     op, case, space = call.op, call.case, call.space
-    assert case is not None
-    assert space is not None
+    assert case is not None and space is not None
     pairs = zip(op.outputs, incoming, strict=True)
     seeds = {case.outputs[output.name]: grad for output, grad in pairs if grad is not None}
     names = tuple(arg.name for arg, is_wanted in zip(op.tensors, wanted, strict=True) if is_wanted)
@@ -137,10 +124,10 @@ def _input(call: Call, name: str, value: Any) -> Input:
 
 
 def _gather(call: Call, name: str, shares: Any) -> Any:
-    """An input's gradient, from its shares in each element, or in each row, of the space."""
+    """Returns an input's gradient, by summing its shares from each element or row of the space."""
     assert call.space is not None
     meta, space = call.args[name], call.space
-    formula = cast(spec.Formula, call.op.kernel)
+    formula = cast(Formula, call.op.kernel)
     is_by_row = formula.axes and formula.operand("input", name).map.column == "fixed"
     if shares.is_complex() and dtypes.kind(meta.dtype_name) != "c":
         shares = shares.real
@@ -150,21 +137,15 @@ def _gather(call: Call, name: str, shares: Any) -> Any:
 
 @cache
 def _derived(
-    op: BaseOp,
-    case: spec.Case,
-    outputs: tuple[Operand, ...],
-    inputs: tuple[str, ...],
-    is_complex: bool,
+    op: BaseOp, case: Case, outputs: tuple[Operand, ...], inputs: tuple[str, ...], is_complex: bool
 ) -> dict[str, Node]:
     """Returns the non-zero input gradients. An output's operand stands for its gradient."""
-    assert isinstance(op.kernel, spec.Formula)
+    assert isinstance(op.kernel, Formula)
     graph = Graph(has_rows=op.kernel.axes is not None)
     graph.rewrite = _open_sign if is_complex and is_derived(op) else None
     with graph.tracing():
         known = run_passes(op.package, op.name, case, graph.read, graph.apply)
-        seeds = [
-            Seed(known[each], graph.read(each), case.writers[each].per_row) for each in outputs
-        ]
+        seeds = [Seed(known[out], graph.read(out), case.writers[out].per_row) for out in outputs]
         sources = [graph.read(op.kernel.operand("input", name)) for name in inputs]
         gradients = derive(graph, seeds, sources, is_complex)
     pairs = zip(inputs, gradients, strict=True)
@@ -172,7 +153,7 @@ def _derived(
 
 
 def _open_sign(primitive: Primitive, args: tuple[Any, ...]) -> Any:
-    """In a gradient, a complex sign is the derivative of abs, and is not constant."""
+    """Rewrites a complex `m.sign` in a gradient, where it is abs's derivative and not constant."""
     if primitive is not m.sign:
         return None
     return m.where(args[0] == 0, 0, args[0] / m.abs(args[0]))

@@ -1,4 +1,4 @@
-"""What `torch.compile` traces in place of an op's call path. Importing this imports no PyTorch.
+"""Gives `torch.compile` functions to trace in place of the call path, without importing PyTorch.
 
 Dynamo reads two marks on functions. They are set by hand, since the decorators that set them would
 import PyTorch, and the first call that a program ever makes may be inside a compiled function.
@@ -25,7 +25,7 @@ def _emit(op: Op, args: tuple[Any, ...], out: Any, needs: Any, in_place: bool) -
 
 
 def _import_for_real() -> None:
-    """Dynamo runs this, and does not trace it."""
+    """Imports the module. Dynamo runs this function instead of tracing it."""
     import opgen.runtime.frameworks.torch.compiled  # noqa: F401
 
 

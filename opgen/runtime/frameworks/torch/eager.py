@@ -14,7 +14,7 @@ from opgen.runtime.call.package import BaseOp
 
 
 def to_numpy(value: Any) -> Any:
-    """A view of each CPU tensor in a value. Only a lazy conjugate or negation takes a copy."""
+    """Returns a NumPy view of each CPU tensor. Only a lazy conjugate or negation is copied."""
     if isinstance(value, Tensor):
         if value.dtype is torch.bfloat16:
             bits = value.detach().resolve_neg().view(torch.int16)
@@ -35,7 +35,7 @@ def _wrap(result: Any) -> Any:
         return list(map(_wrap, result))
     if result is None:
         return None
-    # A composite may return a view that runs backwards, which no tensor can be.
+    # A composite may return a view with negative strides, which a tensor cannot have.
     return from_numpy(
         result if result.base is None or min(result.strides, default=0) >= 0 else result.copy()
     )

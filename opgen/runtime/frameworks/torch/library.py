@@ -1,6 +1,6 @@
 """Ops as `torch.library` operators, which PyTorch can trace, compile and export.
 
-Each is functional, returns every output, intermediates too, and makes contiguous tensors.
+Each operator is functional, returns every output, intermediates too, and makes contiguous tensors.
 """
 
 import threading
@@ -24,7 +24,7 @@ from opgen.runtime.frameworks.tape import Differentiable, Tape
 from opgen.runtime.frameworks.torch.autograd import is_recorded, record
 from opgen.runtime.spec import Arg
 
-# A symbolic number, and a Python number of its kind.
+# This maps each type of symbolic number to a Python number that stands in for it.
 SYMBOLS = {torch.SymBool: True, torch.SymInt: 1, torch.SymFloat: 1.0}
 _SCHEMA_TYPES = {"DataType": "str?"}
 _OPERATORS: dict[BaseOp, Any] = {}
@@ -32,7 +32,7 @@ _LOCK = threading.Lock()
 
 
 def operator_of(function: Callable[..., Any]) -> Any:
-    """The operator behind a function of a generated package."""
+    """Returns the operator behind a function of a generated package."""
     return _operator(package_named(function.__module__).op_of(function)[0])
 
 
@@ -51,7 +51,7 @@ def infer(op: BaseOp, args: Sequence[Any]) -> Call:
 
 
 def dispatch(op: BaseOp, args: Sequence[Any], needs: Needs) -> Sequence[Any]:
-    """Calls the operator, which takes nothing but tensors where the op takes a number or a Meta."""
+    """Calls the operator. A number or a Meta that is passed as a tensor first becomes a tensor."""
     call = infer(op, args)
     device = next((t.device for t in _backend().tensors_in(args)), None)
 
@@ -67,7 +67,7 @@ def dispatch(op: BaseOp, args: Sequence[Any], needs: Needs) -> Sequence[Any]:
             # A product keeps the number an input of the graph, where `full` would fix its value.
             return (torch.ones((), dtype=torch.float64, device=device) * item).to(options["dtype"])
         if isinstance(item, torch.SymInt) and dtypes.kind(meta.dtype_name) == "i":
-            # `full` would wrap it. These tests become guards, so the graph never sees such a one.
+            # `full` would wrap a value out of range. These tests become guards that keep it out.
             low, high = dtypes.limits(meta.dtype_name)
             item = item if meta.dtype_name == "int64" or low <= item <= high else int(item)
         if is_number(item):
@@ -150,9 +150,8 @@ def _real(op: BaseOp, args: tuple[Any, ...], needs: Needs) -> Sequence[Any]:
 def _fake(op: BaseOp, args: tuple[Any, ...], needs: Needs) -> Sequence[Any]:
     backend = _backend()
     empty = partial(backend.empty, like=backend.first_array(args))
-    outputs = resolve.infer(op, args).outputs.values()
-    pairs = zip(outputs, needs or [True] * len(outputs), strict=True)
-    return [map_tensors(empty, metas) if is_needed else None for metas, is_needed in pairs]
+    outputs = resolve.infer(op, args).wanting(needs).outputs
+    return [map_tensors(empty, metas) for metas in outputs.values()]
 
 
 def _autograd(op: BaseOp, args: tuple[Any, ...], needs: Needs) -> Sequence[Any]:

@@ -1,4 +1,4 @@
-"""A formula's graph, evaluated with PyTorch's own differentiable operators."""
+"""Evaluates a formula's graph with PyTorch's own differentiable operators."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -15,9 +15,9 @@ from opgen.runtime.call.geometry import Space
 
 
 class Input(NamedTuple):
-    # A number, or a tensor with one axis per axis of the space.
+    # The value is a number, or a tensor with one axis per axis of the space.
     value: Any
-    # What it is computed in, and what it is stored as if that differs.
+    # The value is computed in `type`. It is stored as `dtype`, if that differs.
     type: str
     dtype: str | None = None
 
@@ -29,16 +29,13 @@ def _polygamma(order: Any, x: Any) -> Any:
 
 
 def _logical_right_shift(x: Any, count: Any) -> Any:
-    """An arithmetic shift, less the copies of the sign bit that it brings in."""
+    """Shifts arithmetically, and clears the copies of the sign bit that this brings in."""
     copies = torch.full_like(x, torch.iinfo(x.dtype).min) >> (count - 1)
     return torch.where(count == 0, x, (x >> count) & ~copies)
 
 
-def _on_parts(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    def apply(z: Any) -> Any:
-        return torch.complex(function(z.real), function(z.imag)) if z.is_complex() else function(z)
-
-    return apply
+def _rint(z: Any) -> Any:
+    return torch.complex(z.real.round(), z.imag.round()) if z.is_complex() else z.round()
 
 
 # A primitive that is not listed has the same name and meaning in `torch` or `torch.special`.
@@ -55,7 +52,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "polygamma": _polygamma,
     "power": torch.pow,
     "right_shift": torch.bitwise_right_shift,
-    "rint": _on_parts(torch.round),
+    "rint": _rint,
     "sign": torch.sgn,
     "stop_gradient": torch.detach,
     "trunc_divide": lambda x, y: torch.div(x, y, rounding_mode="trunc"),
@@ -66,15 +63,15 @@ _TOTALS = {"sum": torch.sum, "prod": torch.prod, "max": torch.amax, "min": torch
 def evaluate(
     results: Sequence[Node], inputs: Mapping[Operand, Input], space: Space, device: Any
 ) -> list[Any]:
-    """Each of `results`, as a tensor that broadcasts to the space."""
+    """Returns the value of each of `results`, as a tensor that broadcasts to the space."""
     evaluation = _Evaluation(space, device)
     for node in reachable(results):
-        if node.op is None:
-            is_position = node.operand in (INDEX, SIZE)
-            given = evaluation.position(node.operand) if is_position else inputs[node.operand]
-            evaluation.read(node, given)
-        else:
+        if node.op is not None:
             evaluation.compute(node)
+        elif node.operand in (INDEX, SIZE):
+            evaluation.read(node, evaluation.position(node.operand))
+        else:
+            evaluation.read(node, inputs[node.operand])
     return [evaluation.values[node] for node in results]
 
 
@@ -124,7 +121,7 @@ class _Evaluation:
     def _convert(self, value: Any, type: str) -> Any:
         dtype = getattr(torch, dtypes.WEAK.get(type, type))
         if isinstance(value, int) and dtypes.kind(type) == "i":
-            # One that does not fit is in a branch that is never taken, or is only compared.
+            # An integer beyond int64 is in a branch that is never taken, or is only compared.
             value = torch.full((), dtypes.nearest("int64", value), device=self.device)
         if not isinstance(value, torch.Tensor):
             return torch.full((), value, dtype=dtype, device=self.device)
@@ -132,7 +129,7 @@ class _Evaluation:
         return (value.real if is_dropping else value).to(dtype)
 
     def _by_row(self, value: Any) -> Any:
-        """The whole space, with the axes of a row flattened into the last."""
+        """Returns `value` broadcast to the space, with the row's axes flattened into the last."""
         axes = self.space.row_axes
         moved = value.expand(self.space.shape).movedim(axes, tuple(range(-len(axes), 0)))
         return moved.flatten(-len(axes)) if axes else moved.unsqueeze(-1)
