@@ -1,4 +1,4 @@
-"""NumPy arrays as a back end."""
+"""The back end that runs ops on NumPy arrays."""
 
 import sys
 from collections.abc import Callable
@@ -84,7 +84,7 @@ class Cpu(Device):
 
 
 def _imported(name: str) -> Any:
-    """These modules load LLVM, which a package that only infers shapes never needs."""
+    """Imports a module late, because it loads LLVM, which shape inference alone never needs."""
     return import_whole(f"opgen.runtime.cpu.{name}")
 
 

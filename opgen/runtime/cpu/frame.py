@@ -1,38 +1,38 @@
-"""What a CPU kernel is compiled for, and the array of integers that it is called with."""
+"""The variant that a CPU kernel is compiled for, and the frame that it takes as its argument."""
 
 from typing import Literal, NamedTuple
 
 from opgen.runtime.lower.access import Access
 
-# How a row ends: with a pack that may be partial, with one that moves back to overlap the pack
-# before it, or with one that happens to be full.
+# A line's last pack may be partial, may move back to overlap the pack before it, or is always full.
 Tail = Literal["partial", "overlapping", "full"]
 
 
 class CpuVariant(NamedTuple):
     accesses: tuple[Access, ...]
     lanes: int
-    # Whether all passes run on each row in turn, with its totals in registers.
+    # This is true if all passes run on one row before the next, with its totals in registers.
     is_fused: bool = False
-    # Whether the loops are swapped: the inner one goes down the block, a pack from each row.
+    # This is true if the loops are swapped, so that the inner loop takes one pack from each line.
     goes_down: bool = False
     tail: Tail = "partial"
-    # The operands that accumulate in registers for as long as the inner loop runs, and those of
-    # them that are complete by then, and are rounded straight to their arrays.
+    # The `running` operands accumulate in registers while the inner loop runs. The `complete` ones
+    # have all of their terms when it ends, and are rounded straight to their arrays.
     running: tuple[int, ...] = ()
     complete: tuple[int, ...] = ()
-    # The most rows that are transposed at a time.
+    # At most this many lines are transposed at a time.
     depth: int = 1
-    # Whether rows are short enough to keep costly values on the stack, from one pass to the next.
+    # This is true if a row is short enough to keep costly values on the stack between passes.
     recalls: bool = False
-    # Whether the arrays are beyond the caches, so that loads prefetch.
+    # This is true if loads prefetch, because the arrays are too large for the caches.
     prefetches: bool = False
-    # Whether the output bypasses the caches, which saves reading the lines that it overwrites.
+    # This is true if stores bypass the caches, which saves reading the cache lines they overwrite.
     streams: bool = False
 
 
-# A frame is the block's size, then these words for each operand whose mode is not "none".
-ROWS, LENGTH, HEADER = range(3)
-ADDRESS, ROW_STRIDE, STRIDE, STEP, EXTENT, WORDS = range(6)
-# STEP is the distance between an accumulator's planes. For `m.take` it is the stride along the
-# row that is read, and EXTENT is that row's length. An immediate number is its ADDRESS.
+# A frame is an array of 64-bit words. It starts with the number of lines in the block and their
+# length. The words from ADDRESS to EXTENT follow for each operand whose mode is not "none".
+LINES, LENGTH, HEADER = range(3)
+ADDRESS, LINE_STRIDE, STRIDE, STEP, EXTENT, WORDS = range(6)
+# STEP is the distance between an accumulator's planes. For `m.take`, STEP is the stride along the
+# row that is read, and EXTENT is that row's length. An immediate number is passed in ADDRESS.

@@ -1,4 +1,4 @@
-"""The CPU that kernels are compiled for, and the loading of their machine code."""
+"""Describes the CPU that kernels are compiled for, and loads their machine code."""
 
 import ctypes
 import os
@@ -41,7 +41,7 @@ class Host:
 
 @cache
 def host() -> Host:
-    """This machine's CPU, unless Numba's NUMBA_CPU_NAME or NUMBA_CPU_FEATURES names another."""
+    """Returns this machine's CPU, unless NUMBA_CPU_NAME or NUMBA_CPU_FEATURES names another."""
     name = os.getenv("NUMBA_CPU_NAME") or llvm.get_host_cpu_name()
     features = "" if name.lower() == "generic" else llvm.get_host_cpu_features().flatten()
     return Host(name, os.getenv("NUMBA_CPU_FEATURES", features))
@@ -59,16 +59,15 @@ _ADDRESSES: dict[str, int] = {}
 
 
 def load(device: str, ingredients: object, build: Callable[[str], bytes]) -> int:
-    """The address of a function. `build` makes its object file, given the symbol to define."""
+    """Returns a function's address. On a cache miss, `build(symbol)` makes its object file."""
     key = disk.key_of(device, llvmlite.__version__, llvm.get_process_triple(), host(), ingredients)
     if key in _ADDRESSES:
         return _ADDRESSES[key]
     with LOCK, signals_held():
         if key not in _ADDRESSES:
             symbol = f"opgen_{key}".replace("-", "_")
-            _linker().add_object_file(
-                llvm.ObjectFileRef.from_data(disk.fetch(key, lambda: build(symbol)))
-            )
+            code = disk.fetch(key, lambda: build(symbol))
+            _linker().add_object_file(llvm.ObjectFileRef.from_data(code))
             _linker().finalize_object()
             _ADDRESSES[key] = _linker().get_function_address(symbol)
         return _ADDRESSES[key]

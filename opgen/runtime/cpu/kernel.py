@@ -1,8 +1,8 @@
-"""What a generated CPU kernel imports. `opgen.runtime.cpu.emit.staging` explains how they work.
+"""The names that a generated CPU kernel imports. `emit/staging.py` explains how they work.
 
 A kernel covers one block of its space. The block has `lines(frame)` lines, and each line has
 `packs(frame)` packs, the last of which may be partial. In a pass that gives one result per row, a
-line has `row_results(frame)` packs.
+line has `row_results(frame)` packs. A variant that `goes_down` swaps the two loops.
 """
 
 from opgen.runtime.cpu.emit.staging import counter, finish, load, operands, position, store

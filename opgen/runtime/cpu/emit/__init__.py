@@ -1,1 +1,1 @@
-"""The LLVM instructions of a CPU kernel's loops. Only a cache miss imports these."""
+"""Emits the LLVM instructions of a CPU kernel's loops. A call imports this only on a cache miss."""

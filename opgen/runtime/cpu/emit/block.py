@@ -1,4 +1,4 @@
-"""Where a kernel's packs lie in the block that it is called on."""
+"""Computes the addresses of a kernel's packs within the block that the kernel is called on."""
 
 from collections.abc import Sequence
 
@@ -11,13 +11,12 @@ from opgen.runtime.cpu.emit.tiles import mover
 from opgen.runtime.lower.elements import to_pointer
 from opgen.runtime.lower.value import I1, I8, I32, I64, Emitter, Value, from_parts, least, parts
 
+# A position holds a line, an element of that line, and the number of elements left in the line.
 Position = Sequence[ir.Value]
 _PREFETCH_BYTES = 1024
 
 
 class Block:
-    """A position is a row, an element of it, and the elements that the row has left."""
-
     def __init__(self, emitter: Emitter, variant: frame.CpuVariant, address: ir.Value) -> None:
         self.emitter, self.builder, self.variant = emitter, emitter.builder, variant
         self.accesses, self.lanes = variant.accesses, I64(emitter.lanes)
@@ -25,11 +24,10 @@ class Block:
         base = to_pointer(emitter, address, I64)
 
         def read(start: int, count: int) -> list[ir.Value]:
-            return [
-                self.builder.load(self.builder.gep(base, [I64(start + k)])) for k in range(count)
-            ]
+            offsets = map(I64, range(start, start + count))
+            return [self.builder.load(self.builder.gep(base, [offset])) for offset in offsets]
 
-        self.rows, self.length = read(frame.ROWS, frame.HEADER)
+        self.lines, self.length = read(frame.LINES, frame.HEADER)
         used = [number for number, access in enumerate(self.accesses) if access.mode != "none"]
         self.words = {
             number: read(frame.HEADER + place * frame.WORDS, frame.WORDS)
@@ -42,25 +40,25 @@ class Block:
 
     def _tile(self, number: int) -> ir.Value:
         pack = self.emitter.widen(ir.IntType(8 * self._size(number)))
-        return self.builder.ptrtoint(self.builder.alloca(pack, self.rows), I64)
+        return self.builder.ptrtoint(self.builder.alloca(pack, self.lines), I64)
 
     def turns(self) -> tuple[ir.Value, ir.Value]:
-        """Those of the outer loop and of the inner one."""
+        """Returns how many turns the outer loop and the inner loop make."""
         rounded_up = self.builder.add(self.length, I64(self.emitter.lanes - 1))
         packs = self.builder.udiv(rounded_up, self.lanes)
-        return (packs, self.rows) if self.variant.goes_down else (self.rows, packs)
+        return (packs, self.lines) if self.variant.goes_down else (self.lines, packs)
 
     def position(self, outer: ir.Value, inner: ir.Value) -> Position:
         builder = self.builder
-        row, pack = (inner, outer) if self.variant.goes_down else (outer, inner)
+        line, pack = (inner, outer) if self.variant.goes_down else (outer, inner)
         element = builder.mul(pack, self.lanes)
         left = self.lanes if self.variant.tail == "full" else builder.sub(self.length, element)
         if self.overlaps:
             element = least(builder, element, builder.sub(self.length, self.lanes))
-        return row, element, left
+        return line, element, left
 
     def _count(self, at: Position) -> ir.Value:
-        """The lanes of a pack that are in memory, or any greater number if all are."""
+        """Returns how many lanes of a pack are in memory. It may be more than the pack has."""
         return self.lanes if self.overlaps else at[2]
 
     def _first(self, count: ir.Value) -> ir.Value:
@@ -70,7 +68,7 @@ class Block:
         return self._first(self._count(at))
 
     def pad(self, term: Value, identity: Value, at: Position) -> Value:
-        """`term`, with `identity` in the lanes past the row's end, or in those that overlap."""
+        """Returns `term` with `identity` in the lanes that pass the line's end or that overlap."""
 
         def pad(part: Value, filler: Value) -> Value:
             def partial() -> ir.Value:
@@ -84,7 +82,7 @@ class Block:
         return from_parts(list(map(pad, parts(term), parts(identity))))
 
     def word(self, number: int, field: int) -> ir.Value:
-        """A word of the frame, in every lane."""
+        """Returns one of an operand's words in the frame, copied to every lane."""
         return self.emitter.splat(self.words[number][field])
 
     def _stride(self, number: int) -> ir.Value:
@@ -93,15 +91,15 @@ class Block:
 
     def _address(self, number: int, at: Position) -> ir.Value:
         words, builder = self.words[number], self.builder
-        row = builder.add(words[frame.ADDRESS], builder.mul(at[0], words[frame.ROW_STRIDE]))
-        return builder.add(row, builder.mul(at[1], self._stride(number)))
+        line = builder.add(words[frame.ADDRESS], builder.mul(at[0], words[frame.LINE_STRIDE]))
+        return builder.add(line, builder.mul(at[1], self._stride(number)))
 
     def addresses(self, number: int, at: Position) -> ir.Value:
         steps = self.builder.mul(self.emitter.splat(self._stride(number)), iota(self.emitter.lanes))
         return self.builder.add(self.emitter.splat(self._address(number, at)), steps)
 
     def cells(self, number: int, at: Position, emitter: Emitter, plane: int = 0) -> Cells:
-        """`emitter` has the kernel's lanes, or one lane for a row's result."""
+        """Returns a pack's cells. `emitter` has the kernel's lanes, or one for a line's total."""
         access, builder, size = self.accesses[number], self.builder, self._size(number)
         if access.mode == "across":
             address = builder.add(self.tiles[number], builder.mul(at[0], I64(size * emitter.lanes)))
@@ -113,31 +111,31 @@ class Block:
         return Cells(emitter, access.dtype, access.mode, address, stride, self._count(at))
 
     def prefetch(self, number: int, at: Position) -> None:
-        """The hardware's own prefetch falls behind a loop that also has much to compute."""
+        """Prefetches an operand, since the hardware falls behind a loop that computes much."""
         builder, size = self.builder, self._size(number) * self.emitter.lanes
         if self.accesses[number].mode == "across":
-            # Each row fetches its share of the next tile, as if that had no gaps.
+            # Each line fetches its share of the next tile, as if that tile had no gaps.
             following = self._address(number, (I64(0), builder.add(at[1], self.lanes)))
             start = builder.add(following, builder.mul(at[0], I64(size)))
         elif self.variant.goes_down:
-            start = self._address(number, (builder.add(at[0], self.rows), at[1]))
+            start = self._address(number, (builder.add(at[0], self.lines), at[1]))
         else:
             start = builder.add(self._address(number, at), I64(_PREFETCH_BYTES))
         for offset in range(0, size, 64):
-            line = to_pointer(self.emitter, builder.add(start, I64(offset)), I8)
-            self.emitter.call("llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(3), I32(1))
+            pointer = to_pointer(self.emitter, builder.add(start, I64(offset)), I8)
+            self.emitter.call("llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(3), I32(1))
 
     def transpose(self, number: int, at: Position, inward: bool) -> None:
-        """Fills an operand's tile at the block's first row, or empties it at the last."""
+        """Fills an operand's tile at the block's first line, or writes it out at the last line."""
         builder = self.builder
-        due = I64(0) if inward else builder.sub(self.rows, I64(1))
+        due = I64(0) if inward else builder.sub(self.lines, I64(1))
         with builder.if_then(builder.icmp_unsigned("==", at[0], due), likely=False):
             move = mover(self.emitter, self._size(number), self.variant.depth, inward)
             top, stride = self._address(number, (I64(0), *at[1:])), self._stride(number)
-            builder.call(move, [self.tiles[number], top, stride, self.rows, self._count(at)])
+            builder.call(move, [self.tiles[number], top, stride, self.lines, self._count(at)])
 
     def is_no_input(self, number: int) -> ir.Value:
-        """Whether an output is another array than each of the contiguous operands."""
+        """Emits a test that an output's address differs from every other contiguous operand's."""
         condition, own = I1(1), self.words[number][frame.ADDRESS]
         for other, words in self.words.items():
             if other != number and self.accesses[other].mode == "unit":

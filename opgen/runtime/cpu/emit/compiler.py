@@ -1,4 +1,7 @@
-"""Numba functions to object files with the C calling convention. All use of Numba's internals."""
+"""Compiles Numba functions to object files with the C calling convention.
+
+All use of Numba's internals is in this module.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -20,7 +23,7 @@ _TARGET = "opgen"
 
 
 class _Context(cpu.CPUContext):  # type: ignore[misc]
-    """Knows integers, ranges and tuples. The rest of Numba takes half a second to import."""
+    """Supports only integers, ranges and tuples, as the rest of Numba takes 0.5 s to import."""
 
     def load_additional_registries(self) -> None:
         from numba.cpython import builtins, iterators, numbers, rangeobj, tupleobj  # noqa: F401
@@ -44,7 +47,7 @@ def _truth(typer: Any, condition: Any) -> Any:
 
 
 class _Unoptimized(JITCodeLibrary):  # type: ignore[misc]
-    """Keeps the function as Numba lowered it, for one run of LLVM where Numba makes three."""
+    """Keeps the function as Numba lowered it, so that LLVM optimises it once, not three times."""
 
     def add_ir_module(self, module: ir.Module) -> None:
         self.module = module
@@ -56,7 +59,7 @@ class _Target(target_extension.CPU):  # type: ignore[misc]
 
 @cache
 def _context() -> _Context:
-    """Registered as a target of its own, since an intrinsic looks its context up by target."""
+    """Returns the context, registered as a Numba target so that intrinsics can look it up."""
     target_extension.target_registry[_TARGET] = _Target
     context = _Context(_Typing(), _TARGET)
     description = SimpleNamespace(target_context=context)
@@ -67,7 +70,7 @@ def _context() -> _Context:
 
 @global_compiler_lock
 def to_llvm(function: Callable[..., Any], args: Sequence[Any], symbol: str) -> Any:
-    """An optimised module that defines `symbol`. Every argument and the result are 64-bit words."""
+    """Returns an optimised module that defines `symbol`, which takes and returns 64-bit words."""
     flags = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.nrt = False
@@ -96,8 +99,8 @@ def to_code(
 ) -> Any:
     """Returns the bytes of an object file, or its text if `form` is "assembly"."""
     module = to_llvm(function, args, symbol)
-    # A pack's registers come interleaved, so that their latencies overlap. LLVM's scheduler would
-    # take them one at a time. The option is global, so Numba's other users get it back.
+    # The instructions for a pack's registers are interleaved, so that their latencies overlap.
+    # LLVM's scheduler would undo that. The option is global, so it is restored for other users.
     llvm.set_option("opgen", "-enable-misched=false")
     try:
         return getattr(host().machine(), f"emit_{form}")(module)
@@ -110,7 +113,7 @@ def words(count: int) -> list[Any]:
 
 
 def _export(module: ir.Module, inner: ir.Function, symbol: str) -> None:
-    """Numba returns a status, and takes pointers for the result and for an exception."""
+    """Wraps `inner` in a C function, hiding Numba's status and its result and exception slots."""
     for value in module.global_values:
         if getattr(value, "blocks", None) or isinstance(value, ir.GlobalVariable):
             value.linkage = "internal"
@@ -128,7 +131,7 @@ def _export(module: ir.Module, inner: ir.Function, symbol: str) -> None:
 
 
 def _align_stack(builder: ir.IRBuilder) -> None:
-    """Or a spilled vector may straddle two pages, which makes its loop up to four times slower."""
+    """Aligns the stack. A spilled vector that straddles two pages slows a loop up to fourfold."""
     anchor = builder.alloca(I64)
     anchor.align = 64
     signature = ir.FunctionType(ir.VoidType(), [anchor.type])

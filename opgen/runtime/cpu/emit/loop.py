@@ -1,4 +1,4 @@
-"""The instructions behind a CPU kernel's intrinsics."""
+"""Emits the instructions for a CPU kernel's intrinsics, such as `load`, `store` and `finish`."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -22,12 +22,12 @@ _VARYING = ("unit", "strided", "across", "index")
 
 
 class Loop:
-    """One kernel function under construction. It knows an operand by its number."""
+    """Holds the state of a kernel while it is emitted. Operands are identified by number."""
 
     def __init__(self, emitter: Emitter, variant: CpuVariant, address: ir.Value) -> None:
         self.emitter, self.builder, self.variant = emitter, emitter.builder, variant
         self.accesses, self.block = variant.accesses, Block(emitter, variant, address)
-        # What accumulates while the inner loop runs does so in registers, a lane apiece.
+        # These operands accumulate in registers while the inner loop runs, each lane separately.
         self.running = {
             number: Variable(_accumulator(access).start(self.emitter))
             for number, access in enumerate(self.accesses)
@@ -90,7 +90,7 @@ class Loop:
         values: Sequence[Value],
         numbers: Sequence[int | None],
     ) -> Sequence[Any]:
-        """Runs a formula. `numbers` names the operands that the values were loaded from."""
+        """Runs a formula. `numbers` gives the operand that each value was loaded from, or None."""
         loaded = [number for number in numbers if number is not None]
         for value, number in zip(values, numbers, strict=True):
             if number is not None and value.type == "int":
@@ -114,7 +114,8 @@ class Loop:
         if number not in self.running:
             self._add_in_memory(number, at, [term])
             return
-        # Going down, lanes never meet. And a term may count twice toward a maximum.
+        # Padding is not needed when the loop goes down, because lanes are then never combined.
+        # Overlapping lanes also do no harm to a maximum or a minimum.
         is_harmless = self.block.overlaps and access.combine in ("max", "min")
         if not (self.variant.goes_down or is_harmless):
             term = self.block.pad(term, accumulator.identity(self.emitter), at)
@@ -138,15 +139,14 @@ class Loop:
             self._add_in_memory(number, at, state)
 
     def _add_in_memory(self, number: int, at: Position, values: State) -> None:
-        """`values` are one term, or all the planes of a sum."""
+        """Adds `values` to an accumulator in memory. They are one term, or all planes of a sum."""
         accumulator, emitter = _accumulator(self.accesses[number]), values[0].emitter
         if self.block.overlaps and emitter == self.emitter:
             values = [self.block.pad(value, accumulator.identity(emitter), at) for value in values]
         planes = [self.block.cells(number, at, emitter, k) for k in range(accumulator.planes)]
         before = [decode(cells.read(), cells.dtype) for cells in planes]
-        after = (
-            accumulator.merge(before, values) if values[1:] else accumulator.add(before, *values)
-        )
+        is_term = len(values) == 1
+        after = accumulator.add(before, *values) if is_term else accumulator.merge(before, values)
         for cells, value in zip(planes, after, strict=True):
             cells.write(encode(value, cells.dtype))
 
@@ -155,7 +155,7 @@ class Loop:
         words = encode(value, access.dtype)
         if access.swapped:
             words = [intrinsic("bswap", word) for word in words]
-        # The lines of an output that is also an input are in the caches already.
+        # An output that is also an input is in the caches already, so it is stored as usual.
         streams = block.is_no_input(number) if self.variant.streams else None
         block.cells(number, at, value.emitter).write(words, streams)
         if access.mode == "across":

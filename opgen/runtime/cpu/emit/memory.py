@@ -11,12 +11,12 @@ from opgen.runtime.lower.casts import word_type
 from opgen.runtime.lower.elements import to_pointer, words_per_element
 from opgen.runtime.lower.value import I32, I64, Emitter, Value, element_type
 
-# What a store that bypasses the caches needs, and what malloc gives.
+# A store that bypasses the caches needs this alignment, which malloc provides.
 _STREAM_ALIGNMENT = 16
 
 
 def shuffle(builder: ir.IRBuilder, lanes: Sequence[int], *vectors: ir.Value) -> ir.Value:
-    """The listed lanes of one vector, or of two laid end to end."""
+    """Returns the listed lanes of one vector, or of two vectors laid end to end."""
     mask = ir.VectorType(I32, len(lanes))([I32(lane) for lane in lanes])
     return builder.shuffle_vector(vectors[0], vectors[-1], mask)
 
@@ -26,10 +26,9 @@ def iota(lanes: int, element: ir.Type = I64) -> ir.Value:
 
 
 def first_lanes(builder: ir.IRBuilder, count: ir.Value, emitter: Emitter) -> ir.Value:
-    """A mask of the first `count` lanes."""
-    return builder.icmp_signed(
-        "<", iota(emitter.lanes, I32), emitter.splat(builder.trunc(count, I32))
-    )
+    """Returns a mask of the first `count` lanes."""
+    limit = emitter.splat(builder.trunc(count, I32))
+    return builder.icmp_signed("<", iota(emitter.lanes, I32), limit)
 
 
 def full_or_partial(
@@ -55,7 +54,7 @@ def full_or_partial(
 
 @dataclass(frozen=True)
 class Cells:
-    """The elements of one pack in memory. Only the first `count` exist, and there is one."""
+    """The elements of one pack in memory. Only the first `count` exist, and `count` is not 0."""
 
     emitter: Emitter
     dtype: str
@@ -78,11 +77,11 @@ class Cells:
 
     @property
     def vector(self) -> ir.Type:
-        """The pack as memory holds it: for complex numbers, with the parts interleaved."""
+        """Returns the pack's type in memory, where the parts of complex numbers alternate."""
         return ir.VectorType(self.word, self.emitter.lanes * self.parts)
 
     def read(self, is_constant: bool = False) -> list[Value]:
-        """Lanes past the end are zero. `is_constant` lets LLVM move a broadcast out of its loop."""
+        """Loads the pack, with zeros past its end. `is_constant` lets LLVM hoist a broadcast."""
         if self.mode == "broadcast":
             scalars = [self.builder.load(self._cell(I64(0), k), align=1) for k in range(self.parts)]
             for scalar in scalars if is_constant else ():
@@ -90,14 +89,12 @@ class Cells:
             words = list(map(self.emitter.splat, scalars))
         else:
             mixed = full_or_partial(self.emitter, self.count, self._read_full, self._read_partial)
-            lanes = range(self.vector.count)
-            words = [
-                shuffle(self.builder, lanes[k :: self.parts], mixed) for k in range(self.parts)
-            ]
+            part_lanes = [range(k, self.vector.count, self.parts) for k in range(self.parts)]
+            words = [shuffle(self.builder, lanes, mixed) for lanes in part_lanes]
         return [Value(self.emitter, word_type(self.dtype), word) for word in words]
 
     def write(self, words: list[Value], streams: ir.Value | None = None) -> None:
-        """`streams` is a condition on which to bypass the caches."""
+        """Stores the pack. The store bypasses the caches if the condition `streams` holds."""
         if self.mode == "broadcast":
             for k, word in enumerate(words):
                 first = self.builder.extract_element(word.llvm, I32(0))
@@ -130,34 +127,29 @@ class Cells:
             return self.builder.load(self._whole, align=1)
         mixed = self.vector(ir.Undefined)
         for position, cell in enumerate(self._cells()):
-            mixed = self.builder.insert_element(
-                mixed, self.builder.load(cell, align=1), I32(position)
-            )
+            word = self.builder.load(cell, align=1)
+            mixed = self.builder.insert_element(mixed, word, I32(position))
         return mixed
 
     def _write_full(self, mixed: ir.Value, streams: ir.Value | None) -> None:
+        builder = self.builder
         if self.mode != "unit":
             for position, cell in enumerate(self._cells()):
-                self.builder.store(
-                    self.builder.extract_element(mixed, I32(position)), cell, align=1
-                )
+                builder.store(builder.extract_element(mixed, I32(position)), cell, align=1)
         elif streams is not None and self.vector.count * self.word.width >= 8 * _STREAM_ALIGNMENT:
-            offset = self.builder.and_(self.address, I64(_STREAM_ALIGNMENT - 1))
-            is_aligned = self.builder.and_(
-                streams, self.builder.icmp_unsigned("==", offset, I64(0))
-            )
-            with self.builder.if_else(is_aligned, likely=True) as (aligned, unaligned):
+            offset = builder.and_(self.address, I64(_STREAM_ALIGNMENT - 1))
+            is_aligned = builder.and_(streams, builder.icmp_unsigned("==", offset, I64(0)))
+            with builder.if_else(is_aligned, likely=True) as (aligned, unaligned):
                 with aligned:
-                    stored = self.builder.store(mixed, self._whole, align=_STREAM_ALIGNMENT)
-                    stored.set_metadata("nontemporal", self.builder.module.add_metadata([I32(1)]))
+                    stored = builder.store(mixed, self._whole, align=_STREAM_ALIGNMENT)
+                    stored.set_metadata("nontemporal", builder.module.add_metadata([I32(1)]))
                 with unaligned:
-                    self.builder.store(mixed, self._whole, align=1)
-                    # Without this, LLVM merges the two stores into an ordinary one.
-                    self.builder.asm(
-                        ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True
-                    )
+                    builder.store(mixed, self._whole, align=1)
+                    # Without this barrier, LLVM merges the two stores into an ordinary one.
+                    signature = ir.FunctionType(ir.VoidType(), [])
+                    builder.asm(signature, "", "~{memory}", [], side_effect=True)
         else:
-            self.builder.store(mixed, self._whole, align=1)
+            builder.store(mixed, self._whole, align=1)
 
     def _masked(self, action: str) -> tuple[str, ir.Value]:
         wide = replace(self.emitter, lanes=self.vector.count)
@@ -170,7 +162,7 @@ class Cells:
             self.builder.store(self.vector(None), buffer)
             self._copy(buffer, inward=True)
             return self.builder.load(buffer)
-        # Without the instruction, LLVM would expand a masked access to a branch per lane.
+        # On a CPU with no masked load, LLVM would expand one to a branch per lane.
         if host().has("avx2" if self.word.width >= 32 else "avx512bw"):
             name, mask = self._masked("load")
             zeros = self.vector(None)
@@ -202,18 +194,18 @@ class Cells:
             return
         stacked = replace(self, address=builder.ptrtoint(buffer, I64))
         for lanes in self._halves:
-            # A piece that is not there goes back where it came from, which takes no branch.
+            # A piece that the pack lacks is stored back into the buffer, which avoids a branch.
             (is_there, source), (_, target) = stacked._piece(lanes), self._piece(lanes)
             piece = builder.load(source, align=1)
             builder.store(piece, builder.select(is_there, target, source), align=1)
 
     @property
     def _halves(self) -> list[int]:
-        """A partial pack is made of pieces of some of these sizes, in this order."""
+        """Returns the sizes of the pieces that a partial pack may consist of, in memory order."""
         return [self.emitter.lanes >> k for k in range(1, self.emitter.lanes.bit_length())]
 
     def _piece(self, lanes: int) -> tuple[ir.Value, ir.Value]:
-        """Whether the pack has a piece of this size, and where that would be."""
+        """Returns whether the pack has a piece of `lanes` elements, and a pointer to that piece."""
         builder = self.builder
         is_there = builder.icmp_unsigned("!=", builder.and_(self.count, I64(lanes)), I64(0))
         first = self._cell(builder.and_(self.count, I64(-2 * lanes)), 0)

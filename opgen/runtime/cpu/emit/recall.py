@@ -1,7 +1,7 @@
-"""Keeps costly values from one pass over a row for the next, as softmax does its exponentials.
+"""Keeps costly values, such as softmax's exponentials, from one pass over a row for the next.
 
-Each pass is a formula of the inputs alone, since a row may be too long to keep anything of. Where
-it is not, a value that two passes compute in the same way is computed once.
+Each pass recomputes its values from the inputs, since a row may be too long to store. If the row is
+short enough, a value that two passes compute in the same way is computed only once.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -12,18 +12,18 @@ from llvmlite import ir
 from opgen.language.symbols import Primitive, Symbol
 from opgen.runtime.lower.value import Value
 
-# Each takes a row of the stack, unless no later pass reads it: LLVM then drops it.
+# Each kept value takes a row's worth of stack. LLVM drops a value that no later pass reads.
 _MOST_KEPT = 2
 
 
 class Recall:
-    """`turns` is the length of a pass, and is known in the block that the builder is in."""
+    """Stores values on the stack. A pass has `turns` packs, a count that is already emitted."""
 
     def __init__(self, builder: ir.IRBuilder, turns: ir.Value) -> None:
         self.builder, self.turns, self.block = builder, turns, builder.block
         self.turn: ir.Value = None
         self.origins: dict[Hashable, int] = {}
-        # By origin, the rows of the passes before this one, and those of this one too.
+        # Both map an origin to its stack buffer. `earlier` leaves out those of the current pass.
         self.earlier: dict[int, ir.Value] = {}
         self.kept: dict[int, ir.Value] = {}
 
@@ -33,13 +33,13 @@ class Recall:
         return [result.value if isinstance(result, Known) else result for result in results]
 
     def known(self, value: Value, recipe: Hashable, varies: bool, is_costly: bool) -> "Known":
-        """`varies` says whether the value changes along the row."""
+        """Wraps a value that is computed by `recipe`. `varies` says if it changes along the row."""
         origin = self.origins.setdefault(recipe, len(self.origins))
         value = self._through(origin, value) if varies and is_costly else value
         return Known(self, value, origin, varies)
 
     def _through(self, origin: int, value: Value) -> Value:
-        """What an earlier pass kept of this origin, which leaves the code of `value` unused."""
+        """Returns an earlier pass's copy of `value`, whose own code is then dead, or keeps one."""
         builder = self.builder
         if value.kind != "f" or value.half or value.type == "float":
             return value
@@ -55,7 +55,7 @@ class Recall:
 
 
 class Known(Symbol):
-    """A value, and a number that it shares with all that are computed in the same way."""
+    """A value and its origin, a number shared by all values that are computed in the same way."""
 
     def __init__(self, recall: Recall, value: Value, origin: int, varies: bool) -> None:
         self.recall, self.value, self.origin, self.varies = recall, value, origin, varies

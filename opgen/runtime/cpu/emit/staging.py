@@ -21,20 +21,11 @@ from opgen.runtime.cpu.host import host
 from opgen.runtime.lower import lowerings  # noqa: F401
 from opgen.runtime.lower.access import Access
 from opgen.runtime.lower.elements import Gatherable
-from opgen.runtime.lower.value import (
-    I64,
-    Emitter,
-    Target,
-    Value,
-    as_value,
-    element_type,
-    from_parts,
-    parts,
-)
+from opgen.runtime.lower.value import I64, Emitter, Target, Value, as_value, from_parts, parts
 
 
 class Frame(types.Dummy):  # type: ignore[misc]
-    """A kernel's argument, which is the address of the words that `cpu.frame` describes."""
+    """The type of a kernel's argument, the address of the words that `cpu.frame` describes."""
 
     def __init__(self, variant: CpuVariant) -> None:
         self.variant, self.target = variant, Target(has_half=host().has_half)
@@ -51,7 +42,7 @@ class OperandType(types.Dummy):  # type: ignore[misc]
 
 
 class Elements(types.Type):  # type: ignore[misc]
-    """A pack. `number` is that of the operand which it was loaded from, if it was."""
+    """The type of a pack. `number` is the operand that the pack was loaded from, or None."""
 
     def __init__(
         self, frame: Frame, type: str, number: int | None = None, half: str | None = None
@@ -62,29 +53,27 @@ class Elements(types.Type):  # type: ignore[misc]
 
     @property
     def fields(self) -> list[str]:
-        """The types of the real values that make up the pack."""
+        """Returns the types of the real values that make up the pack."""
         if self.access and self.access.is_gathered:
             return ["int64"] * 3
         name = dtypes.WEAK.get(self.type, self.type)
         if self.half:
             return [name, "uint16"]
         if self.type == "float":
-            # It brings its float32 form along, which may have come by a cheaper way.
+            # A weak float also carries its float32 form, which may be cheaper than a conversion.
             return [name, "float32"]
         return [dtypes.REAL_PART[name]] * 2 if name in dtypes.REAL_PART else [name]
 
     @property
     def symbol(self) -> Typed:
-        symbol = Typed(
-            self.type, self.access.dtype if self.access and not self.access.combine else None
-        )
+        dtype = self.access.dtype if self.access and not self.access.combine else None
+        symbol = Typed(self.type, dtype)
         symbol.half = self.half
         return symbol
 
     @property
     def llvm_type(self) -> ir.Type:
-        widen = self.frame.emitter(None).widen
-        return ir.LiteralStructType([widen(element_type(name)) for name in self.fields])
+        return ir.LiteralStructType(map(self.frame.emitter(None).llvm_type, self.fields))
 
     def wrap(self, builder: ir.IRBuilder, pack: Value) -> ir.Value:
         struct = self.llvm_type(ir.Undefined)
@@ -133,7 +122,7 @@ class _ElementsModel(models.PrimitiveModel):  # type: ignore[misc]
 
 
 def _loop(builder: ir.IRBuilder) -> Loop:
-    """The loop that `operands` began in this function."""
+    """Returns the `Loop` that `operands` created for the function being emitted."""
     return builder.function.opgen_loop
 
 
@@ -143,10 +132,9 @@ def _fields(builder: ir.IRBuilder, aggregate: ir.Value) -> list[ir.Value]:
 
 @intrinsic
 def operands(typer: Any, frame: Frame) -> Any:
-    """The kernel's inputs, totals and outputs. A kernel calls this first."""
-    result = types.Tuple(
-        [OperandType(frame, number) for number in range(len(frame.variant.accesses))]
-    )
+    """Returns the kernel's inputs, totals and outputs. A kernel calls this first."""
+    numbers = range(len(frame.variant.accesses))
+    result = types.Tuple([OperandType(frame, number) for number in numbers])
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
         builder.function.opgen_loop = Loop(frame.emitter(builder), frame.variant, args[0])
@@ -156,7 +144,7 @@ def operands(typer: Any, frame: Frame) -> Any:
 
 
 def counter(name: str) -> Any:
-    """An intrinsic of the frame that gives a loop's length: the `Loop`'s method `name`."""
+    """Returns an intrinsic that gives a loop's length by calling the `Loop` method `name`."""
 
     def count(typer: Any, frame: Frame) -> Any:
         return types.int64(frame), lambda context, builder, *_: getattr(_loop(builder), name)()
@@ -177,7 +165,7 @@ def position(typer: Any, frame: Frame, line: Any, pack: Any) -> Any:
 
 @intrinsic
 def finish(typer: Any, operand: OperandType, line: Any) -> Any:
-    """Ends a line of an operand that may be accumulating."""
+    """Ends a line. If the operand accumulates in registers, its total is held or stored."""
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
         _loop(builder).finish(operand.number, args[1])

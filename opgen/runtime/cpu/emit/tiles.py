@@ -1,4 +1,4 @@
-"""Transposes an operand whose lanes are far apart, but next to those of the following row.
+"""Transposes an operand whose elements are far apart along a line, but adjacent across lines.
 
 A loop that goes down a block finds such an operand's packs on the stack, one after another.
 """
@@ -17,9 +17,10 @@ _CHUNK_BYTES = 16
 
 
 def mover(emitter: Emitter, size: int, depth: int, inward: bool) -> ir.Function:
-    """A function of (packs, address, stride, rows, lanes left), for elements of `size` bytes.
+    """Returns a function that moves a tile of `size`-byte elements to the stack, or back.
 
-    It is not inlined, since its many addresses would take the registers of the kernel's loops.
+    Its arguments are (packs, address, stride, lines, lanes left). It is not inlined, since its many
+    addresses would take the registers of the kernel's loops.
     """
     module, name = emitter.builder.module, f"move_{size}_{'in' if inward else 'out'}"
     if name not in module.globals:
@@ -31,17 +32,17 @@ def mover(emitter: Emitter, size: int, depth: int, inward: bool) -> ir.Function:
 
 
 class _Mover:
-    """Moves `depth` rows of `group` lanes at a time: a register of each of those rows."""
+    """Moves `depth` lines at a time, and from each line one register of `group` lanes."""
 
     def __init__(self, emitter: Emitter, size: int, depth: int, inward: bool) -> None:
         self.emitter, self.builder = emitter, emitter.builder
         self.size, self.depth, self.inward = size, depth, inward
         self.group = min(emitter.lanes, host().vector_bytes // size)
-        self.packs, self.address, self.stride, self.rows, self.left = self.builder.function.args
+        self.packs, self.address, self.stride, self.lines, self.left = self.builder.function.args
 
     def emit(self) -> None:
         builder, depth, width = self.builder, I64(self.depth), I64(self.emitter.lanes)
-        lanes, last = least(builder, self.left, width), builder.sub(self.rows, depth)
+        lanes, last = least(builder, self.left, width), builder.sub(self.lines, depth)
         if self.inward:
             with builder.if_then(builder.icmp_signed("<", lanes, width), likely=False):
                 self._clear()
@@ -49,19 +50,19 @@ class _Mover:
         grouped = builder.select(is_deep, builder.and_(lanes, I64(-self.group)), I64(0))
         with (
             self._counting(I64(0), grouped, self.group) as lane,
-            self._counting(I64(0), self.rows, self.depth) as row,
+            self._counting(I64(0), self.lines, self.depth) as line,
         ):
-            # The last rows overlap those before them, to fill a register.
-            self._move_group(least(builder, row, last), lane)
-        with self._counting(grouped, lanes) as lane, self._counting(I64(0), self.rows) as row:
-            ends = self._in_memory(row, lane, 1), self._in_packs(row, lane, 1)
+            # The last lines overlap those before them, to fill a register.
+            self._move_group(least(builder, line, last), lane)
+        with self._counting(grouped, lanes) as lane, self._counting(I64(0), self.lines) as line:
+            ends = self._in_memory(line, lane, 1), self._in_packs(line, lane, 1)
             source, target = ends if self.inward else ends[::-1]
             builder.store(builder.load(source, align=1), target, align=1)
         builder.ret_void()
 
     def _clear(self) -> None:
-        with self._counting(I64(0), self.rows) as row:
-            pack = self._in_packs(row, I64(0), self.emitter.lanes)
+        with self._counting(I64(0), self.lines) as line:
+            pack = self._in_packs(line, I64(0), self.emitter.lanes)
             self.builder.store(pack.type.pointee(None), pack, align=1)
 
     @contextmanager
@@ -76,22 +77,22 @@ class _Mover:
         vector = ir.VectorType(ir.IntType(8 * self.size), count)
         return self.builder.inttoptr(address, vector.as_pointer())
 
-    def _in_packs(self, row: ir.Value, lane: ir.Value, count: int) -> ir.Value:
-        before = self.builder.add(self.builder.mul(row, I64(self.emitter.lanes)), lane)
+    def _in_packs(self, line: ir.Value, lane: ir.Value, count: int) -> ir.Value:
+        before = self.builder.add(self.builder.mul(line, I64(self.emitter.lanes)), lane)
         return self._pointer(self.packs, before, count)
 
-    def _in_memory(self, row: ir.Value, lane: ir.Value, count: int) -> ir.Value:
+    def _in_memory(self, line: ir.Value, lane: ir.Value, count: int) -> ir.Value:
         start = self.builder.add(self.address, self.builder.mul(lane, self.stride))
-        return self._pointer(start, row, count)
+        return self._pointer(start, line, count)
 
-    def _move_group(self, row: ir.Value, lane: ir.Value) -> None:
+    def _move_group(self, line: ir.Value, lane: ir.Value) -> None:
         builder, depth, group = self.builder, self.depth, self.group
-        # Vector k has the chunks of lanes k, k + depth and so on.
-        chunks = [
-            [self._in_memory(row, builder.add(lane, I64(n)), depth) for n in range(k, group, depth)]
-            for k in range(depth)
-        ]
-        packs = [self._in_packs(builder.add(row, I64(k)), lane, group) for k in range(depth)]
+        # Vector k holds the chunks of lanes k, k + depth, k + 2 * depth and so on.
+        chunks = []
+        for k in range(depth):
+            offsets = map(I64, range(k, group, depth))
+            chunks.append([self._in_memory(line, builder.add(lane, n), depth) for n in offsets])
+        packs = [self._in_packs(builder.add(line, I64(k)), lane, group) for k in range(depth)]
         if self.inward:
             vectors = [self._join([builder.load(at, align=1) for at in own]) for own in chunks]
             for vector, pack in zip(self._transpose(vectors), packs, strict=True):

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-# Below this, malloc recycles memory itself.
+# Below this size, malloc recycles memory itself.
 LEAST_BYTES = 8 << 20
 _DEFAULT_MEGABYTES = 256
 _ALIGNMENT = 64
@@ -31,13 +31,13 @@ def _references(blocks: list[NDArray[Any]], position: int) -> int:
 
 
 _UNUSED = _references([np.empty(0)], 0)
-# The least recently used first. Those in use count against the limit too, as any may become idle.
+# The least recently used block is first. Blocks in use count toward the limit, as any may go idle.
 _blocks: list[NDArray[np.uint8]] = []
 _lock = threading.Lock()
 
 
 def empty(shape: tuple[int, ...], dtype: np.dtype[Any], size: int) -> NDArray[Any]:
-    """Like np.empty, for an array of `size` bytes."""
+    """Returns an uninitialised array of `size` bytes, from the pool if possible."""
     limit = _limit()
     if size > limit or not _lock.acquire(blocking=False):
         return np.empty(shape, dtype)

@@ -1,26 +1,8 @@
 """The two built-in functions that an op's call goes through. Both are METH_FASTCALL."""
 
+from opgen.runtime.cpu.engine import intrinsics
 from opgen.runtime.cpu.engine import tables as t
-from opgen.runtime.cpu.engine.intrinsics import (
-    allocate,
-    call2,
-    call_object,
-    copy_bytes,
-    drop_reference,
-    free,
-    get,
-    least,
-    make_bytes,
-    make_tuple,
-    new_reference,
-    no_memory,
-    put,
-    release_gil,
-    stack,
-    take_gil,
-    to_float32,
-    to_integer,
-)
+from opgen.runtime.cpu.engine.intrinsics import call2, get, least, put, stack
 from opgen.runtime.cpu.engine.objects import WRITEABLE, offsets
 
 # Numba compiles these in as constants, so they are part of the key of the engine's cached code.
@@ -32,11 +14,12 @@ _SCALAR_TYPE, _CODES, _ITEM_SIZE = _AT.scalar_type, _AT.codes, _AT.item_size
 
 
 def fingerprint(known: int, args: int, count: int) -> int:
-    """All that a plan depends on in some NumPy arrays, as bytes.
+    """Returns a plan's key: the bytes of everything in the arguments that the plan depends on.
 
-    It takes a tuple of arguments and then of outputs, and an array with the numbers of tensors and
-    of arguments. It gives None, and leaves the call to Python, if a tensor is anything else than an
-    ndarray, a number or None, or if an output is read-only or overlaps an array that it is not.
+    Python passes a tuple of the arguments followed by the outputs, and an array that holds the
+    number of tensors and the number of arguments. The result is None, which leaves the call to
+    Python, if a tensor is not an ndarray, a number or None, or if an output is read-only or
+    overlaps another array.
     """
     kinds, values, counts = get(known, _DATA), get(args, 0), get(get(args, 1), _DATA)
     length, none = get(values, _LENGTH), get(kinds, t.NONE_OBJECT)
@@ -76,22 +59,22 @@ def fingerprint(known: int, args: int, count: int) -> int:
             is_number = kind == get(kinds, t.FLOAT_TYPE) or kind == get(kinds, t.INT_TYPE)
             is_usable = is_usable and (value == none or is_number)
         if not is_usable:
-            new_reference(none)
+            intrinsics.new_reference(none)
             return none
         put(spans, 2 * k, low)
         put(spans, 2 * k + 1, high)
-    return make_bytes(key, 8 * size)
+    return intrinsics.make_bytes(key, 8 * size)
 
 
 def execute(array: int, args: int, count: int) -> int:
-    """Runs the call that `array` describes, from a tuple of arguments and one of outputs or None.
+    """Runs the call that `array` describes. Python passes the arguments, and the outputs or None.
 
-    It checks nothing: the plan's key has fixed each array's dtype, shape and strides.
+    It checks nothing, because the plan's key has fixed each array's dtype, shape and strides.
     """
     table = get(array, _DATA)
     arguments, slots = get(table, t.ARGUMENTS), get(table, t.ARGUMENTS) + get(table, t.OUTPUTS)
     job, numbers = stack(slots - t.LAUNCH) - 8 * t.LAUNCH, stack(2 * arguments)
-    results = make_tuple(get(table, t.OUTPUTS))
+    results = intrinsics.make_tuple(get(table, t.OUTPUTS))
     if results == 0:
         return 0
     for k in range(slots):
@@ -102,42 +85,44 @@ def execute(array: int, args: int, count: int) -> int:
         elif kind == t.GIVEN:
             value = get(get(args, 1), _ITEMS + k - arguments)
         if kind == t.INTEGER and get(value, _TYPE) == get(table, t.INT):
-            # The number's second word takes the flag of an overflow.
+            # The number's second word receives the overflow flag.
             number = numbers + 16 * k
             put(number, 1, 0)
-            whole = to_integer(value, number + 8)
+            whole = intrinsics.to_integer(value, number + 8)
             put(number, 0, whole)
             if get(number, 1) == 0 and get(slot, t.LEAST) <= whole and whole <= get(slot, t.MOST):
                 address = number
         if kind == t.MADE:
-            value = call_object(get(slot, t.FUNCTION), 0, 0, 0)
+            value = intrinsics.call_object(get(slot, t.FUNCTION), 0, 0, 0)
         elif k >= arguments:
-            new_reference(value)
+            intrinsics.new_reference(value)
         elif kind >= t.FLOAT32 and get(value, _TYPE) == get(table, t.FLOAT):
             address, word = numbers + 16 * k, get(value, _FLOAT_VALUE)
-            put(address, 0, word if kind == t.FLOAT64 else to_float32(word))
+            put(address, 0, word if kind == t.FLOAT64 else intrinsics.to_float32(word))
         elif kind >= t.NUMBER and address == 0:
-            value = call_object(get(slot, t.FUNCTION), get(args, 0) + 8 * (_ITEMS + k), 1, 0)
+            convert = get(slot, t.FUNCTION)
+            value = intrinsics.call_object(convert, get(args, 0) + 8 * (_ITEMS + k), 1, 0)
             if value != 0:
                 address = numbers + 16 * k
-                copy_bytes(address, get(value, _DATA), get(slot, t.NUMBER_BYTES))
-                drop_reference(value)
+                intrinsics.copy_bytes(address, get(value, _DATA), get(slot, t.NUMBER_BYTES))
+                intrinsics.drop_reference(value)
         if value == 0:
-            drop_reference(results)
+            intrinsics.drop_reference(results)
             return 0
         if k >= arguments:
             put(results, _ITEMS + k - arguments, value)
         put(job, k, get(value, _DATA) if t.GIVEN <= kind <= t.MADE else address)
-    scratch = allocate(get(table, t.SCRATCH_BYTES) + 64) if get(table, t.SCRATCH_BYTES) != 0 else 0
+    size = get(table, t.SCRATCH_BYTES)
+    scratch = intrinsics.allocate(size + 64) if size != 0 else 0
     if scratch == 0 and get(table, t.SCRATCH_BYTES) != 0:
-        drop_reference(results)
-        return no_memory()
+        intrinsics.drop_reference(results)
+        return intrinsics.no_memory()
     put(job, t.ZERO, 0)
     put(job, t.SCRATCH, (scratch + 63) & -64)
-    state = release_gil() if get(table, t.IS_LONG) != 0 else 0
+    state = intrinsics.release_gil() if get(table, t.IS_LONG) != 0 else 0
     call2(get(get(table, t.STEP), t.RUN), get(table, t.STEP), job)
     if state != 0:
-        take_gil(state)
+        intrinsics.take_gil(state)
     if scratch != 0:
-        free(scratch)
+        intrinsics.free(scratch)
     return results

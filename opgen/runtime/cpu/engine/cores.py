@@ -1,4 +1,4 @@
-"""How many cores the process can keep busy."""
+"""Counts the cores that the process can keep busy."""
 
 import math
 import os
@@ -10,13 +10,13 @@ _MEMBERSHIPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def usable_cores() -> int:
-    """The cores that the process may run on, or its CPU quota rounded up if that is less."""
+    """Returns how many cores the process may use, or its CPU quota rounded up if that is less."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min([cores or 1, *map(math.ceil, _quotas())])
 
 
 def _quotas() -> Iterator[float]:
-    """The quota, in cores, of each Linux control group that holds the process and has one."""
+    """Yields the quota in cores of each Linux control group that holds the process and has one."""
     for folder, names in _groups():
         # A group with no quota lacks the files, or has "max" or -1 in them.
         with suppress(OSError, ValueError):
@@ -26,7 +26,7 @@ def _quotas() -> Iterator[float]:
 
 
 def _groups() -> Iterator[tuple[Path, tuple[str, ...]]]:
-    """The folders of the process's groups and of their ancestors, and the files with the quota.
+    """Yields the folder and the quota files of each of the process's groups and their ancestors.
 
     In a container, the root folder is the container's own group.
     """

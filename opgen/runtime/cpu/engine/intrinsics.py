@@ -1,4 +1,4 @@
-"""The engine's vocabulary: memory, atomics and C functions, as Numba intrinsics on integers."""
+"""Numba intrinsics on integers, through which the engine uses memory, atomics and C functions."""
 
 import sys
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from opgen.runtime.lower.value import least as emit_least
 
 
 def _builtin(arity: int, emit: Callable[..., Any]) -> Any:
-    """An intrinsic from integers to an integer."""
+    """Returns an intrinsic that takes `arity` integers and gives an integer."""
 
     def lower(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
         result = emit(builder, *args)
@@ -41,16 +41,15 @@ def _call(builder: ir.IRBuilder, address: ir.Value, *args: ir.Value) -> ir.Value
 
 def _external(name: str, arity: int, result: ir.Type = I64) -> Any:
     def emit(builder: ir.IRBuilder, *args: ir.Value) -> ir.Value:
-        declared = builder.module.globals.get(name) or ir.Function(
-            builder.module, ir.FunctionType(result, [I64] * arity), name
-        )
+        signature = ir.FunctionType(result, [I64] * arity)
+        declared = builder.module.globals.get(name) or ir.Function(builder.module, signature, name)
         return builder.sext(builder.call(declared, args), I64)
 
     return _builtin(arity, emit)
 
 
 def _of_linux(name: str, arity: int) -> Any:
-    """A function that gives an int, and that fails on any other system."""
+    """Returns an intrinsic for a Linux function with an int result. Elsewhere it gives -1."""
     is_there = sys.platform == "linux"
     return _external(name, arity, I32) if is_there else _builtin(arity, lambda *_: I64(-1))
 

@@ -1,4 +1,4 @@
-"""Addresses of compiled kernels and engine functions, and Python callables that launch them."""
+"""Loads compiled kernels and engine functions, and makes the Python callables that run them."""
 
 import ctypes
 import importlib
@@ -46,15 +46,14 @@ def engine_function(module: str, name: str) -> int:
         function = getattr(importlib.import_module(f"opgen.runtime.cpu.engine.{module}"), name)
         return compiler.to_code(function, compiler.words(function.__code__.co_argcount), symbol)
 
-    return host.load(
-        "cpu-engine", (name, sys.implementation.cache_tag, sys.abiflags, offsets()), build
-    )
+    ingredients = name, sys.implementation.cache_tag, sys.abiflags, offsets()
+    return host.load("cpu-engine", ingredients, build)
 
 
 @cache
 def _method(name: bytes) -> _MethodDef:
     method = _MethodDef(name, engine_function("calls", name.decode()), _METH_FASTCALL, None)
-    # Every function made from it points to it, and some may outlive this module.
+    # The definition is never freed, since functions that point to it may outlive this module.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(method))
     return method
 
@@ -65,12 +64,12 @@ _new_function = ctypes.PYFUNCTYPE(
 
 
 def executor(table: NDArray[Any], keeps: object) -> Callable[..., Any]:
-    """`engine.calls.execute` as a built-in function, bound to `table`. It keeps `keeps` alive."""
+    """Returns `calls.execute` as a built-in function bound to `table`. It keeps `keeps` alive."""
     return _new_function(_method(b"execute"), table, keeps)
 
 
 @cache
 def fingerprint() -> Callable[[tuple[Any, ...], NDArray[Any]], bytes | None]:
-    """`engine.calls.fingerprint`, as a built-in function."""
+    """Returns `calls.fingerprint` as a built-in function."""
     known = np.array([id(np.ndarray), id(float), id(int), id(None)], np.int64)
     return _new_function(_method(b"fingerprint"), known, None)

@@ -1,4 +1,4 @@
-"""Where CPython's and NumPy's objects keep the fields that the engine reads.
+"""Finds where CPython's and NumPy's objects keep the fields that the engine reads.
 
 The offsets differ between versions and builds, so each is found in live objects whose fields are
 known. The search reads only within those objects.
@@ -16,28 +16,27 @@ import numpy as np
 _WORD = 8
 # A C int fills the lower half of its word.
 _INT = 0xFFFFFFFF
-# The bits of an array's flags that `flags.num` shows unchanged, and the one that the engine tests.
+# `flags.num` shows the public bits of an array's flags unchanged. The engine tests only WRITEABLE.
 _PUBLIC_FLAGS, WRITEABLE = 0x7FF, 0x400
 
 
 class Offsets(NamedTuple):
-    """In words from the start of an object."""
+    """The offset of each field, in words from the start of its object."""
 
-    # Of any object.
+    # Every object has this field.
     type: int
-    # Of a tuple.
+    # A tuple has the first two of these fields, and a float has the third.
     length: int
     items: int
-    # Of a float.
     float_value: int
-    # Of an array.
+    # An array has these fields.
     data: int
     rank: int
     shape: int
     strides: int
     dtype: int
     flags: int
-    # Of a dtype. `codes` has its kind, its character and its byte order.
+    # A dtype has these fields. `codes` holds its kind, its character and its byte order.
     scalar_type: int
     codes: int
     item_size: int
@@ -62,7 +61,7 @@ def _words(sample: Any) -> list[int]:
 
 
 def _find(field: str, samples: Sequence[Any], holds: Callable[[Any, list[int]], bool]) -> int:
-    """The one offset at which every sample has the field. `holds` gets the words from there on."""
+    """Returns the only offset at which `holds(sample, words[offset:])` is true of every sample."""
     contents = [(sample, _words(sample)) for sample in samples]
     found = [
         offset
@@ -75,7 +74,7 @@ def _find(field: str, samples: Sequence[Any], holds: Callable[[Any, list[int]], 
 
 
 def _find_shape(arrays: Sequence[Any]) -> int:
-    """NumPy keeps the strides right after the sizes, so only such a pair of words is followed."""
+    """Returns the shape pointer's offset. It is only followed if the strides come right after."""
     field = "an array's shape and strides"
     offset = _find(field, arrays, lambda x, words: words[1:2] == [words[0] + _WORD * x.ndim])
     if any(_read(_words(x)[offset], 2 * x.ndim) != [*x.shape, *x.strides] for x in arrays):
@@ -90,13 +89,13 @@ def _has_codes(dtype: Any, words: list[int]) -> bool:
 
 @cache
 def offsets() -> Offsets:
-    """Raises RuntimeError for a build whose objects the engine cannot read."""
+    """Returns the offsets. Raises RuntimeError if the engine cannot read this build's objects."""
     if sys.implementation.name != "cpython" or sys.maxsize < 2**32 or sys.byteorder != "little":
         raise _unsupported("it needs CPython on a 64-bit little-endian machine")
     tuples = [tuple(object() for _ in range(length)) for length in (5, 11)]
     floats = [0.1, -3e200]
     dtypes = [np.dtype(name) for name in ("<c16", ">c8", ">i2", "?")]
-    # Views, so that none of them has its base's address.
+    # These are views that start past their bases, so that no base has the same data address.
     arrays = [np.empty((4,) * rank, dtypes[rank % 4])[1::2] for rank in (2, 3, 5)]
     arrays[0].flags.writeable = False
 

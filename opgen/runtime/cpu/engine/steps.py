@@ -1,17 +1,9 @@
-"""What a call is made of. Each step is a function of its table and of the job."""
+"""The steps that a call consists of. Each is a function of its own table and of the job."""
 
 from opgen.runtime.cpu import frame as f
+from opgen.runtime.cpu.engine import intrinsics
 from opgen.runtime.cpu.engine import tables as t
-from opgen.runtime.cpu.engine.intrinsics import (
-    call1,
-    call2,
-    call3,
-    exchange,
-    get,
-    least,
-    put,
-    stack,
-)
+from opgen.runtime.cpu.engine.intrinsics import call1, call2, call3, get, least, put, stack
 
 
 def fill(table: int, job: int) -> int:
@@ -24,7 +16,7 @@ def fill(table: int, job: int) -> int:
 
 
 def loop(table: int, job: int) -> int:
-    """Runs its steps in order, once or on one slab after another."""
+    """Runs the table's steps in order, either once or on one slab after another."""
     turns, steps = get(table, t.TURNS), table + 8 * t.LOOP_HEADER
     moves = steps + 8 * get(table, t.STEPS)
     for _ in range(turns):
@@ -38,13 +30,13 @@ def loop(table: int, job: int) -> int:
 
 
 def launch(table: int, job: int) -> int:
-    """A caller that finds the pool in use works alone: the cores are busy already."""
+    """Runs a launch's tasks. The caller works alone if the pool, and so every core, is busy."""
     pool, tasks = get(table, t.POOL), get(table, t.TASKS)
     put(job, t.LAUNCH, table)
     is_shared = least(tasks, get(pool, t.THREADS)) > 1 and get(pool, t.SHARE) != 0
-    if is_shared and exchange(pool, t.BUSY, 1) == 0:
+    if is_shared and intrinsics.exchange(pool, t.BUSY, 1) == 0:
         call2(get(pool, t.SHARE), pool, job)
-        exchange(pool, t.BUSY, 0)
+        intrinsics.exchange(pool, t.BUSY, 0)
     else:
         task = 0
         while task < tasks:
@@ -54,7 +46,7 @@ def launch(table: int, job: int) -> int:
 
 
 def run_tasks(job: int, task: int, count: int) -> int:
-    """Calls the kernel on each block of some pieces of the task axis. Blocks span the last two."""
+    """Calls the kernel on each block of `count` tasks. A block is a tile of the last two axes."""
     table = get(job, t.LAUNCH)
     operands, axes, split = get(table, t.OPERANDS), get(table, t.AXES), get(table, t.TASK_AXIS)
     shape = table + 8 * t.LAUNCH_HEADER
@@ -80,7 +72,8 @@ def run_tasks(job: int, task: int, count: int) -> int:
             put(frame, word, address)
         for k in range(2):
             axis = axes - 2 + k
-            put(frame, f.ROWS + k, least(get(shape, 2 * axis + 1), get(ends, axis) - get(at, axis)))
+            size = least(get(shape, 2 * axis + 1), get(ends, axis) - get(at, axis))
+            put(frame, f.LINES + k, size)
         call1(get(table, t.KERNEL), frame)
         axis = axes - 1
         while get(at, axis) + get(shape, 2 * axis + 1) >= get(ends, axis):

@@ -1,39 +1,38 @@
-"""The arrays of integers that the engine shares with Python."""
+"""The layouts of the integer arrays that the engine shares with Python."""
 
-# A call: this header, then a slot for each argument and each output.
+# A call's table has this header, and then a slot for each argument and each output.
 STEP, SCRATCH_BYTES, IS_LONG, ARGUMENTS, OUTPUTS, NONE, FLOAT, INT, CALL_HEADER = range(9)
-# A slot: its kind, the Python function that makes its array, the size of a number, and the least
-# and the greatest integer that the slot holds.
+# A slot holds its kind, the Python function that makes its array, the size of a number, and the
+# least and the greatest integer that fits.
 KIND, FUNCTION, NUMBER_BYTES, LEAST, MOST, SLOT = range(6)
 UNUSED, GIVEN, MADE, NUMBER, INTEGER, FLOAT32, FLOAT64 = range(7)
 
-# A job is the address of each slot's data. Before the first slot come zero, for an operand with no
-# memory; the call's scratch memory; and the launch that is running.
+# In the engine, `job` is an array with the address of each slot's data. Its negative indices hold
+# zero (for an operand with no memory), the call's scratch memory, and the launch that is running.
 ZERO, SCRATCH, LAUNCH = -1, -2, -3
 
 # Every step starts with the function that runs it.
 RUN = 0
-# A fill of scratch memory with a pair of words.
+# A fill repeats a pair of words in scratch memory.
 FILL_OFFSET, FILL_PAIRS, FILL_WORDS = range(1, 4)
-# A loop: this header; its steps; and what a turn adds to the address of each of the first slots.
+# A loop has this header, its steps, and what each turn adds to the addresses of the first slots.
 TURNS, STEPS, MOVES, LOOP_HEADER = range(1, 5)
-# A launch: this header; a size and a tile size per axis; the operands; a frame to copy.
+# A launch has this header, a size and a tile size per axis, the operands, and a frame to copy.
 KERNEL, RUN_TASKS, POOL, OPERANDS, AXES = range(1, 6)
 TASKS, MOST_AT_ONCE, TASK_AXIS, PIECE, LAUNCH_HEADER = range(6, 11)
-# An operand: its slot, the distance between the copies that tasks have of it, and then its stride
-# along each axis.
+# An operand has its slot, the distance between the tasks' copies of it, and a stride per axis.
 OPERAND_SLOT, TASK_STRIDE, OPERAND_HEADER = range(3)
 
-# The pool: this header, then a seat per thread. The first seat is the calling thread's.
+# The pool has this header, and then a seat per thread. The first seat is the calling thread's.
 # Words that different threads write are a cache line apart.
 THREADS, STARTED, SHARE, WORK, WORKER = range(5)
 BUSY, SERIAL = 8, 9
 OPEN, JOB, JOB_THREADS, CALLER_CORE = range(16, 20)
-# The caller's floating-point mode, as a fenv_t of up to 8 words.
+# The caller's floating-point mode is stored here, as a fenv_t of up to 8 words.
 FLOAT_MODE = 24
 ACTIVE, POOL_HEADER = 32, 48
 NEXT_TASK, SLEEPING, LOCK, SEAT_POOL, SEAT = 0, 8, 9, 10, 16
 
-# The addresses of the objects that `fingerprint` must know, and the longest key that it makes.
+# `fingerprint` is given the addresses of these objects, and its key has at most this many words.
 ARRAY_TYPE, FLOAT_TYPE, INT_TYPE, NONE_OBJECT = range(4)
 MOST_KEY_WORDS = 512

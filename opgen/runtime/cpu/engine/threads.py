@@ -1,5 +1,6 @@
 """The state of the thread pool, and its size."""
 
+import ctypes
 import operator
 import os
 
@@ -13,11 +14,9 @@ _CACHE_LINE_WORDS = 8
 
 
 def _allocate() -> np.ndarray[tuple[int], np.dtype[np.int64]]:
-    import ctypes
-
     size = tables.POOL_HEADER + _MOST_THREADS * tables.SEAT
     words = np.zeros(size + _CACHE_LINE_WORDS, np.int64)
-    # Workers watch it until the process ends, so it is never freed.
+    # Workers watch this array until the process ends, so it is never freed.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(words))
     return words[-words.ctypes.data // 8 % _CACHE_LINE_WORDS :][:size]
 
@@ -27,7 +26,7 @@ _is_wanted = False
 
 
 def get_num_threads() -> int:
-    """The most threads that a CPU kernel runs on."""
+    """Returns the most threads that a CPU kernel runs on."""
     if not POOL[tables.THREADS]:
         POOL[tables.THREADS] = _default()
     return int(POOL[tables.THREADS])
@@ -54,7 +53,7 @@ def _default() -> int:
 
 
 def prepare() -> None:
-    """Loads the pool's code, once there are both a launch with several tasks and threads for it."""
+    """Notes that a launch has several tasks, and loads the pool's code if threads are allowed."""
     global _is_wanted
     _is_wanted = True
     if get_num_threads() > 1 and not POOL[tables.SHARE]:
@@ -66,7 +65,7 @@ def prepare() -> None:
 
 
 def _forget_workers() -> None:
-    """A forked child has none of them. Its first large call starts its own."""
+    """Resets the pool in a forked child, which has no workers until its first large call."""
     POOL[[tables.STARTED, tables.BUSY, tables.OPEN, tables.ACTIVE]] = 0
     POOL[tables.POOL_HEADER :] = 0
 

@@ -1,1 +1,1 @@
-"""From a job to the steps of a call: its blocks, its tasks and its kernels' variants."""
+"""Turns a job into the steps of a call, and chooses their blocks, tasks and variants."""

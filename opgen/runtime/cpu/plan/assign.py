@@ -1,4 +1,4 @@
-"""The runtime's own kernels. They repeat short rows, and combine the copies of an accumulator."""
+"""The runtime's own kernels, which repeat short lines and combine the copies of an accumulator."""
 
 from typing import Any
 
@@ -29,7 +29,7 @@ def compensating_kernel(frame: Any) -> None:
     for line in range(lines(frame)):
         for pack in range(packs(frame)):
             at = position(frame, line, pack)
-            # These are two terms, because their own sum would round before the copies cancel.
+            # These are stored separately, since adding them would round before the copies cancel.
             store(target, at, assign(load(source, at)))
             store(target, at, correction(load(lost, at)))
         finish(target, line)

@@ -1,4 +1,4 @@
-"""A job as a sequence of steps, with a bound on the scratch memory that they take."""
+"""Plans a job as a sequence of steps, and bounds the scratch memory that they take."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -14,7 +14,7 @@ from opgen.runtime.schedule.job import Job, Placement, Stage, dense_strides
 from opgen.runtime.schedule.scheduler import schedule
 
 _SCRATCH_BYTES = 1 << 19
-# Fewer rows than this, if they are long, give the threads too little to share.
+# A stage with few rows that are long is not fused, because its threads would have little to share.
 _FEW_ROWS, _LONG_ROW = 16, 1 << 17
 
 
@@ -22,13 +22,13 @@ _FEW_ROWS, _LONG_ROW = 16, 1 << 17
 class Planned:
     steps: list[Step]
     stages: list[Stage]
-    # In bytes. Steps that follow each other use the same memory.
+    # This is the scratch memory in bytes. Steps that follow each other use the same memory.
     scratch: int
 
 
 def plan(job: Job) -> Planned:
     if size := job.placements.get(SIZE):
-        # It is passed in place of an address, and a slab keeps that of the whole job.
+        # `m.size()` is passed in place of an address. A slab keeps the whole job's row length.
         job = job.having({SIZE: replace(size, offset=job.row_length)})
     return _bounded(job)
 
@@ -61,11 +61,15 @@ def _bounded(job: Job) -> Planned:
     whole = Planned(planner.steps, planner.stages, size)
     if needed <= _SCRATCH_BYTES:
         return whole
+    # No axis can be sliced if large outputs are summed along different axes.
     return _in_slabs(job, needed) or _output_by_output(job) or whole
 
 
 def _can_fuse(job: Job, stage: Stage) -> bool:
-    """The row must be one axis. Unless it is the last, packs run across rows, a total per lane."""
+    """Returns whether the stage can be fused, which needs the row to be a single axis.
+
+    If that axis is not the last, packs run across the rows, and each lane holds one row's totals.
+    """
     for operand in stage.writes:
         # A fused kernel neither stores its totals nor sums what it writes once per row.
         if operand.combine or (job.case.writers[operand].per_row and job.summed_axes(operand)):
@@ -81,7 +85,7 @@ def _can_fuse(job: Job, stage: Stage) -> bool:
 
 
 def _in_slabs(job: Job, needed: int) -> Planned | None:
-    """Runs the job on one slice at a time of an axis that nothing is summed along."""
+    """Plans the job in slabs, which are slices of an axis that nothing is summed along."""
     written = [job.placements[operand] for operand in (*job.outputs, *job.case.totals)]
     for axis in job.order:
         size = job.shape[axis]
@@ -131,13 +135,12 @@ def _sliced(job: Job, axis: int, start: int, length: int) -> Job:
 
 
 def _output_by_output(job: Job) -> Planned | None:
-    """Large outputs that are summed along different axes take a pass each, and then slabs."""
+    """Plans the largest summed output apart from the rest, so that each part can run in slabs."""
     summed = [output for output in job.outputs if job.summed_axes(output)]
     if not summed or len(job.outputs) < 2:
         return None
     largest = max(summed, key=lambda operand: job.placements[operand].size)
     first = _bounded(job.without(operand for operand in job.outputs if operand != largest))
     rest = _bounded(job.without([largest]))
-    return Planned(
-        first.steps + rest.steps, first.stages + rest.stages, max(first.scratch, rest.scratch)
-    )
+    scratch = max(first.scratch, rest.scratch)
+    return Planned(first.steps + rest.steps, first.stages + rest.stages, scratch)

@@ -1,4 +1,4 @@
-"""A call's temporary memory: totals between stages, accumulators, and repeated rows."""
+"""A call's temporary memory: totals between stages, accumulators, and repeated lines."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -25,11 +25,11 @@ _SOURCE, _LOST, _TARGET = Operand.input("source"), Operand.input("lost"), Operan
 @dataclass
 class Scratch:
     size: int = 0
-    # What it would take with no more than one copy of each accumulator.
+    # This is what the size would be with only one copy of each accumulator.
     least: int = 0
 
     def place(self, placement: Placement, elements: int, copies: int = 1) -> Placement:
-        """The operand, moved to new room for this many of its elements."""
+        """Reserves room for `copies` times `elements` elements, and returns a placement there."""
         offset, size = self.size, elements * dtypes.itemsize(placement.dtype)
         self.size += -(-copies * size // _CACHE_LINE) * _CACHE_LINE
         self.least += size
@@ -37,7 +37,7 @@ class Scratch:
 
 
 def accumulator_bytes(target: Placement, combine: str) -> int:
-    """Of one element."""
+    """Returns the bytes that an accumulator takes for one element of `target`."""
     dtype, planes = accumulator_of(combine, target.type, is_cuda=False)
     return planes * dtypes.itemsize(dtype)
 
@@ -59,7 +59,7 @@ class Partials:
         self.target, self.combine, self.kept, self.copies = target, combine, kept, copies
         dtype, self.planes = accumulator_of(combine, target.type, is_cuda=False)
         size = math.prod(length for length, _ in kept)
-        # A plane has all the copies, one after another.
+        # Each plane holds all of the copies, one after another.
         wide = replace(target, dtype=dtype, step=copies * size * dtypes.itemsize(dtype))
         self.placement = scratch.place(wide, self.planes * size, copies)
 
@@ -69,7 +69,7 @@ class Partials:
         return Fill(placement.offset, self.planes * placement.step, placement.dtype, identity)
 
     def finish(self) -> CpuLaunch:
-        """Rounds the combined copies to the target."""
+        """Returns the launch that combines the copies and rounds the result to the target."""
         source = replace(self.placement, type=self.placement.dtype, step=0)
         sources = {_SOURCE: source}
         if self.planes == 2:
@@ -87,7 +87,7 @@ class Partials:
 def repeated(
     source: Placement, target: Placement, length: int, stride: int, times: int
 ) -> CpuLaunch:
-    """Copies a row of `length` elements to `target`, several times end to end."""
+    """Returns a launch that copies a line of `length` elements `times` times, end to end."""
     size = dtypes.itemsize(target.dtype)
     axes = [
         Axis(times, {_SOURCE: 0, _TARGET: length * size}),
@@ -104,23 +104,14 @@ def _assignment(
     size = dtypes.itemsize(sources[_SOURCE].dtype)
     registers = 2 if combine else 1
     cut = blocks.whole(axes, max(2, registers * host().vector_bytes // size), bool(combine))
-    accesses = [
-        Access(
-            placement.mode(axes[-1].strides[operand]),
-            placement.dtype,
-            placement.type,
-            placement.swapped,
-        )
-        for operand, placement in placements.items()
-    ]
+    accesses = []
+    for operand, placement in placements.items():
+        mode = placement.mode(axes[-1].strides[operand])
+        accesses.append(Access(mode, placement.dtype, placement.type, placement.swapped))
     accesses[-1] = accesses[-1]._replace(combine=combine, is_written=True)
     sums = (len(sources),) if combine else ()
-    return CpuLaunch(
-        _KERNELS,
-        "compensating_kernel" if _LOST in sources else "kernel",
-        CpuVariant(
-            tuple(accesses), cut.lanes, goes_down=cut.goes_down, running=sums, complete=sums
-        ),
-        cut.shared(2 * size, {}),
-        placements,
+    variant = CpuVariant(
+        tuple(accesses), cut.lanes, goes_down=cut.goes_down, running=sums, complete=sums
     )
+    kernel = "compensating_kernel" if _LOST in sources else "kernel"
+    return CpuLaunch(_KERNELS, kernel, variant, cut.shared(2 * size, {}), placements)

@@ -1,4 +1,4 @@
-"""One stage of a job as steps: a launch of the right variant of its kernel, and what serves it."""
+"""Plans one stage of a job: its kernel's launch, and the steps that prepare and finish it."""
 
 import math
 from collections.abc import Mapping
@@ -13,14 +13,13 @@ from opgen.runtime.cpu.plan.steps import CpuLaunch, Step
 from opgen.runtime.cpu.plan.variants import Variants
 from opgen.runtime.schedule.job import Axis, Job, Placement, Stage, dense_strides
 
-# Short rows are joined until they are this long, if that leaves this many.
-_JOINED_LENGTH, _JOINED_ROWS = 256, 16
+# Short lines are joined until they reach this length, provided that this many joined lines remain.
+_JOINED_LENGTH, _JOINED_LINES = 256, 16
 
 
 def stage_axes(job: Job, stage: Stage) -> list[Axis]:
-    strides = {
-        operand: job.placements[operand].strides for operand in (*stage.writes, *stage.reads)
-    }
+    used = (*stage.writes, *stage.reads)
+    strides = {operand: job.placements[operand].strides for operand in used}
     strides |= {operand: strides.pop(operand) for operand in (INDEX,) if operand in strides}
     axes = job.axes(stage.shape, strides, job.row_axes if stage.is_fused else ())
     return axes or [Axis(1, dict.fromkeys(strides, 0))]
@@ -47,13 +46,11 @@ class StagePlan:
         return _around([self._launch(cut, self.placements, partials)], partials)
 
     def _sums_of_nothing(self) -> list[Step]:
-        partials = {
-            operand: self._partials(
-                operand, self.job.axes(target.shape, {operand: target.strides}, ()), 1
-            )
-            for operand in self.sums
-            if (target := self.placements[operand]).size
-        }
+        partials = {}
+        for operand in self.sums:
+            if (target := self.placements[operand]).size:
+                axes = self.job.axes(target.shape, {operand: target.strides}, ())
+                partials[operand] = self._partials(operand, axes, 1)
         return _around([], partials)
 
     def _partials(self, operand: Operand, axes: list[Axis], copies: int) -> Partials:
@@ -61,10 +58,8 @@ class StagePlan:
         return Partials(self.scratch, self.placements[operand], self.sums[operand], kept, copies)
 
     def _cut(self, axes: list[Axis], sizes: Mapping[Operand, int]) -> Blocks:
-        """`sizes` has the elements of each accumulator."""
-        memory = [
-            operand for operand, placement in self.placements.items() if placement.role != "index"
-        ]
+        """Returns the stage's blocks and tasks. `sizes` gives each accumulator's element count."""
+        memory = [operand for operand, placed in self.placements.items() if placed.role != "index"]
         lanes, only_sums = self.variants.lanes, self.sums.keys() == {*self.stage.writes}
         cut = blocks.arrange(axes, lanes, self.sums, memory, self.variants.bytes_moved, only_sums)
         if not cut.goes_down and self.variants.is_strided(cut.axes[-1]):
@@ -77,50 +72,42 @@ class StagePlan:
         return cut.shared(self.variants.work_per_element, accumulators)
 
     def _joinable(self, axes: list[Axis]) -> int:
-        """How many short rows to treat as one, if all that parts them is a row that each meets."""
+        """Returns how many short lines to join into one, or 0 if they cannot be joined.
+
+        Each operand must either continue from one line to the next, or be the same on every line,
+        as a bias is.
+        """
         if len(axes) != 2 or self.stage.is_fused or self.job.is_positional:
             return 0
-        (rows, inner), lanes = axes, self.variants.lanes
+        (lines, inner), lanes = axes, self.variants.lanes
         for operand, stride in inner.strides.items():
-            if rows.strides[operand] and (
-                operand in self.sums or rows.strides[operand] != inner.size * stride
-            ):
+            continues = operand not in self.sums and lines.strides[operand] == inner.size * stride
+            if lines.strides[operand] and not continues:
                 return 0
         filling = lanes // math.gcd(lanes, inner.size)
         times = -(-_JOINED_LENGTH // inner.size)
-        # Whole packs are best, unless they take many more rows.
+        # A joined line should be a whole number of packs, unless that takes many more lines.
         times = -(-times // filling) * filling if filling <= 2 * times else times
-        return times if times > 1 and rows.size >= _JOINED_ROWS * times else 0
+        return times if times > 1 and lines.size >= _JOINED_LINES * times else 0
 
-    def _joined(self, rows: Axis, inner: Axis, times: int) -> list[Step]:
-        """What is broadcast down the rows is repeated in scratch memory, to the joined length."""
-        length, (count, left) = times * inner.size, divmod(rows.size, times)
+    def _joined(self, lines: Axis, inner: Axis, times: int) -> list[Step]:
+        """Plans joined lines. An operand that every line shares is repeated in scratch memory."""
+        length, (count, left) = times * inner.size, divmod(lines.size, times)
         placements, strides = dict(self.placements), dict(inner.strides)
         steps: list[Step] = []
-        columns = [
-            operand for operand in placements if strides[operand] and not rows.strides[operand]
-        ]
+        columns = [each for each in placements if strides[each] and not lines.strides[each]]
         for operand in (operand for operand in columns if operand not in self.sums):
-            placements[operand] = self.scratch.place(placements[operand], length)
-            steps.append(
-                repeated(
-                    self.placements[operand],
-                    placements[operand],
-                    inner.size,
-                    strides[operand],
-                    times,
-                )
-            )
-            strides[operand] = dtypes.itemsize(placements[operand].dtype)
-        down = Axis(count, {operand: times * stride for operand, stride in rows.strides.items()})
+            source = placements[operand]
+            placements[operand] = target = self.scratch.place(source, length)
+            steps.append(repeated(source, target, inner.size, strides[operand], times))
+            strides[operand] = dtypes.itemsize(target.dtype)
+        down = Axis(count, {operand: times * stride for operand, stride in lines.strides.items()})
         sizes = {operand: length if strides[operand] else 1 for operand in self.sums}
         cut = self._cut([down, Axis(length, strides)], sizes)
-        partials = {
-            operand: self._partials(
-                operand, [inner], cut.copies(operand) * (times if operand in columns else 1)
-            )
-            for operand in self.sums
-        }
+        partials = {}
+        for operand in self.sums:
+            copies = cut.copies(operand) * (times if operand in columns else 1)
+            partials[operand] = self._partials(operand, [inner], copies)
         main = self._launch(cut, placements, partials)
         steps.append(main)
         if left:
@@ -143,9 +130,8 @@ class StagePlan:
         for operand, found in partials.items():
             placements = {**placements, operand: found.placement}
             cut = _densely(cut, operand, dtypes.itemsize(found.placement.dtype))
-            task_strides[operand] = (
-                found.placement.step // cut.tasks if cut.copies(operand) > 1 else 0
-            )
+            is_copied = cut.copies(operand) > 1
+            task_strides[operand] = found.placement.step // cut.tasks if is_copied else 0
         job, variant = self.job, self.variants.choose(cut, placements, partials)
         return CpuLaunch(
             job.source, job.case.kernel, variant, cut, placements, task_strides, job.row_length
@@ -158,10 +144,9 @@ def _around(steps: list[Step], partials: Mapping[Operand, Partials]) -> list[Ste
 
 
 def _densely(cut: Blocks, operand: Operand, itemsize: int) -> Blocks:
-    """The blocks, with one operand's elements side by side in the order of their axes."""
+    """Returns the blocks with dense strides for one operand, in the order of the blocks' axes."""
     shape = tuple(axis.size if axis.strides[operand] else 1 for axis in cut.axes)
     strides = dense_strides(shape, range(len(shape)), itemsize)
     pairs = zip(cut.axes, strides, strict=True)
-    return replace(
-        cut, axes=[a._replace(strides={**a.strides, operand: step}) for a, step in pairs]
-    )
+    axes = [axis._replace(strides={**axis.strides, operand: step}) for axis, step in pairs]
+    return replace(cut, axes=axes)

@@ -16,9 +16,9 @@ from opgen.runtime.cpu.plan.blocks import Blocks
 from opgen.runtime.schedule.device import Slots
 from opgen.runtime.schedule.job import Job, Placement
 
-# Whatever the tables point to.
+# This list keeps alive the objects whose addresses are in the tables.
 Kept = list[Any]
-# The dtypes to which the engine converts a Python number itself, if the number fits.
+# The engine itself converts a Python number to one of these dtypes, if the number fits.
 _NUMBER_KINDS = {"float32": tables.FLOAT32, "float64": tables.FLOAT64}
 _NUMBER_KINDS |= dict.fromkeys(dtypes.INTS, tables.INTEGER)
 
@@ -45,9 +45,9 @@ class CpuLaunch:
     kernel: str
     variant: frame.CpuVariant
     blocks: Blocks
-    # Those that it uses, in the kernel's order. Their strides are in the blocks' axes.
+    # These are the operands that the launch uses, in the kernel's order. `blocks` has the strides.
     placements: Mapping[Operand, Placement]
-    # The distance between the copies that tasks have of an accumulator.
+    # This gives the bytes from one task's copy of an accumulator to the next task's copy.
     task_strides: Mapping[Operand, int] = field(default_factory=dict)
     row_length: int = 0
 
@@ -83,7 +83,7 @@ class CpuLaunch:
 
 @dataclass(frozen=True)
 class Repeat:
-    """Runs steps several times. `moves` has, by slot, the bytes from one turn to the next."""
+    """Runs steps `turns` times. After each turn, a slot's address advances by `moves[slot]`."""
 
     steps: Sequence["Step"]
     turns: int = 1
@@ -106,7 +106,7 @@ Step = Fill | CpuLaunch | Repeat
 
 
 def bind(job: Job, slots: Slots, steps: Sequence[Step], scratch: int) -> Run:
-    """A native function that allocates a call's outputs and `scratch` bytes, and runs its steps."""
+    """Returns a native function that allocates outputs and scratch memory, and runs the steps."""
     kept: Kept = [slots.converters, slots.makers]
     whole = Repeat(steps)
     header = {

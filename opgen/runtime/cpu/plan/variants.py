@@ -1,4 +1,4 @@
-"""Which variant of a kernel suits a stage. Each takes a few tenths of a second to compile."""
+"""Chooses the variant of a kernel for a stage. Each takes a few tenths of a second to compile."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -11,14 +11,13 @@ from opgen.runtime.cpu.plan.blocks import BEYOND_CACHES, Blocks
 from opgen.runtime.lower.access import Access, Mode
 from opgen.runtime.schedule.job import Axis, Job, Placement, Stage
 
-# Stores that bypass the caches slow down a kernel that costs more than this, or that has a second
-# stream of stores.
+# Stores that bypass the caches slow down a kernel that costs more than this or has two outputs.
 _CHEAP = 12
-# With fewer elements, the one kernel that serves any length is about as quick as any.
+# Below this many elements, the variant that serves any length is about as fast as any other.
 _SMALL = 4096
-# The stack that a fused kernel may take for each value that a later pass needs.
+# A fused kernel may take this many bytes of stack for each value that a later pass needs.
 _RECALLED_BYTES = 128 << 10
-# The instructions that it takes to widen a term and add it.
+# Widening a term and adding it takes this many instructions.
 _ACCUMULATING = 3
 _MOST_DEPTH = 8
 
@@ -27,7 +26,7 @@ class Variants:
     def __init__(self, job: Job, stage: Stage) -> None:
         self.job, self.stage = job, stage
         used = {*stage.reads, *stage.writes}
-        # In the kernel's order.
+        # The placements are in the order of the kernel's operands.
         self.placements = {
             operand: job.placements[operand] for operand in job.case.operands if operand in used
         }
@@ -43,12 +42,11 @@ class Variants:
 
     @property
     def lanes(self) -> int:
-        """A few registers of the widest type, so that their latencies overlap."""
+        """Returns a pack's lanes. They fill a few registers, so that their latencies overlap."""
         job = self.job
         # Several accumulators take up the registers that wider packs would need.
-        is_compensated = self._widest >= 8 and any(
-            total.combine == "sum" for total in job.case.totals
-        )
+        has_sum = any(total.combine == "sum" for total in job.case.totals)
+        is_compensated = self._widest >= 8 and has_sum
         is_crowded = len(job.case.totals) + len(job.outputs) > 3 or is_compensated
         registers = 2 if is_crowded or host().vector_bytes > 32 else 4
         return min(max(registers * host().vector_bytes // self._widest, 4), 64)
@@ -59,19 +57,15 @@ class Variants:
         return self.job.case.cost + self._bytes_per_element + _ACCUMULATING * accumulators
 
     def is_strided(self, axis: Axis) -> bool:
-        return any(
-            o.mode(axis.strides[operand]) == "strided" for operand, o in self.placements.items()
-        )
+        modes = (placed.mode(axis.strides[operand]) for operand, placed in self.placements.items())
+        return "strided" in modes
 
     def choose(
         self, cut: Blocks, placements: Mapping[Operand, Placement], partial: Collection[Operand]
     ) -> CpuVariant:
-        """Of `placements`, those in `partial` are accumulators in scratch memory."""
+        """Returns the variant. The operands in `partial` are accumulators in scratch memory."""
         job, stage, number = self.job, self.stage, self.job.case.operands.index
-        modes = {
-            operand: self._mode(cut, operand, placement)
-            for operand, placement in placements.items()
-        }
+        modes = {each: self._mode(cut, each, placement) for each, placement in placements.items()}
         running = [operand for operand in self.sums if cut.stands_still(operand)]
         depth = min(cut.tiles[-2], _MOST_DEPTH) if "across" in modes.values() else 1
         passed = cut.tiles[-2] * cut.lanes if cut.goes_down else cut.tiles[-1]
@@ -115,15 +109,15 @@ class Variants:
         if length < cut.lanes or self.size < _SMALL:
             return "partial"
         if length % cut.lanes == 0:
-            # Only a sum pays for overlapping, so any other kernel serves all lengths.
+            # Overlapping slows only a sum, so other kernels use one variant for all lengths.
             return "full" if self.sums or self.held else "overlapping"
-        # Some elements are computed twice. By then an input that is also the output has changed,
-        # and an accumulator may be in another thread's hands.
+        # An overlapping pack computes some elements twice. That is wrong if an output is also an
+        # input, which has changed by then, or if another thread is updating the same accumulator.
         is_contended = partial and cut.task_axis == len(cut.axes) - 1 and cut.tasks > 1
         return "partial" if self.job.has_given_outputs or is_contended else "overlapping"
 
     def _mode(self, cut: Blocks, operand: Operand, placement: Placement) -> Mode:
-        rows, inner = cut.axes[-2:]
+        lines, inner = cut.axes[-2:]
         mode, size = placement.mode(inner.strides[operand]), dtypes.itemsize(placement.dtype)
         if operand == SIZE:
             return "immediate"
@@ -132,5 +126,5 @@ class Variants:
         if mode == "broadcast" and self.size == 1:
             # One element is a short contiguous array, and needs no kernel of its own.
             return "unit"
-        is_across = mode == "strided" and cut.goes_down and rows.strides[operand] == size <= 8
+        is_across = mode == "strided" and cut.goes_down and lines.strides[operand] == size <= 8
         return "across" if is_across else mode
