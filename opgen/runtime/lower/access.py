@@ -1,43 +1,43 @@
-"""What a kernel is compiled for: the dtype of each operand, and the way that it is reached."""
+"""Describes how a kernel reaches each operand, and which dtypes the operand has."""
 
 from typing import Literal, NamedTuple
 
 from opgen.language import dtypes
 
 Mode = Literal[
-    "none",  # Not used by this launch: a load gives zeros, and a store is dropped.
+    "none",  # This launch does not use the operand. A load gives zeros, and a store is dropped.
     "unit",  # Elements are adjacent, so a pack is one vector access.
     "broadcast",  # One element serves a whole pack.
-    "strided",  # Any other stride: one access per lane.
-    "across",  # Strided, but rows are adjacent: tiles of it are transposed.
-    "index",  # No memory: the position is the value.
-    "gather",  # The start of a row, for `m.take`.
-    "immediate",  # A number that is passed by value.
+    "strided",  # Elements have any other stride, so each lane is a separate access.
+    "across",  # Lanes are strided, but another axis is contiguous, so tiles are transposed.
+    "index",  # The operand has no memory, and its value is its position.
+    "gather",  # A load gives the start of a row, for `m.take` to read from.
+    "immediate",  # The operand is a number that is passed by value.
 ]
 
 
 class Access(NamedTuple):
     mode: Mode
-    # As it is stored, and as it is computed with.
+    # The operand is stored as `dtype`, and the formula computes with it as `type`.
     dtype: str
     type: str
-    # Whether it is stored in the other byte order.
+    # This is true if the operand is stored in the other byte order.
     swapped: bool = False
-    # For what is written: how values that fall on one element are combined, if any do.
+    # If several values are written to one element, this says how they combine, such as "sum".
     combine: str | None = None
-    # Whether it is a row's total that stays in registers for the passes that follow.
+    # This is true for a row's total that stays in registers for the passes that follow.
     is_held: bool = False
-    # Whether it is a whole row for `m.take`, even in a launch that does not use it.
+    # This is true for a row that `m.take` reads, even in a launch that does not use it.
     is_gathered: bool = False
-    # Whether this launch writes it. A total is written by one launch, and only read by the next.
+    # This is true if this launch writes the operand. A later launch may only read the same total.
     is_written: bool = False
 
 
 def accumulator_of(combine: str, type: str, is_cuda: bool) -> tuple[str, int]:
-    """The type of an accumulator, and how many of them it takes.
+    """Returns an accumulator's type, and its number of planes, which are values of that type.
 
-    Floats sum in a wider type. Where there is none, or it is slow, as on most GPUs, a second
-    accumulator gathers the rounding errors of the first.
+    Floats are summed in a wider type. If there is none, or if it is slow, as on most GPUs, a second
+    plane collects the rounding errors of the first.
     """
     if combine in ("max", "min"):
         return type, 1

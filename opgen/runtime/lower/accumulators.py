@@ -12,7 +12,7 @@ _COMBINE = {"sum": m.add, "prod": m.multiply, "max": m.maximum, "min": m.minimum
 
 @dataclass(frozen=True)
 class Accumulator:
-    """With two planes, the second is the sum of the rounding errors made in the first."""
+    """Combines terms into a total. A second plane, if any, sums the first one's rounding errors."""
 
     combine: str
     type: str
@@ -31,7 +31,7 @@ class Accumulator:
         total = _COMBINE[self.combine](state[0], term)
         if self.planes == 1:
             return [total]
-        # Knuth's two-sum: exactly what the addition lost, whichever side was larger.
+        # Knuth's two-sum gives exactly what the addition lost, whichever side was larger.
         share = total - state[0]
         return [total, state[1] + ((state[0] - (total - share)) + (term - share))]
 
@@ -57,15 +57,11 @@ class Variable:
         self.set(values)
 
     def get(self) -> State:
-        return [
-            from_parts(
-                [
-                    part.like(part.builder.load(slot))
-                    for part, slot in zip(parts(form), slots, strict=True)
-                ]
-            )
-            for form, slots in zip(self.forms, self.slots, strict=True)
-        ]
+        values = []
+        for form, slots in zip(self.forms, self.slots, strict=True):
+            pairs = zip(parts(form), slots, strict=True)
+            values.append(from_parts([part.like(part.builder.load(slot)) for part, slot in pairs]))
+        return values
 
     def set(self, values: State) -> None:
         for value, slots in zip(values, self.slots, strict=True):

@@ -1,4 +1,4 @@
-"""The real primitives that are exact or correctly rounded, division apart."""
+"""The real primitives that are exact or correctly rounded, except for those in `division`."""
 
 from collections.abc import Callable
 
@@ -32,7 +32,7 @@ def _comparison(operator: str) -> Callable[[Value, Value], Value]:
 
 
 def _float_function(name: str) -> Callable[..., Value]:
-    """One instruction on either device, though only libdevice can ask NVVM for it."""
+    """Returns a lowering that is one instruction. On a GPU, only libdevice can ask NVVM for it."""
     return lambda *args: (library if args[0].emitter.target.is_cuda else intrinsic)(name, *args)
 
 
@@ -177,7 +177,7 @@ def nextafter(x: Value, y: Value) -> Value:
 
 
 def _shift(instruction: str, x: Value, places: Value, beyond: Value) -> Value:
-    """LLVM leaves a shift by the width or more undefined. NumPy shifts every bit out."""
+    """Returns the shifted `x`, or NumPy's result `beyond` where LLVM leaves the shift undefined."""
     shifted = _instruction(instruction)(x, places)
     if places.literal is not None:
         return shifted if 0 <= places.literal < x.width else beyond
@@ -202,7 +202,7 @@ def right_shift(x: Value, places: Value) -> Value:
 
 
 def scaled_hypot(x: Value, y: Value) -> tuple[Value, Value, Value]:
-    """hypot(x, y) * scale, the scale and its inverse: powers of two that keep squares in range."""
+    """Returns hypot(x, y) * scale, scale and 1 / scale. The scale, 2^k, keeps squares in range."""
     edge, shift = (50, 90) if x.type == "float32" else (400, 700)
     larger = m.where(abs(x) > abs(y), abs(x), abs(y))
     huge, tiny = larger > 2.0**edge, larger < 2.0**-edge

@@ -1,7 +1,7 @@
-"""Compiled code on disk, filed under a digest of everything that went into it.
+"""Stores compiled code on disk, under a digest of everything that went into it.
 
 Numba's own cache goes by the time stamp of one file, so it runs stale code after an edit to any
-other. It also needs Numba to load, and this one does not.
+other. Reading that cache also needs Numba, and reading this one does not.
 """
 
 import contextlib
@@ -27,7 +27,7 @@ _CHECKSUM_SIZE = hashlib.sha256().digest_size
 
 
 def folder() -> Path | None:
-    """None if it would be in the home folder, and the user has none."""
+    """Returns the cache's folder, or None if that needs a home folder and the user has none."""
     shared = os.getenv("XDG_CACHE_HOME", "")
     # The XDG specification says to ignore a relative path.
     usual = Path(shared if shared.startswith(("/", "~")) else "~/.cache", "opgen")
@@ -38,9 +38,9 @@ def folder() -> Path | None:
 
 
 def compiler_files(device: str) -> list[Path]:
-    """Returns every file whose text can reach a device's code. A test holds this to the imports.
+    """Returns every file that can affect a device's code. A test checks this against the imports.
 
-    What a planner decides is in each key already, so an edit to a planner keeps the cache valid.
+    A planner's decisions are in each key already, so an edit to a planner keeps the cache valid.
     """
     own = (_ROOT / "runtime" / device.partition("-")[0]).rglob("*.py")
     shared = (path for pattern in _SHARED for path in _ROOT.glob(pattern))
@@ -61,7 +61,7 @@ def key_of(device: str, *ingredients: object) -> str:
 
 
 def fetch(key: str, build: Callable[[], bytes]) -> bytes:
-    """What is filed under `key`, or else what `build` makes. A damaged file counts as missing."""
+    """Returns the bytes stored under `key`. If they are missing or damaged, `build` makes them."""
     place = folder()
     with contextlib.suppress(OSError):
         stored = (place / key).read_bytes() if place else b""
@@ -69,7 +69,7 @@ def fetch(key: str, build: Callable[[], bytes]) -> bytes:
             return stored[_CHECKSUM_SIZE:]
     with LOCK, signals_held(), default_float_mode():
         built = build()
-    # After an edit to the compiler, this process may hold either version of it.
+    # Nothing is saved after an edit to the compiler, since this process may run either version.
     device = key.partition("_")[0]
     if place and _read_compiler(device) == _compiler_at_start(device):
         with contextlib.suppress(OSError):
@@ -82,7 +82,7 @@ def _checksum(key: str, content: bytes) -> bytes:
 
 
 def _write(path: Path, content: bytes) -> None:
-    """Renames into place, so that no other process reads half a file."""
+    """Writes a temporary file and renames it, so that no other process reads half a file."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, staged = tempfile.mkstemp(dir=path.parent, prefix=".")
     try:

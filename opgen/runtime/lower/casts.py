@@ -6,16 +6,7 @@ from llvmlite import ir
 from opgen import math as m
 from opgen.language import dtypes
 from opgen.runtime.lower.ptx import instruction
-from opgen.runtime.lower.value import (
-    Value,
-    as_value,
-    bits,
-    from_parts,
-    join,
-    lowers,
-    parts,
-    reinterpret,
-)
+from opgen.runtime.lower.value import Value, as_value, bits, from_parts, lowers, parts, reinterpret
 
 
 @lowers(m.cast, "bifc")
@@ -30,7 +21,7 @@ def cast(x: Value, name: str) -> Value:
         return x != x.constant(0)
     if name in dtypes.REAL_PART:
         real, *imag = (cast(part, dtypes.REAL_PART[name]) for part in parts(x))
-        return join(real, imag[0] if imag else real.constant(0))
+        return from_parts([real, imag[0] if imag else real.constant(0)])
     if x.kind == "c":
         return cast(x.real, name)
     if x.kind == "f" and dtypes.kind(name) == "i":
@@ -39,7 +30,7 @@ def cast(x: Value, name: str) -> Value:
 
 
 def convert(x: Value, name: str) -> Value:
-    """One conversion instruction. A float that the integer type cannot hold gives no set value."""
+    """Emits one conversion. The result is undefined for a float that the integer cannot hold."""
     narrows = 8 * dtypes.itemsize(name) < x.width
     if x.kind == "f":
         resize = x.builder.fptrunc if narrows else x.builder.fpext
@@ -53,7 +44,7 @@ def convert(x: Value, name: str) -> Value:
 
 
 def _saturate(x: Value, name: str) -> Value:
-    """C leaves a float out of range undefined. Here it gives the nearest end, and NaN gives 0."""
+    """Converts a float to an integer. One out of range gives the nearest limit, and NaN gives 0."""
     limits = np.iinfo(name)
     low, high = (x.emitter.constant(end, name) for end in (limits.min, limits.max))
     outside = m.where(x < 0, low, m.where(x > 0, high, 0))
@@ -61,12 +52,12 @@ def _saturate(x: Value, name: str) -> Value:
 
 
 def word_type(name: str) -> str:
-    """The unsigned integer type of each word that an element is stored as. Complex has two."""
+    """Returns the unsigned type of the words that store an element. A complex element has two."""
     return f"uint{8 * dtypes.itemsize(dtypes.REAL_PART.get(name, name))}"
 
 
 def decode(words: list[Value], name: str) -> Value:
-    """The value that an array of dtype `name` holds in these words."""
+    """Returns the value that an array of dtype `name` holds in these words."""
     word = words[0]
     if name == "bool":
         return cast(word, "bool")
@@ -78,7 +69,7 @@ def decode(words: list[Value], name: str) -> Value:
 
 
 def encode(x: Value, name: str) -> list[Value]:
-    """The words that store `x` in an array of dtype `name`, rounded once."""
+    """Returns the words that store `x` in an array of dtype `name`. It rounds only once."""
     if x.word is not None and x.half == name:
         return [x.word]
     if name in dtypes.HALVES:
@@ -91,14 +82,14 @@ def encode(x: Value, name: str) -> list[Value]:
 
 
 def encode_pair(low: Value, high: Value, name: str) -> Value:
-    """Two values as 16-bit floats in one 32-bit word. A GPU rounds both in one instruction."""
+    """Packs two values as 16-bit floats in a 32-bit word. A GPU rounds both in one instruction."""
     pair = map(_to_float32_for_rounding, (high, low))
     form = "f16x2" if name == "float16" else "bf16x2"
     return instruction(f"cvt.rn.{form}.f32", *pair, result="uint32")
 
 
 def _to_float32_for_rounding(x: Value) -> Value:
-    """Rounds to odd, so that rounding on to 16 bits gives what one direct rounding would."""
+    """Rounds to odd in float32, so that a second rounding to 16 bits equals one direct rounding."""
     x = parts(x)[0]
     if x.type in ("float32", "bool", "uint8", "int8", "int16"):
         return cast(x, "float32")

@@ -3,37 +3,30 @@
 from collections.abc import Callable
 
 from opgen import math as m
+from opgen.runtime.lower import floats
 from opgen.runtime.lower.arithmetic import scaled_hypot
-from opgen.runtime.lower.floats import (
-    LN2,
-    LN10,
-    at_most,
-    decompose,
-    exponent_bias,
-    fraction_bits,
-    with_sign_of,
-)
+from opgen.runtime.lower.floats import LN2, LN10
 from opgen.runtime.lower.value import Value, fma, join, lowers, parts, rarely
 
 
 def _is_huge(x: Value, y: Value) -> Value:
-    """Whether 1 is lost beside x + iy. The squares of smaller numbers do not overflow."""
-    edge = 2.0 ** (fraction_bits(x) + 2)
+    """Returns whether 1 is negligible beside x + iy. If not, the squares cannot overflow."""
+    edge = 2.0 ** (floats.fraction_bits(x) + 2)
     return (abs(x) > edge) | (abs(y) > edge)
 
 
 def _exp_overflows(x: Value) -> Value:
-    """Whether exp(x) is near or past overflow, though its product with a sine may not be."""
-    return x > exponent_bias(x) * float(LN2)
+    """Returns whether exp(x) is near or past overflow. Its product with a sine may still fit."""
+    return x > floats.exponent_bias(x) * float(LN2)
 
 
 def _cos_and_sin(y: Value, x: Value) -> tuple[Value, Value]:
-    """The direction of exp(x + iy). At an infinite x, C keeps the real part whatever y is."""
+    """Returns cos y and sin y. If x is infinite and y is not finite, cos y is 1, as C requires."""
     return m.where(m.isinf(x) & ~m.isfinite(y), 1, m.cos(y)), m.sin(y)
 
 
 def _one_plus(cosine: Value, sine: Value) -> Value:
-    """1 + cosine, without cancellation."""
+    """Returns 1 + cosine, computed without cancellation."""
     return m.where(cosine < 0, sine * sine / (1 - cosine), 1 + cosine)
 
 
@@ -81,12 +74,12 @@ def sigmoid(z: Value) -> Value:
 
 def _log_modulus(x: Value, y: Value) -> Value:
     length, _, inverse = scaled_hypot(x, y)
-    finite = fma(decompose(inverse)[1], float(LN2), m.log(length))
+    finite = fma(floats.decompose(inverse)[1], float(LN2), m.log(length))
     return m.where(m.isinf(x) | m.isinf(y), m.inf, finite)
 
 
 def _log(x: Value, y: Value, excess: Value) -> Value:
-    """log(x + iy), given x^2 + y^2 - 1, which keeps its digits near the unit circle."""
+    """Returns log(x + iy). `excess` is x^2 + y^2 - 1, which stays accurate near the unit circle."""
     is_near = (excess > -0.625) & (excess < 3)
     near = 0.5 * m.log1p(m.where(is_near, excess, 0))
     return join(m.where(is_near, near, _log_modulus(x, y)), m.arctan2(y, x))
@@ -117,17 +110,17 @@ def log10(z: Value) -> Value:
 
 
 def _sinh_and_cosh(z: Value) -> tuple[Value, Value]:
-    """Both share all of the costly work, and LLVM drops the products that go unused."""
+    """Returns sinh z and cosh z, which share the costly work. LLVM drops an unused result."""
     x, y = parts(z)
     cosine, sine = _cos_and_sin(y, x)
     is_split = _exp_overflows(abs(x))
     second = rarely(is_split, lambda: m.exp(abs(x) * 0.5), x.constant(1))
-    odd = m.where(is_split, with_sign_of(second * 0.5, x), m.sinh(x))
+    odd = m.where(is_split, floats.with_sign_of(second * 0.5, x), m.sinh(x))
     even = m.where(is_split, second * 0.5, m.cosh(x))
 
     def product(a: Value, b: Value) -> Value:
         # On an axis one factor is zero, and the part is zero even beside an infinity or NaN.
-        zero = with_sign_of(m.copysign(0, a), b)
+        zero = floats.with_sign_of(m.copysign(0, a), b)
         return m.where((a == 0) | (b == 0), zero, a * b * second)
 
     return (
@@ -143,13 +136,13 @@ lowers(m.cos, "c")(lambda z: m.cosh(join(-z.imag, z.real)))
 
 @lowers(m.tanh, "c")
 def tanh(z: Value) -> Value:
-    """(sinh x cosh x + i sin y cos y) / (sinh^2 x + cos^2 y), in which nothing cancels."""
+    """Computes (sinh x cosh x + i sin y cos y) / (sinh^2 x + cos^2 y), in which nothing cancels."""
     x, y = parts(z)
     # Beyond 20 the real part is 1, and the imaginary part only decays.
-    size = at_most(abs(x), 20)
+    size = floats.at_most(abs(x), 20)
     odd, cosine = m.sinh(size), m.cos(y)
     divisor = fma(odd, odd, cosine * cosine)
-    # Written with tanh, the error of sinh cancels between the numerator and the divisor.
+    # In this form with tanh, the error of sinh cancels between the numerator and the divisor.
     real = m.where(size == 20, 1, m.tanh(size) * (fma(odd, odd, 1) / divisor))
     imag = m.sin(y) * cosine / divisor * m.exp(2 * (size - abs(x)))
     is_lost = ~m.isfinite(y)
@@ -159,16 +152,15 @@ def tanh(z: Value) -> Value:
 
 
 def _arcsine_terms(z: Value) -> tuple[Value, Value]:
-    """The real part of sqrt(1 - z^2), and the size of arcsin z's imaginary part.
+    """Returns the real part of sqrt(1 - z^2), and the magnitude of arcsin z's imaginary part.
 
-    As products of sqrt(1 - z) and sqrt(1 + z), both are sums of terms that have one sign.
+    Both come from products of sqrt(1 - z) and sqrt(1 + z), whose terms all have the same sign.
     """
     x, y = abs(z.real), abs(z.imag)
     (a, b), (c, d) = parts(m.sqrt(join(1 - x, y))), parts(m.sqrt(join(1 + x, y)))
     usual = join(fma(a, c, b * d), m.arcsinh(fma(a, d, b * c)))
-    base, height = parts(
-        rarely(_is_huge(x, y), lambda: join(y, _log_modulus(x, y) + float(LN2)), usual)
-    )
+    terms = rarely(_is_huge(x, y), lambda: join(y, _log_modulus(x, y) + float(LN2)), usual)
+    base, height = parts(terms)
     # On the imaginary axis the angle is known even if y is NaN.
     return m.where(x == 0, 1, base), height
 
@@ -197,7 +189,7 @@ def arctanh(z: Value) -> Value:
     gap = 1 - x
     real = 0.25 * m.log1p(4 * x / fma(gap, gap, y * y))
     # Beside the pole, y^2 underflows.
-    is_beside_pole = (x == 1) & (y < 2.0 ** -fraction_bits(x))
+    is_beside_pole = (x == 1) & (y < 2.0 ** -floats.fraction_bits(x))
     real = rarely(is_beside_pole, lambda: 0.5 * (float(LN2) - m.log(y)), real)
     usual = join(real, 0.5 * m.arctan2(y + y, fma(-y, y, fma(-x, x, 1))))
 
@@ -211,7 +203,7 @@ def arctanh(z: Value) -> Value:
 
 
 def _across_diagonal(function: Callable[[Value], Value]) -> Callable[[Value], Value]:
-    """f(iz) / i. For an odd f that is real on the real axis, it just swaps parts on both sides."""
+    """Returns f(iz) / i for an odd f that is real on the real axis, by swapping parts twice."""
     return lambda z: join(*parts(function(join(z.imag, z.real)))[::-1])
 
 

@@ -30,7 +30,7 @@ def multiply(x: Value, y: Value) -> Value:
 
 @lowers(m.divide, "c")
 def divide(x: Value, y: Value) -> Value:
-    """Smith's algorithm, on operands that are scaled away from both ends of the range."""
+    """Divides by Smith's algorithm, after scaling the operands away from overflow and underflow."""
     (a, b, x_scale), (c, d, y_scale) = _moderate(x), _moderate(y)
     # Dividing both sides by i swaps their parts, and puts the divisor's larger part first.
     swap = ~(abs(c) >= abs(d))
@@ -43,7 +43,7 @@ def divide(x: Value, y: Value) -> Value:
 
 
 def _moderate(z: Value) -> tuple[Value, Value, Value]:
-    """The parts of `z` times a power of two, and that power."""
+    """Returns the parts of `z` times a power of two, and then that power."""
     a, b = parts(z)
     limits = np.finfo(a.type)
     larger, margin = m.fmax(abs(a), abs(b)), 2.0 ** (limits.nmant + 1)
@@ -57,7 +57,7 @@ def sign(z: Value) -> Value:
     a, b = parts(z)
     length, scale, _ = scaled_hypot(a, b)
     direction = m.where(z == 0, 0, join(a * scale / length, b * scale / length))
-    # An infinite part outweighs any other but a second infinity.
+    # If exactly one part is infinite, that part alone gives the direction.
     along_real = join(m.sign(a), a.constant(0))
     along_imag = join(a.constant(0), m.sign(b))
     return m.where(m.isinf(a) != m.isinf(b), m.where(m.isinf(a), along_real, along_imag), direction)

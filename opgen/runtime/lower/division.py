@@ -53,8 +53,8 @@ def float_quotient(x: Value, y: Value) -> Value:
 def float_fmod(x: Value, y: Value) -> Value:
     a, b = abs(x), abs(y)
     quotient = m.trunc(a / b)
-    # While the quotient is an exact integer, it is right or one too large, and the fused
-    # subtraction is exact either way.
+    # While the float holds the quotient exactly, the quotient is right or one too large. The fused
+    # subtraction is exact in both cases.
     rest = fma(-quotient, b, a)
     rest = m.where(a < b, a, m.where(rest < 0, rest + b, rest))
     inexact = (quotient >= 2.0 ** (np.finfo(x.type).nmant + 1)) & (b > 0) & (a < m.inf)

@@ -20,7 +20,7 @@ def words_per_element(dtype: str) -> int:
 
 
 def from_words(words: list[Value], access: Access) -> Value:
-    """An element as the formula sees it, from the words that its array holds."""
+    """Returns an element as the formula sees it, given the words that its array holds."""
     if access.swapped:
         words = [intrinsic("bswap", word) for word in words]
     value = as_value(words[0].emitter, decode(words, access.dtype), access.type)
@@ -30,14 +30,14 @@ def from_words(words: list[Value], access: Access) -> Value:
 
 
 class Gatherable(Value):
-    """A row of an input: its address, its stride and its length, for each lane."""
+    """A row of an input that `m.take` reads. Each lane has an address, a stride and a length."""
 
     def __init__(self, access: Access, address: Value, stride: Value, length: Value) -> None:
         super().__init__(address.emitter, access.type, None)
         self.access, self.address, self.stride, self.length = access, address, stride, length
 
     def take(self, position: Value) -> Value:
-        """Negative positions count from the end. One outside the row reads nothing."""
+        """Reads the row. Negative positions count from the end. Those outside give NaN or 0."""
         position = m.where(position < 0, position + self.length, position)
         inside = (position >= 0) & (position < self.length)
         addresses = self.address + position * self.stride
@@ -45,27 +45,21 @@ class Gatherable(Value):
         words = Variable([self.emitter.constant(0, name)] * words_per_element(self.access.dtype))
         if self.emitter.target.is_cuda:
             with self.builder.if_then(inside.llvm):
-                words.set(
-                    [word.like(self._read(addresses.llvm, k)) for k, word in enumerate(words.forms)]
-                )
+                forms = enumerate(words.forms)
+                words.set([word.like(self._read(addresses.llvm, k)) for k, word in forms])
         else:
             for lane in map(I64, range(self.emitter.lanes)):
                 with self.builder.if_then(self.builder.extract_element(inside.llvm, lane)):
-                    address = self.builder.extract_element(addresses.llvm, lane)
-                    words.set(
-                        [
-                            word.like(
-                                self.builder.insert_element(word.llvm, self._read(address, k), lane)
-                            )
-                            for k, word in enumerate(words.get())
-                        ]
-                    )
+                    address, filled = self.builder.extract_element(addresses.llvm, lane), []
+                    for k, word in enumerate(words.get()):
+                        llvm = self.builder.insert_element(word.llvm, self._read(address, k), lane)
+                        filled.append(word.like(llvm))
+                    words.set(filled)
         value = from_words(words.get(), self.access)
         return m.where(inside, value, m.nan if value.kind in "fc" else value.constant(0))
 
     def _read(self, address: ir.Value, word: int) -> ir.Value:
         element = element_type(word_type(self.access.dtype))
         cell = self.builder.gep(to_pointer(self.emitter, address, element), [I64(word)])
-        return self.builder.load(
-            cell, align=element.width // 8 if self.emitter.target.is_cuda else 1
-        )
+        alignment = element.width // 8 if self.emitter.target.is_cuda else 1
+        return self.builder.load(cell, align=alignment)

@@ -1,47 +1,34 @@
 """Exponentials. Each takes a power of two out of its argument, and leaves a short polynomial."""
 
 from opgen import math as m
-from opgen.runtime.lower import coefficients
-from opgen.runtime.lower.floats import (
-    LN2,
-    add_exactly,
-    at_least,
-    at_most,
-    exponent_bias,
-    fraction_bits,
-    from_exponent,
-    ordinary_quotient,
-    polynomial,
-    round_product,
-    scale,
-    split_ln2,
-)
+from opgen.runtime.lower import coefficients, floats
+from opgen.runtime.lower.floats import LN2, polynomial
 from opgen.runtime.lower.value import Value, fma, lowers
 
 LOG2_E = float(1 / LN2)
 
 
 def _saturating_exponents(x: Value) -> tuple[int, int]:
-    """Exponents whose powers of two round to zero and to infinity."""
-    return -exponent_bias(x) - fraction_bits(x) - 1, exponent_bias(x) + 2
+    """Returns the exponents whose powers of two round to zero and to infinity."""
+    return -floats.exponent_bias(x) - floats.fraction_bits(x) - 1, floats.exponent_bias(x) + 2
 
 
 def _reduce(x: Value, offset: int) -> tuple[Value, Value]:
-    """r and n + offset, where x = n ln 2 + r."""
-    n, exponent = round_product(x, LOG2_E, offset)
-    ln2, ln2_tail = split_ln2(x)
+    """Returns r and n + offset, where x = n ln 2 + r."""
+    n, exponent = floats.round_product(x, LOG2_E, offset)
+    ln2, ln2_tail = floats.split_ln2(x)
     return fma(n, -ln2_tail, fma(n, -ln2, x)), exponent
 
 
 def reduce_to_pair(x: Value, offset: int) -> tuple[Value, Value, Value]:
-    """As `_reduce`, but r stays an exact head and a small tail, for results that cancel."""
-    n, exponent = round_product(x, LOG2_E, offset)
-    ln2, ln2_tail = split_ln2(x)
+    """Works like `_reduce`, but returns r as an exact head and a tail, for results that cancel."""
+    n, exponent = floats.round_product(x, LOG2_E, offset)
+    ln2, ln2_tail = floats.split_ln2(x)
     return fma(n, -ln2, x), n * -ln2_tail, exponent
 
 
 def _exp_near_zero(r: Value, factor: float = 1) -> Value:
-    """exp(r) times a power of two, which costs nothing when it goes into the coefficients."""
+    """Returns exp(r) * factor. The factor, a power of two, is folded into the coefficients."""
     table = {r.type: tuple(term * factor for term in coefficients.EXP[r.type])}
     return fma(fma(polynomial(r, table), r, factor), r, factor)
 
@@ -51,46 +38,47 @@ def exp2_near_zero(r: Value) -> Value:
 
 
 def wide_exp(head: Value, tail: Value) -> tuple[Value, Value, Value]:
-    """exp(head + tail) as a mantissa in two parts, and an integer that ends in its exponent."""
-    n, exponent = round_product(head + tail, LOG2_E)
-    ln2, ln2_tail = split_ln2(head)
+    """Returns exp(head + tail) as a two-part mantissa, and an integer that ends in the exponent."""
+    n, exponent = floats.round_product(head + tail, LOG2_E)
+    ln2, ln2_tail = floats.split_ln2(head)
     head, tail = fma(n, -ln2, head), fma(n, -ln2_tail, tail)
     r = head + tail
-    linear, lost = add_exactly(1, head)
+    linear, lost = floats.add_exactly(1, head)
     return linear, fma(r * r, polynomial(r, coefficients.EXP), lost + tail), exponent
 
 
 @lowers(m.exp, "f")
 def exp(x: Value) -> Value:
     low, high = (float(end * LN2) for end in _saturating_exponents(x))
-    r, exponent = _reduce(at_most(at_least(x, low), high), 2 * exponent_bias(x))
-    return scale(_exp_near_zero(r), exponent)
+    clamped = floats.at_most(floats.at_least(x, low), high)
+    r, exponent = _reduce(clamped, 2 * floats.exponent_bias(x))
+    return floats.scale(_exp_near_zero(r), exponent)
 
 
 def exp_of_nonpositive(x: Value) -> Value:
-    """exp(x) where x is never above 0, so that one raised power of two reaches the subnormals."""
+    """Returns exp(x) for x <= 0, where one power of two, offset by 64, reaches the subnormals."""
     low, _ = _saturating_exponents(x)
-    r, exponent = _reduce(at_least(x, float(low * LN2)), exponent_bias(x) + 64)
-    return _exp_near_zero(r, 2.0**-64) * from_exponent(exponent)
+    r, exponent = _reduce(floats.at_least(x, float(low * LN2)), floats.exponent_bias(x) + 64)
+    return _exp_near_zero(r, 2.0**-64) * floats.from_exponent(exponent)
 
 
 @lowers(m.exp2, "f")
 def exp2(x: Value) -> Value:
     low, high = _saturating_exponents(x)
-    x = at_most(at_least(x, low), high)
-    n, exponent = round_product(x, 1, 2 * exponent_bias(x))
-    return scale(exp2_near_zero(x - n), exponent)
+    x = floats.at_most(floats.at_least(x, low), high)
+    n, exponent = floats.round_product(x, 1, 2 * floats.exponent_bias(x))
+    return floats.scale(exp2_near_zero(x - n), exponent)
 
 
 @lowers(m.expm1, "f")
 def expm1(x: Value) -> Value:
-    bias, places = exponent_bias(x), fraction_bits(x)
-    held = at_most(at_least(x, -places), (bias + 1.25) * float(LN2))
+    bias, places = floats.exponent_bias(x), floats.fraction_bits(x)
+    held = floats.at_most(floats.at_least(x, -places), (bias + 1.25) * float(LN2))
     head, tail, exponent = reduce_to_pair(held, bias - 1)
     r = head + tail
     rest = fma(r * r, polynomial(r, coefficients.EXPM1), tail)
     # Half of the result is computed, since 2^n itself may overflow when the result does not.
-    power = from_exponent(exponent)
+    power = floats.from_exponent(exponent)
     half = fma(power, rest, fma(power, head, power - 0.5))
     # Halving would round a subnormal number, and the sums lose the sign of zero.
     return m.where(abs(x) < 2.0 ** -(places + 2), x, half + half)
@@ -99,6 +87,6 @@ def expm1(x: Value) -> Value:
 @lowers(m.sigmoid, "f")
 def sigmoid(x: Value) -> Value:
     small = exp_of_nonpositive(-abs(x))
-    # top / (1 + small), arranged so that the quotient's error reaches only a lesser term.
+    # This is top / (1 + small), arranged so that the quotient's error reaches only a small term.
     top = m.where(m.signbit(x), small, 1)
-    return fma(-top, ordinary_quotient(small, 1 + small), top)
+    return fma(-top, floats.ordinary_quotient(small, 1 + small), top)

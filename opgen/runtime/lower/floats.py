@@ -12,7 +12,7 @@ from opgen.runtime.lower.casts import convert
 from opgen.runtime.lower.ptx import instruction
 from opgen.runtime.lower.value import Value, as_value, bits, fma, reinterpret
 
-# The coefficients of a polynomial, by dtype.
+# A table holds the coefficients of a polynomial for each dtype.
 Table = Mapping[str, tuple[float, ...]]
 
 LN2 = Fraction("0.6931471805599453094172321214581765680755")
@@ -33,19 +33,19 @@ def smallest_normal(x: Value) -> float:
 
 
 def split(number: Fraction, x: Value, spare: int = 0) -> tuple[float, float]:
-    """`number` as a sum of two floats of x's type. The first ends in `spare` zero bits."""
+    """Splits `number` into a head and a tail of x's type. The head ends in `spare` zero bits."""
     unit = Fraction(2) ** (math.frexp(number)[1] - fraction_bits(x) - 1 + spare)
     head = round(number / unit) * unit
     return float(head), float(number - head)
 
 
 def split_ln2(x: Value) -> tuple[float, float]:
-    """ln 2, with a head whose product with any exponent of x's type is exact."""
+    """Splits ln 2 so that the head's product with any exponent of x's type is exact."""
     return split(LN2, x, spare=x.width - 1 - fraction_bits(x))
 
 
 def horner(x: Value, *coefficients: Any) -> Value:
-    """A polynomial, constant term first."""
+    """Evaluates a polynomial whose constant term comes first."""
     total = x.constant(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
         total = fma(total, x, coefficient)
@@ -53,7 +53,7 @@ def horner(x: Value, *coefficients: Any) -> Value:
 
 
 def polynomial(x: Value, table: Table) -> Value:
-    """A fitted polynomial. Long ones run as two chains, since each step waits for the last."""
+    """Evaluates a fitted polynomial. A long one runs as two chains, whose latencies overlap."""
     coefficients = table[x.type]
     if len(coefficients) < 7:
         return horner(x, *coefficients)
@@ -63,12 +63,12 @@ def polynomial(x: Value, table: Table) -> Value:
 
 
 def is_cuda_single(x: Value) -> bool:
-    """Whether x is a float32 on a GPU, which has instructions that other floats lack."""
+    """Returns whether x is a float32 on a GPU, which has instructions that other floats lack."""
     return x.emitter.target.is_cuda and x.type == "float32"
 
 
 def at_most(x: Value, limit: Any) -> Value:
-    """Keeps NaN. This order of operands is x86's one-instruction minimum."""
+    """Returns min(x, limit), and keeps a NaN. This order of operands is one instruction on x86."""
     if is_cuda_single(x):
         return instruction("min.NaN.f32", x, as_value(x.emitter, limit, x.type))
     return m.where(x > limit, limit, x)
@@ -81,7 +81,7 @@ def at_least(x: Value, limit: Any) -> Value:
 
 
 def ordinary_quotient(x: Any, y: Value) -> Value:
-    """x / y, where y, its reciprocal and the quotient are far from overflowing.
+    """Returns x / y, provided that y, its reciprocal and the quotient are far from overflowing.
 
     A GPU has no instruction that divides. Its exact routine spends most of its time on the cases
     that are ruled out here, so one step of Newton's method takes its place.
@@ -94,24 +94,24 @@ def ordinary_quotient(x: Any, y: Value) -> Value:
 
 
 def with_sign_of(size: Value, x: Value) -> Value:
-    """`size`, negated where x's sign bit is set: cheaper than copysign."""
+    """Returns `size`, negated where x's sign bit is set. This is cheaper than copysign."""
     return reinterpret(bits(size) ^ bits(x) & -(1 << x.width - 1), x.type)
 
 
 def add_exactly(larger: Any, smaller: Value) -> tuple[Value, Value]:
-    """A sum and its rounding error. `larger` must be zero or have the higher exponent."""
+    """Returns a sum and its rounding error. `larger` must be zero or have the higher exponent."""
     total = larger + smaller
     return total, (larger - total) + smaller
 
 
 def multiply_exactly(x: Value, y: Any) -> tuple[Value, Value]:
-    """A product and its rounding error."""
+    """Returns a product and its rounding error."""
     product = x * y
     return product, fma(x, y, -product)
 
 
 def round_product(x: Value, factor: float, offset: int = 0) -> tuple[Value, Value]:
-    """The whole number n nearest x * factor, and an integer whose low bits are n + offset.
+    """Returns the whole number n nearest x * factor, and an integer whose low bits are n + offset.
 
     Floats near the constant that is added are one apart, so the addition does the rounding.
     """
@@ -121,34 +121,39 @@ def round_product(x: Value, factor: float, offset: int = 0) -> tuple[Value, Valu
 
 
 def from_exponent(biased: Value) -> Value:
-    """The power of two whose exponent field is the low bits of `biased`."""
+    """Returns the power of two whose exponent field is the low bits of `biased`."""
     name = f"float{biased.width}"
     return reinterpret(biased << int(np.finfo(name).nmant), name)
 
 
 def scale(x: Value, twice_biased: Value) -> Value:
-    """x * 2^n from n + 2 * bias. Two factors reach overflow and subnormals, and round once."""
+    """Returns x * 2^n, given n + 2 * bias. Two factors span the whole range, and round once."""
     first = from_exponent(m.logical_right_shift(twice_biased, 1))
     second = reinterpret(bits(from_exponent(twice_biased)) - bits(first), x.type)
     return x * first * second
 
 
+def scale_normal(x: Value, exponent: Value) -> Value:
+    """Returns x * 2^n, which must be a normal number. The low bits of `exponent` hold n."""
+    return reinterpret(bits(x) + bits(from_exponent(exponent)), x.type)
+
+
 def decompose(x: Value) -> tuple[Value, Value]:
-    """A positive normal number as a mantissa in [sqrt(1/2), sqrt(2)) and its exponent."""
+    """Splits a positive normal number into a mantissa in [sqrt(1/2), sqrt(2)) and an exponent."""
     places = fraction_bits(x)
     lowest = int(np.dtype(x.type).type(math.sqrt(0.5)).view(f"int{x.width}"))
     above = bits(x) - lowest
     mantissa = reinterpret((above & (1 << places) - 1) + lowest, x.type)
     if x.type == "float32":
         return mantissa, convert(above >> places, x.type)
-    # AVX2 can neither convert 64-bit integers nor shift them with their sign. Below 2^52's
-    # exponent field, a small integer reads as a float.
+    # AVX2 can neither convert 64-bit integers nor shift them with their sign. So the exponent is
+    # put in the low bits of the float 2^52, which is then subtracted.
     field = m.logical_right_shift(above + (1023 << places), places)
     return mantissa, reinterpret(field | (1023 + places) << places, x.type) - (2.0**places + 1023)
 
 
 def decompose_any(x: Value) -> tuple[Value, Value]:
-    """`decompose`, for subnormal numbers too."""
+    """Works like `decompose`, but accepts subnormal numbers too."""
     tiny, places = x < smallest_normal(x), fraction_bits(x)
     mantissa, exponent = decompose(m.where(tiny, x * 2.0**places, x))
     return mantissa, exponent - m.where(tiny, x.constant(places), 0)

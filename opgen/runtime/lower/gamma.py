@@ -49,7 +49,7 @@ def digamma(x: Value) -> Value:
     for k in range(1, _FAR - 1):
         top = m.where(whole > k, fma(top, t + k, bottom), top)
         bottom = m.where(whole > k, bottom * (t + k), bottom)
-    # With its zero as a factor, the result keeps its relative accuracy there.
+    # The root of digamma is a factor, so the result keeps its relative accuracy near that root.
     root, root_tail = split(Fraction(coefficients.DIGAMMA_ROOT) - 1, x)
     near = fma(t - root - root_tail, polynomial(t - 0.5, coefficients.DIGAMMA_NEAR), top / bottom)
     inverse = 1 / a
@@ -65,20 +65,20 @@ def digamma(x: Value) -> Value:
 
 @lowers(m.polygamma, "f")
 def polygamma(n: Value, x: Value) -> Value:
-    """NaN unless n is a whole number from 0 up."""
+    """Returns the nth derivative of digamma, or NaN unless n is a whole number from 0 up."""
     is_higher = (n > 0) & (m.rint(n) == n) & (n < m.inf)
     result = rarely(n == 0, lambda: m.digamma(x), x.constant(m.nan))
     return rarely(is_higher, lambda: _higher_derivative(m.where(is_higher, n, 1), x), result)
 
 
 def _higher_derivative(n: Value, x: Value) -> Value:
-    """(-1)^(n + 1) n! times the sum of (x + k)^-(n + 1) over k = 0, 1, ..."""
+    """Returns (-1)^(n + 1) n! times the sum of (x + k)^-(n + 1) over k = 0, 1, ..."""
     sign = m.where(m.rint(n * 0.5) == n * 0.5, x.constant(-1), 1)
     offset = x - m.rint(x)
     side = m.where(offset < 0, sign, 1)
 
-    # For negative x that is the sum over every integer k, which is two sums outward from the
-    # nearest pole, less the sum over negative k. A loop emits the code of the three only once.
+    # For negative x, this equals the sum over all integers k minus the sum over negative k. The
+    # first is two sums outward from the nearest pole. A loop emits the code for all three once.
     def add_sum(left: Value, total: Value) -> tuple[Value, ...]:
         last = m.where(x < 0, 1 - x, x)
         start = m.where(left == 3, abs(offset), m.where(left == 2, 1 - abs(offset), last))
@@ -94,10 +94,10 @@ def _higher_derivative(n: Value, x: Value) -> Value:
 
 
 def _scaled_zeta(n: Value, x: Value) -> Value:
-    """n! zeta(n + 1, x) for positive x: the first terms, then Euler and Maclaurin's remainder."""
+    """Returns n! zeta(n + 1, x) for x > 0, as its first terms and an Euler-Maclaurin remainder."""
     count = 5 if x.type == "float32" else 10
 
-    # Every term is divided by n! / x^n, whose halves may overflow when it does not.
+    # Every term is divided by n! / x^n, since n! or x^n may overflow when their ratio does not.
     def add_term(k: Value, total: Value, _: Value) -> tuple[Value, ...]:
         weight = m.power(x / (x + k), n)
         return k + 1, m.where(k < count, total + weight / (x + k), total), weight
@@ -114,7 +114,7 @@ def _scaled_zeta(n: Value, x: Value) -> Value:
 
 
 def _factorial_over_power(n: Value, x: Value) -> Value:
-    """n! / x^n. Stopping at zero or infinity keeps the loop short for any n."""
+    """Returns n! / x^n. The loop stops at zero or infinity, which keeps it short for any n."""
 
     def is_unfinished(k: Value, product: Value) -> Value:
         return (k <= n) & (product > 0) & (product < m.inf)

@@ -1,62 +1,48 @@
 """Hyperbolic functions and their inverses, computed on |x|."""
 
 from opgen import math as m
-from opgen.runtime.lower import coefficients
+from opgen.runtime.lower import coefficients, floats
 from opgen.runtime.lower.exponential import LOG2_E, exp2_near_zero, reduce_to_pair
-from opgen.runtime.lower.floats import (
-    LN2,
-    add_exactly,
-    at_least,
-    at_most,
-    exponent_bias,
-    fraction_bits,
-    from_exponent,
-    horner,
-    multiply_exactly,
-    ordinary_quotient,
-    polynomial,
-    round_product,
-    smallest_normal,
-    with_sign_of,
-)
+from opgen.runtime.lower.floats import LN2, polynomial
 from opgen.runtime.lower.logarithm import corrected_log
 from opgen.runtime.lower.value import Value, fma, lowers
 
 
 def _negligible(x: Value) -> float:
-    """The size below which x^2 is lost beside 1."""
-    return 2.0 ** -(fraction_bits(x) // 2 + 1)
+    """Returns the magnitude below which x^2 is negligible beside 1."""
+    return 2.0 ** -(floats.fraction_bits(x) // 2 + 1)
 
 
 def _odd(size: Value, x: Value) -> Value:
-    """An odd function that starts as x + O(x^3), given its value at |x|."""
-    return m.where(abs(x) < _negligible(x), x, with_sign_of(size, x))
+    """Returns an odd function that starts as x + O(x^3), given its value `size` at |x|."""
+    return m.where(abs(x) < _negligible(x), x, floats.with_sign_of(size, x))
 
 
 @lowers(m.tanh, "f")
 def tanh(x: Value) -> Value:
-    size = at_most(abs(x), 20)
+    size = floats.at_most(abs(x), 20)
     square = size * size
     near = fma(size * square, polynomial(square, coefficients.TANH), size)
     # The error of a one-step reduction grows with n, but the quotient shrinks far faster.
-    n, exponent = round_product(size, 2 * LOG2_E, exponent_bias(x))
+    n, exponent = floats.round_product(size, 2 * LOG2_E, floats.exponent_bias(x))
     mantissa = exp2_near_zero(fma(size, 2 * LOG2_E, -n))
-    far = 1 - ordinary_quotient(2, fma(mantissa, from_exponent(exponent), 1))
-    return with_sign_of(m.where(size < 0.625, near, far), x)
+    far = 1 - floats.ordinary_quotient(2, fma(mantissa, floats.from_exponent(exponent), 1))
+    return floats.with_sign_of(m.where(size < 0.625, near, far), x)
 
 
 def _sinh_or_cosh(x: Value, sign: int) -> Value:
-    """(exp |x| + sign * exp -|x|) / 2, by the addition formula at n ln 2 and r."""
-    bias = exponent_bias(x)
-    head, tail, exponent = reduce_to_pair(at_most(abs(x), (bias + 2.25) * float(LN2)), bias - 2)
+    """Returns (exp |x| + sign * exp -|x|) / 2, by the addition formula for |x| = n ln 2 + r."""
+    bias = floats.exponent_bias(x)
+    size = floats.at_most(abs(x), (bias + 2.25) * float(LN2))
+    head, tail, exponent = reduce_to_pair(size, bias - 2)
     r, terms = head + tail, coefficients.EXPM1[x.type]
     square = r * r
-    even = square * horner(square, *terms[::2])
-    odd = fma(square * r, horner(square, *terms[1::2]), tail)
+    even = square * floats.horner(square, *terms[::2])
+    odd = fma(square * r, floats.horner(square, *terms[1::2]), tail)
     # The function and its slope at n ln 2 are halved, or they would overflow before the result.
-    up = from_exponent(exponent)
+    up = floats.from_exponent(exponent)
     down = sign / 16 / up
-    (value, lost), slope = add_exactly(up, down), up - down
+    (value, lost), slope = floats.add_exactly(up, down), up - down
     return 2 * (fma(slope, head, value) + fma(value, even, fma(slope, odd, lost)))
 
 
@@ -71,15 +57,15 @@ def cosh(x: Value) -> Value:
 
 
 def _log_of_root_sum(x: Value, one: int) -> Value:
-    """log(x + sqrt(x^2 + one)) for x >= 0, with every rounding on the way made good."""
-    square, square_tail = multiply_exactly(x, x)
+    """Returns log(x + sqrt(x^2 + one)) for x >= 0, and corrects for each rounding on the way."""
+    square, square_tail = floats.multiply_exactly(x, x)
     radicand = fma(x, x, one)
     lost = (1 - radicand) + square if one > 0 else (square - 1) - radicand
     root = m.sqrt(radicand)
     residue = fma(-root, root, radicand) + (lost + square_tail)
-    root_tail = residue / at_least(root + root, smallest_normal(x))
-    total, total_tail = add_exactly(root, x) if one > 0 else add_exactly(x, root)
-    # Far out the sum is 2x, and the square may overflow.
+    root_tail = residue / floats.at_least(root + root, floats.smallest_normal(x))
+    total, total_tail = floats.add_exactly(root, x) if one > 0 else floats.add_exactly(x, root)
+    # For a large x, the sum is 2x, and the square may overflow.
     is_far = x > 1 / _negligible(x)
     correction = m.where(is_far, 0, (total_tail + root_tail) / total)
     result = corrected_log(m.where(is_far, x, total), correction, m.cast(is_far, x.type))
@@ -99,7 +85,8 @@ def arccosh(x: Value) -> Value:
 @lowers(m.arctanh, "f")
 def arctanh(x: Value) -> Value:
     size = abs(x)
-    (top, top_tail), (bottom, bottom_tail) = add_exactly(1, size), add_exactly(1, -size)
+    top, top_tail = floats.add_exactly(1, size)
+    bottom, bottom_tail = floats.add_exactly(1, -size)
     ratio = top / bottom
     residue = fma(-ratio, bottom_tail, fma(-ratio, bottom, top) + top_tail)
     inside = 0.5 * corrected_log(ratio, residue / top)

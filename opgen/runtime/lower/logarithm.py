@@ -4,49 +4,37 @@ from collections.abc import Callable
 from fractions import Fraction
 
 from opgen import math as m
-from opgen.runtime.lower import coefficients
-from opgen.runtime.lower.floats import (
-    LN2,
-    LN10,
-    add_exactly,
-    decompose,
-    decompose_any,
-    exponent_bias,
-    multiply_exactly,
-    ordinary_quotient,
-    polynomial,
-    smallest_normal,
-    split,
-    split_ln2,
-)
+from opgen.runtime.lower import coefficients, floats
+from opgen.runtime.lower.floats import LN2, LN10, polynomial
 from opgen.runtime.lower.value import Value, bits, fma, lowers, rarely, reinterpret
 
 _Combine = Callable[[Value, Value], Value]
 
 
 def _series(f: Value) -> tuple[Value, Value]:
-    """u and v such that log(1 + f) = f + u v, in which only the lesser term has any error.
+    """Returns u and v such that log(1 + f) = f + u v, in which only the smaller term has error.
 
     With u = f / (1 + f / 2), the logarithm is 2 artanh(u / 2), and u is f - u f / 2.
     """
     half = f * 0.5
-    u = ordinary_quotient(f, 1 + half)
+    u = floats.ordinary_quotient(f, 1 + half)
     square = u * u
     return u, fma(square, polynomial(square, coefficients.LOG), -half)
 
 
 def _logarithm(x: Value, combine: _Combine) -> Value:
-    """`combine(k, f)`. Special arguments become a k that is infinite or NaN, and so the result."""
+    """Returns `combine(k, f)`. A special argument makes k, and so the result, infinite or NaN."""
 
     def unusual() -> Value:
-        mantissa, k = decompose_any(x)
+        mantissa, k = floats.decompose_any(x)
         return combine(m.where(x < 0, m.nan, m.where(x < m.inf, k, x)), mantissa - 1)
 
-    mantissa, k = decompose(x)
+    mantissa, k = floats.decompose(x)
     usual = combine(m.where(x == 0, -m.inf, k), mantissa - 1)
     # As unsigned integers, the positive normal numbers are one range.
     word = reinterpret(x, f"uint{x.width}")
-    first, end = (reinterpret(x.constant(edge), word.type) for edge in (smallest_normal(x), m.inf))
+    first = reinterpret(x.constant(floats.smallest_normal(x)), word.type)
+    end = reinterpret(x.constant(m.inf), word.type)
     return rarely((word - first >= end - first) & (x != 0), unusual, usual)
 
 
@@ -55,8 +43,8 @@ def _natural(k: Value, f: Value) -> Value:
 
 
 def _times_log1p(factor: Fraction, f: Value) -> Value:
-    """factor * log(1 + f), with one rounding of any size."""
-    head, tail = split(factor, f)
+    """Returns factor * log(1 + f). Only the last rounding is significant."""
+    head, tail = floats.split(factor, f)
     u, v = _series(f)
     return fma(f, head, fma(u * v, head, f * tail))
 
@@ -82,40 +70,40 @@ def log10(x: Value) -> Value:
 @lowers(m.log1p, "f")
 def log1p(x: Value) -> Value:
     rounded = 1 + x
-    mantissa, k = decompose(rounded)
+    mantissa, k = floats.decompose(rounded)
     # f comes from x itself, times 2^-k, because the sum has dropped x's low bits.
     inverse = reinterpret(bits(mantissa) - bits(rounded) + bits(x.constant(1)), x.type)
     usual = m.copysign(_natural(k, fma(x, inverse, inverse - 1)), x)
-    is_usual = (x > -1) & (x < 2.0 ** (exponent_bias(x) - 2))
+    is_usual = (x > -1) & (x < 2.0 ** (floats.exponent_bias(x) - 2))
     return rarely(~is_usual, lambda: m.log(rounded), usual)
 
 
 def corrected_log(x: Value, correction: Value, doublings: Value | int = 0) -> Value:
-    """log(x * 2^doublings) plus a correction for x's own rounding, for positive normal x."""
-    mantissa, k = decompose(x)
+    """Returns log(x * 2^doublings) + correction for a positive normal x that has been rounded."""
+    mantissa, k = floats.decompose(x)
     f, k = mantissa - 1, k + doublings
-    ln2, ln2_tail = split_ln2(x)
-    head, lost = add_exactly(k * ln2, f)
+    ln2, ln2_tail = floats.split_ln2(x)
+    head, lost = floats.add_exactly(k * ln2, f)
     return head + fma(*_series(f), fma(k, ln2_tail, lost + correction))
 
 
 def wide_log(x: Value) -> tuple[Value, Value]:
-    """log(x) as a head and a tail, which together hold about ten bits more than one float."""
-    mantissa, k = decompose_any(x)
-    # The series is that of `_series`, u + u^3 / 12 + ..., with its first two terms in pairs.
+    """Returns log(x) as a head and a tail, which hold about ten bits more than one float."""
+    mantissa, k = floats.decompose_any(x)
+    # This is the series of `_series`, u + u^3 / 12 + ..., with two floats for each leading term.
     f = mantissa - 1
     half = f * 0.5
     divisor = 1 + half
     u = f / divisor
-    # What the division lost, times the series' slope.
+    # The tail is the division's rounding error times the slope of the series.
     tail = fma(-u, half, f - u) * (divisor / mantissa)
-    square, square_tail = multiply_exactly(u, u)
-    cube, cube_tail = multiply_exactly(square, u)
-    twelfth, twelfth_tail = split(Fraction(1, 12), x)
+    square, square_tail = floats.multiply_exactly(u, u)
+    cube, cube_tail = floats.multiply_exactly(square, u)
+    twelfth, twelfth_tail = floats.split(Fraction(1, 12), x)
     series = fma(cube, twelfth, u)
     tail += fma(cube, twelfth, u - series)
     tail = fma(fma(square_tail, u, cube_tail), twelfth, tail)
-    ln2, ln2_tail = split_ln2(x)
-    head, lost = add_exactly(k * ln2, series)
+    ln2, ln2_tail = floats.split_ln2(x)
+    head, lost = floats.add_exactly(k * ln2, series)
     higher = fma(polynomial(square, coefficients.LOG_WIDE), square, twelfth_tail)
     return head, fma(cube, higher, fma(k, ln2_tail, tail + lost))

@@ -3,33 +3,17 @@
 from collections.abc import Callable
 
 from opgen import math as m
+from opgen.runtime.lower import floats
 from opgen.runtime.lower.exponential import wide_exp
-from opgen.runtime.lower.floats import (
-    LN2,
-    exponent_bias,
-    from_exponent,
-    multiply_exactly,
-    scale,
-    with_sign_of,
-)
+from opgen.runtime.lower.floats import LN2
 from opgen.runtime.lower.logarithm import wide_log
-from opgen.runtime.lower.value import (
-    Value,
-    bits,
-    fma,
-    iterate,
-    join,
-    lowers,
-    parts,
-    rarely,
-    reinterpret,
-)
+from opgen.runtime.lower.value import Value, fma, iterate, join, lowers, parts, rarely
 
 _Power = Callable[[Value, Value], Value]
 
 
 def _lowers_power(kind: str) -> Callable[[_Power], None]:
-    """Registers a general power, behind the literal exponents that need only arithmetic."""
+    """Registers a power function. Literal exponents from -1 to 3 use plain arithmetic instead."""
 
     def register(general: _Power) -> None:
         @lowers(m.power, kind)
@@ -67,44 +51,44 @@ def _integer_power(x: Value, y: Value) -> Value:
 
 @_lowers_power("f")
 def _real_power(x: Value, y: Value) -> Value:
-    """exp(y log |x|), carried in pairs of floats because exp magnifies its argument's error."""
-    size, bias = abs(x), exponent_bias(x)
+    """Computes exp(y log |x|) in pairs of floats, because exp magnifies its argument's error."""
+    size, bias = abs(x), floats.exponent_bias(x)
     log_head, log_tail = wide_log(size)
-    head, tail = multiply_exactly(y, log_head)
+    head, tail = floats.multiply_exactly(y, log_head)
     linear, rest, exponent = wide_exp(head, fma(y, log_tail, tail))
     # Only this addition rounds by much, so a power that a float can hold comes out exact.
     mantissa = linear + rest
 
     def extreme() -> Value:
         rough = y * m.where(size < m.inf, log_head, size)
-        # The bias, read as a natural logarithm, is past both ends yet within `scale`'s reach.
-        within = scale(mantissa, exponent + 2 * bias)
+        # exp(bias) overflows and exp(-bias) underflows, but `scale` still handles both exponents.
+        within = floats.scale(mantissa, exponent + 2 * bias)
         beyond = m.where(rough > 0, m.inf, m.where(rough < 0, 0, rough))
         is_one = (y == 0) | (x == 1) | (x == -1) & ~m.isnan(y)
         return m.where(is_one, 1, m.where(abs(rough) < bias, within, beyond))
 
-    usual = reinterpret(bits(mantissa) + bits(from_exponent(exponent)), x.type)
+    usual = floats.scale_normal(mantissa, exponent)
     is_usual = (abs(head) < (bias - 3) * float(LN2)) & (size < m.inf)
     result = rarely(~is_usual & (x != 0), extreme, usual)
     # y + 1 is 1 for a zero exponent, and NaN for NaN.
     result = m.where(x == 0, m.where(y > 0, 0, m.where(y < 0, m.inf, y + 1)), result)
     is_odd = abs(y * 0.5 - m.rint(y * 0.5)) == 0.5
-    result = with_sign_of(result, m.where(is_odd, x, 0))
+    result = floats.with_sign_of(result, m.where(is_odd, x, 0))
     return m.where((x < 0) & (size < m.inf) & (m.rint(y) != y), m.nan, result)
 
 
 @lowers(m.cbrt, "f")
 def cbrt(x: Value) -> Value:
-    """A root that is good to all but a few bits, and one step of Newton's method."""
+    """Estimates the root to all but a few bits, and refines it by one step of Newton's method."""
     size = abs(x)
     root = m.exp2(m.log2(size) * (1 / 3))
     root += fma(-root, root, size / root) / (3 * root)
-    return m.where((size > 0) & (size < m.inf), with_sign_of(root, x), x)
+    return m.where((size > 0) & (size < m.inf), floats.with_sign_of(root, x), x)
 
 
 @_lowers_power("c")
 def _complex_power(x: Value, y: Value) -> Value:
-    """Computed in complex128, since the error of y log x grows with its size."""
+    """Computes the power in complex128, since the error of y log x grows with its size."""
     base, exponent = m.cast(x, "complex128"), m.cast(y, "complex128")
     n = exponent.real
     is_small_whole = (exponent.imag == 0) & (abs(n) < 100) & (m.rint(n) == n)
@@ -116,7 +100,7 @@ def _complex_power(x: Value, y: Value) -> Value:
 
 
 def _repeated_product(z: Value, count: Value) -> Value:
-    """z ** count by squaring. Multiplying by an initial 1 would spoil infinities."""
+    """Returns z ** count by squaring. It never multiplies by 1, which would spoil infinities."""
 
     def step(rest: Value, is_empty: Value, *state: Value) -> tuple[Value, ...]:
         product, base = join(*state[:2]), join(*state[2:])

@@ -9,7 +9,7 @@ _REGISTERS = {"uint16": "h", "uint32": "r", "int32": "r", "float32": "f"}
 
 
 def instruction(name: str, *args: Value, result: str | None = None) -> Value:
-    """An instruction with no side effect. Its result has the first argument's type by default."""
+    """Emits an instruction with no side effect. `result` defaults to the first argument's type."""
     x, result = args[0], result or args[0].type
     signature = ir.FunctionType(element_type(result), [arg.llvm.type for arg in args])
     text = f"{name} {', '.join(f'${number}' for number in range(len(args) + 1))};"

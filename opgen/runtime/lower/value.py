@@ -16,10 +16,10 @@ from opgen.language import dtypes
 from opgen.language.symbols import Primitive, Symbol, half_of
 
 I1, I8, I32, I64 = (ir.IntType(width) for width in (1, 8, 32, 64))
-# By primitive and kind of dtype. Each takes values that are already of the primitive's types.
+# This maps a primitive and a kind of dtype to a lowering, whose arguments are already converted.
 LOWERINGS: dict[tuple[str, str], Callable[..., "Value"]] = {}
-# By primitive, for integers that may be weak. Each takes an emitter, a dtype, and the arguments as
-# they are.
+# These lowerings serve integers that may be weak. Each takes an emitter, a dtype, and the
+# primitive's arguments before any conversion.
 BESIDE_WEAK: dict[str, Callable[..., "Value"]] = {}
 
 _ON_WORDS: dict[str, Callable[..., "Value"]] = {
@@ -51,10 +51,10 @@ def least(builder: ir.IRBuilder, first: ir.Value, second: ir.Value) -> ir.Value:
 
 @dataclass(frozen=True)
 class Target:
-    """What code is emitted for."""
+    """The device that code is emitted for."""
 
     is_cuda: bool = False
-    # Whether a CPU converts float16 itself. Without that, LLVM's `half` calls missing helpers.
+    # This is true if the CPU converts float16. Otherwise LLVM's `half` would call missing helpers.
     has_half: bool = False
 
 
@@ -73,7 +73,7 @@ class Emitter:
         return self.widen(element_type(name))
 
     def constant(self, number: Any, name: str) -> "Value":
-        """`number` in the type `name`. Integers wrap, and floats round or overflow quietly."""
+        """Returns `number` as the type `name`. Integers wrap; floats round or overflow quietly."""
         kind, element = dtypes.kind(name), element_type(dtypes.REAL_PART.get(name, name))
         if kind == "c":
             part = dtypes.REAL_PART[name]
@@ -96,13 +96,12 @@ class Emitter:
 
     def call(self, name: str, result: ir.Type, *args: ir.Value) -> ir.Value:
         module = self.builder.module
-        declared = module.globals.get(name) or ir.Function(
-            module, ir.FunctionType(result, [arg.type for arg in args]), name
-        )
+        signature = ir.FunctionType(result, [arg.type for arg in args])
+        declared = module.globals.get(name) or ir.Function(module, signature, name)
         return self.builder.call(declared, args)
 
     def slot(self, llvm_type: ir.Type) -> ir.Value:
-        """Stack space, made at the function's entry, where LLVM can turn it into registers."""
+        """Allocates stack space at the function's entry, where LLVM can turn it into registers."""
         with self.builder.goto_entry_block():
             return self.builder.alloca(llvm_type)
 
@@ -123,7 +122,7 @@ class Emitter:
 
 
 class Value(Symbol):
-    """`llvm` is an LLVM value, or for a complex type the pair of values that are its parts."""
+    """A symbol whose `llvm` is an LLVM value, or for a complex type the pair of its parts."""
 
     def __init__(self, emitter: Emitter, type: str, llvm: Any, literal: Any = None) -> None:
         self.emitter = emitter
@@ -131,13 +130,13 @@ class Value(Symbol):
         self.type = type
         self.llvm = llvm
         self.literal = literal
-        # What `x.dtype` is in a formula: for a tensor's element, the dtype before any widening.
+        # A formula sees this as `x.dtype`. For a tensor's element, it is the stored dtype.
         self.dtype = dtypes.WEAK.get(type, type)
-        # For a weak value, a way to its float32 form that does not pass through float64.
+        # For a weak value, this emits its float32 form without passing through float64.
         self.narrowed: Callable[[], Value] | None = None
-        # Its 16 bits, if it has a `half`. LLVM drops whichever of its two forms goes unused.
+        # If the value has a `half`, this is its 16 bits. LLVM drops whichever form goes unused.
         self.word: Value | None = None
-        # Whether it is a weak value that is known to be the same throughout the loop.
+        # This is true for a weak value that is known to be the same throughout the loop.
         self.is_uniform = False
 
     @property
@@ -186,7 +185,7 @@ class Value(Symbol):
 
 
 def as_value(emitter: Emitter, operand: Any, name: str) -> Value:
-    """A value or a Python number in the type `name`, or in the widest of its kind if weak."""
+    """Converts a value or a Python number to the type `name`. A weak type means its widest."""
     name = dtypes.WEAK.get(name, name)
     if not isinstance(operand, Value):
         return emitter.constant(operand, name)
@@ -202,7 +201,7 @@ def join(real: Value, imag: Value) -> Value:
 
 
 def parts(value: Value) -> tuple[Value, ...]:
-    """The real values that a value is made of: two if it is complex, else itself."""
+    """Returns the two parts of a complex value, or a real value alone."""
     return value.llvm if value.kind == "c" else (value,)
 
 
@@ -211,17 +210,17 @@ def from_parts(values: list[Value]) -> Value:
 
 
 def reinterpret(x: Value, name: str) -> Value:
-    """The same bits as another type of the same width."""
+    """Returns the same bits as another type of the same width."""
     return x.like(x.builder.bitcast(x.llvm, x.emitter.llvm_type(name)), name)
 
 
 def bits(x: Value) -> Value:
-    """A float's bits, as a signed integer."""
+    """Returns a float's bits as a signed integer."""
     return reinterpret(x, f"int{x.width}")
 
 
 def intrinsic(name: str, *args: Value) -> Value:
-    """An LLVM intrinsic whose arguments and result have one type. NVVM lacks most of them."""
+    """Calls an LLVM intrinsic whose arguments and result have one type. NVVM lacks most of them."""
     x = args[0]
     lanes = "" if x.emitter.target.is_cuda else f"v{x.emitter.lanes}"
     full = f"llvm.{name}.{lanes}{x.kind}{x.width}"
@@ -229,12 +228,12 @@ def intrinsic(name: str, *args: Value) -> Value:
 
 
 def fma(a: Value, b: Any, c: Any) -> Value:
-    """a * b + c, rounded once."""
+    """Returns a * b + c, rounded once."""
     return intrinsic("fma", a, as_value(a.emitter, b, a.type), as_value(a.emitter, c, a.type))
 
 
 def library(name: str, *args: Value) -> Value:
-    """A function of the C maths library, lane by lane: libm's on a CPU, libdevice's on a GPU."""
+    """Calls a C maths function on each lane, from libm on a CPU or from libdevice on a GPU."""
     x, emitter, builder = args[0], args[0].emitter, args[0].builder
     name += "f" if x.type == "float32" else ""
     if emitter.target.is_cuda:
@@ -252,20 +251,18 @@ def library(name: str, *args: Value) -> Value:
 def any_lane(condition: Value) -> ir.Value:
     if condition.emitter.target.is_cuda:
         return condition.llvm
-    mask = ir.IntType(condition.emitter.lanes)
-    return condition.builder.icmp_unsigned(
-        "!=", condition.builder.bitcast(condition.llvm, mask), mask(0)
-    )
+    builder, mask = condition.builder, ir.IntType(condition.emitter.lanes)
+    return builder.icmp_unsigned("!=", builder.bitcast(condition.llvm, mask), mask(0))
 
 
 def rarely(condition: Value, slow: Callable[[], Value], fast: Value) -> Value:
-    """where(condition, slow(), fast), which runs `slow` only if some lane needs it."""
+    """Returns where(condition, slow(), fast). The slow code runs only if some lane needs it."""
     builder, before = fast.builder, fast.builder.block
     with builder.if_then(any_lane(condition), likely=False):
-        mended = LOWERINGS["where", fast.kind](condition, slow(), fast)
+        chosen = LOWERINGS["where", fast.kind](condition, slow(), fast)
         inside = builder.block
     merged = []
-    for usual, rare in zip(parts(fast), parts(mended), strict=True):
+    for usual, rare in zip(parts(fast), parts(chosen), strict=True):
         phi = builder.phi(usual.llvm.type)
         phi.add_incoming(usual.llvm, before)
         phi.add_incoming(rare.llvm, inside)
@@ -276,9 +273,9 @@ def rarely(condition: Value, slow: Callable[[], Value], fast: Value) -> Value:
 def iterate(
     unfinished: Callable[..., Value], step: Callable[..., tuple[Value, ...]], *state: Value
 ) -> tuple[Value, ...]:
-    """Applies `step` to real values until `unfinished` holds in no lane.
+    """Applies `step` to real values until `unfinished` is false in every lane.
 
-    A lane that is finished goes on stepping beside the others, which must leave its result alone.
+    A finished lane keeps stepping with the others, so `step` must leave its result unchanged.
     """
     builder, before = state[0].builder, state[0].builder.block
     head, body, after = (builder.append_basic_block(name) for name in ("test", "step", "done"))

@@ -20,7 +20,7 @@ def _may_not_fit(arg: Any, dtype: str) -> bool:
 
 
 def _nearest(emitter: Emitter, arg: Any, dtype: str) -> Value:
-    """The value of `dtype` that is closest to an integer."""
+    """Returns the value of `dtype` that is closest to the integer `arg`."""
     if not _may_not_fit(arg, dtype):
         return as_value(emitter, arg, dtype)
     if not isinstance(arg, Value):
@@ -39,7 +39,7 @@ def _compare(name: str, emitter: Emitter, dtype: str, *args: Any) -> Value:
     weak, other = args[side], args[1 - side]
     wide = _nearest(emitter, weak, "int64")
     if not isinstance(weak, Value) or type_of(weak) == dtypes.HUGE:
-        # A number that the type does not hold compares with all of its values as it does with 0.
+        # A number outside the type's range compares with every value in it as it does with 0.
         pair = wide, wide.constant(0)
     elif weak.is_uniform:
         pair = _in_narrow_lanes(wide, as_value(emitter, other, dtype))
@@ -49,9 +49,9 @@ def _compare(name: str, emitter: Emitter, dtype: str, *args: Any) -> Value:
 
 
 def _in_narrow_lanes(wide: Value, other: Value) -> tuple[Value, Value]:
-    """Two values of the narrow type that compare as these do.
+    """Returns two values of `other`'s type that compare as `wide` and `other` do.
 
-    All the work on `wide` moves out of the loop, which then needs no vectors of int64.
+    LLVM moves all the work on `wide` out of the loop, which then needs no vectors of int64.
     """
     low, high = dtypes.limits(other.type)
     is_below, is_above = wide < low, wide > high
