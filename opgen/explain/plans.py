@@ -12,7 +12,7 @@ from opgen.runtime.cpu.plan.steps import CpuLaunch, Fill, Step
 from opgen.runtime.cuda.engine.launch import CudaLaunch
 from opgen.runtime.cuda.frame import KEPT, WALKED
 from opgen.runtime.cuda.graph import sweeps_of
-from opgen.runtime.cuda.plan.program import Planner
+from opgen.runtime.cuda.plan.program import CudaPlanner
 from opgen.runtime.emulator.backend import ARCH
 from opgen.runtime.lower.access import Mode
 from opgen.runtime.schedule.job import Job
@@ -49,7 +49,7 @@ def _cpu_steps(steps: Sequence[Step], job: Job, with_code: bool) -> Iterator[str
 
 def _purpose(launch: CpuLaunch, job: Job) -> str:
     if launch.source is not job.source:
-        return "combines partial totals" if launch.variant.running else "repeats a short row"
+        return "combines partial totals" if launch.variant.running else "repeats a short line"
     if launch.variant.is_fused:
         return "all passes on one row at a time, with the totals in registers"
     return "one pass"
@@ -77,7 +77,9 @@ def _cpu_launch(launch: CpuLaunch, with_code: bool) -> Iterator[str]:
 
 
 def cuda_plan(job: Job, with_code: bool) -> Iterator[str]:
-    planner = Planner.of(job, max(placement.slot for placement in job.placements.values()) + 1, {})
+    planner = CudaPlanner.of(
+        job, max(placement.slot for placement in job.placements.values()) + 1, {}
+    )
     for number, launch in enumerate(planner.launches, 1):
         yield f"launch {number} of {len(planner.launches)}"
         yield from _indented(_cuda_launch(launch, with_code))

@@ -1,4 +1,4 @@
-"""Each mistake in a kernel file is reported with its place and its mend."""
+"""Each mistake in a kernel file is reported with its place and its fix."""
 
 import pytest
 
@@ -15,7 +15,7 @@ def with_gradient(entry):
 
 
 @pytest.mark.parametrize(
-    ("body", "column", "mend"),
+    ("body", "column", "fix"),
     [
         ("return x if x > y else y", 17, "m.where(condition"),
         ("return max(x, y)", 12, "m.maximum"),
@@ -41,10 +41,10 @@ def with_gradient(entry):
         ("raise ValueError('no')", 5, "every call would raise: no"),
     ],
 )
-def test_in_a_formula(refusal, entry, body, column, mend):
+def test_in_a_formula(refusal, entry, body, column, fix):
     message = refusal(entry(F), f"@opgen.elementwise\ndef f(x, y):\n    {body}\n")
     assert message.startswith(f"kernels.py:4:{column}: ")
-    assert mend in message
+    assert fix in message
     assert message.count("\n") == 1
 
 
@@ -128,17 +128,17 @@ def test_a_gradient_without_its_decorator(refusal, with_gradient):
 
 
 @pytest.mark.parametrize(
-    ("args", "keys", "mend"),
+    ("args", "keys", "fix"),
     [
         ("Tensor x", {}, "add `Tensor y` to its args"),
         ("Tensor x, Tensor y", {"no_need_buffer": "y"}, "take y out of no_need_buffer"),
     ],
 )
-def test_a_gradient_that_needs_more(refusal, entry, args, keys, mend):
+def test_a_gradient_that_needs_more(refusal, entry, args, keys, fix):
     signature = f"f_grad ({args}, Tensor out_grad) -> Tensor(x_grad)"
     yaml = entry(F, backward="f_grad") + entry(signature, "UnchangedInferMeta [x]", F, **keys)
     message = refusal(yaml, PRODUCT)
-    assert message.startswith("ops.yaml:9:") and mend in message
+    assert message.startswith("ops.yaml:9:") and fix in message
 
 
 def test_a_dropped_second_derivative(refusal, entry):

@@ -1,4 +1,4 @@
-"""The limits that docs/cuda.md states, counted as `opgen bench` counts them."""
+"""The limits that docs/cuda-kernels.md states, counted as `opgen bench` counts them."""
 
 import json
 

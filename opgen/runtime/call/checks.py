@@ -22,7 +22,7 @@ _Inputs = tuple[tuple[str, str, str | None], ...]
 _Outputs = tuple[tuple[str, str], ...]
 
 
-class _Typing(NamedTuple):
+class _Findings(NamedTuple):
     """The checks that a formula needs for one set of types, and the types of its totals."""
 
     ranges: Ranges | None
@@ -90,7 +90,7 @@ def _row_length(call: Call) -> int:
     return math.prod(call.space.row)
 
 
-def _traced(call: Call, inputs: dict[str, Any]) -> _Typing:
+def _traced(call: Call, inputs: dict[str, Any]) -> _Findings:
     assert call.case is not None
     types = [(name, type_of_input(call, name, value)) for name, value in inputs.items()]
     typed = tuple((n, t, None if t in dtypes.WEAK else call.args[n].dtype_name) for n, t in types)
@@ -99,7 +99,9 @@ def _traced(call: Call, inputs: dict[str, Any]) -> _Typing:
 
 
 @cache
-def _trace(package: Package, name: str, case: Case, inputs: _Inputs, outputs: _Outputs) -> _Typing:
+def _trace(
+    package: Package, name: str, case: Case, inputs: _Inputs, outputs: _Outputs
+) -> _Findings:
     types = {own: (type, dtype) for own, type, dtype in inputs}
 
     def read(operand: Operand) -> TypedNode:
@@ -109,4 +111,4 @@ def _trace(package: Package, name: str, case: Case, inputs: _Inputs, outputs: _O
     known = run_passes(package, name, case, read, record)
     ranges = Ranges([record(m.cast, (known[case.outputs[own]], dtype)) for own, dtype in outputs])
     totals = {operand: known[operand] for operand in case.totals}
-    return _Typing(None if ranges.always_fit() else ranges, Pairings.among(ranges.steps), totals)
+    return _Findings(None if ranges.always_fit() else ranges, Pairings.among(ranges.steps), totals)

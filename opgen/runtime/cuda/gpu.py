@@ -19,7 +19,7 @@ from opgen.runtime.call.resolve import Call
 from opgen.runtime.cuda.engine.launch import CudaLaunch
 from opgen.runtime.cuda.engine.view import View
 from opgen.runtime.cuda.frame import PACK_BYTES
-from opgen.runtime.cuda.plan.program import Planner, copy_job
+from opgen.runtime.cuda.plan.program import CudaPlanner, copy_job
 from opgen.runtime.cuda.plan.tables import Pending, joined
 from opgen.runtime.schedule.device import Device, Program, Slots
 from opgen.runtime.schedule.job import Job, Placement, Role, Storage, aligned_strides
@@ -124,9 +124,9 @@ class Gpu(Device, ABC):
     def _phases(self, values: Sequence[Any]) -> dict[int, int]:
         return {k: self.view(v).address % PACK_BYTES for k, v in enumerate(values) if self.owns(v)}
 
-    def _planned(self, job: Job, values: Sequence[Any]) -> tuple[Planner, Callable[..., None]]:
+    def _planned(self, job: Job, values: Sequence[Any]) -> tuple[CudaPlanner, Callable[..., None]]:
         """Returns a job's planner, and a function that runs the job or queues it for `together`."""
-        planner_of = partial(Planner.of, job, len(values), self._phases(values))
+        planner_of = partial(CudaPlanner.of, job, len(values), self._phases(values))
         planner, general = planner_of(), cache(partial(planner_of, is_general=True))
         arrays = [value for value in values if self.owns(value)]
         launch = self.executor(planner.launches, planner.temporaries, arrays)

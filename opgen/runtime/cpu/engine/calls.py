@@ -73,7 +73,7 @@ def execute(array: int, args: int, count: int) -> int:
     """
     table = get(array, _DATA)
     arguments, slots = get(table, t.ARGUMENTS), get(table, t.ARGUMENTS) + get(table, t.OUTPUTS)
-    job, numbers = stack(slots - t.LAUNCH) - 8 * t.LAUNCH, stack(2 * arguments)
+    request, numbers = stack(slots - t.LAUNCH) - 8 * t.LAUNCH, stack(2 * arguments)
     results = intrinsics.make_tuple(get(table, t.OUTPUTS))
     if results == 0:
         return 0
@@ -111,16 +111,16 @@ def execute(array: int, args: int, count: int) -> int:
             return 0
         if k >= arguments:
             put(results, _ITEMS + k - arguments, value)
-        put(job, k, get(value, _DATA) if t.GIVEN <= kind <= t.MADE else address)
+        put(request, k, get(value, _DATA) if t.GIVEN <= kind <= t.MADE else address)
     size = get(table, t.SCRATCH_BYTES)
     scratch = intrinsics.allocate(size + 64) if size != 0 else 0
     if scratch == 0 and get(table, t.SCRATCH_BYTES) != 0:
         intrinsics.drop_reference(results)
         return intrinsics.no_memory()
-    put(job, t.ZERO, 0)
-    put(job, t.SCRATCH, (scratch + 63) & -64)
+    put(request, t.ZERO, 0)
+    put(request, t.SCRATCH, (scratch + 63) & -64)
     state = intrinsics.release_gil() if get(table, t.IS_LONG) != 0 else 0
-    call2(get(get(table, t.STEP), t.RUN), get(table, t.STEP), job)
+    call2(get(get(table, t.STEP), t.RUN), get(table, t.STEP), request)
     if state != 0:
         intrinsics.take_gil(state)
     if scratch != 0:

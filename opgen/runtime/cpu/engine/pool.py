@@ -10,9 +10,9 @@ _SPINS = 4000
 _MASK_WORDS = 16
 
 
-def share(pool: int, job: int) -> int:
+def share(pool: int, request: int) -> int:
     """Runs a launch with the workers. If no worker arrives in time, the caller runs every task."""
-    tasks = get(get(job, t.LAUNCH), t.TASKS)
+    tasks = get(get(request, t.LAUNCH), t.TASKS)
     threads = least(get(pool, t.THREADS), tasks)
     for k in range(threads):
         seat = pool + 8 * (t.POOL_HEADER + k * t.SEAT)
@@ -23,8 +23,8 @@ def share(pool: int, job: int) -> int:
             intrinsics.acquire(get(seat, t.LOCK), 1)
             intrinsics.start_thread(get(pool, t.WORKER), seat)
             put(pool, t.STARTED, k)
-    put(pool, t.JOB, job)
-    put(pool, t.JOB_THREADS, threads)
+    put(pool, t.REQUEST, request)
+    put(pool, t.REQUEST_THREADS, threads)
     put(pool, t.CALLER_CORE, intrinsics.current_core())
     intrinsics.get_float_mode(pool + 8 * t.FLOAT_MODE)
     put(pool, t.SERIAL, get(pool, t.SERIAL) + 1)
@@ -46,8 +46,8 @@ def share(pool: int, job: int) -> int:
 
 def work(pool: int, own: int) -> int:
     """Runs the thread's own tasks, whose data may still be in its cache, and then steals others."""
-    job, threads = get(pool, t.JOB), get(pool, t.JOB_THREADS)
-    table = get(job, t.LAUNCH)
+    request, threads = get(pool, t.REQUEST), get(pool, t.REQUEST_THREADS)
+    table = get(request, t.LAUNCH)
     owner = own
     for _ in range(threads):
         seat = pool + 8 * (t.POOL_HEADER + owner * t.SEAT)
@@ -58,7 +58,7 @@ def work(pool: int, own: int) -> int:
             count = least(get(table, t.MOST_AT_ONCE), (left + 3) >> 2)
             task = intrinsics.increase(seat, t.NEXT_TASK, count)
             if task < end:
-                call3(get(table, t.RUN_TASKS), job, task, least(count, end - task))
+                call3(get(table, t.RUN_TASKS), request, task, least(count, end - task))
             left = end - task - count
         owner = owner + 1 if owner + 1 < threads else 0
     return 0
@@ -82,10 +82,10 @@ def worker(seat: int) -> int:
                 intrinsics.set_cores(0, 8 * _MASK_WORDS, allowed)
                 is_in_the_way = False
         if serial != 0 and serial != done:
-            # The job is on the caller's stack. The caller closes the job and then waits for the
-            # active threads, so a thread may read it if it is active and still sees the job open.
+            # The request is on the caller's stack. The caller closes it and then waits for the
+            # active threads, so a thread may read it if it is active and still sees it open.
             intrinsics.increase(pool, t.ACTIVE, 1)
-            if watch(pool, t.OPEN) == serial and own < get(pool, t.JOB_THREADS):
+            if watch(pool, t.OPEN) == serial and own < get(pool, t.REQUEST_THREADS):
                 # Each thread has its own rounding mode and its own handling of subnormals.
                 intrinsics.set_float_mode(pool + 8 * t.FLOAT_MODE)
                 call2(get(pool, t.WORK), pool, own)

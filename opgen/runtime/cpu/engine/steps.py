@@ -1,4 +1,4 @@
-"""The steps that a call consists of. Each is a function of its own table and of the job."""
+"""The steps that a call consists of. Each is a function of its own table and of the request."""
 
 from opgen.runtime.cpu import frame as f
 from opgen.runtime.cpu.engine import intrinsics
@@ -6,8 +6,8 @@ from opgen.runtime.cpu.engine import tables as t
 from opgen.runtime.cpu.engine.intrinsics import call1, call2, call3, get, least, put, stack
 
 
-def fill(table: int, job: int) -> int:
-    address = get(job, t.SCRATCH) + get(table, t.FILL_OFFSET)
+def fill(table: int, request: int) -> int:
+    address = get(request, t.SCRATCH) + get(table, t.FILL_OFFSET)
     first, second = get(table, t.FILL_WORDS), get(table, t.FILL_WORDS + 1)
     for k in range(get(table, t.FILL_PAIRS)):
         put(address, 2 * k, first)
@@ -15,39 +15,39 @@ def fill(table: int, job: int) -> int:
     return 0
 
 
-def loop(table: int, job: int) -> int:
+def loop(table: int, request: int) -> int:
     """Runs the table's steps in order, either once or on one slab after another."""
     turns, steps = get(table, t.TURNS), table + 8 * t.LOOP_HEADER
     moves = steps + 8 * get(table, t.STEPS)
     for _ in range(turns):
         for k in range(get(table, t.STEPS)):
-            call2(get(get(steps, k), t.RUN), get(steps, k), job)
+            call2(get(get(steps, k), t.RUN), get(steps, k), request)
         for k in range(get(table, t.MOVES)):
-            put(job, k, get(job, k) + get(moves, k))
+            put(request, k, get(request, k) + get(moves, k))
     for k in range(get(table, t.MOVES)):
-        put(job, k, get(job, k) - turns * get(moves, k))
+        put(request, k, get(request, k) - turns * get(moves, k))
     return 0
 
 
-def launch(table: int, job: int) -> int:
+def launch(table: int, request: int) -> int:
     """Runs a launch's tasks. The caller works alone if the pool, and so every core, is busy."""
     pool, tasks = get(table, t.POOL), get(table, t.TASKS)
-    put(job, t.LAUNCH, table)
+    put(request, t.LAUNCH, table)
     is_shared = least(tasks, get(pool, t.THREADS)) > 1 and get(pool, t.SHARE) != 0
     if is_shared and intrinsics.exchange(pool, t.BUSY, 1) == 0:
-        call2(get(pool, t.SHARE), pool, job)
+        call2(get(pool, t.SHARE), pool, request)
         intrinsics.exchange(pool, t.BUSY, 0)
     else:
         task = 0
         while task < tasks:
-            call3(get(table, t.RUN_TASKS), job, task, get(table, t.MOST_AT_ONCE))
+            call3(get(table, t.RUN_TASKS), request, task, get(table, t.MOST_AT_ONCE))
             task += get(table, t.MOST_AT_ONCE)
     return 0
 
 
-def run_tasks(job: int, task: int, count: int) -> int:
+def run_tasks(request: int, task: int, count: int) -> int:
     """Calls the kernel on each block of `count` tasks. A block is a tile of the last two axes."""
-    table = get(job, t.LAUNCH)
+    table = get(request, t.LAUNCH)
     operands, axes, split = get(table, t.OPERANDS), get(table, t.AXES), get(table, t.TASK_AXIS)
     shape = table + 8 * t.LAUNCH_HEADER
     described = shape + 16 * axes
@@ -65,7 +65,7 @@ def run_tasks(job: int, task: int, count: int) -> int:
         for k in range(operands):
             operand = described + 8 * k * (t.OPERAND_HEADER + axes)
             word = f.HEADER + k * f.WORDS + f.ADDRESS
-            address = get(job, get(operand, t.OPERAND_SLOT)) + get(template, word)
+            address = get(request, get(operand, t.OPERAND_SLOT)) + get(template, word)
             address += task * get(operand, t.TASK_STRIDE)
             for axis in range(axes):
                 address += get(at, axis) * get(operand, t.OPERAND_HEADER + axis)

@@ -7,7 +7,7 @@ STEP, SCRATCH_BYTES, IS_LONG, ARGUMENTS, OUTPUTS, NONE, FLOAT, INT, CALL_HEADER 
 KIND, FUNCTION, NUMBER_BYTES, LEAST, MOST, SLOT = range(6)
 UNUSED, GIVEN, MADE, NUMBER, INTEGER, FLOAT32, FLOAT64 = range(7)
 
-# In the engine, `job` is an array with the address of each slot's data. Its negative indices hold
+# A `request` is an array with the address of each slot's data. Its negative indices hold
 # zero (for an operand with no memory), the call's scratch memory, and the launch that is running.
 ZERO, SCRATCH, LAUNCH = -1, -2, -3
 
@@ -27,7 +27,7 @@ OPERAND_SLOT, TASK_STRIDE, OPERAND_HEADER = range(3)
 # Words that different threads write are a cache line apart.
 THREADS, STARTED, SHARE, WORK, WORKER = range(5)
 BUSY, SERIAL = 8, 9
-OPEN, JOB, JOB_THREADS, CALLER_CORE = range(16, 20)
+OPEN, REQUEST, REQUEST_THREADS, CALLER_CORE = range(16, 20)
 # The caller's floating-point mode is stored here, as a fenv_t of up to 8 words.
 FLOAT_MODE = 24
 ACTIVE, POOL_HEADER = 32, 48

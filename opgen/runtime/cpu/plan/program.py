@@ -34,7 +34,7 @@ def plan(job: Job) -> Planned:
 
 
 @dataclass
-class _Planner:
+class _CpuPlanner:
     """Turns the scheduler's stages into steps. Stored totals come first in scratch memory."""
 
     steps: list[Step] = field(default_factory=list)
@@ -55,7 +55,7 @@ class _Planner:
 
 
 def _bounded(job: Job) -> Planned:
-    schedule(job, planner := _Planner())
+    schedule(job, planner := _CpuPlanner())
     size = max((scratch.size for scratch in planner.scratches), default=0)
     needed = max((scratch.least for scratch in planner.scratches), default=0)
     whole = Planned(planner.steps, planner.stages, size)

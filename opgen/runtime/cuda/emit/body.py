@@ -14,7 +14,7 @@ from opgen.runtime.cuda.emit.memory import barrier
 from opgen.runtime.cuda.emit.operands import Operands
 from opgen.runtime.cuda.emit.tiles import Tile
 from opgen.runtime.cuda.emit.values import Scope, compute, in_lane
-from opgen.runtime.cuda.emit.walk import Row, Slot, Stretch, Walk, when
+from opgen.runtime.cuda.emit.walk import Piece, Row, Stretch, Walk, when
 from opgen.runtime.cuda.frame import KEPT, UNCROWDED, WALKED, WARP, CudaVariant, Use
 from opgen.runtime.cuda.graph import Expr, Read, Stores, Sweep, ordered, totals_of, varying
 from opgen.runtime.lower.accumulators import State, Variable
@@ -41,7 +41,7 @@ class Body:
         self.tiles: dict[Operand, Tile] = {}
         # These values are the same all along the row.
         self.row_values: Scope = {}
-        # This maps a slot's number and a node to the registers or variable that a sweep kept.
+        # This maps a piece's number and a node to the registers or variable that a sweep kept.
         self.kept: dict[tuple[int, Expr], Any] = {}
         self.running: dict[Expr, list[Variable]] = {}
 
@@ -60,9 +60,9 @@ class Body:
             with when(row.is_inside & (walk.member == 0)):
                 self._store_totals("row", row, None, ChainMap({}, self.row_values))
             self.columns.end_row()
-        for slot, states in self.columns.combine() if down else ():
-            with when(walk.place == 0), when(slot.exists):
-                self._store_totals("column", None, slot, dict(states))
+        for piece, states in self.columns.combine() if down else ():
+            with when(walk.place == 0), when(piece.exists):
+                self._store_totals("column", None, piece, dict(states))
 
     def _keeps(self) -> list[set[Expr]]:
         """Returns the nodes to keep after each sweep. Shared operands are reread from the cache."""
@@ -74,25 +74,25 @@ class Body:
         return kept_after(self.sweeps, varying(self.stores, own), room)
 
     def _evaluate(
-        self, roots: Sequence[Expr], scope: Scope, row: Row | None, slot: Slot | None
+        self, roots: Sequence[Expr], scope: Scope, row: Row | None, piece: Piece | None
     ) -> None:
-        """Computes `roots` once for the row, or for a slot of the columns' totals."""
+        """Computes `roots` once for the row, or for a piece of the columns' totals."""
         nodes = ordered(roots, scope)
         for node in (node for node in nodes if isinstance(node.op, Read)):
             use, operands = self.uses[node.op.operand], self.operands
             if use.access.mode == "immediate":
                 scope[node] = [operands.immediate(use)]
             else:
-                scope[node] = operands.values(use, operands.fetch(use, row, slot))
+                scope[node] = operands.values(use, operands.fetch(use, row, piece))
         compute(self.emitter, nodes, scope)
 
-    def _store_totals(self, place: str, row: Row | None, slot: Slot | None, scope: Scope) -> None:
+    def _store_totals(self, place: str, row: Row | None, piece: Piece | None, scope: Scope) -> None:
         stores = [store for store in self.stores if store.place == place]
-        self._evaluate([store.value for store in stores], scope, row, slot)
+        self._evaluate([store.value for store in stores], scope, row, piece)
         for store in stores:
             use = self.uses[store.operand]
-            address = self.operands.address(use, row, slot)
-            self.operands.store(use, address, slot, scope[store.value])
+            address = self.operands.address(use, row, piece)
+            self.operands.store(use, address, piece, scope[store.value])
 
     def _sweep(
         self, sweep: Sweep, row: Row, stretch: Stretch, known: set[Expr], keeps: set[Expr]
@@ -108,13 +108,13 @@ class Body:
             total: [Variable(total.op.accumulator.start(self.emitter)) for _ in lanes]
             for total in along
         }
-        slots = stretch.edges
+        pieces = stretch.edges
         if self.team.loops:
             with walk.loop(walk.first(stretch), stretch.stop, walk.reach) as base:
                 self._visit(sweep, nodes, row, walk.packs(base, stretch.stop), known, keeps)
         else:
-            slots = walk.packs(walk.first(stretch), stretch.stop) + slots
-        self._visit(sweep, nodes, row, slots, known, keeps)
+            pieces = walk.packs(walk.first(stretch), stretch.stop) + pieces
+        self._visit(sweep, nodes, row, pieces, known, keeps)
         running = [Running(t.op.accumulator, v) for t in along for v in self.running[t]]
         is_for_all = sweep is not self.sweeps[-1]
         walk.group().combine(running, is_for_all, self.variant.repeats, len(self.sweeps))
@@ -125,35 +125,37 @@ class Body:
         sweep: Sweep,
         nodes: Sequence[Expr],
         row: Row,
-        slots: Sequence[Slot],
+        pieces: Sequence[Piece],
         known: Collection[Expr],
         keeps: Collection[Expr],
     ) -> None:
-        """Handles slots a batch at a time. All of a batch's loads are issued before any is used."""
+        """Handles pieces in batches. All of a batch's loads are issued before any is used."""
         reads = [node for node in nodes if isinstance(node.op, Read)]
         outputs = [self.uses[store.operand] for store in sweep.stores]
         early = [node for node in reads if self._is_early(self.uses[node.op.operand])]
         passing = sum(node not in keeps for node in early)
-        size = _LOADS_PER_BLOCK // (self.team.threads * passing) if passing else len(slots)
-        size = max(len(slots) if size >= self.team.packs else size, 1)
-        for start in range(0, len(slots), size):
-            batch = list(enumerate(slots))[start : start + size]
-            fetched = [{node: self._fetch(node, row, slot) for node in early} for _, slot in batch]
+        size = _LOADS_PER_BLOCK // (self.team.threads * passing) if passing else len(pieces)
+        size = max(len(pieces) if size >= self.team.packs else size, 1)
+        for start in range(0, len(pieces), size):
+            batch = list(enumerate(pieces))[start : start + size]
+            fetched = [
+                {node: self._fetch(node, row, piece) for node in early} for _, piece in batch
+            ]
             self._fill_tiles()
-            for (number, slot), held in zip(batch, fetched, strict=True):
+            for (number, piece), held in zip(batch, fetched, strict=True):
                 self.kept |= {(number, node): held[node] for node in early if node in keeps}
                 held |= {node: self.kept[number, node] for node in sorted(known, key=repr)}
-                addresses = [self.operands.address(use, row, slot) for use in outputs]
-                with when(slot.exists):
-                    held |= {n: self._fetch(n, row, slot) for n in reads if n not in held}
+                addresses = [self.operands.address(use, row, piece) for use in outputs]
+                with when(piece.exists):
+                    held |= {n: self._fetch(n, row, piece) for n in reads if n not in held}
                     scope = self._scope(held)
                     compute(self.emitter, nodes, scope)
                     for node in (node for node in nodes if node in keeps and node not in held):
                         self.kept[number, node] = Variable(scope[node])
                     for total in sweep.totals:
-                        self._accumulate(total, slot, scope)
+                        self._accumulate(total, piece, scope)
                     for store, use, address in zip(sweep.stores, outputs, addresses, strict=True):
-                        self.operands.store(use, address, slot, scope[store.value])
+                        self.operands.store(use, address, piece, scope[store.value])
 
     def _is_own(self, use: Use) -> bool:
         """Returns whether each row reads elements of global memory that no other row reads."""
@@ -169,11 +171,11 @@ class Body:
         has_room = self.team.threads * self.team.packs <= 4 * UNCROWDED
         return self._is_own(use) or (use.is_aligned and has_room)
 
-    def _fetch(self, node: Expr, row: Row, slot: Slot) -> list[Value]:
+    def _fetch(self, node: Expr, row: Row, piece: Piece) -> list[Value]:
         operand = node.op.operand
         if operand in self.tiles:
-            return self.tiles[operand].fetch(slot)
-        return self.operands.fetch(self.uses[operand], row, slot)
+            return self.tiles[operand].fetch(piece)
+        return self.operands.fetch(self.uses[operand], row, piece)
 
     def _fill_tiles(self) -> None:
         if self.tiled and not self.tiles:
@@ -181,7 +183,7 @@ class Body:
             barrier(self.emitter)
 
     def _scope(self, held: Mapping[Expr, Any]) -> Scope:
-        """Returns a slot's first scope: its elements, what sweeps kept, and the row's values."""
+        """Returns a piece's first scope: its elements, what sweeps kept, and the row's values."""
         own = {
             node: self.operands.values(self.uses[node.op.operand], registers)
             if isinstance(node.op, Read)
@@ -190,9 +192,9 @@ class Body:
         }
         return ChainMap(own, self.row_values)
 
-    def _accumulate(self, total: Expr, slot: Slot, scope: Scope) -> None:
+    def _accumulate(self, total: Expr, piece: Piece, scope: Scope) -> None:
         accumulator = total.op.accumulator
-        terms = [[in_lane(scope, n, lane) for n in total.inputs] for lane in range(slot.lanes)]
+        terms = [[in_lane(scope, n, lane) for n in total.inputs] for lane in range(piece.lanes)]
 
         def added(state: State, terms: Sequence[State]) -> State:
             if total.op.merges:
@@ -201,8 +203,8 @@ class Body:
 
         if total.op.is_column:
             for lane, term in enumerate(terms):
-                state = self.columns.get(total, slot, lane)
-                self.columns.set(total, slot, lane, added(state, [term]))
+                state = self.columns.get(total, piece, lane)
+                self.columns.set(total, piece, lane, added(state, [term]))
             return
         variables = self.running[total]
         for lane, variable in enumerate(variables):

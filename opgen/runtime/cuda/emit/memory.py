@@ -18,7 +18,7 @@ _SHARED_MEMORY = 3
 _REGISTERS = {32: "r", 64: "l"}
 
 
-class Guard(NamedTuple):
+class LoadGuard(NamedTuple):
     """A load happens only where `room` is greater than `needed`."""
 
     room: Value
@@ -46,7 +46,7 @@ def _carrier(dtype: str, count: int) -> tuple[int, int]:
     return width, bits // width
 
 
-def read(runs: Sequence[Run], dtype: str, guard: Guard | None) -> list[Value]:
+def read(runs: Sequence[Run], dtype: str, guard: LoadGuard | None) -> list[Value]:
     """Loads runs of elements, which are all equally long, and returns the registers that hold them.
 
     The loads are predicated instructions, with no branch, so that a thread can issue those of

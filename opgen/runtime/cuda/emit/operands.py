@@ -1,11 +1,11 @@
-"""Finds an operand's elements at a slot of a row, and loads or stores them."""
+"""Finds an operand's elements at a piece of a row, and loads or stores them."""
 
 from collections.abc import Sequence
 
 from opgen.language import dtypes
 from opgen.runtime.cuda.emit import memory
-from opgen.runtime.cuda.emit.memory import Guard, Run
-from opgen.runtime.cuda.emit.walk import Row, Slot, Walk
+from opgen.runtime.cuda.emit.memory import LoadGuard, Run
+from opgen.runtime.cuda.emit.walk import Piece, Row, Walk
 from opgen.runtime.cuda.frame import KEPT, WALKED, Use
 from opgen.runtime.lower.casts import cast, convert, word_type
 from opgen.runtime.lower.elements import Gatherable, from_words, words_per_element
@@ -27,25 +27,25 @@ class Operands:
             offset += coordinate * walk.index(self._stride(use, space, axis))
         return convert(offset, "int64")
 
-    def address(self, use: Use, row: Row | None, slot: Slot | None) -> Value:
-        """Returns the address of the slot's first element, or for `m.index()` its position."""
+    def address(self, use: Use, row: Row | None, piece: Piece | None) -> Value:
+        """Returns the address of the piece's first element, or for `m.index()` its position."""
         walk, rank = self.walk, self.variant.walked_rank
         address = self.words.get((use.operand, "address"), walk.emitter.constant(0, "int64"))
         if use.is_partial:
-            part = walk.chunk if slot is None else walk.row_block
+            part = walk.chunk if piece is None else walk.row_block
             address += convert(part, "int64") * self.words[use.operand, "part"]
         if row and KEPT in use.spaces:
             address += self._offset(use, KEPT, row.number)
-        if slot and WALKED in use.spaces:
+        if piece and WALKED in use.spaces:
             if rank > 1:
-                return address + self._offset(use, WALKED, slot.base + slot.offset)
-            address += self._offset(use, WALKED, slot.base)
-            address += self._stride(use, WALKED, 0) * slot.offset
+                return address + self._offset(use, WALKED, piece.base + piece.offset)
+            address += self._offset(use, WALKED, piece.base)
+            address += self._stride(use, WALKED, 0) * piece.offset
         return address
 
     def phase(self, use: Use, row: Row) -> Value:
         """Returns the low bits of the address of the block's first element, in elements."""
-        address = self.address(use, row, Slot(self.walk.start, 0, 1, self.walk.length))
+        address = self.address(use, row, Piece(self.walk.start, 0, 1, self.walk.length))
         return self.walk.index(address) >> dtypes.itemsize(use.access.dtype).bit_length() - 1
 
     def is_laned(self, use: Use) -> bool:
@@ -53,7 +53,7 @@ class Operands:
         return self.variant.inner in use.spaces and use.access.mode != "broadcast"
 
     def _runs(self, use: Use, address: Value, lanes: int) -> list[Run]:
-        """Returns the accesses that cover a slot."""
+        """Returns the accesses that cover a piece."""
         if lanes == 1 or not self.is_laned(use):
             return [Run(address, 0, 1)]
         if use.is_aligned:
@@ -64,13 +64,13 @@ class Operands:
         stride = self._stride(use, inner, self.variant.rank(inner) - 1)
         return [Run(address + stride * lane, 0, 1) for lane in range(lanes)]
 
-    def _lanes(self, slot: Slot | None) -> int:
-        return slot.lanes if slot else self.variant.lanes_along(KEPT)
+    def _lanes(self, piece: Piece | None) -> int:
+        return piece.lanes if piece else self.variant.lanes_along(KEPT)
 
-    def fetch(self, use: Use, row: Row | None, slot: Slot | None) -> list[Value]:
-        """Starts the loads of a slot, or of a row's own value. `values` takes what this returns."""
-        runs = self._runs(use, self.address(use, row, slot), self._lanes(slot))
-        guard = Guard(slot.room, slot.offset, self.variant.repeats) if slot else None
+    def fetch(self, use: Use, row: Row | None, piece: Piece | None) -> list[Value]:
+        """Starts the loads of a piece, or of a row's own value. `values` takes the result."""
+        runs = self._runs(use, self.address(use, row, piece), self._lanes(piece))
+        guard = LoadGuard(piece.room, piece.offset, self.variant.repeats) if piece else None
         dtype = use.access.dtype
         if use.access.mode in ("index", "gather"):
             return [run.address for run in runs]
@@ -98,8 +98,8 @@ class Operands:
             value.narrowed = lambda: reinterpret(convert(given[1], "uint32"), "float32")
         return value
 
-    def store(self, use: Use, address: Value, slot: Slot | None, pack: list[Value]) -> None:
-        runs, dtype = self._runs(use, address, self._lanes(slot)), use.access.dtype
+    def store(self, use: Use, address: Value, piece: Piece | None, pack: list[Value]) -> None:
+        runs, dtype = self._runs(use, address, self._lanes(piece)), use.access.dtype
         values = pack * (len(runs) * runs[0].length // len(pack))
         if dtype in dtypes.REAL_PART and not use.is_aligned:
             values = [part for value in values for part in parts(cast(value, dtype))]

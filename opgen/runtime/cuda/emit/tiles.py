@@ -7,7 +7,7 @@ neighbouring rows to fill the tile, and neighbouring packs of one row to empty i
 from opgen.language import dtypes
 from opgen.runtime.cuda.emit.memory import Shared
 from opgen.runtime.cuda.emit.operands import Operands
-from opgen.runtime.cuda.emit.walk import Slot
+from opgen.runtime.cuda.emit.walk import Piece
 from opgen.runtime.cuda.frame import Use
 from opgen.runtime.lower.casts import convert, word_type
 from opgen.runtime.lower.elements import words_per_element
@@ -29,14 +29,14 @@ class Tile:
         ]
         place, member = walk.thread & rows - 1, walk.thread >> rows.bit_length() - 1
         row = walk.row(place)
-        slots = walk.elements(member, row.is_inside)
-        fetched = [operands.fetch(use, row, slot) for slot in slots]
+        pieces = walk.elements(member, row.is_inside)
+        fetched = [operands.fetch(use, row, piece) for piece in pieces]
         cell = member * self.pitch + place
-        for slot, words in zip(slots, fetched, strict=True):
+        for piece, words in zip(pieces, fetched, strict=True):
             for plane, word in zip(self.planes, words, strict=True):
-                plane.set(cell, word, slot.offset * self.pitch)
+                plane.set(cell, word, piece.offset * self.pitch)
 
-    def fetch(self, slot: Slot) -> list[Value]:
-        cell = convert(slot.base - self.walk.start, "int32") * self.pitch + self.walk.place
-        offsets = range(slot.offset, slot.offset + slot.lanes)
+    def fetch(self, piece: Piece) -> list[Value]:
+        cell = convert(piece.base - self.walk.start, "int32") * self.pitch + self.walk.place
+        offsets = range(piece.offset, piece.offset + piece.lanes)
         return [plane.get(cell, offset * self.pitch) for offset in offsets for plane in self.planes]

@@ -19,7 +19,7 @@ class Row(NamedTuple):
     is_inside: Value
 
 
-class Slot(NamedTuple):
+class Piece(NamedTuple):
     """The elements that a thread handles together: a pack, or one element at the edge of a row."""
 
     # Its position along the row is `base + offset`. The constant part costs no arithmetic.
@@ -39,7 +39,7 @@ class Stretch(NamedTuple):
 
     start: Value
     stop: Value
-    edges: list[Slot]
+    edges: list[Piece]
 
 
 def special_register(emitter: Emitter, name: str) -> Value:
@@ -163,22 +163,22 @@ class Walk:
         for first in range(0, 2 * (sector - 1), self.team.group):
             number = self.index(self.member) + first
             position = self.start + m.where(number < head, number, number + body)
-            edges.append(Slot(position, 0, 1, length - body - number))
+            edges.append(Piece(position, 0, 1, length - body - number))
         return Stretch(self.start + head, self.start + head + body, edges)
 
     def first(self, stretch: Stretch) -> Value:
         return stretch.start + self.index(self.member) * self.step
 
-    def packs(self, base: Value, stop: Value) -> list[Slot]:
+    def packs(self, base: Value, stop: Value) -> list[Piece]:
         """Returns the thread's packs in one turn. A warp's threads take adjacent ones."""
         offsets, rest = range(0, self.reach, self.team.group * self.step), stop - base
-        return [Slot(base, offset, self.variant.lanes, rest) for offset in offsets]
+        return [Piece(base, offset, self.variant.lanes, rest) for offset in offsets]
 
-    def elements(self, member: Value, is_inside: Value) -> list[Slot]:
+    def elements(self, member: Value, is_inside: Value) -> list[Piece]:
         """Returns the block's reach as single elements, which a group's members take in turn."""
         member = self.index(member)
         base, rest = self.start + member, m.where(is_inside, self.length - member, 0)
-        return [Slot(base, k, 1, rest) for k in range(0, self.reach, self.team.group)]
+        return [Piece(base, k, 1, rest) for k in range(0, self.reach, self.team.group)]
 
 
 def when(condition: Value) -> Any:

@@ -28,7 +28,7 @@ _COPY = Snapshot("opgen.runtime.cuda.plan.copy", Path(__file__).with_name("copy.
 
 
 @dataclass
-class Planner:
+class CudaPlanner:
     """Turns the scheduler's stages into launches."""
 
     # The call has `slots` values, and `phases` maps a slot to its array's address modulo 16.
