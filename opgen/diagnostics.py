@@ -1,4 +1,4 @@
-"""Findings about a user's files, and where in them each one points."""
+"""Errors and warnings about a user's files, with their locations."""
 
 import difflib
 from collections.abc import Iterable
@@ -30,14 +30,18 @@ class Diagnostic:
 
 
 class InputError(Exception):
-    """Unusable input. The command line prints each problem on a line, and exits with 2."""
+    """The input is unusable. The command line prints each problem on a line, and exits with 2."""
 
     def __init__(self, *problems: Diagnostic | str) -> None:
         super().__init__("\n".join(map(str, problems)))
         self.problems = problems
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A suffix for a message that names the closest known word, or "" if none is close."""
+    """Returns a hint such as " (did you mean 'Tensor'?)", or "" if no known word is close."""
     close = difflib.get_close_matches(word, sorted(known), n=1)
     return f" (did you mean {close[0]!r}?)" if close else ""

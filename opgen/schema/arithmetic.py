@@ -28,7 +28,7 @@ _PRECEDENCE = {"<<": 1, ">>": 1, "+": 2, "-": 2, "*": 3, "/": 3}
 
 
 def evaluate(cursor: Cursor, depth: int = 0, precedence: int = 1) -> Number:
-    """Reads operands for as long as the operators between them bind this tightly."""
+    """Returns the value of an expression, which ends at the first operator below `precedence`."""
     value = _operand(cursor, depth)
     while _PRECEDENCE.get(cursor.token, 0) >= precedence:
         location = cursor.location
@@ -39,7 +39,7 @@ def evaluate(cursor: Cursor, depth: int = 0, precedence: int = 1) -> Number:
 
 
 def parse_number(text: str) -> Number | None:
-    """The value of an unsigned literal. The `f` suffix does not round it."""
+    """Returns the value of an unsigned literal, or None. An `f` suffix does not round the value."""
     if match := _INTEGER.fullmatch(text):
         digits = match[1].lower()
         return int(digits, 16 if "x" in digits else 8 if digits.startswith("0") else 10)

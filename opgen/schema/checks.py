@@ -1,12 +1,13 @@
-"""Checks that the names an entry uses are those of its own arguments and outputs."""
+"""Checks that each name in an entry refers to one of that entry's arguments or outputs."""
 
 from collections.abc import Collection, Iterable
 
+from opgen.diagnostics import counted
 from opgen.schema.entry import PartialEntry
-from opgen.schema.model import Alias, Arg, Entry, InferMeta, Kernel, Kind, Literal, Name, Selector
-from opgen.schema.report import Findings, count, suggest
+from opgen.schema.model import Alias, Entry, InferMeta, Kernel, Kind, Literal, Name, Selector
+from opgen.schema.report import Findings, suggest
 from opgen.schema.tokens import is_name
-from opgen.schema.types import UNKNOWN
+from opgen.schema.types import UNKNOWN, possible_inputs
 
 _SELECTOR_KINDS = {"data_type": Kind.DATA_TYPE, "backend": Kind.PLACE, "layout": Kind.DATA_LAYOUT}
 
@@ -24,15 +25,12 @@ def check_entry(draft: PartialEntry) -> None:
         _check_shapes(entry.infer_meta, entry, report)
     if entry.kernel:
         _check_params(entry.kernel.params, entry, report)
-        _check_selectors(entry.kernel, entry, report)
+        _check_selector("data_type", entry.kernel.data_type, entry, report)
+        _check_selector("backend", entry.kernel.backend, entry, report)
+        _check_selector("layout", entry.kernel.layout, entry, report)
         if all(arg.type is not UNKNOWN for arg in entry.signature.args):
             _check_storage_kinds(entry.kernel, entry, report)
             _check_kernel_choice(draft)
-
-
-def _inputs(entry: Entry) -> dict[str, Arg]:
-    """The arguments that are tensors, or may be."""
-    return {arg.name: arg for arg in entry.signature.args if arg.is_tensor or arg.type is UNKNOWN}
 
 
 def _check_names(
@@ -45,21 +43,18 @@ def _check_names(
 
 
 def _check_name_lists(entry: Entry, report: Findings) -> None:
-    inputs = list(_inputs(entry))
+    inputs = list(possible_inputs(entry.signature))
     outputs = [output.name for output in entry.signature.outputs]
     tensors = inputs + outputs
     _check_names("optional", entry.optional, tensors, "a tensor input or an output", report)
     _check_names("intermediate", entry.intermediate, outputs, "an output", report)
-    for key, names in (
-        ("no_need_buffer", entry.no_need_buffer),
-        ("skip_transform", entry.skip_transform),
-        ("support_trans_dtype", entry.support_trans_dtype),
-    ):
-        _check_names(key, names, inputs, "a tensor input", report)
+    _check_names("no_need_buffer", entry.no_need_buffer, inputs, "a tensor input", report)
+    _check_names("skip_transform", entry.skip_transform, inputs, "a tensor input", report)
+    _check_names("support_trans_dtype", entry.support_trans_dtype, inputs, "a tensor input", report)
 
 
 def _check_shapes(infer_meta: InferMeta, entry: Entry, report: Findings) -> None:
-    """Paddle has named both attributes and outputs in these keys, which opgen does not use."""
+    """Warns of unknown names in the shape keys, where Paddle names both attributes and outputs."""
     known = [arg.name for arg in entry.signature.args]
     known += (output.name for output in entry.signature.outputs)
     shapes = {"local_shape": infer_meta.local_shape, "global_shape": infer_meta.global_shape}
@@ -70,7 +65,7 @@ def _check_shapes(infer_meta: InferMeta, entry: Entry, report: Findings) -> None
 
 
 def _check_aliases(key: str, aliases: tuple[Alias, ...], entry: Entry, report: Findings) -> None:
-    inputs = _inputs(entry)
+    inputs = possible_inputs(entry.signature)
     outputs = {output.name: output for output in entry.signature.outputs}
     _check_names(key, (alias.input for alias in aliases), inputs, "a tensor input", report)
     _check_names(key, (alias.output for alias in aliases), outputs, "an output", report)
@@ -93,7 +88,7 @@ def _check_params(params: Iterable[Name | Literal] | None, entry: Entry, report:
 
 
 def _check_invoke(entry: Entry, report: Findings) -> None:
-    """A bare name may be a C++ constant, so one that is unknown is only a warning."""
+    """Warns of unknown names in `invoke`. They are not errors, since they may be C++ constants."""
     if not entry.invoke:
         return
     known = {"true", "false", *(arg.name for arg in entry.signature.args)}
@@ -109,26 +104,17 @@ def _check_storage_kinds(kernel: Kernel, entry: Entry, report: Findings) -> None
     for func in kernel.funcs:
         listed = len(func.input_kinds), len(func.output_kinds)
         if func.input_kinds and listed != (inputs, outputs):
-            report.error(
-                func.name.location,
-                f"kernel {func.name.text!r} lists {count(listed[0], 'input')} and "
-                f"{count(listed[1], 'output')}, but the entry has {inputs} and {outputs}",
-            )
+            counts = f"{counted(listed[0], 'input')} and {counted(listed[1], 'output')}"
+            message = f"kernel {func.name.text!r} lists {counts}"
+            report.error(func.name.location, f"{message}, but the entry has {inputs} and {outputs}")
 
 
-def _check_selectors(kernel: Kernel, entry: Entry, report: Findings) -> None:
-    selectors = {"data_type": kernel.data_type, "backend": kernel.backend, "layout": kernel.layout}
-    for key, selector in selectors.items():
-        if selector:
-            _check_selector(key, selector, entry, report)
-
-
-def _check_selector(key: str, selector: Selector, entry: Entry, report: Findings) -> None:
-    kind, names = _SELECTOR_KINDS[key], selector.names
-    inputs = list(_inputs(entry))
-    attributes = [
-        arg.name for arg in entry.signature.args if arg.type.kind is kind or arg.type is UNKNOWN
-    ]
+def _check_selector(key: str, selector: Selector | None, entry: Entry, report: Findings) -> None:
+    if selector is None:
+        return
+    kind, names, args = _SELECTOR_KINDS[key], selector.names, entry.signature.args
+    inputs = list(possible_inputs(entry.signature))
+    attributes = [arg.name for arg in args if arg.type.kind is kind or arg.type is UNKNOWN]
     attribute = f"a {kind.value} attribute"
     if selector.function:
         message = f"{selector.function.text!r} is no argument, so it is taken for a C++ function"
@@ -143,7 +129,7 @@ def _check_selector(key: str, selector: Selector, entry: Entry, report: Findings
 
 
 def _check_kernel_choice(draft: PartialEntry) -> None:
-    """The arguments and selectors together must say which device and dtype the kernel has."""
+    """Checks that the arguments and selectors determine the kernel's device and dtype."""
     signature = draft.entry.signature
     by_kind = {arg.type.kind: arg for arg in reversed(signature.args)}
     for key, kind in _SELECTOR_KINDS.items():

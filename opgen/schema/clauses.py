@@ -1,4 +1,4 @@
-"""The grammar of the short values: names, pairs, kernels, selectors and calls."""
+"""Parses the short values of an entry: names, pairs, kernels, selectors and calls."""
 
 from opgen.schema.defaults import parse_enumerator, parse_literal
 from opgen.schema.model import Alias, Call, KernelFunc, Kind, Literal, Name, Selector

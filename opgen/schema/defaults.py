@@ -15,7 +15,7 @@ _ESCAPES = {"\\": "\\", '"': '"', "'": "'", "n": "\n", "t": "\t"}
 
 
 def parse_default(cursor: Cursor, type_: Type) -> Default:
-    """A wrong default is reported and skipped, so that the arguments after it are still read."""
+    """Parses a default. A wrong one is reported and skipped, so that later arguments are read."""
     start = cursor.index
     value: Constant = None
     if type_ is UNKNOWN:
@@ -30,7 +30,7 @@ def parse_default(cursor: Cursor, type_: Type) -> Default:
 
 
 def parse_literal(cursor: Cursor) -> Constant:
-    """A constant that has no declared type."""
+    """Parses a constant that has no declared type, such as an item of a `param` list."""
     if cursor.token.startswith('"'):
         return _string(cursor)
     if cursor.token in ("DataType", "DataLayout"):

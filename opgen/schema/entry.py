@@ -1,4 +1,4 @@
-"""Builds an entry from its YAML mapping, going on past each key that is wrong."""
+"""Builds an entry from its YAML mapping. A wrong key is reported, and the others are still read."""
 
 import re
 from dataclasses import dataclass
@@ -18,16 +18,7 @@ _KEYS = (
     *("inplace", "view", "optional", "intermediate", "no_need_buffer", "data_transform"),
     *("traits", "interfaces", "support_dygraph_mode", "support_tensor", "python_api"),
 )
-_DEFINING_KEYS = {
-    "op",
-    "backward_op",
-    "forward",
-    "args",
-    "output",
-    "infer_meta",
-    "kernel",
-    "invoke",
-}
+_MAIN_KEYS = {"op", "backward_op", "forward", "args", "output", "infer_meta", "kernel", "invoke"}
 _SHAPE_KEYS = ("local_shape", "global_shape")
 _INFER_META_KEYS = ("func", "param", "spmd_rule", *_SHAPE_KEYS)
 _KERNEL_KEYS = ("func", "param", "data_type", "backend", "layout", "force_backend")
@@ -42,15 +33,15 @@ class PartialEntry:
     entry: Entry
     is_backward: bool
     has_signature: bool
-    # The kernel's selector keys that were written, readable or not.
+    # These keys were written under `kernel`, whether or not their values could be read.
     selector_keys: frozenset[str]
     report: Findings
 
 
 def resembles_entry(node: Node) -> bool:
-    """Whether an item was meant as an op. Paddle's other files have `op` keys too."""
+    """Returns whether an item was meant as an entry. Paddle's other files have `op` keys too."""
     keys = {key.value for key, _ in node.pairs} if isinstance(node, Map) else set()
-    return len(keys & _DEFINING_KEYS) >= 2
+    return len(keys & _MAIN_KEYS) >= 2
 
 
 def read_entry(node: Map, report: Findings) -> PartialEntry:
@@ -58,7 +49,10 @@ def read_entry(node: Map, report: Findings) -> PartialEntry:
     fields = Fields(node, _KEYS, report)
     is_backward = "op" not in fields and ("backward_op" in fields or "forward" in fields)
     _check_keys(fields, is_backward, name.location)
-    _read_unused(fields)
+    # These keys matter only to Paddle, so only their form is checked.
+    fields.unused("traits", clauses.parse_tags)
+    fields.unused("interfaces", clauses.parse_tags)
+    fields.text("support_dygraph_mode", clauses.parse_bool)
     signature = _read_signature(fields)
     kernel = fields.section("kernel", _KERNEL_KEYS)
     transform = fields.section("data_transform", _TRANSFORM_KEYS)
@@ -85,7 +79,7 @@ def read_entry(node: Map, report: Findings) -> PartialEntry:
 
 
 def _read_name(node: Map, report: Findings) -> Name:
-    """Read before all else, since every other message starts with it."""
+    """Returns the entry's name. It is read first, since every other message starts with it."""
     for key, value in node.pairs:
         if key.value in ("op", "backward_op"):
             if name := parse_node(value, key.value, _whole_name, report):
@@ -117,13 +111,6 @@ def _check_keys(fields: Fields, is_backward: bool, location: Location) -> None:
             fields.require("kernel")
         elif not fields.report.error_count:
             fields.report.warning(location, "the entry has no 'kernel', 'invoke' or 'composite'")
-
-
-def _read_unused(fields: Fields) -> None:
-    """Checks the form of the keys that matter only to Paddle."""
-    fields.unused("traits", clauses.parse_tags)
-    fields.unused("interfaces", clauses.parse_tags)
-    fields.text("support_dygraph_mode", clauses.parse_bool)
 
 
 def _read_names(fields: Fields | None, key: str) -> tuple[Name, ...]:
@@ -163,12 +150,10 @@ def _read_kernel(fields: Fields | None, signature: Signature | None) -> Kernel |
 
 
 def _as_function(selector: Selector, signature: Signature) -> Selector:
-    """A lone CamelCase name that resembles no argument is a C++ function, not a typo."""
+    """Treats a lone CamelCase name that resembles no argument as a C++ function, not a typo."""
     if len(selector.names) != 1 or selector.to_complex:
         return selector
-    name = selector.names[0]
-    if _CAMEL_CASE.fullmatch(name.text) and not suggest(
-        name.text, (a.name for a in signature.args)
-    ):
+    name, arg_names = selector.names[0], (arg.name for arg in signature.args)
+    if _CAMEL_CASE.fullmatch(name.text) and not suggest(name.text, arg_names):
         return Selector(function=name)
     return selector

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def parse_node(node: Node, key: str, grammar: Callable[[Cursor], T], report: Findings) -> T | None:
-    """The whole of a text node read by `grammar`, or None once its mistake is reported."""
+    """Parses a whole text node with `grammar`. Reports any mistake, and then returns None."""
     if isinstance(node, Text) and node.is_null:
         report.error(node.location, f"{key!r} has no value")
         return None
@@ -31,7 +31,7 @@ def parse_node(node: Node, key: str, grammar: Callable[[Cursor], T], report: Fin
 
 
 class Fields:
-    """Each reader returns None for a key that is absent, or that it has reported as wrong."""
+    """The keys of a mapping. Reading one gives None if it is absent or was reported as wrong."""
 
     def __init__(
         self, node: Map, known: Collection[str], report: Findings, parent: str = ""
@@ -56,7 +56,7 @@ class Fields:
         self.report.error(key.location, f"unknown key {quote(key.value)}{self._where}{hint}")
 
     def __contains__(self, key: str) -> bool:
-        """Whether the author wrote the key, even if misspelled."""
+        """Returns whether the author wrote the key, even if it is misspelled."""
         return key in self._pairs or key in self._misspelled
 
     def require(self, *keys: str) -> None:
@@ -77,7 +77,7 @@ class Fields:
         return parse_node(pair[1], key, grammar, self.report) if pair else None
 
     def unused(self, key: str, grammar: Callable[[Cursor], T]) -> T | None:
-        """Like `text`, for a key that opgen ignores: a mistake in it is only a warning."""
+        """Reads a key that opgen ignores. Unlike `text`, this reports a mistake as a warning."""
         node, findings = self._node(key), Findings()
         value = parse_node(node, key, grammar, findings) if node else None
         for found in findings.diagnostics:

@@ -2,16 +2,13 @@
 
 from opgen.schema.model import Arg, Entry, Output, Signature, Type
 from opgen.schema.report import Findings, suggest
-from opgen.schema.types import TYPES, UNKNOWN, agree
+from opgen.schema.types import TYPES, UNKNOWN, agree, possible_inputs
 
 
-def check_gradient_names(
-    entry: Entry, forward: Signature, is_reached: bool, report: Findings
-) -> None:
-    """`is_reached` is false for an entry whose op is elsewhere, which Paddle never generates."""
+def check_gradient_names(entry: Entry, forward: Signature, has_op: bool, report: Findings) -> None:
     _check_inputs(entry, forward, report)
     _check_attributes(entry, forward, report)
-    _check_outputs(entry, forward, is_reached, report)
+    _check_outputs(entry, forward, has_op, report)
 
 
 def check_gradient_types(entry: Entry, forward: Signature, report: Findings) -> None:
@@ -24,30 +21,24 @@ def check_gradient_types(entry: Entry, forward: Signature, report: Findings) -> 
         for item in items:
             source = sources.get(item.name)
             if source and not agree(_type(item), _type(source)):
-                report.error(
-                    item.location,
-                    f"{item.name!r} is {_type(item).spelling!r}, "
-                    f"but {source.name!r} in 'forward' is {_type(source).spelling!r}",
-                )
+                ours, theirs = _type(item).spelling, _type(source).spelling
+                message = f"{item.name!r} is {ours!r}, but {source.name!r} in 'forward'"
+                report.error(item.location, f"{message} is {theirs!r}")
 
 
 def _type(item: Arg | Output) -> Type:
     return item.type if isinstance(item, Arg) else TYPES[item.spelling]
 
 
-def _tensors(forward: Signature) -> list[Arg]:
-    return [arg for arg in forward.args if arg.is_tensor or arg.type is UNKNOWN]
-
-
 def _input_sources(forward: Signature) -> dict[str, Arg | Output]:
-    """Each name that a backward input may have, and the forward tensor that it refers to."""
-    saved: list[Arg | Output] = [*_tensors(forward), *forward.outputs]
+    """Maps each name that a backward input may have to the forward tensor that it refers to."""
+    saved: list[Arg | Output] = [*possible_inputs(forward).values(), *forward.outputs]
     gradients = {f"{output.name}_grad": output for output in forward.outputs}
     return {tensor.name: tensor for tensor in saved} | gradients
 
 
 def _output_sources(forward: Signature) -> dict[str, Arg]:
-    return {f"{arg.name}_grad": arg for arg in _tensors(forward)}
+    return {f"{name}_grad": arg for name, arg in possible_inputs(forward).items()}
 
 
 def _check_inputs(entry: Entry, forward: Signature, report: Findings) -> None:
@@ -55,11 +46,9 @@ def _check_inputs(entry: Entry, forward: Signature, report: Findings) -> None:
     gradient = None
     for arg in entry.signature.inputs:
         if arg.name not in sources:
-            report.error(
-                arg.location,
-                f"input {arg.name!r} is not a tensor in 'forward' or the gradient of one of its "
-                f"outputs{suggest(arg.name, sources)}",
-            )
+            allowed = "a tensor in 'forward' or the gradient of one of its outputs"
+            message = f"input {arg.name!r} is not {allowed}{suggest(arg.name, sources)}"
+            report.error(arg.location, message)
         elif sources[arg.name].name != arg.name:
             gradient = arg
         elif gradient:
@@ -76,7 +65,7 @@ def _check_attributes(entry: Entry, forward: Signature, report: Findings) -> Non
             report.error(arg.location, message + suggest(arg.name, sources))
 
 
-def _check_outputs(entry: Entry, forward: Signature, is_reached: bool, report: Findings) -> None:
+def _check_outputs(entry: Entry, forward: Signature, has_op: bool, report: Findings) -> None:
     sources = _output_sources(forward)
     dropped = {name.text for name in entry.intermediate}
     for output in entry.signature.outputs:
@@ -86,5 +75,6 @@ def _check_outputs(entry: Entry, forward: Signature, is_reached: bool, report: F
         if output.name in dropped:
             report.warning(output.location, message)
         else:
-            tell = report.error if is_reached else report.warning
+            # Paddle never generates an entry whose op is elsewhere, so such an entry only warns.
+            tell = report.error if has_op else report.warning
             tell(output.location, message + suggest(output.name, sources))

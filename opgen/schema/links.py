@@ -2,16 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 
+from opgen.diagnostics import counted
 from opgen.schema.entry import PartialEntry
 from opgen.schema.gradients import check_gradient_names, check_gradient_types
 from opgen.schema.model import Arg, Forward, Name
-from opgen.schema.report import Findings, count
+from opgen.schema.report import Findings
 from opgen.schema.types import UNKNOWN, agree
 
+_ByName = Mapping[str, PartialEntry]
 
-def check_links(drafts: Mapping[str, PartialEntry], is_complete: bool) -> None:
-    """`is_complete` is false if some entry went unread, so that a name may only seem missing."""
-    # The far end of a broken link is found by its link back, which also names what was meant.
+
+def check_links(drafts: _ByName, is_complete: bool) -> None:
+    """Checks all links.
+
+    `is_complete` is false if some entry could not be read. An unknown name is then not reported,
+    since it may be the name of that entry.
+    """
+    # The intended target of a broken link is the entry that links back, and the hint names it.
     by_backward = {d.entry.backward.text: d for d in drafts.values() if d.entry.backward}
     by_forward = {d.entry.forward.op.text: d for d in drafts.values() if d.entry.forward}
     for name, draft in drafts.items():
@@ -31,12 +38,9 @@ def check_links(drafts: Mapping[str, PartialEntry], is_complete: bool) -> None:
 
 
 def _check_backward(
-    draft: PartialEntry,
-    link: Name,
-    drafts: Mapping[str, PartialEntry],
-    claimant: PartialEntry | None,
+    draft: PartialEntry, link: Name, drafts: _ByName, claimant: PartialEntry | None
 ) -> None:
-    """`claimant` is the backward entry whose `forward` names this one."""
+    """Checks a `backward` link. `claimant` is the backward entry whose `forward` names `draft`."""
     target = drafts.get(link.text)
     hint = f" (did you mean {claimant.entry.name!r}?)" if claimant else ""
     if not target:
@@ -51,23 +55,21 @@ def _check_backward(
         draft.report.error(link.location, message)
 
 
-def _owner(backward: PartialEntry, drafts: Mapping[str, PartialEntry]) -> PartialEntry | None:
-    """The entry that is linked to `backward` in both directions."""
+def _owner(backward: PartialEntry, drafts: _ByName) -> PartialEntry | None:
+    """Returns the entry that is linked to `backward` in both directions, if there is one."""
     forward = backward.entry.forward
     op = drafts.get(forward.op.text) if forward else None
     link = op.entry.backward if op else None
     return op if link and link.text == backward.entry.name else None
 
 
-def _check_link_back(
-    draft: PartialEntry, link: Name, op: PartialEntry, drafts: Mapping[str, PartialEntry]
-) -> None:
+def _check_link_back(draft: PartialEntry, link: Name, op: PartialEntry, drafts: _ByName) -> None:
     backward = op.entry.backward
     if not backward:
         if not op.report.error_count:
             draft.report.warning(link.location, f"{link.text!r} has no 'backward' key")
         return
-    # If the op's own link is broken, the error is there.
+    # If the op's own link is broken, the error is reported at that link instead.
     rival = drafts.get(backward.text)
     if rival and rival is not draft and _owner(rival, drafts) is op:
         message = f"the backward entry of {link.text!r} is {backward.text!r}, not this one"
@@ -90,16 +92,15 @@ def _check_signatures(draft: PartialEntry, forward: Forward, op: PartialEntry | 
 
 
 def _check_fit(forward: Forward, op: PartialEntry, report: Findings) -> None:
-    """Compares `forward` with the op by position. It may leave out trailing arguments."""
+    """Compares `forward` with the op by position. `forward` may leave out trailing arguments."""
     ours, theirs, name = forward.signature, op.entry.signature, op.entry.name
     if all(arg.type is not UNKNOWN for arg in ours.args + theirs.args):
         _check_args("input", ours.inputs, theirs.inputs, name, report)
         _check_args("attribute", ours.attributes, theirs.attributes, name, report)
     if len(ours.outputs) != len(theirs.outputs):
-        message = f"'forward' has {count(len(ours.outputs), 'output')}"
-        report.error(
-            ours.outputs[-1].location, f"{message}, but {name!r} has {len(theirs.outputs)}"
-        )
+        listed = counted(len(ours.outputs), "output")
+        message = f"'forward' has {listed}, but {name!r} has {len(theirs.outputs)}"
+        report.error(ours.outputs[-1].location, message)
         return
     for output, original in zip(ours.outputs, theirs.outputs, strict=True):
         if output.is_list != original.is_list:
@@ -111,29 +112,24 @@ def _check_args(
     what: str, ours: Sequence[Arg], theirs: Sequence[Arg], op: str, report: Findings
 ) -> None:
     if len(ours) > len(theirs):
-        message = f"'forward' has {count(len(ours), what)}, but {op!r} has {len(theirs)}"
+        message = f"'forward' has {counted(len(ours), what)}, but {op!r} has {len(theirs)}"
         report.error(ours[len(theirs)].location, message)
         return
     for arg, original in zip(ours, theirs, strict=False):
         if not agree(arg.type, original.type):
-            report.error(
-                arg.location,
-                f"{what} {arg.name!r} is {arg.type.spelling!r} in 'forward', "
-                f"but {op!r} has '{original.type.spelling} {original.name}' in its place",
-            )
-            # An argument that was left out shifts all those after it.
+            message = f"{what} {arg.name!r} is {arg.type.spelling!r} in 'forward'"
+            expected = f"'{original.type.spelling} {original.name}'"
+            report.error(arg.location, f"{message}, but {op!r} has {expected} in its place")
+            # One missing argument shifts all later ones, so only the first mismatch is reported.
             return
-        if arg.name != original.name and (not arg.is_tensor or _is_moved(arg, theirs)):
+        is_moved = any(arg.name == other.name for other in theirs)
+        if arg.name != original.name and (not arg.is_tensor or is_moved):
             message = f"{what} {arg.name!r} in 'forward' stands for {original.name!r} of {op!r}"
             report.warning(arg.location, message)
 
 
-def _is_moved(arg: Arg, originals: Sequence[Arg]) -> bool:
-    return any(arg.name == original.name for original in originals)
-
-
-def _check_cycles(drafts: Mapping[str, PartialEntry]) -> None:
-    """Following `backward` from any entry must come to an end."""
+def _check_cycles(drafts: _ByName) -> None:
+    """Reports any chain of `backward` links that leads back to an entry in the chain."""
     first_reached_from: dict[str, str] = {}
     for start, draft in drafts.items():
         while draft.entry.name not in first_reached_from:

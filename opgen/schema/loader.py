@@ -23,7 +23,7 @@ def load(paths: Sequence[Path]) -> Schema:
 
 
 def parse(files: Mapping[str, bytes]) -> Schema:
-    """`load` for the contents of files, by the names that diagnostics give them."""
+    """Parses and checks files as `load` does. `files` maps each file's path to its contents."""
     namespace = _Namespace()
     for path, data in files.items():
         namespace.add_file(path, data)
@@ -31,7 +31,7 @@ def parse(files: Mapping[str, bytes]) -> Schema:
 
 
 def _require_ops(nodes: Iterator[Node]) -> Iterator[Node]:
-    """The items of a file, or one `Mistake` in place of an error for each if none is an op."""
+    """Returns the items of a file. If none is an op, raises one `Mistake` for the whole file."""
     leading = []
     for node in itertools.islice(nodes, MAX_ERRORS):
         leading.append(node)
@@ -50,7 +50,7 @@ class _Namespace:
     def __init__(self) -> None:
         self._drafts: list[PartialEntry] = []
         self._by_name: dict[str, PartialEntry] = {}
-        # Findings that belong to no entry. Each may hide entries that the author meant to define.
+        # These findings belong to no entry. Each may hide entries that the author meant to define.
         self._report = Findings()
         self._error_count = 0
 

@@ -6,13 +6,13 @@ from enum import Enum
 
 from opgen.diagnostics import Diagnostic, Location
 
-# The value of a C++ default. A DataType is its NumPy name ("float32"), a list is a tuple, and
-# None is "unspecified" (DataType::UNDEFINED, or {} for a Place).
+# This is the value of a C++ default. A DataType is its NumPy name ("float32"), a list is a tuple,
+# and None means "unspecified" (DataType::UNDEFINED, or {} for a Place).
 Constant = bool | int | float | str | tuple[bool | int | float | str, ...] | None
 
 
 class Kind(Enum):
-    """What an argument holds, whatever its C++ spelling."""
+    """The kind of value that an argument holds, whatever its C++ spelling."""
 
     TENSOR = "Tensor"
     BOOL = "bool"
@@ -27,7 +27,7 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class Type:
-    """`IntArray` and `int64_t[]` are both lists of kind INT, and differ in `spelling`."""
+    """An argument's type. `IntArray` and `int64_t[]` differ only in their `spelling`."""
 
     spelling: str
     kind: Kind
@@ -70,7 +70,7 @@ class Output:
     is_list: bool
     size: str | None
     location: Location
-    # "StringTensor" in `Tensor(out@StringTensor)`.
+    # The tag of `Tensor(out@StringTensor)` is "StringTensor".
     tag: str | None = None
 
     @property
@@ -102,7 +102,7 @@ class Signature:
 
 @dataclass(frozen=True)
 class Forward:
-    """The differentiated op, under the names that a backward entry uses for it."""
+    """The op that a backward entry differentiates, with the names that the entry gives it."""
 
     op: Name
     signature: Signature
@@ -119,7 +119,7 @@ class Literal:
 @dataclass(frozen=True)
 class InferMeta:
     func: Name
-    # None where the entry has no `param` key: all of its arguments are passed.
+    # This is None if the entry has no `param` key, in which case all its arguments are passed.
     params: tuple[Name | Literal, ...] | None
     local_shape: tuple[Name, ...] = ()
     global_shape: tuple[Name, ...] = ()
@@ -127,7 +127,7 @@ class InferMeta:
 
 @dataclass(frozen=True)
 class KernelFunc:
-    """A kernel's name and the storage kinds in its braces, which are empty without braces."""
+    """A kernel's name, and any storage kinds in braces after it, as in `relu{dense -> dense}`."""
 
     name: Name
     input_kinds: tuple[str, ...] = ()
@@ -140,15 +140,15 @@ class KernelFunc:
 
 @dataclass(frozen=True)
 class Selector:
-    """What picks a kernel: the first of `names` that is specified, or a fixed value."""
+    """Picks a kernel by the first of `names` that a call specifies, or by a fixed value."""
 
     names: tuple[Name, ...] = ()
     to_complex: bool = False
-    # A dtype's NumPy name.
+    # This is the NumPy name of a fixed dtype.
     fixed: str | None = None
-    # A C++ function that makes the choice, in Paddle's static graphs.
+    # This names a C++ function that makes the choice in Paddle's static graphs.
     function: Name | None = None
-    # True for `a > b`, false for a comma list.
+    # This is true for `a > b`, and false for a list such as `a, b`.
     is_fallback: bool = False
 
 
@@ -175,7 +175,7 @@ class Call:
 
     func: Name
     args: tuple[Name, ...]
-    # For each argument, its value if it is a constant.
+    # This holds the value of each argument that is a constant, and None for any other argument.
     literals: tuple[Literal | None, ...] = ()
 
 
@@ -211,7 +211,7 @@ class Schema:
 
     entries: Mapping[str, Entry]
     diagnostics: tuple[Diagnostic, ...]
-    # The entries seen, with or without errors.
+    # These count all entries that were read, with or without errors.
     op_count: int = 0
     backward_count: int = 0
 

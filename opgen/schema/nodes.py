@@ -2,16 +2,15 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from opgen.diagnostics import Location
 
-_INK = re.compile(r"\S")
-# What one character of a quoted value looks like in the file.
-_QUOTED_INK = {
+_VISIBLE = re.compile(r"\S")
+# For each kind of quote, this matches the way that one character of a value is written in the file.
+_VISIBLE_IN_QUOTES = {
     "'": re.compile(r"''|\S"),
     '"': re.compile(r"\\(?:x\w{2}|u\w{4}|U\w{8}|.|$)|\S"),
 }
@@ -24,7 +23,7 @@ class YamlFile:
     lines: list[str]
 
     def at(self, mark: Any) -> Location:
-        """The position of one of PyYAML's marks, which count from 0."""
+        """Returns the location of a PyYAML mark, whose line and column count from 0."""
         return Location(self.path, mark.line + 1, mark.column + 1)
 
 
@@ -33,7 +32,7 @@ class Text:
 
     def __init__(self, event: Any, source: YamlFile) -> None:
         self.value: str = event.value
-        # A quote, `|` or `>`, or "" for a plain scalar.
+        # The style is a quote, `|` or `>`. It is "" for a plain scalar.
         self._style: str = event.style
         self._start = event.start_mark
         self._end = event.end_mark
@@ -48,12 +47,12 @@ class Text:
         return not self._style and self.value in ("", "~", "null", "Null", "NULL")
 
     def locate(self, offset: int) -> Location:
-        """Where `value[offset]` was written, or the end of the value for an offset past it."""
+        """Returns where `value[offset]` was written. An offset past the end gives the end."""
         path, end = self._source.path, self._end
         if not self._style and end.line == self._start.line:
             return Location(path, end.line + 1, end.column + 1 - len(self.value) + offset)
-        # Folding changes only white space, so the other characters pair up with the file's.
-        # They are counted from the end, since an anchor or a block header may come first.
+        # Folding changes only white space, so the visible characters of the value and of the file
+        # pair up. They are counted from the end, since an anchor or a block header may come first.
         from_end = len(self._offsets) - bisect_left(self._offsets, offset)
         if not self._offsets or from_end > len(self._positions):
             return self.location
@@ -62,22 +61,21 @@ class Text:
 
     @cached_property
     def _offsets(self) -> list[int]:
-        return [match.start() for match in _INK.finditer(self.value)]
+        return [match.start() for match in _VISIBLE.finditer(self.value)]
 
     @cached_property
     def _positions(self) -> list[tuple[int, int]]:
-        return list(self._find_ink())
-
-    def _find_ink(self) -> Iterator[tuple[int, int]]:
-        ink = _QUOTED_INK.get(self._style, _INK)
-        closing_quote = self._style in _QUOTED_INK
+        visible = _VISIBLE_IN_QUOTES.get(self._style, _VISIBLE)
+        closing_quote = self._style in _VISIBLE_IN_QUOTES
         lines = self._source.lines[self._start.line : self._end.line + 1]
+        positions = []
         for index, line in enumerate(lines, self._start.line):
             start = self._start.column if index == self._start.line else 0
             end = self._end.column - closing_quote if index == self._end.line else len(line)
-            for match in ink.finditer(line, start, end):
+            for match in visible.finditer(line, start, end):
                 if self._style != '"' or not _is_blank_escape(match[0]):
-                    yield index + 1, match.start() + 1
+                    positions.append((index + 1, match.start() + 1))
+        return positions
 
 
 def _is_blank_escape(written: str) -> bool:

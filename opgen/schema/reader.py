@@ -17,7 +17,7 @@ _LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
 
 
 def read_bytes(path: Path) -> bytes:
-    """The file's contents, or enough of them to show that it is too large."""
+    """Returns the file's contents, or just enough of them to show that the file is too large."""
     try:
         with path.open("rb") as file:
             return file.read(limits.MAX_FILE_BYTES + 1)
@@ -26,7 +26,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_entries(path: str, data: bytes) -> Iterator[Node]:
-    """Yields the items of the file's list, up to a `Mistake` if the YAML itself is broken."""
+    """Yields the items of the file's list, and raises `Mistake` where the YAML itself is broken."""
     if len(data) > limits.MAX_FILE_BYTES:
         raise Mistake(Location(path), f"the file is over {limits.MAX_FILE_BYTES >> 20} MiB")
     composer = _Composer(path, data)
@@ -48,13 +48,13 @@ def _not_text(path: str, data: bytes, error: ReaderError) -> Mistake:
 
 
 class _Composer:
-    """Builds nodes itself, since PyYAML's composer bounds neither depth nor aliases."""
+    """Builds nodes from events, since PyYAML's own composer limits neither depth nor aliases."""
 
     def __init__(self, path: str, data: bytes) -> None:
         self._data = data
         self._events: Iterator[Any] = yaml.parse(data, yaml.CSafeLoader)
         self._source = YamlFile(path, [])
-        # Each anchor's node, and its size with the aliases inside it expanded.
+        # This maps each anchor to its node, and to its size with the aliases inside it expanded.
         self._anchors: dict[str, tuple[Node, int]] = {}
         self._size = 0
         self._alias_size = 0
@@ -122,20 +122,16 @@ class _Composer:
         return Text(event, self._source)
 
     def _collection(self, event: Any, depth: int) -> Node:
-        location = self._at(event)
-        if isinstance(event, yaml.SequenceStartEvent):
-            return List(self._collect(location, depth, limits.MAX_ITEMS), location)
-        return _pair_up(self._collect(location, depth, 2 * limits.MAX_ITEMS), location)
-
-    def _collect(self, location: Location, depth: int, most: int) -> tuple[Node, ...]:
+        location, is_list = self._at(event), isinstance(event, yaml.SequenceStartEvent)
         if depth >= limits.MAX_DEPTH:
             raise Mistake(location, f"the YAML is nested over {limits.MAX_DEPTH} levels deep")
+        most = limits.MAX_ITEMS if is_list else 2 * limits.MAX_ITEMS
         nodes = []
         for node in self._children(depth + 1):
             nodes.append(node)
             if len(nodes) > most:
                 raise Mistake(location, f"the collection has over {limits.MAX_ITEMS} items")
-        return tuple(nodes)
+        return List(tuple(nodes), location) if is_list else _pair_up(nodes, location)
 
     def _alias(self, anchor: str, location: Location) -> Node:
         if anchor not in self._anchors:
@@ -151,8 +147,8 @@ class _Composer:
         return self._source.at(event.start_mark)
 
 
-def _pair_up(nodes: tuple[Node, ...], location: Location) -> Map:
-    """The mapping with these keys and values. `<<` supplies the keys that it lacks."""
+def _pair_up(nodes: list[Node], location: Location) -> Map:
+    """Builds a mapping from alternating keys and values. A `<<` key supplies any missing keys."""
     pairs = []
     bases: list[Node] = []
     for key, value in zip(nodes[::2], nodes[1::2], strict=True):

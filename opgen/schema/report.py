@@ -18,7 +18,7 @@ class Mistake(Exception):
 
 @dataclass
 class Findings:
-    """Each message starts with `subject`, the entry's name, once that is known."""
+    """Errors and warnings. Each message starts with `subject`, the entry's name, if it is known."""
 
     subject: str = ""
     diagnostics: list[Diagnostic] = field(default_factory=list)
@@ -36,12 +36,12 @@ class Findings:
 
 
 def quote(text: str) -> str:
-    """A user's text for a message: shortened, with invisible characters spelled out."""
+    """Quotes a user's text for a message. It is shortened, and invisible characters are escaped."""
     return repr(text if len(text) <= MAX_NAME_CHARS else text[:40] + "...")
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """Like `did_you_mean`, but a word that is wrong only in its case always finds its match."""
+    """Returns a hint as `did_you_mean` does, but always finds a word that differs only in case."""
     words = list(known)
     for candidate in words:
         if candidate.lower() == word.lower():
@@ -51,7 +51,3 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 def unknown(what: str, word: str, known: Iterable[str]) -> str:
     return f"unknown {what} {quote(word)}{suggest(word, known)}"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,4 +1,4 @@
-"""The grammar of `args`, `output` and `forward`."""
+"""Parses the values of `args`, `output` and `forward`."""
 
 from collections.abc import Iterable
 
@@ -65,7 +65,7 @@ def _list_suffix(cursor: Cursor) -> str:
 
 
 def _output(cursor: Cursor) -> tuple[Output, bool]:
-    """An output, and whether it was given a name."""
+    """Returns an output, and whether the YAML gives it a name."""
     name = type_name = cursor.name("'Tensor' or 'Tensor[]'")
     suffix = _list_suffix(cursor)
     if type_name.text != "Tensor":
@@ -112,7 +112,7 @@ def _check_order(args: list[Arg], report: Findings) -> None:
 
 
 def _require_unique(what: str, items: Iterable[Arg | Output]) -> None:
-    """A repeated name hides the one that was meant, so references to it cannot be checked."""
+    """Raises `Mistake` for a repeated name, since it hides the name that other keys refer to."""
     seen = set()
     for item in items:
         if item.name in seen:

@@ -29,7 +29,7 @@ def is_name(token: str) -> bool:
 
 
 class Cursor:
-    """`token` is the next token to read, and "" at the end."""
+    """A position in a string's tokens. `token` is the next token to read, or "" at the end."""
 
     def __init__(self, text: Text, report: Findings) -> None:
         self.report = report
@@ -53,13 +53,12 @@ class Cursor:
         self.token = self._tokens[self.index]
 
     def peek(self) -> str:
-        """The token after the next one."""
+        """Returns the token that follows `token`."""
         return self._tokens[self.index + 1] if self.token else ""
 
     def take(self) -> str:
         if token := self.token:
-            self.index += 1
-            self.token = self._tokens[self.index]
+            self.seek(self.index + 1)
         return token
 
     def accept(self, token: str) -> bool:
@@ -77,7 +76,7 @@ class Cursor:
         return Mistake(self.location, f"expected {wanted}, found {found}")
 
     def word(self, wanted: str = "a name") -> str:
-        """An ASCII identifier, which is safe in a path and in generated code."""
+        """Reads an ASCII identifier, which is safe to use in a path and in generated code."""
         if len(self.token) > MAX_NAME_CHARS:
             raise Mistake(self.location, f"the name is over {MAX_NAME_CHARS} characters long")
         if not is_name(self.token):
@@ -86,7 +85,7 @@ class Cursor:
         return self.take()
 
     def qualified_word(self, wanted: str = "a name") -> str:
-        """An identifier with any C++ namespaces before it."""
+        """Reads an identifier with any C++ namespaces before it, such as `phi::DataType`."""
         text = self.word(wanted)
         while self.accept("::"):
             text += f"::{self.word(wanted)}"
@@ -100,7 +99,7 @@ class Cursor:
         return Name(self.qualified_word(), self.locate(start))
 
     def separated(self, item: Callable[["Cursor"], T]) -> tuple[T, ...]:
-        """One or more items with commas between them."""
+        """Reads one or more items with commas between them."""
         items = [item(self)]
         while self.accept(","):
             if len(items) == MAX_ITEMS:
@@ -109,7 +108,7 @@ class Cursor:
         return tuple(items)
 
     def enclosed(self, opener: str, item: Callable[["Cursor"], T]) -> tuple[T, ...]:
-        """Any number of items, separated by commas, in brackets."""
+        """Reads a pair of brackets that holds zero or more items with commas between them."""
         closer = _CLOSERS[opener]
         self.expect(opener)
         items = () if self.token == closer else self.separated(item)
@@ -117,7 +116,7 @@ class Cursor:
         return items
 
     def cpp_expression(self) -> Name:
-        """Uninterpreted C++, up to the comma or the bracket that ends it."""
+        """Reads a C++ expression as plain text, up to the comma or the bracket that ends it."""
         start, location = self.index, self.location
         pending: list[str] = []
         while pending or self.token not in (",", "", *_CLOSERS.values()):
@@ -135,7 +134,7 @@ class Cursor:
         return Name(self.text_since(start), location)
 
     def text_since(self, start: int) -> str:
-        """The tokens read since index `start`, with one space wherever there was any."""
+        """Returns the text read since token `start`, with each run of white space as one space."""
         parts = []
         for index in range(start, self.index):
             if index > start and self._matches[index].start() > self._matches[index - 1].end():

@@ -1,6 +1,6 @@
 """The argument types of the schema, and the values of its enumerations."""
 
-from opgen.schema.model import Kind, Type
+from opgen.schema.model import Arg, Kind, Signature, Type
 
 _SPELLINGS = {
     Kind.TENSOR: "Tensor Tensor[]",
@@ -19,7 +19,7 @@ TYPES = {
     for kind, spellings in _SPELLINGS.items()
     for spelling in spellings.split()
 }
-# Stands in for a type that was reported as unknown, so that checks go on without blaming it again.
+# This replaces a type that was reported as unknown, so that later checks do not report it again.
 UNKNOWN = Type("?", Kind.SCALAR)
 
 _DTYPES = (
@@ -36,6 +36,11 @@ ENUMERATIONS: dict[Kind, dict[str, str | None]] = {
 }
 
 
+def possible_inputs(signature: Signature) -> dict[str, Arg]:
+    """Returns, by name, the arguments that are tensors or whose type is unknown."""
+    return {arg.name: arg for arg in signature.args if arg.is_tensor or arg.type is UNKNOWN}
+
+
 def integer_range(type_: Type) -> range:
     if type_.spelling in ("int", "int32_t", "int[]"):
         return range(-(2**31), 2**31)
@@ -43,7 +48,7 @@ def integer_range(type_: Type) -> range:
 
 
 def agree(first: Type, second: Type) -> bool:
-    """Whether two declarations of one argument match. The `T` of `Scalar(T)` does not count."""
+    """Returns whether two declarations of one argument match, ignoring the `T` of `Scalar(T)`."""
     if first is UNKNOWN or second is UNKNOWN:
         return True
     return first.spelling.partition("(")[0] == second.spelling.partition("(")[0]
