@@ -1,4 +1,4 @@
-"""Paddle's operator YAML and a few lines of Python in, fast tested CPU and CUDA kernels out."""
+"""Generates fast, tested CPU and CUDA kernels from Paddle's YAML and a few lines of Python."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -103,7 +103,7 @@ i0e = _Primitive("i0e", 1, "f")
 i1 = _Primitive("i1", 1, "f")
 i1e = _Primitive("i1e", 1, "f")
 
-# Over a row, in `@opgen.reduction` and `@opgen.rowwise`.
+# These work on a whole row, so they need `@opgen.reduction` or `@opgen.rowwise`.
 sum = _Primitive("sum", 1, "bifc", "total")
 prod = _Primitive("prod", 1, "bifc", "total")
 max = amax = _Primitive("max", 1, "bif", "total")
@@ -112,12 +112,12 @@ take = _Primitive("take", 2, "bifc")
 
 
 def index() -> _Any:
-    """The position in the row, from 0."""
+    """Returns the element's position in its row, counted from 0."""
     return _symbols.POSITIONS.get()(_operands.INDEX)
 
 
 def size() -> _Any:
-    """The length of the row."""
+    """Returns the length of the row."""
     return _symbols.POSITIONS.get()(_operands.SIZE)
 
 
@@ -154,7 +154,7 @@ def angle(z: _Any) -> _Any:
 
 
 def clip(x: _Any, low: _Any, high: _Any) -> _Any:
-    """`x` held between two bounds, either of which may be None. At one, `x` has the gradient."""
+    """Limits `x` to two bounds, either of which may be None. At a bound, `x` gets the gradient."""
     if low is not None:
         x = where((x < low) | isnan(low), low, x)
     if high is not None:
@@ -163,7 +163,7 @@ def clip(x: _Any, low: _Any, high: _Any) -> _Any:
 
 
 def logaddexp(x: _Any, y: _Any) -> _Any:
-    # Equal infinities have no difference, and the mean has the right gradient at any tie.
+    # x - y is NaN for equal infinities. Using the mean also gives the right gradient at any tie.
     tie = x / 2 + y / 2 + _math.log(2)
     return where(x == y, tie, maximum(x, y) + log1p(exp(-abs(x - y))))
 

@@ -1,1 +1,1 @@
-"""All that a kernel file imports: the decorators, symbols, dtypes and shapes."""
+"""The language of kernel files: decorators, symbols, operands, dtypes and shapes."""

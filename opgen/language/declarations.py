@@ -34,13 +34,13 @@ class InferMetaDeclaration(Declaration):
 
 @dataclass(eq=False, kw_only=True)
 class KernelDeclaration(Declaration):
-    # By tensor name; "" stands for all. None leaves a gradient with its forward op's dtypes.
+    # The keys are tensor names, or "" for all tensors. With None, a gradient has its op's dtypes.
     dtypes: Mapping[str, DTypes] | None = None
     promote: Literal["float"] | None = None
-    # The output's dtype, where its built-in rule is shared with ops that keep their input's.
+    # This sets the output's dtype, if the op's built-in infer-meta rule would keep the input's.
     result: Literal["bool", "real"] | None = None
     choices: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
-    # For `opgen verify`.
+    # These three options tell `opgen verify` how to test the op.
     reference: Function | None = None
     sample: Function | Mapping[str, Any] | None = None
     tolerance: Any = None
@@ -60,7 +60,7 @@ class FormulaDeclaration(KernelDeclaration):
     scalars: tuple[str, ...] = ()
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """In another formula, a helper function. In a composite, a kernel on whole arrays."""
+        """Acts as a helper function in a formula, and runs as a kernel on a composite's arrays."""
         run = ON_ARRAYS.get()
         if run is None or any(isinstance(arg, Symbol) for arg in (*args, *kwargs.values())):
             return self.function(*args, **kwargs)
@@ -92,7 +92,7 @@ class _CompositeOptions(_Options, total=False):
 
 
 def elementwise(function: Function | None = None, /, **options: Unpack[_ElementwiseOptions]) -> Any:
-    """Declares a formula of one element of each tensor, which broadcast against each other."""
+    """Declares a formula that takes one element of each tensor. The tensors are broadcast."""
     return _declare("elementwise", _ElementwiseOptions, function, options)
 
 
@@ -102,17 +102,17 @@ def reduction(function: Function | None = None, /, **options: Unpack[_RowOptions
 
 
 def rowwise(function: Function | None = None, /, **options: Unpack[_RowOptions]) -> Any:
-    """Declares a formula of an element and of its row's totals. `axes` defaults to the last."""
+    """Declares a formula that may use its row's totals. `axes` defaults to the last axis."""
     return _declare("rowwise", _RowOptions, function, options)
 
 
 def composite(function: Function | None = None, /, **options: Unpack[_CompositeOptions]) -> Any:
-    """Declares a function of the generated package and of whole arrays."""
+    """Declares an op that calls other ops. The function takes the package and whole arrays."""
     return _declare("composite", _CompositeOptions, function, options)
 
 
 def infer_meta(function: Function | None = None, /) -> Any:
-    """Declares a function from the shapes and dtypes of inputs to those of outputs."""
+    """Declares a function that computes the shapes and dtypes of outputs from those of inputs."""
     return InferMetaDeclaration if function is None else InferMetaDeclaration(function)
 
 

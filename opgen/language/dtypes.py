@@ -17,9 +17,9 @@ NAMES = (
 NUMBERS = (bool, int, float, complex)
 HALVES = ("float16", "bfloat16")
 # A Python number is weak: it has a kind, and takes its width from the tensors that it meets.
-# These are the weak types, and the dtype of each when it meets none.
+# This maps each weak type to the dtype that it has if it meets no tensor.
 WEAK = {"int": "int64", "float": "float64", "complex": "complex128"}
-# The weak type of an argument that is beyond int64. A kernel gets the nearest end of int64.
+# This is the weak type of an argument beyond int64. A kernel gets the nearest int64 in its place.
 HUGE = "int_beyond_int64"
 WEAK[HUGE] = "int64"
 REAL_PART = {"complex64": "float32", "complex128": "float64", "complex": "float"}
@@ -28,7 +28,7 @@ COMPLEX_OF = {real: name for name, real in REAL_PART.items()}
 
 @cache
 def name_of(dtype: Any) -> str:
-    """The name of a dtype, given as a name or as NumPy's, PyTorch's or Paddle's object."""
+    """Returns the name of a dtype, which is given as a name or a NumPy, PyTorch or Paddle dtype."""
     if isinstance(dtype, np.dtype | type):
         name = np.dtype(dtype).name
     else:
@@ -42,7 +42,7 @@ def name_of(dtype: Any) -> str:
 def numpy_dtype(name: str) -> np.dtype[Any]:
     if name != "bfloat16":
         return np.dtype(name)
-    # Imported late: it takes several times as long as NumPy itself.
+    # ml_dtypes is imported late, since it takes several times as long to import as NumPy.
     return np.dtype(import_whole("ml_dtypes").bfloat16)
 
 
@@ -51,13 +51,13 @@ def itemsize(name: str) -> int:
 
 
 def kind(name: str) -> str:
-    """One of "b", "i", "f" and "c". Unsigned integers are "i" too."""
+    """Returns "b", "i", "f" or "c" for bool, integer (even unsigned), float or complex types."""
     return "f" if name == "bfloat16" else name.removeprefix("u")[0]
 
 
 @cache
 def limits(name: str) -> tuple[int, int]:
-    """The least and the greatest value of an integer type, or of bool."""
+    """Returns the least and the greatest value of an integer type, or of bool."""
     if name == "bool":
         return 0, 1
     ends = np.iinfo(WEAK.get(name, name))
@@ -70,7 +70,7 @@ def holds(name: str, number: int) -> bool:
 
 
 def nearest(name: str, number: int) -> int:
-    """The value of an integer type that is closest to `number`."""
+    """Returns the value of an integer type that is closest to `number`."""
     low, high = limits(name)
     return min(max(number, low), high)
 
@@ -80,18 +80,18 @@ def computed_as(name: str) -> str:
 
 
 def is_number(value: Any) -> bool:
-    """Whether `value` is a weak Python number. NumPy's float64 is a subclass, and is not one."""
+    """Returns whether `value` is a Python number. `np.float64` subclasses float, but is not one."""
     return isinstance(value, NUMBERS) and not isinstance(value, np.generic)
 
 
 def type_of_number(number: complex) -> str:
-    """The weak type of a Python number. A bool is as narrow as can be, so it needs none."""
-    return next(base.__name__ for base in (bool, int, float, complex) if isinstance(number, base))
+    """Returns a Python number's weak type, or "bool", which is too narrow to need a weak type."""
+    return next(base.__name__ for base in NUMBERS if isinstance(number, base))
 
 
 @cache
 def promote(*names: str) -> str:
-    """NumPy 2's promotion, with bfloat16 beside float16. Weak types alone stay weak."""
+    """Promotes as NumPy 2 does, ranking bfloat16 with float16. Weak types alone stay weak."""
     widest = max(names, key=lambda name: "bifc".index(kind(name)))
     strong = {name for name in names if name not in WEAK}
     if not strong:

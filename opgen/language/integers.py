@@ -17,11 +17,7 @@ def _power(x: int, y: int) -> int:
     return x**y if y >= 0 else x ** (y & 1) * (abs(x) == 1)
 
 
-def _same(x: int) -> int:
-    return x
-
-
-# By name, with the meaning that a kernel gives each where Python would raise.
+# Where Python would raise, as on division by zero, these functions give a kernel's result.
 ON_INTEGERS: dict[str, Callable[..., Any]] = {
     "add": operator.add,
     "subtract": operator.sub,
@@ -40,7 +36,8 @@ ON_INTEGERS: dict[str, Callable[..., Any]] = {
     "heaviside": lambda x, y: int(x > 0) if x else y,
     **dict.fromkeys(("maximum", "fmax"), max),
     **dict.fromkeys(("minimum", "fmin"), min),
-    **dict.fromkeys(("floor", "ceil", "trunc", "rint", "real", "conj", "stop_gradient"), _same),
+    **dict.fromkeys(("floor", "ceil", "trunc", "rint"), lambda x: x),
+    **dict.fromkeys(("real", "conj", "stop_gradient"), lambda x: x),
     "imag": lambda x: 0,
     "equal": operator.eq,
     "not_equal": operator.ne,

@@ -13,7 +13,7 @@ UNKNOWN = -1
 
 
 class Meta:
-    """`Meta((-1, 4), "float32")`. A size of -1 is unknown."""
+    """A tensor's shape and dtype, as in `Meta((-1, 4), "float32")`. A size of -1 is unknown."""
 
     __slots__ = ("dtype_name", "shape")
 
@@ -23,7 +23,7 @@ class Meta:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """NumPy's dtype, which also equals its name."""
+        """The NumPy dtype, which compares equal to its name, as in `meta.dtype == "float32"`."""
         return dtypes.numpy_dtype(self.dtype_name)
 
     @property
@@ -60,17 +60,17 @@ def _size(size: Any) -> int:
         raise TypeError(f"a size must be an integer, not {size!r}")
     if size < UNKNOWN:
         raise ValueError(f"a size must be at least 0, or -1 for unknown, not {size}")
-    # Any other kind of integer is a framework's symbolic size, which int() would pin down.
+    # Any other kind of integer is a framework's symbolic size, which int() would make a constant.
     return int(size) if isinstance(size, np.integer) else size
 
 
 def count(shape: Sequence[int]) -> int:
-    """The number of elements, or -1 if that is unknown."""
+    """Returns the number of elements, or -1 if it is unknown."""
     return UNKNOWN if UNKNOWN in shape and 0 not in shape else math.prod(shape)
 
 
 def may_be_equal(first: Sequence[int], second: Sequence[int]) -> bool:
-    """Whether two shapes agree in all that is known of them."""
+    """Returns whether two shapes have the same rank, and equal sizes wherever both are known."""
     return len(first) == len(second) and all(
         a == b or UNKNOWN in (a, b) for a, b in zip(first, second, strict=True)
     )
@@ -81,7 +81,7 @@ def pad(shape: Shape, rank: int) -> Shape:
 
 
 def broadcast(*shapes: Sequence[int]) -> Shape:
-    """Returns the shape that these broadcast to, as NumPy does, where a size may be unknown."""
+    """Returns the shape that `shapes` broadcast to under NumPy's rules. Sizes may be unknown."""
     rank = max(map(len, shapes), default=0)
     result = [1] * rank
     for shape in shapes:
@@ -102,8 +102,9 @@ broadcast_shapes = broadcast
 
 
 def normalize_axes(axes: int | Iterable[int] | None, rank: int) -> tuple[int, ...]:
-    """Sorted axes, counted from 0. No axes means all, and a 0-d tensor takes 0 or -1 for none."""
+    """Returns the axes sorted and counted from 0. None or an empty list means all axes."""
     listed = [] if axes is None else list(axes) if isinstance(axes, Iterable) else [axes]
+    # A 0-d tensor accepts the axes 0 and -1, which select nothing.
     bound = max(rank, 1)
     for axis in listed:
         if not -bound <= axis < bound:

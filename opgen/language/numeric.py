@@ -1,4 +1,4 @@
-"""The primitives computed by NumPy, for constants in a formula and for references."""
+"""Computes the primitives with NumPy, for constants in a formula and for references."""
 
 import importlib
 import math
@@ -53,9 +53,9 @@ def _copysign(x: Any, y: Any) -> Any:
     if not is_whole(x, y):
         return np.copysign(x, y)
     whole = np.result_type(x, y)
-    return (
-        x | (y & False) if whole.kind == "b" else np.where((x < 0) != (y < 0), -x, x).astype(whole)
-    )
+    if whole.kind == "b":
+        return x | (y & False)
+    return np.where((x < 0) != (y < 0), -x, x).astype(whole)
 
 
 def _logical_right_shift(x: Any, places: Any) -> Any:
@@ -78,24 +78,20 @@ def _sigmoid(x: Any) -> Any:
 
 
 def _lgamma(x: Any) -> Any:
-    """SciPy's overflows on subnormal numbers, and gives -inf at -inf where C's gives +inf."""
+    """Corrects SciPy's gammaln, which overflows on subnormals and is -inf at -inf (C's is +inf)."""
     usual = _scipy("gammaln")(np.where(np.isinf(x), np.abs(x), x))
     return np.where(np.abs(x) < 1e-300, -np.log(np.abs(x)), usual)
 
 
 def _digamma(x: Any) -> Any:
-    """SciPy's loses digits just above a negative pole, which reflecting about the nearest keeps."""
+    """Reflects about the nearest pole, since SciPy loses digits just above a negative pole."""
     digamma, offset = _scipy("digamma"), x - np.rint(x)
     reflected = digamma(1 - x) - np.pi / np.tan(np.pi * offset)
     return np.where((x < 0) & (np.abs(offset) > 0), reflected, digamma(x))
 
 
-def _rounding(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    return lambda x: x if is_whole(x) else function(x)
-
-
 def _counting(function: Callable[..., Any]) -> Callable[..., Any]:
-    """NumPy refuses these on bools, which a formula counts as 0 and 1."""
+    """Wraps a NumPy function that refuses bools, so that it counts them as 0 and 1."""
     return lambda *args: function(
         *(a * 1 if np.result_type(*args).kind == "b" else a for a in args)
     )
@@ -111,7 +107,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "power": _power,
     "copysign": _copysign,
     "heaviside": lambda x, y: np.where(x == 0, y, x > 0) if is_whole(x, y) else np.heaviside(x, y),
-    "rint": _rounding(np.rint),
+    "rint": lambda x: x if is_whole(x) else np.rint(x),
     "logical_right_shift": _logical_right_shift,
     "complex": _complex,
     "cast": _cast,
@@ -129,7 +125,9 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 def apply_numpy(name: str, args: tuple[Any, ...], takes_integers: bool) -> Any:
     """Applies a primitive to numbers or arrays. Python numbers give a Python number."""
-    if name in ON_INTEGERS and _are_python_integers(args):
+    # NumPy would wrap Python's integers at 64 bits. Bools alone have their own arithmetic.
+    types = set(map(type, args))
+    if name in ON_INTEGERS and int in types and types <= {int, bool} and len(args) < 3:
         return ON_INTEGERS[name](*map(int, args))
     if name == "cast" and is_number(args[0]) and dtypes.name_of(args[1]) in dtypes.INTS:
         return _whole_part(args[0].real, dtypes.name_of(args[1]))
@@ -141,13 +139,8 @@ def apply_numpy(name: str, args: tuple[Any, ...], takes_integers: bool) -> Any:
     return np.asarray(result).item() if is_constant else result
 
 
-def _are_python_integers(args: tuple[Any, ...]) -> bool:
-    """NumPy would wrap these at 64 bits. Bools alone have their own arithmetic."""
-    return int in map(type, args) and {*map(type, args)} <= {int, bool} and len(args) < 3
-
-
 def _whole_part(number: Any, dtype: str) -> int:
-    """A constant that is cast to an integer dtype. It stays weak, so it keeps its value."""
+    """Casts a constant to an integer dtype. The result stays weak, so it does not wrap."""
     if isinstance(number, int) or math.isfinite(number):
         return int(number)
     return 0 if math.isnan(number) else dtypes.limits(dtype)[number > 0]

@@ -25,13 +25,13 @@ SCALAR = IndexMap("fixed", "fixed")
 
 
 class Operand(NamedTuple):
-    """For example, `Operand.input("weight", PER_COLUMN)` is the weight of a layer norm."""
+    """A value that a pass reads or writes, such as `Operand.input("weight", PER_COLUMN)`."""
 
     role: Role
-    # The op's name for an input or an output. Names are unique only within a role.
+    # An input or an output has the name that the op gives it. Names are unique only within a role.
     name: str
     map: IndexMap = ELEMENT
-    # How a total combines its terms: "sum", "prod", "max" or "min".
+    # A total combines its terms with "sum", "prod", "max" or "min".
     combine: str | None = None
 
     @classmethod
@@ -55,5 +55,5 @@ class Operand(NamedTuple):
         return "computed" in self.map
 
 
-# The values of `m.index()` and `m.size()`.
+# These operands hold the values of `m.index()` and `m.size()`.
 INDEX, SIZE = Operand("index", "index", PER_COLUMN), Operand("size", "size", SCALAR)

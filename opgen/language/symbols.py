@@ -1,4 +1,4 @@
-"""What a formula computes with: symbols, the primitives that combine them, and their types.
+"""Defines symbols, the primitives that combine them, and the rules for their types.
 
 A formula is called with symbols in place of numbers. The generator's symbols record a graph, and
 the compiler's emit instructions. Both get their operators and their type rules from here.
@@ -22,10 +22,10 @@ POSITIONS: ContextVar[Callable[[Operand], "Symbol"]] = ContextVar("positions")
 # While a composite runs, this function calls a formula's kernel on whole arrays.
 ON_ARRAYS: ContextVar[Callable[..., Any] | None] = ContextVar("on_arrays", default=None)
 
-# The primitives that are exact for a weak integer which the other argument's type cannot hold.
+# These primitives are exact even for a weak integer that the other argument's type cannot hold.
 COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 EXTREMES = ("maximum", "minimum", "fmax", "fmin")
-# Those that give a real argument back.
+# These primitives return a real argument unchanged.
 UNCHANGING = ("real", "conj", "stop_gradient")
 
 
@@ -39,7 +39,7 @@ class Primitive:
 
     name: str
     arity: int
-    # The kinds of dtype that it takes (see `dtypes.kind`).
+    # The primitive takes dtypes of these kinds, such as "fc" (see `dtypes.kind`).
     kinds: str
     result: Literal["same", "bool", "real", "complex", "total"] = "same"
 
@@ -51,7 +51,7 @@ class Primitive:
 
     @property
     def is_function(self) -> bool:
-        """Whether it is of the kind of `exp`, which takes a polynomial or more."""
+        """Whether this is a function such as `exp`, which costs at least a polynomial."""
         return "i" not in self.kinds and self.arity == 1
 
     def __call__(self, *args: Any) -> Any:
@@ -70,7 +70,7 @@ class Primitive:
         return apply_numpy(self.name, args, takes_integers="i" in self.kinds)
 
     def signature(self, args: tuple[Any, ...]) -> tuple[tuple[Any, ...], str]:
-        """The types that the arguments are converted to, and the type of the result."""
+        """Returns the types that the arguments are converted to, and the type of the result."""
         if self.name == "cast":
             return (type_of(args[0]), None), dtypes.computed_as(dtypes.name_of(args[1]))
         if self.name == "take":
@@ -106,7 +106,7 @@ def _signature(primitive: Primitive, types: tuple[str, ...]) -> tuple[tuple[str,
 
 
 def type_of_total(combine: str, term: str) -> str:
-    """The type of a row's sum, product, largest or smallest term."""
+    """Returns the type of a row's sum, product, maximum or minimum, given that of its terms."""
     is_counted = combine in ("sum", "prod") and dtypes.kind(term) in "bi"
     return "int64" if is_counted else dtypes.WEAK.get(term, term)
 
@@ -120,7 +120,10 @@ def empty_total(combine: str, type: str) -> float:
 
 
 def half_of(primitive: Primitive, args: tuple[Any, ...]) -> str | None:
-    """The result's `half`: such a value can be stored again with no conversion either way."""
+    """Returns the 16-bit float that the result still is, or None (see `Symbol.half`).
+
+    Such a result can be stored again with no conversion to float32 and back.
+    """
     halves = {getattr(arg, "half", None) for arg in args}
     is_sign_only = primitive.name in ("abs", "negative", "copysign")
     return halves.pop() if is_sign_only and len(halves) == 1 else None
@@ -142,15 +145,15 @@ def _operators(name: str) -> tuple[Any, Any]:
 
 
 class Symbol:
-    """One element of a tensor, or a value computed from some."""
+    """Stands for one element of a tensor, or for a value that is computed from elements."""
 
-    # The type that it is computed in: never a 16-bit float, and maybe weak.
+    # The value is computed in this type, which may be weak but is never a 16-bit float.
     type: str
-    # The 16-bit float that it was read as, while nothing but its sign has changed since.
+    # This names the 16-bit float that the value was read as, if at most its sign has changed since.
     half: str | None = None
 
     def apply(self, primitive: Primitive, args: tuple[Any, ...]) -> Any:
-        """The result of a primitive, one of whose arguments is this symbol."""
+        """Returns the result of a primitive that has this symbol among its arguments."""
         raise NotImplementedError
 
     __add__, __radd__ = _operators("add")
@@ -196,7 +199,7 @@ class Symbol:
 
 
 class Typed(Symbol):
-    """A symbol that is nothing but its type: calling a formula on these checks it."""
+    """A symbol that has a type but no value. Calling a formula on such symbols checks its types."""
 
     def __init__(self, type: str, dtype: str | None = None) -> None:
         self.type = type
