@@ -1,1 +1,1 @@
-"""Formulas as expression graphs: recorded, checked, differentiated, evaluated and printed."""
+"""Records formulas as expression graphs, and checks, differentiates, evaluates and prints them."""

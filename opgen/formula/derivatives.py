@@ -1,9 +1,9 @@
 """The derivative of each primitive.
 
-A rule takes the gradient `g` of a result, the result, and the arguments. It gives each argument's
-share: a value, None for zero, or `Only` for a share that exists under a condition. Complex shares
-are conjugated. Each is written to be finite wherever the true derivative is, and in terms of the
-result where that is possible, for entries that save only `out`.
+A rule takes the gradient `g` of a primitive's result, the result `out`, and the arguments. It
+returns each argument's share of the gradient: a value, None for zero, or an `Only` if the share
+exists under a condition. Complex shares are conjugated. Each rule is finite wherever the true
+derivative is. Where possible it is written in terms of `out`, for entries that save nothing else.
 """
 
 import math
@@ -18,7 +18,7 @@ Rule = Callable[..., tuple[Any, ...]]
 
 
 class Only(NamedTuple):
-    """A share that is zero unless `condition` is `holds`, whatever NaN `value` has elsewhere."""
+    """A share that is `value` where `condition == holds`. Elsewhere it is 0, even for a NaN."""
 
     condition: Any
     value: Any
@@ -42,7 +42,10 @@ def _power(g: Any, out: Any, x: Any, y: Any) -> tuple[Any, ...]:
 
 
 def _extreme(loses: Primitive) -> Rule:
-    """Half to each side at a tie. Against a NaN neither side loses, as in PyTorch."""
+    """Returns the rule of `m.maximum` or `m.minimum`, given the comparison that rejects a side.
+
+    At a tie, each side gets half of `g`. If either is NaN, both get all of `g`, as in PyTorch.
+    """
 
     def rule(g: Any, out: Any, x: Any, y: Any) -> tuple[Any, ...]:
         share = m.where(x == y, m.halve(g), g)
@@ -65,7 +68,7 @@ def _extreme_of_row(g: Any, out: Any, x: Any) -> tuple[Any, ...]:
 
 
 def _product_of_row(g: Any, out: Any, x: Any) -> tuple[Any, ...]:
-    """The product of the others, which dividing `out` by a zero would lose."""
+    """Multiplies `g` by the product of the other elements. `out / x` would fail where x is zero."""
     is_zero = x == 0
     nonzero = m.where(is_zero, 1, x)
     return (Only(m.sum(is_zero) == is_zero, g * m.conj(m.prod(nonzero) / nonzero)),)
@@ -78,22 +81,22 @@ def _arctan2(g: Any, out: Any, y: Any, x: Any) -> tuple[Any, ...]:
 
 
 def _plus_one(x: Any) -> Any:
-    """Adding 1 + 0j would lose an imaginary part of -0, which picks the side of a branch cut."""
+    """Returns x + 1, keeping an imaginary part of -0, which picks the side of a branch cut."""
     return x - (-1)
 
 
 def _cosine_of_arcsin(x: Any) -> Any:
-    """sqrt(1 - x * x), which neither cancels near 1 nor overflows."""
+    """Returns sqrt(1 - x * x), in a form that neither cancels near 1 nor overflows."""
     return m.sqrt(_plus_one(-x)) * m.sqrt(_plus_one(x))
 
 
 def _is_huge(x: Any) -> Any:
-    """Whether 1 + x * x is x * x even in float64. Short of that, it fits in float32."""
+    """Returns whether 1 + x * x rounds to x * x even in float64. If not, it fits in float32."""
     return abs(m.real(x)) + abs(m.imag(x)) > 1e9
 
 
 def _one_plus_square(x: Any) -> Any:
-    """1 + x * x, which does not cancel near 1j or -1j."""
+    """Returns 1 + x * x, in a form that does not cancel near 1j or -1j."""
     a, b = m.real(x), m.imag(x)
     return (1 - b) * (1 + b) + a * (2 * x - a)
 
@@ -104,7 +107,7 @@ def _arctan(g: Any, out: Any, x: Any) -> tuple[Any, ...]:
 
 
 def _cosh_of_arcsinh(out: Any, x: Any) -> Any:
-    """sqrt(1 + x * x). On a branch cut, the sign of the real zero in x picks the root."""
+    """Returns sqrt(1 + x * x). On a branch cut, the sign of x's zero real part picks the root."""
     is_left = m.signbit(m.real(x))
     root = m.sqrt(_one_plus_square(x))
     is_wrong_side = m.signbit(m.imag(root)) ^ m.signbit(m.imag(x)) ^ is_left
@@ -118,7 +121,7 @@ def _cast(g: Any, out: Any, x: Any, dtype: Any) -> tuple[Any, ...]:
 
 
 def _bessel(g: Any, x: Any, slope: Any) -> tuple[Any, ...]:
-    """i1(x) / x tends to a half."""
+    """Applies the slope of i1 or i1e. At 0, where `slope` divides 0 by 0, its limit is a half."""
     return (g * m.where(x == 0, 0.5, slope),)
 
 

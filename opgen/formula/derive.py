@@ -1,7 +1,8 @@
 """Reverse-mode differentiation of a graph.
 
-A share of a gradient carries the conditions under which it exists, and is replaced by zero only
-where shares under other conditions meet it. So the branch that `where` did not take never
+Each use of a value adds a share to that value's gradient. A share carries a guard, which is the set
+of conditions under which it exists. The guard is applied, by selecting the share or zero, only when
+the share meets one with another guard. The branch that `where` did not take therefore never
 multiplies its NaN or its infinity into the result.
 """
 
@@ -22,7 +23,7 @@ from opgen.language.dtypes import is_number
 from opgen.language.operands import INDEX, SIZE
 from opgen.language.symbols import FormulaError, Primitive
 
-# Conditions that all hold: by the number of its node, the truth that each must have.
+# A guard pairs the number of each condition's node with the truth value that the node must have.
 Guard = frozenset[tuple[int, bool]]
 
 
@@ -32,7 +33,7 @@ class _Share(NamedTuple):
 
 
 class Seed(NamedTuple):
-    """An output of the formula, its gradient, and whether it is made once per row."""
+    """An output of the formula, its gradient, and whether the output has one value per row."""
 
     output: Any
     gradient: Node
@@ -42,19 +43,18 @@ class Seed(NamedTuple):
 def derive(
     graph: Graph, seeds: Sequence[Seed], inputs: Sequence[Node], is_complex: bool
 ) -> list[Any]:
-    """The gradient of each of `inputs`, or 0. A formula that is all real needs no conjugates."""
+    """Returns the gradient of each of `inputs`, or 0. Real formulas get no conjugates."""
     nodes = reachable(seed.output for seed in seeds)
-    is_complex = is_complex or any(
-        node.op is m.complex or any(isinstance(arg, complex) for arg in node.args) for node in nodes
-    )
+    has_complex_constant = any(isinstance(arg, complex) for node in nodes for arg in node.args)
+    is_complex = is_complex or has_complex_constant or any(node.op is m.complex for node in nodes)
     outer, graph.rewrite = graph.rewrite, functools.partial(_simplify, is_complex)
     try:
-        return _Sweep(graph, nodes, inputs).run(seeds)
+        return _Backpropagation(graph, nodes, inputs).run(seeds)
     finally:
         graph.rewrite = outer
 
 
-class _Sweep:
+class _Backpropagation:
     def __init__(self, graph: Graph, nodes: list[Node], inputs: Sequence[Node]) -> None:
         self.graph, self.nodes, self.inputs = graph, nodes, inputs
         # The gradient of a gathered operand goes to the input that holds the same tensor.
@@ -84,9 +84,8 @@ class _Sweep:
                 self._give(source, self._untake(node, _Share(gradient, guard)), Level.ELEMENT)
                 continue
             level = Level.ELEMENT if node.is_total else node.level
-            for arg, share in zip(
-                node.args, RULES[node.op](gradient, node, *node.args), strict=True
-            ):
+            shares = RULES[node.op](gradient, node, *node.args)
+            for arg, share in zip(node.args, shares, strict=True):
                 if isinstance(share, Only):
                     self._give(arg, self._restrict(share, guard), level)
                 elif share is not None:
@@ -102,7 +101,7 @@ class _Sweep:
         return _Share(0 if is_impossible else value, guard | {(condition.number, holds)})
 
     def _give(self, target: Any, share: _Share, level: Level) -> None:
-        """`level` is that of the use. A value that a whole row uses gets the row's sum."""
+        """Adds a share from a use at `level`. A target that a whole row uses gets the row's sum."""
         if not isinstance(target, Node) or target not in self.active or _equals(share.value, 0):
             return
         if self.graph.has_rows and level == Level.ELEMENT > target.level:
@@ -124,9 +123,8 @@ class _Sweep:
         if not by_guard:
             return _Share(0)
         common = frozenset.intersection(*by_guard)
-        value = sum(
-            self._settle(_Share(value, guard - common)) for guard, value in by_guard.items()
-        )
+        shares = [_Share(value, guard - common) for guard, value in by_guard.items()]
+        value = sum(map(self._settle, shares))
         if common in by_guard:
             return _Share(value, common)
         either = functools.reduce(operator.or_, (self._test(guard - common) for guard in by_guard))
@@ -144,7 +142,10 @@ class _Sweep:
         return value
 
     def _untake(self, node: Node, share: _Share) -> _Share:
-        """The share of the elements that `m.take` read. With no scatter, each fetches its own."""
+        """Returns the share of the gradient that goes to the elements which `m.take` read.
+
+        A kernel cannot scatter, so each element gathers its share from the position that read it.
+        """
         index, position = m.index(), from_start(node.args[1])
         if level_of(position) < Level.ELEMENT:
             return self._restrict(Only(index == position, share.value), share.guard)
@@ -154,15 +155,15 @@ class _Sweep:
                 "the gradient of m.take can be derived if its position is the same for a whole "
                 "row, or if it swaps elements in pairs, as `m.index() ^ 1` does. Write this one"
             )
-        # An element whose partner is outside the row is read by none.
+        # If an element's partner is outside the row, nothing reads that element.
         is_inside = (position >= 0) & (position < m.size())
         fetched = m.where(is_inside, moved(self._settle(share), position, is_from_start=True), 0)
-        # `weak.pairings` knows this form, and refuses a length that would take the NaN.
+        # `weak.pairings` recognises this form, and refuses a row length that would select the NaN.
         return _Share(m.where(m.where(is_inside, back, index) == index, fetched, m.nan))
 
 
 def _opposites(guards: Iterable[Guard]) -> tuple[tuple[int, bool], Guard, Guard] | None:
-    """Two guards that differ only in the truth of one condition, the true one first."""
+    """Returns a condition and two guards that differ only in its truth, the true guard first."""
     known = list(guards)
     for guard in known:
         for number, holds in sorted(guard):
@@ -173,9 +174,8 @@ def _opposites(guards: Iterable[Guard]) -> tuple[tuple[int, bool], Guard, Guard]
 
 
 def _holds_at_usual_lengths(condition: Node) -> bool:
-    if any(
-        node.op is None and node.operand not in (INDEX, SIZE) for node in reachable([condition])
-    ):
+    operands = {node.operand for node in reachable([condition]) if node.op is None}
+    if not operands <= {INDEX, SIZE}:
         return False
     return all(np.all(evaluate([condition], {}, (size,), (0,))[0]) for size in (8, 48, 256))
 
@@ -193,12 +193,12 @@ def _equals(value: Any, number: int) -> bool:
 
 
 def _negated(value: Any) -> Any:
-    """What `value` is the negative of, if it is written as one."""
+    """Returns `x` if `value` is the node `-x`, and otherwise None."""
     return value.args[0] if isinstance(value, Node) and value.op is m.negative else None
 
 
 def _simplify(is_complex: bool, primitive: Primitive, args: tuple[Any, ...]) -> Any:
-    """Identities that leave a finite value as it is, but for the sign of a zero."""
+    """Returns a simpler expression, or None. A finite value is kept, except for a zero's sign."""
     x, y = args[0], args[-1]
     if primitive in (m.conj, m.real) and not is_complex:
         return x

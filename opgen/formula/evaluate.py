@@ -12,42 +12,33 @@ from opgen.formula.weak.ranges import Ranges
 from opgen.formula.weak.steps import TypedNode, record
 from opgen.language import dtypes
 from opgen.language.dtypes import is_number
+from opgen.language.meta import Shape
 from opgen.language.numeric import is_whole
 from opgen.language.operands import INDEX, SIZE, Operand
-from opgen.language.symbols import (
-    COMPARISONS,
-    EXTREMES,
-    UNCHANGING,
-    empty_total,
-    type_of,
-)
+from opgen.language.symbols import COMPARISONS, EXTREMES, UNCHANGING, empty_total, type_of
 
 
 def evaluate(
-    results: Iterable[Any],
-    inputs: Mapping[str, Any],
-    shape: tuple[int, ...] = (),
-    axes: tuple[int, ...] = (),
-    stored: Mapping[str, str] | None = None,
+    results: Iterable[Any], inputs: Mapping[str, Any], shape: Shape, axes: tuple[int, ...]
 ) -> list[Any]:
-    """The values of `results`, computed in the dtypes of `inputs`, which are by name."""
+    """Returns the values of `results`, computed in the dtypes of the named `inputs`."""
     results = list(results)
-    evaluation = Evaluation(inputs, shape, axes, stored)
+    evaluation = Evaluation(inputs, shape, axes)
     evaluation.run(results)
     return list(map(evaluation.value_of, results))
 
 
 class Evaluation:
-    """The value of each node of a graph. A subclass may change how one is computed.
+    """Computes the value of each node of a graph. A subclass may override `compute`.
 
-    Inputs broadcast to `shape`, whose rows span `axes`. `stored` has the dtype that `x.dtype`
-    names, for inputs that are given in a wider one.
+    The inputs broadcast to `shape`, whose rows span `axes`. If an input is given in a wider dtype
+    than it is stored in, `stored` maps its name to the stored dtype, which `x.dtype` then means.
     """
 
     def __init__(
         self,
         inputs: Mapping[str, Any],
-        shape: tuple[int, ...] = (),
+        shape: Shape = (),
         axes: tuple[int, ...] = (),
         stored: Mapping[str, str] | None = None,
     ) -> None:
@@ -57,7 +48,7 @@ class Evaluation:
         self.positions: dict[Operand, Any] = {INDEX: np.arange(length).reshape(row), SIZE: length}
         self.shape, self.axes, self.stored = shape, axes, stored or {}
         self.values: dict[Node, Any] = {}
-        # The type that a kernel gives each node. Arrays do not show which integers are weak.
+        # These hold each node's type in a kernel, since arrays do not show which integers are weak.
         self._steps: dict[Node, TypedNode] = {}
 
     def run(self, results: Iterable[Any]) -> None:
@@ -121,7 +112,7 @@ def _type_of_input(value: Any) -> str:
 
 
 def _converted(step: TypedNode, value: Any, arg: Any, type: str | None) -> Any:
-    """An argument of a step, with a weak number converted to an integer dtype as a kernel does it.
+    """Returns a step's argument, converting a weak number to an integer dtype as a kernel does.
 
     `Evaluation.run` has checked that a number which does not fit never reaches a result.
     """

@@ -18,9 +18,9 @@ from opgen.language.dtypes import is_number
 from opgen.language.operands import INDEX, Operand
 from opgen.language.symbols import POSITIONS, PRIMITIVES, FormulaError, Primitive, Symbol
 
-# Far above any formula that compiles in reasonable time.
+# This limit is far above the size of any formula that compiles in a reasonable time.
 MOST_NODES = 20_000
-# Frames of these modules stand between a formula's line and the node that it makes.
+# Stack frames of these modules are skipped in finding the formula's line that made a node.
 _PLUMBING = ("opgen.formula.", "opgen.language.", "opgen.runtime.", "opgen.math")
 _ONLY_CAST = "one formula serves every dtype, so only m.cast can take x.dtype"
 _OPERATORS = {
@@ -31,7 +31,7 @@ _OPERATORS = {
 
 
 class Level(IntEnum):
-    """How often a value changes."""
+    """How often a value changes within a call: never, once per row, or at every element."""
 
     UNIFORM = 0
     ROW = 1
@@ -49,7 +49,7 @@ class Node(Symbol):
     ) -> None:
         self.graph, self.op, self.args, self.level = graph, op, args, level
         self.number = len(graph.nodes)
-        # The variable that the formula kept it in, and the instruction that made it.
+        # These name the formula's variable that held the node, and the bytecode that made it.
         self.name: str | None = None
         self.origin: tuple[CodeType, int] | None = None
         if self.number >= MOST_NODES:
@@ -64,7 +64,7 @@ class Node(Symbol):
 
     @property
     def inputs(self) -> list["Node"]:
-        """The nodes that it is computed from, or whose dtype it is cast to."""
+        """The nodes that this node is computed from, or whose dtype it is cast to."""
         nodes = (arg.node if isinstance(arg, DTypeSymbol) else arg for arg in self.args)
         return [node for node in nodes if isinstance(node, Node)]
 
@@ -98,8 +98,8 @@ class Node(Symbol):
         raise FormulaError("round() cannot take a formula's value: write m.rint(x)")
 
     def __getattr__(self, name: str) -> Any:
-        mend = f"write m.{name}(x)" if hasattr(m, name) else "only a composite sees whole arrays"
-        raise AttributeError(f"a formula's value is one element, which has no .{name}: {mend}")
+        fix = f"write m.{name}(x)" if hasattr(m, name) else "only a composite sees whole arrays"
+        raise AttributeError(f"a formula's value is one element, which has no .{name}: {fix}")
 
     def __array__(self, *_: Any, **options: Any) -> Any:
         raise FormulaError("NumPy cannot convert a formula's value: write m.cast(x, dtype)")
@@ -114,14 +114,14 @@ class Node(Symbol):
 
 
 def _not_for_formulas(name: str) -> FormulaError:
-    mend = f"write m.{name}" if hasattr(m, name) else "build it from opgen.math's functions"
+    fix = f"write m.{name}" if hasattr(m, name) else "build it from opgen.math's functions"
     return FormulaError(
-        f"NumPy's {name} cannot go into a kernel: {mend}, with `from opgen import math as m`"
+        f"NumPy's {name} cannot go into a kernel: {fix}, with `from opgen import math as m`"
     )
 
 
 class DTypeSymbol(Symbol):
-    """`x.dtype`, which differs from call to call, and serves only as the target of a cast."""
+    """Stands for `x.dtype`, which differs from call to call. Only `m.cast` can take it."""
 
     def __init__(self, node: Node) -> None:
         self.node = node
@@ -136,7 +136,7 @@ class Graph:
     def __init__(self, has_rows: bool) -> None:
         self.has_rows = has_rows
         self.nodes: dict[Any, Node] = {}
-        # Gives a simpler expression for a primitive and its arguments, or None.
+        # If set, this function returns a simpler expression for a primitive's call, or None.
         self.rewrite: Callable[[Primitive, tuple[Any, ...]], Any] | None = None
         self._frames: dict[FrameType, None] = {}
 
@@ -193,7 +193,7 @@ class Graph:
         return frame.f_code, frame.f_lasti
 
     def name_nodes(self) -> None:
-        """Gives nodes the names of the variables that the formula, now finished, left them in."""
+        """Names each node after the variable that held it when the formula returned."""
         for frame in self._frames:
             for name, value in frame.f_locals.items():
                 if isinstance(value, Node) and value.op and value.name is None:
@@ -203,7 +203,7 @@ class Graph:
 
 def _check_args(primitive: Primitive, args: tuple[Any, ...]) -> tuple[Any, ...]:
     if primitive is m.cast and args[1] is None:
-        # Not a mistake in the formula: it refuses the calls that leave a DataType unspecified.
+        # This is no mistake in the formula. It refuses calls that leave a DataType unspecified.
         raise ValueError("the dtype to cast to must be given")
     if primitive is m.cast and not isinstance(args[1], DTypeSymbol):
         args = (args[0], dtypes.name_of(args[1]))
@@ -220,10 +220,10 @@ def _check_args(primitive: Primitive, args: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def identity_of(arg: Any) -> Any:
-    """A key that is equal for equal expressions, which `==` on nodes cannot tell."""
+    """Returns a key that is equal for equal expressions. `==` on nodes would record a new node."""
     if isinstance(arg, DTypeSymbol):
         return "dtype", arg.node.number
-    # As text, so that 1 is not 1.0, and 0.0 is not -0.0.
+    # A constant is compared as text, so that 1 differs from 1.0, and 0.0 differs from -0.0.
     return arg.number if isinstance(arg, Node) else repr(arg)
 
 
@@ -247,7 +247,7 @@ def _level(primitive: Primitive, args: tuple[Any, ...]) -> Level:
 
 
 def reachable(results: Iterable[Any], stop: Callable[[Node], bool] = lambda _: False) -> list[Node]:
-    """The nodes that `results` depend on, each after its arguments. `stop` ends the search."""
+    """Returns the nodes that `results` depend on, arguments first. The search ends at `stop`."""
     found = {result.number: result for result in results if isinstance(result, Node)}
     pending = list(found.values())
     while pending:
@@ -276,15 +276,15 @@ def substitute(results: Iterable[Any], replacements: Mapping[Node, Any]) -> list
 
 
 def from_start(position: Any) -> Any:
-    """A position in a row, counted from the row's start even if it is negative."""
+    """Returns a position counted from the row's start. A negative one counts from the row's end."""
     if any(not node.op and node.level and node.operand != INDEX for node in reachable([position])):
-        # The dtype of a label may not hold the row's length.
+        # The position comes from a tensor, such as labels, whose dtype may not hold the row length.
         position = m.cast(position, "int64")
     return m.where(position < 0, position + m.size(), position)
 
 
 def moved(value: Any, position: Any, is_from_start: bool = False) -> Any:
-    """What `value` is at another position in its row."""
+    """Returns the expression for `value` at another position in its row."""
     replacements: dict[Node, Any] = {}
     for node in reachable([value], stop=lambda node: node.level < Level.ELEMENT):
         if node.level < Level.ELEMENT:

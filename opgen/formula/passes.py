@@ -1,4 +1,4 @@
-"""Splits a graph into passes over a row: one per depth of totals, then one or two for results."""
+"""Splits a graph into passes: one for each depth of nested totals, then one or two for outputs."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -8,14 +8,14 @@ from opgen import math as m
 from opgen.formula.graph import Node, reachable
 from opgen.language.operands import Operand
 
-# Instructions per element, where they are more than a few.
+# These are the instructions per element of the primitives that need more than a few.
 _COSTS = {m.divide: 3, m.sqrt: 4, m.power: 40, m.remainder: 14, m.fmod: 12, m.floor_divide: 20}
 _FUNCTION_COST = 16
 
 
 @dataclass(frozen=True)
 class GraphPass:
-    # The node for each operand that the pass reads, and the value of each one that it writes.
+    # These map each operand that the pass reads to its node, and each that it writes to its value.
     reads: dict[Operand, Node]
     writes: dict[Operand, Any]
     per_row: bool = False
@@ -34,13 +34,10 @@ def split(outputs: Mapping[Operand, Any], per_row: Collection[Operand]) -> Passe
     depths = _depths(nodes)
     ordered = sorted((node for node in nodes if node.is_total), key=lambda node: depths[node])
     totals = {Operand.total(node.op.name, k): node for k, node in enumerate(ordered, 1) if node.op}
-    groups = [
-        (
-            {operand: node.args[0] for operand, node in totals.items() if depths[node] == depth},
-            False,
-        )
-        for depth in sorted({depths[node] for node in ordered})
-    ]
+    groups = []
+    for depth in sorted({depths[node] for node in ordered}):
+        terms = {total: node.args[0] for total, node in totals.items() if depths[node] == depth}
+        groups.append((terms, False))
     for once in (False, True):
         groups.append(({k: value for k, value in outputs.items() if (k in per_row) == once}, once))
     passes = [GraphPass(_reads(writes, totals), writes, once) for writes, once in groups if writes]
@@ -49,7 +46,7 @@ def split(outputs: Mapping[Operand, Any], per_row: Collection[Operand]) -> Passe
 
 
 def depth_of(value: Any) -> int:
-    """How many passes over the row must end before `value` is known."""
+    """Returns how many passes over the row must finish before `value` is known."""
     return max(_depths(reachable([value])).values(), default=0)
 
 
@@ -61,7 +58,7 @@ def _depths(nodes: list[Node]) -> dict[Node, int]:
 
 
 def body(writes: Mapping[Operand, Any]) -> list[Node]:
-    """The nodes of one pass, which include the inputs and the totals that it reads."""
+    """Returns the nodes of one pass, including the inputs and the totals that it reads."""
     return reachable(writes.values(), stop=lambda node: node.is_total)
 
 

@@ -1,4 +1,4 @@
-"""A pass as the body of a Python function, the way that a person would have written it."""
+"""Prints a pass as the body of a Python function, the way that a person would have written it."""
 
 import itertools
 import keyword
@@ -12,7 +12,7 @@ from opgen.formula.graph import DTypeSymbol, Node
 from opgen.formula.passes import GraphPass, body
 from opgen.language.operands import Operand
 
-# The longest expression that stays on one line. A longer one has its parts named.
+# An expression has at most this many characters. Parts of a longer one are assigned to variables.
 _WIDTH = 72
 _COMPARISON, _UNARY, _POWER, _ATOM = 0, 7, 8, 9
 _BINARY = {
@@ -40,15 +40,15 @@ class _Text(NamedTuple):
 
     @property
     def is_simple(self) -> bool:
-        """Whether formatters write `**` without spaces beside it."""
+        """Whether formatters write `**` with no spaces beside this expression, as in `x**2`."""
         return all(char.isalnum() or char in "._" for char in self.text.lstrip("-~"))
 
 
 class Names:
-    """Hands out identifiers that are as close to the wanted ones as the taken ones allow."""
+    """Hands out unique identifiers. If `x` is taken, it tries `x_`, and then `x_2` and so on."""
 
     def __init__(self, taken: Collection[str] = ()) -> None:
-        # Linters take the last three for digits.
+        # Linters reject `l`, `I` and `O`, which look like digits.
         self.taken = {*taken, *keyword.kwlist, "__debug__", "_", "l", "I", "O"}
         self._counters: dict[str, Iterator[int]] = {}
 
@@ -62,7 +62,7 @@ class Names:
         return self.claim(next(name for name in self._numbered("t", 1) if name not in self.taken))
 
     def _numbered(self, stem: str, start: int) -> Iterator[str]:
-        """Goes on from the last number tried, so that many names of one stem take linear time."""
+        """Yields numbered names. It resumes at the last number, so many names take linear time."""
         return (f"{stem}{n}" for n in self._counters.setdefault(stem, itertools.count(start)))
 
 
@@ -77,9 +77,10 @@ def constant(number: Any) -> _Text:
 
 
 class Printer:
-    """`names` has the identifier of every operand that the pass reads or writes.
+    """Prints one pass as assignments, in `lines`, and the expressions to return, in `results`.
 
-    The function's variables keep clear of `reserved`, the names that its module imports.
+    `names` has the identifier of every operand that the pass reads or writes. Variables avoid the
+    names in `reserved`, which the function's module imports.
     """
 
     def __init__(
@@ -93,7 +94,7 @@ class Printer:
         uses.update(value for value in step.writes.values() if isinstance(value, Node))
         values = list(step.writes.values())
         results = [value for value in values if isinstance(value, Node)]
-        # Of several outputs, each is kept in a variable of its own name.
+        # If there are several outputs, each is assigned to a variable that has the output's name.
         outputs = {
             value: names[operand]
             for operand, value in step.writes.items()
@@ -117,7 +118,7 @@ class Printer:
         self._texts[node] = _Text(name)
 
     def _fit(self, node: Node) -> _Text:
-        """The node's expression, with its longest parts named until it fits a line."""
+        """Returns the node's expression, moving its longest parts to variables until it fits."""
         while len((text := self._expression(node)).text) > _WIDTH:
             if not (parts := list(filter(self._is_inline, node.inputs))):
                 break
@@ -140,11 +141,10 @@ class Printer:
         if binds == _POWER:
             space = "" if args[0].is_simple and args[1].is_simple else " "
             return _Text(f"{args[0].within(_ATOM)}{space}**{space}{args[1].within(_UNARY)}", binds)
-        if binds == _COMPARISON and (
-            not isinstance(node.args[0], Node) or isinstance(node.args[1], bool)
-        ):
+        is_comparison = binds == _COMPARISON
+        if is_comparison and (not isinstance(node.args[0], Node) or isinstance(node.args[1], bool)):
             binds = None
         if binds is None:
             return _Text(f"m.{node.op.name}({', '.join(arg.text for arg in args)})")
-        left = args[0].within(binds + (binds == _COMPARISON))
+        left = args[0].within(binds + is_comparison)
         return _Text(f"{left} {_SIGNS[node.op]} {args[1].within(binds + 1)}", binds)

@@ -1,7 +1,7 @@
-"""A row's sum in a derived gradient, arranged to wait for as few other totals as it can.
+"""Arranges a row's sum in a derived gradient so that it depends on as few other totals as it can.
 
-A factor that the whole row shares is often a total itself. Once it is outside the sum, the sum can
-join an earlier pass: the gradient of a layer norm takes fewer passes.
+A factor that the whole row shares is often a total itself. Once that factor is moved out of the
+sum, the sum can join an earlier pass. This saves passes in the gradient of a layer norm.
 """
 
 from collections.abc import Collection
@@ -12,13 +12,16 @@ from opgen.formula.graph import Level, Node, level_of
 from opgen.formula.passes import depth_of
 from opgen.language.symbols import Primitive
 
-# How far down an expression is taken apart. As a tree, a graph can be exponentially large.
+# An expression is taken apart to this depth at most, since as a tree it can be exponentially large.
 _REACH = 6
 _Steps = list[tuple[Primitive, Any]]
 
 
 def row_sum(terms: Any, whole: Collection[Node], reach: int = _REACH) -> Any:
-    """The nodes in `whole` are not taken apart, as the backward entry may have saved them."""
+    """Returns the sum of `terms` along the row.
+
+    The nodes in `whole` are not taken apart, since the backward entry may have saved them.
+    """
     if level_of(terms) < Level.ELEMENT:
         return terms * m.size()
     if reach and terms.op in (m.add, m.subtract) and terms not in whole:
@@ -32,7 +35,7 @@ def row_sum(terms: Any, whole: Collection[Node], reach: int = _REACH) -> Any:
 
 
 def _factors(value: Any, whole: Collection[Node], reach: int) -> tuple[Any, _Steps]:
-    """What varies along the row in a product, and the steps that lead from that to the product."""
+    """Splits a product into the part that varies along the row, and steps that apply the rest."""
     if not reach or value in whole or value.op not in (m.negative, m.multiply, m.divide):
         return value, []
     op = m.divide if value.op is m.divide else m.multiply

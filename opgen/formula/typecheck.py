@@ -1,4 +1,4 @@
-"""The types of a graph's values, for one choice of its inputs' types."""
+"""Infers the types of a graph's values, for one choice of its inputs' types."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -16,7 +16,7 @@ class NodeError(FormulaError):
 
 
 def types_of(nodes: Sequence[Node], inputs: Mapping[str, str]) -> dict[Node, Typed]:
-    """`nodes` come each after its arguments, and `inputs` has each input's type by name."""
+    """Returns each node's type from the inputs' types. `nodes` must be in topological order."""
     types: dict[Node, Typed] = {}
 
     def typed(arg: Any) -> Any:

@@ -1,8 +1,8 @@
-"""The row lengths at which a derived gradient of `m.take` is right.
+"""Finds the row lengths at which a derived gradient of `m.take` is right.
 
-With no scatter, that gradient relies on positions that swap elements in pairs. It states this as
-`m.where(back == m.index(), gradient, m.nan)`, where `back` depends on the position and the row's
-length alone. A call is refused at a length that would take the NaN.
+A kernel cannot scatter, so that gradient relies on positions that swap elements in pairs. It states
+this as `m.where(back == m.index(), gradient, m.nan)`, where `back` depends only on the position and
+the row's length. A call is refused if its row length would select the NaN.
 """
 
 import math
@@ -16,7 +16,7 @@ from opgen import math as m
 from opgen.formula.weak.steps import TypedNode, leading_to, operands_behind
 from opgen.language.operands import INDEX, SIZE
 
-# The positions that are tested at a time.
+# This many positions are tested at a time.
 _BATCH = 1 << 16
 
 
@@ -31,7 +31,7 @@ class Pairings:
         return Pairings(conditions) if conditions else None
 
     def _hold(self, length: int) -> bool:
-        """Whether every position in a row of this length is paired."""
+        """Returns whether every position in a row of this length is paired."""
         steps = leading_to(self._conditions)
         for start in range(0, length, _BATCH):
             given = {INDEX: np.arange(start, min(start + _BATCH, length)), SIZE: length}

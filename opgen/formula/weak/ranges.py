@@ -15,16 +15,16 @@ from opgen.language import dtypes
 from opgen.language.operands import INDEX, SIZE, Operand
 from opgen.language.symbols import COMPARISONS, EXTREMES, UNCHANGING, type_of
 
-# The positions of the arguments whose overflow beyond int64 changes no bit of the result's low 64.
+# The arguments at these positions may overflow int64 without changing the result's low 64 bits.
 _MODULAR = {
     **dict.fromkeys(("add", "subtract", "multiply"), (0, 1)),
     **dict.fromkeys(("bitwise_and", "bitwise_or", "bitwise_xor"), (0, 1)),
     **dict.fromkeys(("negative", "invert", "left_shift", "power"), (0,)),
     "where": (1, 2),
 }
-# Every integer gives these the same result.
+# These primitives have the same result for every integer.
 _CONSTANT = ("imag", "isnan", "isinf", "isfinite")
-# The most parts of a row that are looked at, when the range over the whole row is too coarse.
+# If the range over a whole row is too coarse to decide, at most this many parts of it are checked.
 _MOST_PARTS = 5000
 _LONGEST_ROW = 1 << 62
 
@@ -53,7 +53,7 @@ class Misfit(NamedTuple):
 
 
 class Ranges:
-    """The part of a formula that leads to `results`."""
+    """Checks the weak integers in the part of a formula that leads to `results`."""
 
     def __init__(self, results: Iterable[TypedNode]) -> None:
         self.results = list(results)
@@ -61,12 +61,12 @@ class Ranges:
         self.has_index = any(step.operand == INDEX for step in self.steps)
 
     def always_fit(self, length: int | None = None) -> bool:
-        """Whether no numbers could make an integer wrap, in rows of this length or of any."""
+        """Returns whether no numbers can make an integer wrap. A `length` of None means any row."""
         sizes = (0, _LONGEST_ROW) if length is None else (length, length)
         return not self._misfit({SIZE: sizes, INDEX: (0, max(sizes[1] - 1, 0))})
 
     def misfit(self, numbers: Mapping[str, Any], length: int) -> Misfit | None:
-        """What would wrap with these numbers, which are by name, in rows of this length."""
+        """Returns the integer that would wrap, if any, given `numbers` by name and a row length."""
         read = [step.operand for step in self.steps if step.op is None]
         given = {each: numbers[each.name] for each in read if each.name in numbers}
         known = {each: (number, number) for each, number in (given | {SIZE: length}).items()}
@@ -100,9 +100,9 @@ class Ranges:
 
 
 class _Value(NamedTuple):
-    # None for floats, except those that the formula is given as numbers.
+    # The span is None for a float, unless the formula is given that float as a number.
     span: Span | None
-    # What has wrapped on the way to this value.
+    # This is the weak number, if any, that wrapped while this value was computed.
     misfit: Misfit | None = None
 
 
@@ -111,7 +111,7 @@ def _constant(arg: Any) -> _Value:
 
 
 def _whole(step: TypedNode) -> Span | None:
-    """Every value that a step's type allows."""
+    """Returns the span of all values that a step's type allows, or None if it is not tracked."""
     if step.op is None and step.type in ("float", dtypes.HUGE):
         return (-math.inf, math.inf) if step.type == "float" else UNBOUNDED
     return dtypes.limits(step.type) if dtypes.kind(step.type) in "bi" else None
@@ -144,12 +144,12 @@ def _truth(span: Span | None) -> bool | None:
 
 def _unless_it_fits(value: Any, span: Span, dtype: str) -> Misfit | None:
     least, most = dtypes.limits(dtype)
-    # A float is cut toward zero, and NaN fits nowhere.
+    # A float is truncated toward zero, and NaN fits no dtype.
     return None if least - 1 < span[0] and span[1] < most + 1 else Misfit(value, span, dtype)
 
 
 def _required(step: TypedNode, position: int) -> str | None:
-    """The dtype that must hold an argument for the step to be right, if the argument is weak."""
+    """Returns the dtype that must hold a weak argument for the step to be right, or None."""
     assert step.op is not None
     arg, name = step.args[position], step.op.name
     given = type_of(arg)
@@ -159,7 +159,7 @@ def _required(step: TypedNode, position: int) -> str | None:
     if dtypes.kind(target) != "i":
         return "int64" if isinstance(arg, TypedNode) and dtypes.kind(given) == "i" else None
     if name in COMPARISONS or name in EXTREMES:
-        # The kernel has only the sign of a number beyond int64, which settles one side.
+        # The kernel knows only the sign of a number beyond int64, so it cannot compare two of them.
         is_settled = _is_exact(arg) and not all(map(_is_huge, step.args))
         return None if is_settled else "int64"
     if name == "bitwise_and" and target.startswith("u") and not isinstance(arg, TypedNode):
@@ -171,7 +171,7 @@ def _required(step: TypedNode, position: int) -> str | None:
 
 
 def _is_exact(arg: Any) -> bool:
-    """Whether the compiler knows if this weak integer is beyond int64."""
+    """Returns whether it is known at compile time if this weak integer is beyond int64."""
     return not isinstance(arg, TypedNode) or arg.type == dtypes.HUGE
 
 
@@ -180,7 +180,7 @@ def _is_huge(arg: Any) -> bool:
 
 
 def _span(step: TypedNode, spans: list[Any]) -> Span | None:
-    """The span of a step whose arguments fit. `spans` leaves out a branch that is never taken."""
+    """Returns the span of a step whose arguments fit. `spans` omits a branch that is ruled out."""
     assert step.op is not None
     name, whole = step.op.name, _whole(step)
     spans = spans[1:] if step.op is m.where else spans

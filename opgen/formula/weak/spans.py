@@ -1,4 +1,4 @@
-"""Interval arithmetic: the range of a primitive's result, from the ranges of its arguments."""
+"""Computes the range of a primitive's result from those of its arguments (interval arithmetic)."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -6,7 +6,7 @@ from typing import Any
 
 from opgen.language.integers import ON_INTEGERS
 
-# The least and the greatest value that something may have.
+# A span holds the least and the greatest value that a number may have.
 Span = tuple[Any, Any]
 
 # Numbers that overflow int64 are followed up to this many bits, which keeps the arithmetic cheap.
@@ -19,8 +19,8 @@ def hull(*spans: Span) -> Span:
 
 
 def span_of(name: str, args: Sequence[Span]) -> Span:
-    """A span that holds every result of a primitive. It is one number if each argument is."""
-    # Bools count as 0 and 1, and Python is dropping `~` on them.
+    """Returns a span that holds every result of a primitive. It is exact for single numbers."""
+    # Bools are converted to 0 and 1, since Python has deprecated `~` on them.
     args = [(+low, +high) for low, high in args]
     if name in ("power", "left_shift"):
         args = args[0], _capped(args[1])
@@ -35,13 +35,13 @@ def span_of(name: str, args: Sequence[Span]) -> Span:
 
 
 def _capped(exponents: Span) -> Span:
-    """Larger exponents overflow no differently. Their parity decides a power's sign."""
+    """Caps exponents that overflow anyway, keeping their parity, which decides a power's sign."""
     low, high = (min(end, _MOST_BITS + 2 + end % 2) for end in exponents)
     return (low, high) if exponents[0] == exponents[1] else (min(low, _MOST_BITS), high)
 
 
 def _landmarks(span: Span) -> set[Any]:
-    """The arguments at which a primitive that is not in `_JAGGED` may have an extreme."""
+    """Returns the arguments at which a primitive that is not in `_JAGGED` may have an extreme."""
     low, high = span
     return {low, high, *(x for x in (-1, 0, 1, high - 1) if low < x < high)}
 
@@ -76,7 +76,7 @@ def _bitwise_and(x: Span, y: Span) -> Span:
     return (0, min(masks)) if masks else _bitwise(x, y)
 
 
-# The primitives that rise and fall many times.
+# These primitives rise and fall many times within a span, so each has its own rule.
 _JAGGED: dict[str, Callable[..., Span]] = {
     "remainder": _remainder,
     "fmod": _fmod,

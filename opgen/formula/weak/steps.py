@@ -11,11 +11,11 @@ _numbers = itertools.count()
 
 
 class TypedNode(Typed):
-    """An operand that the formula reads, or a primitive applied to steps and constants."""
+    """A step: an operand that the formula reads, or a primitive applied to steps and constants."""
 
     op: Primitive | None = None
     args: tuple[Any, ...] = ()
-    # The type that each argument is converted to.
+    # The arguments are converted to these types.
     converted: tuple[Any, ...] = ()
 
     def __init__(self, type: str, dtype: str | None = None, operand: Any = None) -> None:
@@ -27,7 +27,7 @@ class TypedNode(Typed):
 
 
 def record(primitive: Primitive, args: tuple[Any, ...]) -> TypedNode:
-    """The step that applies a primitive, even if all of its arguments are constants."""
+    """Returns a step that applies a primitive, even if all of its arguments are constants."""
     converted, result = primitive.signature(args)
     step = TypedNode(result)
     step.op, step.args, step.converted = primitive, args, converted
@@ -35,7 +35,7 @@ def record(primitive: Primitive, args: tuple[Any, ...]) -> TypedNode:
 
 
 def leading_to(results: Iterable[Any]) -> list[TypedNode]:
-    """The steps that `results` depend on, each after its arguments."""
+    """Returns the steps that `results` depend on, each after its arguments."""
     found: dict[int, TypedNode] = {}
     pending = list(results)
     while pending:
