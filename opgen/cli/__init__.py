@@ -1,4 +1,4 @@
-"""The `opgen` command. Exit codes: 0 fine, 1 a finding, 2 unusable input or usage."""
+"""The `opgen` command. It exits with 0 on success, 1 on a finding, and 2 on bad input or usage."""
 
 import importlib
 from typing import Any
@@ -7,7 +7,7 @@ import click
 
 from opgen.diagnostics import InputError
 
-# Each command is in the module of that name, which is imported only if it runs.
+# This maps each command to its module, which is imported only when the command is needed.
 _COMMANDS = {
     "generate": "generate",
     "check": "generate",

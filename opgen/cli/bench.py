@@ -1,4 +1,4 @@
-"""`opgen bench`."""
+"""The `opgen bench` command."""
 
 import json
 from dataclasses import asdict
@@ -7,18 +7,10 @@ from typing import Any
 
 import click
 
-from opgen.cli.options import (
-    counted,
-    current,
-    dtype_option,
-    parse_shape,
-    project_options,
-    running_references,
-    usable_backend,
-)
+from opgen.cli import options
 from opgen.codegen import project
 from opgen.codegen.settings import Settings
-from opgen.diagnostics import InputError
+from opgen.diagnostics import InputError, counted
 from opgen.runtime.cpu.engine.threads import get_num_threads
 from opgen.testing.bench import Bench, Timing
 from opgen.testing.verify import subjects
@@ -27,32 +19,28 @@ from opgen.testing.verify.layouts import CONTIGUOUS, LAYOUTS, layouts_of
 
 _COLUMNS = ("dtype", "shape", "time", "GB/s", "of copy", "reference", "speed-up")
 _COUNTED_COLUMNS = ("dtype", "shape", "launches", "traffic", "instr/elem")
+_LAYOUT = click.Choice(list(LAYOUTS))
+_SECONDS = click.FloatRange(0, 3600, min_open=True)
 
 
 @click.command("bench")
 @click.argument("names", metavar="[OP]...", nargs=-1)
 @click.option("--backend", default="cpu", help="cpu (default), cuda, cuda-emulated or a plug-in.")
-@dtype_option
+@options.dtype_option
 @click.option("--size", type=click.IntRange(1), default=1 << 22, help="Elements. Default: 2^22.")
 @click.option(
     "--shape",
-    callback=parse_shape,
+    callback=options.parse_shape,
     help="The length of a row, as in 4096, or a whole shape, as in 64x4096. Default: 1024.",
 )
 @click.option(
-    "--layout",
-    type=click.Choice(list(LAYOUTS)),
-    default=CONTIGUOUS,
-    help="How the first input lies in memory.",
+    "--layout", type=_LAYOUT, default=CONTIGUOUS, help="How the first input lies in memory."
 )
 @click.option(
-    "--seconds",
-    type=click.FloatRange(0, 3600, min_open=True),
-    default=0.2,
-    help="Time for each measurement. Default: 0.2.",
+    "--seconds", type=_SECONDS, default=0.2, help="Time for each measurement. Default: 0.2."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-@project_options
+@options.project_options
 def bench_command(
     settings: Settings,
     names: tuple[str, ...],
@@ -68,12 +56,12 @@ def bench_command(
 
     On cuda-emulated, count their launches, memory traffic and instructions.
     """
-    bench = Bench(usable_backend(backend), size, seconds, shape, layout)
+    bench = Bench(options.usable_backend(backend), size, seconds, shape, layout)
     if layout not in (CONTIGUOUS, *layouts_of(bench.backend)):
         raise InputError(f"the arrays of {backend} have no {layout} layout")
     bandwidth = cache(bench.copy_bandwidth)
     timings: list[Timing] = []
-    with current(project.load(settings)) as loaded, running_references():
+    with options.current(project.load(settings)) as loaded, options.running_references():
         selected = subjects(loaded, loaded.import_package(), names)
         width = max((len(subject.name) for subject in selected), default=0)
         for subject in selected:

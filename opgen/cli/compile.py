@@ -1,14 +1,14 @@
-"""`opgen compile`."""
+"""The `opgen compile` command."""
 
 import hashlib
 from pathlib import Path
 
 import click
 
-from opgen.cli.options import counted, current, dtype_option, project_options
+from opgen.cli.options import current, dtype_option, project_options
 from opgen.codegen import project
 from opgen.codegen.settings import Settings
-from opgen.diagnostics import InputError
+from opgen.diagnostics import InputError, counted
 from opgen.runtime import backends
 from opgen.runtime.cuda.emit import compiler
 from opgen.testing.precompile import CubinBuilder, compile_engine, formulas_behind, precompile
@@ -66,9 +66,8 @@ def _compile_for_cuda(
             for cubin in cubins:
                 digest = hashlib.sha256(cubin).hexdigest()[:12]
                 _write(output / f"{subject.name}.{digest}.{arch}.cubin", cubin)
-        click.echo(
-            f"{subject.name}: {counted(len(done), 'dtype')}, {counted(len(cubins), 'cubin')}"
-        )
+        built = f"{counted(len(done), 'dtype')}, {counted(len(cubins), 'cubin')}"
+        click.echo(f"{subject.name}: {built}")
         count += len(cubins)
     places = f"the cache and {output}" if output else "the cache"
     click.echo(f"{arch}: {counted(count, 'cubin')} in {places}")

@@ -1,12 +1,13 @@
-"""`opgen generate` and `opgen check`."""
+"""The `opgen generate` and `opgen check` commands."""
 
 import sys
 
 import click
 
-from opgen.cli.options import counted, project_options
+from opgen.cli.options import project_options
 from opgen.codegen import project, tree
 from opgen.codegen.settings import Settings
+from opgen.diagnostics import counted
 
 
 @click.command("generate")
@@ -24,9 +25,8 @@ def generate_command(settings: Settings) -> None:
     parts = [counted(len(entries) - gradients, "op"), counted(gradients, "gradient")]
     if loaded.binding.skipped:
         parts.append(f"{len(loaded.binding.skipped)} left out")
-    changes = (
-        f"{counted(len(done.changed + done.missing), 'file')} written, {len(done.orphaned)} removed"
-    )
+    written = counted(len(done.changed + done.missing), "file")
+    changes = f"{written} written, {len(done.orphaned)} removed"
     click.echo(f"{settings.out}: {', '.join(parts)}; {changes if done else 'up to date'}")
 
 

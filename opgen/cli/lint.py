@@ -1,4 +1,4 @@
-"""`opgen lint`."""
+"""The `opgen lint` command."""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`opgen list`."""
+"""The `opgen list` command."""
 
 import inspect
 import json
@@ -67,7 +67,7 @@ def _ops(settings: Settings, names: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _survey(name: str, ops: list[Op]) -> tuple[dict[str, Any], dict[str, tuple[str, ...]]]:
-    """A back end's state, and its dtypes by op. A plug-in may fail in any way."""
+    """Returns a back end's state, and its dtypes by op. A plug-in may raise any exception."""
     try:
         backend = backends.get(name)
         reason, found = backend.why_unavailable(), {op.name: backend.dtypes_of(op) for op in ops}

@@ -1,4 +1,4 @@
-"""The options that say where a project's files are, which most commands share."""
+"""The options and helpers that several commands share."""
 
 import contextlib
 import functools
@@ -18,27 +18,26 @@ from opgen.language import dtypes
 from opgen.runtime import backends
 from opgen.runtime.call.backend import Backend
 
-_PATH = click.Path(path_type=Path)
+_path_option = functools.partial(click.option, type=click.Path(path_type=Path))
 _OPTIONS = [
-    click.option("--ops", "ops", type=_PATH, multiple=True, help="A YAML file of ops. Repeatable."),
-    click.option(
-        "--backward", type=_PATH, multiple=True, help="A YAML file of gradients. Repeatable."
-    ),
-    click.option(
-        "--kernels", type=_PATH, multiple=True, help="A Python file of kernels. Repeatable."
-    ),
-    click.option("--out", type=_PATH, help="The package's folder. Its name is the import name."),
-    click.option(
-        "--templates", type=_PATH, help="A folder of templates that replace built-in ones."
-    ),
+    _path_option("--ops", multiple=True, help="A YAML file of ops. Repeatable."),
+    _path_option("--backward", multiple=True, help="A YAML file of gradients. Repeatable."),
+    _path_option("--kernels", multiple=True, help="A Python file of kernels. Repeatable."),
+    _path_option("--out", help="The package's folder. Its name is the import name."),
+    _path_option("--templates", help="A folder of templates that replace built-in ones."),
     click.option(
         "--skip-missing", is_flag=True, help="Leave out entries that lack a function that fits."
     ),
 ]
+_DTYPE = click.Choice(dtypes.NAMES)
+_DTYPE_HELP = "Only this dtype. Repeatable."
+dtype_option = click.option(
+    "--dtype", "chosen", type=_DTYPE, multiple=True, metavar="DTYPE", help=_DTYPE_HELP
+)
 
 
 def project_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the options to a command, which gets them as its first argument, a `Settings`."""
+    """Adds the options that locate a project. The command gets them first, as one `Settings`."""
 
     @functools.wraps(command)
     def with_settings(**options: Any) -> None:
@@ -49,7 +48,7 @@ def project_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def usable_backend(name: str) -> Backend:
-    """The back end called `name`, or an InputError if it is unknown or cannot run here."""
+    """Returns the back end called `name`. Raises InputError if it is unknown or cannot run here."""
     try:
         backend = backends.get(name)
     except backends.BackendError as error:
@@ -59,22 +58,15 @@ def usable_backend(name: str) -> Backend:
     return backend
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
 @contextlib.contextmanager
 def current(loaded: Project) -> Iterator[Project]:
-    """The project, or if its package is stale or missing, a fresh copy in a temporary folder."""
+    """Yields the project. If its package is stale or missing, yields a fresh temporary copy."""
     out = loaded.settings.out
     if not tree.compare(out, loaded.files):
         yield loaded
         return
-    state = "out of date" if out.exists() else "missing"
-    click.echo(
-        f"{out} is {state}, so this uses a fresh copy: run `{loaded.settings.command}`",
-        err=True,
-    )
+    state, command = "out of date" if out.exists() else "missing", loaded.settings.command
+    click.echo(f"{out} is {state}, so this uses a fresh copy: run `{command}`", err=True)
     with tempfile.TemporaryDirectory(prefix="opgen-") as folder:
         fresh = Path(folder) / out.resolve().name
         tree.write(fresh, loaded.files)
@@ -86,7 +78,7 @@ def current(loaded: Project) -> Iterator[Project]:
 
 @contextlib.contextmanager
 def running_references() -> Iterator[None]:
-    """References import what they need when they run, and that may not be installed."""
+    """Raises InputError if a reference function imports a package that is not installed."""
     try:
         yield
     except ModuleNotFoundError as error:
@@ -95,17 +87,7 @@ def running_references() -> Iterator[None]:
         ) from None
 
 
-def dtype_option(command: Callable[..., None]) -> Callable[..., None]:
-    choice = click.Choice(dtypes.NAMES)
-    text = "Only this dtype. Repeatable."
-    return click.option(
-        "--dtype", "chosen", type=choice, multiple=True, metavar="DTYPE", help=text
-    )(command)
-
-
-def parse_shape(
-    context: click.Context, option: click.Parameter, text: str | None
-) -> tuple[int, ...]:
+def parse_shape(ctx: click.Context, option: click.Parameter, text: str | None) -> tuple[int, ...]:
     sizes = re.split(r"\s*[x,]\s*|\s+", text.strip(" ()[],")) if text is not None else []
     if not all(size.isdecimal() and int(size) for size in sizes):
         raise click.BadParameter(f"give positive sizes, as in 4096 or 64x4096, not {text!r}")

@@ -1,4 +1,4 @@
-"""`opgen init` and `opgen new`."""
+"""The `opgen init` and `opgen new` commands."""
 
 import shlex
 from pathlib import Path
@@ -29,6 +29,6 @@ def new_command(settings: Settings, name: str) -> None:
     if draft.backward:
         path = settings.backward[0] if settings.backward else "backward.yaml"
         click.echo(f"\n# {path}\n{draft.backward}", nl=False)
-    # As comments, since they may be pasted along with the entries.
+    # The notes are printed as YAML comments, since they may be pasted along with the entries.
     for line in "\n".join(draft.notes).splitlines():
         click.echo(f"# {line}", err=True)

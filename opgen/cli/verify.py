@@ -1,4 +1,4 @@
-"""`opgen verify`."""
+"""The `opgen verify` command."""
 
 import sys
 from collections import Counter
@@ -6,13 +6,7 @@ from collections.abc import Iterator
 
 import click
 
-from opgen.cli.options import (
-    current,
-    dtype_option,
-    project_options,
-    running_references,
-    usable_backend,
-)
+from opgen.cli import options
 from opgen.codegen import project
 from opgen.codegen.project import Project
 from opgen.codegen.settings import Settings
@@ -25,7 +19,7 @@ from opgen.testing.verify.workers import verify_in_workers
 @click.command("verify")
 @click.argument("names", metavar="[OP]...", nargs=-1)
 @click.option("--backend", default="cpu", help="cpu (default), cuda, cuda-emulated or a plug-in.")
-@dtype_option
+@options.dtype_option
 @click.option("--quick", is_flag=True, help="Two dtypes per op, and fewer layouts.")
 @click.option("--full", is_flag=True, help="Every check in every dtype.")
 @click.option(
@@ -33,7 +27,7 @@ from opgen.testing.verify.workers import verify_in_workers
 )
 @click.option("--seed", type=click.IntRange(0), default=0, help="Picks the inputs. Default: 0.")
 @click.option("--jobs", "-j", type=click.IntRange(1), default=1, help="Processes. Default: 1.")
-@project_options
+@options.project_options
 def verify_command(
     settings: Settings,
     names: tuple[str, ...],
@@ -48,13 +42,13 @@ def verify_command(
     """Test ops and their gradients from their declarations."""
     if quick and full:
         raise click.UsageError("--quick and --full exclude each other")
-    usable_backend(backend)
-    options = Options(chosen, "quick" if quick else "full" if full else "normal", seed, checks)
+    options.usable_backend(backend)
+    request = Options(chosen, "quick" if quick else "full" if full else "normal", seed, checks)
     loaded = project.load(settings)
     total = len(loaded.select(names))
     counts: Counter[str] = Counter()
-    with current(loaded) as fresh, running_references():
-        for done, report in enumerate(_reports(fresh, names, backend, options, jobs), 1):
+    with options.current(loaded) as fresh, options.running_references():
+        for done, report in enumerate(_reports(fresh, names, backend, request, jobs), 1):
             counts[report.status] += 1
             click.echo(f"[{done:{len(str(total))}}/{total}] {report}")
     click.echo(
@@ -69,10 +63,10 @@ def verify_command(
 
 
 def _reports(
-    loaded: Project, names: tuple[str, ...], backend: str, options: Options, jobs: int
+    loaded: Project, names: tuple[str, ...], backend: str, request: Options, jobs: int
 ) -> Iterator[Report]:
     if jobs > 1:
         selected = [bound.name for bound in loaded.select(names)]
-        return verify_in_workers(loaded.settings, selected, backend, options, jobs)
+        return verify_in_workers(loaded.settings, selected, backend, request, jobs)
     entries = subjects(loaded, loaded.import_package(), names)
-    return (verify(subject, backends.get(backend), options) for subject in entries)
+    return (verify(subject, backends.get(backend), request) for subject in entries)
