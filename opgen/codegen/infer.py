@@ -20,7 +20,7 @@ from opgen.schema import Name
 
 
 def FormulaInferMeta(*tensors: Meta | None) -> tuple[Meta, ...]:
-    """The shapes and dtypes that the op's formula gives. Paddle lacks this one."""
+    """Gives the shapes and dtypes that follow from the op's formula. Paddle lacks this rule."""
     raise TypeError("only an entry can name FormulaInferMeta: it stands for that entry's formula")
 
 

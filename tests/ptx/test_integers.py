@@ -63,6 +63,22 @@ def test_multiply_add(check, type):
     check(f"mad.hi.{type} d, a, b, c;", type, lambda a, b, c: (a * b >> bits) + c, x, x, x)
 
 
+@pytest.mark.parametrize(("left", "right"), list(product(["s32", "u32"], repeat=2)))
+@pytest.mark.parametrize(
+    ("name", "bytes_each", "taken"),
+    [("dp4a", 1, slice(4)), ("dp2a.lo", 2, slice(2)), ("dp2a.hi", 2, slice(2, 4))],
+)
+def test_dot_products(check, name, bytes_each, taken, left, right):
+    def parts(number, type, size):
+        return np.array([number], np.uint32).view(f"{dtype_of(type).kind}{size}").astype(int)
+
+    def reference(a, b, c):
+        return int(parts(a, left, bytes_each) @ parts(b, right, 1)[taken]) + c
+
+    x = edges("u32")
+    check(f"{name}.{left}.{right} d, a, b, c;", "u32", reference, x, x, x)
+
+
 def test_signs_and_saturation(check):
     x = edges("s32")
     check("neg.s32 d, a;", "s32", lambda a: -a, x)

@@ -28,6 +28,20 @@ def multiply_add(op: Operation) -> None:
     op.result(_accumulate(op, "add", product, op.read(c, TYPES[f"b{product.bits}"])))
 
 
+@instruction("dp2a dp4a", "s32 u32")
+def dot_product(op: Operation) -> None:
+    """Adds to `c` the products of the bytes of `b` with the bytes or the halves of `a`."""
+    a, b, total = op.sources(op.type, op.type, op.type)
+    a_is_signed = op.require("s32", "u32") == "s32"
+    count = 4 if op.name == "dp4a" else 2
+    first = 2 if op.name == "dp2a" and op.require("lo", "hi") == "hi" else 0
+    for k in range(count):
+        left = (a >> (k * 32 // count)).resize(32 // count).resize(32, a_is_signed)
+        right = (b >> (8 * (first + k))).resize(8).resize(32, op.type.is_signed)
+        total = total.apply("add", left * right)
+    op.result(total)
+
+
 @instruction("div rem", INTEGERS)
 def divide(op: Operation) -> None:
     """Division by zero, whose result the ISA leaves to the machine, gives all ones."""
