@@ -4,6 +4,11 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # conda-forge packages of other Pythons. The first has no version, so it is the newest.
 PYTHONS ?= python python-freethreading
+# An OpenCL driver that needs no GPU, for the example back end. PyPI's build rejects new CPUs.
+POCL := $(abspath $(VENV))/pocl
+ifneq ($(wildcard $(POCL)),)
+export OCL_ICD_VENDORS ?= $(POCL)/etc/OpenCL/vendors
+endif
 
 .PHONY: demo test test-pythons generate lint verify bench test-gpu bench-gpu everything
 
@@ -48,9 +53,10 @@ test-gpu: $(VENV)/.dev $(VENV)/.cuda $(VENV)/.gpu
 bench-gpu: $(VENV)/.cuda $(VENV)/.gpu
 	$(BIN)/python -m benchmarks.gpu
 
-# All that `make test` can use on a machine with no GPU.
+# All that `make test` can use on a machine with no GPU. It needs micromamba.
 everything: $(VENV)/.base
-	$(BIN)/python -m pip install --quiet -e '.[dev,cuda,paddle,dask]' 'torch==2.13.0' -e 'examples/opencl_backend[pocl]'
+	$(BIN)/python -m pip install --quiet -e '.[dev,cuda,paddle,dask]' 'torch==2.13.0' -e examples/opencl_backend
+	micromamba create --quiet --yes --prefix "$(POCL)" --channel conda-forge pocl-cpu
 	touch $(VENV)/.dev $(VENV)/.cuda
 
 $(VENV)/.base: pyproject.toml

@@ -15,6 +15,7 @@ import tomllib
 import pytest
 
 from opgen import math as m
+from opgen.runtime import backends
 from support import ROOT
 
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -94,6 +95,8 @@ def test_a_page_of_the_manual(tmp_path, page):
 def test_an_examples_readme(example):
     if example == "opencl_backend":
         pytest.importorskip("opgen_opencl", reason="examples/opencl_backend is not installed")
+        if reason := backends.get("opencl").why_unavailable():
+            pytest.skip(reason)
     folder = ROOT / "examples" / example
     (code,) = re.findall(r"```python\n(.*?)```", (folder / "README.md").read_text(), re.DOTALL)
     Reader(folder).type("python", "-c", code)

@@ -8,7 +8,9 @@ import opgen_ops as ops
 from opgen.runtime import backends
 from support import ROOT, run_cli
 
-pytest.importorskip("opgen_opencl", reason="pip install './examples/opencl_backend[pocl]'")
+pytest.importorskip("opgen_opencl", reason="examples/opencl_backend is not installed")
+if reason := backends.get("opencl").why_unavailable():
+    pytest.skip(reason, allow_module_level=True)
 
 VALUES = np.array([-2.5, -0.0, 0, 1e-7, 3, np.inf, -np.inf, np.nan])
 

@@ -34,7 +34,7 @@ class OpenCL(opgen.Backend):
         try:
             self.default_queue.finish()
         except cl.Error as error:
-            return f"no OpenCL device ({error}); `pip install pocl-binary-distribution` adds one"
+            return f"no OpenCL device ({error}); conda-forge's pocl-cpu package adds one"
         return None
 
     def owns(self, array: Any) -> bool:
