@@ -4,43 +4,52 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from opgen import math
-    from opgen.language.declarations import composite, elementwise, infer_meta, reduction, rowwise
-    from opgen.language.dtypes import ALL, COMPLEX, FLOATS, INTS
-    from opgen.language.meta import Meta, broadcast_shapes
-    from opgen.runtime.call.backend import Backend
+    from opgen import math as math
+    from opgen.language.arrays import empty as empty
+    from opgen.language.arrays import new_seed as new_seed
+    from opgen.language.arrays import write as write
+    from opgen.language.declarations import composite as composite
+    from opgen.language.declarations import elementwise as elementwise
+    from opgen.language.declarations import infer_meta as infer_meta
+    from opgen.language.declarations import reduction as reduction
+    from opgen.language.declarations import rowwise as rowwise
+    from opgen.language.declarations import view as view
+    from opgen.language.dtypes import ALL as ALL
+    from opgen.language.dtypes import COMPLEX as COMPLEX
+    from opgen.language.dtypes import FLOATS as FLOATS
+    from opgen.language.dtypes import INTS as INTS
+    from opgen.language.meta import Meta as Meta
+    from opgen.language.meta import broadcast_shapes as broadcast_shapes
+    from opgen.language.namespaces import namespace as namespace
+    from opgen.language.seeds import seed as seed
+    from opgen.language.views import normalize_axis as normalize_axis
+    from opgen.runtime.call.backend import Backend as Backend
 
-__all__ = [
-    "ALL",
-    "COMPLEX",
-    "FLOATS",
-    "INTS",
-    "Backend",
-    "Meta",
-    "broadcast_shapes",
-    "composite",
-    "elementwise",
-    "infer_meta",
-    "math",
-    "reduction",
-    "rowwise",
-]
-
-_HOMES = {
-    **dict.fromkeys(("ALL", "COMPLEX", "FLOATS", "INTS"), "opgen.language.dtypes"),
-    "Backend": "opgen.runtime.call.backend",
-    **dict.fromkeys(("Meta", "broadcast_shapes"), "opgen.language.meta"),
+_NAMES = {
+    "language.arrays": "empty new_seed write",
+    "language.declarations": "composite elementwise infer_meta reduction rowwise view",
+    "language.dtypes": "ALL COMPLEX FLOATS INTS",
+    "language.meta": "Meta broadcast_shapes",
+    "language.namespaces": "namespace",
+    "language.seeds": "seed",
+    "language.views": "normalize_axis",
+    "runtime.call.backend": "Backend",
 }
+_HOMES = {name: f"opgen.{module}" for module, names in _NAMES.items() for name in names.split()}
+
+if not TYPE_CHECKING:
+    __all__ = sorted([*_HOMES, "math"])
 
 
 def __getattr__(name: str) -> Any:
     """Imports a name at its first use, so that reading a schema does not wait for NumPy."""
-    if name not in __all__:
-        raise AttributeError(f"module 'opgen' has no attribute {name!r}")
     if name == "math":
         return importlib.import_module("opgen.math")
-    return getattr(importlib.import_module(_HOMES.get(name, "opgen.language.declarations")), name)
+    if name not in _HOMES:
+        raise AttributeError(f"module 'opgen' has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(_HOMES[name]), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return sorted([*_HOMES, "math"])

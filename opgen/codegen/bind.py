@@ -1,21 +1,22 @@
 """Binds every entry of a schema to its functions, or records why it cannot be bound."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from opgen.codegen import kernels, repeats, signatures
 from opgen.codegen.bound import Bound, Unbound, Unknown
 from opgen.codegen.infer import bind_rule
 from opgen.codegen.kernel_files import Declarations, Found, built_in
-from opgen.codegen.mentions import mentions_of
+from opgen.codegen.mentions import Mentions, mentions_of
 from opgen.codegen.names import PACKAGE_NAMES, RESERVED, check_names, misspelt_gradients
 from opgen.codegen.output_dtypes import undone_casts
-from opgen.codegen.unlisted import bind_unlisted
+from opgen.codegen.unlisted import bind_unlisted, bind_unlisted_gradient
 from opgen.codegen.unused import unused_declarations
 from opgen.diagnostics import Diagnostic, InputError
 from opgen.language.declarations import CompositeDeclaration, FormulaDeclaration, KernelDeclaration
 from opgen.runtime import spec
+from opgen.runtime.call.catalogue import catalogue, catalogue_ops
 from opgen.runtime.call.package import python_name
 from opgen.schema import Call, Entry, Kind, Name, Schema
 
@@ -104,13 +105,57 @@ class _Binder:
             self._bind_invoke(bound, entry.invoke)
         else:
             self._bind_kernel(bound)
-        if bound.rule is None and (bound.found or bound.formula):
+        if bound.rule is None and not isinstance(bound.kernel, spec.Invoke):
             bind_rule(bound, self.project)
         kernels.pin_unused_attributes(bound)
         check_names(entry, self.modules)
         if bound.found and isinstance(bound.kernel, spec.Composite):
-            bound.kernel = replace(bound.kernel, calls=self._bind_calls(bound.found))
+            self._bind_composite(bound, bound.found, bound.kernel)
+        elif isinstance(bound.kernel, spec.Composite):
+            self._differentiate_formulas(bound)
         return bound
+
+    def _bind_composite(self, bound: Bound, found: Found, kernel: spec.Composite) -> None:
+        mentions = mentions_of(found)
+        if mentions.namespace and kernel.is_traced:
+            reason = (
+                f"{found.name} uses opgen.namespace, which needs real arrays, so it cannot be "
+                "traced: give it an infer-meta function"
+            )
+            raise Unbound(mentions.namespace, reason, is_mistake=True)
+        calls = self._bind_calls(found, mentions)
+        bound.kernel = replace(kernel, calls=calls, uses_namespace=bool(mentions.namespace))
+        if kernel.is_traced or mentions.namespace:
+            bound.decisive.update(bound.arg_names)
+
+    def _differentiate_formulas(self, bound: Bound) -> None:
+        """Derives the gradients of the formulas that a derived gradient of a composite calls."""
+        order, written = next((k, b) for k, b in enumerate(reversed(bound.chain)) if b.found)
+        assert isinstance(written.kernel, spec.Composite)
+        for name in self._formulas_behind(written, set()):
+            helper: Bound | None = self.helpers[name]
+            for _ in range(order):
+                helper = helper and self._gradient_of(helper)
+
+    def _formulas_behind(self, bound: Bound, seen: set[str]) -> Iterator[str]:
+        """Yields the formulas that a composite calls, also through composites with no gradient."""
+        seen.add(bound.name)
+        for name in bound.kernel.calls if isinstance(bound.kernel, spec.Composite) else ():
+            called = self.bind(name) if name in self.entries and name not in seen else None
+            if isinstance(called, Bound) and not called.entry.backward:
+                yield from self._formulas_behind(called, seen)
+            elif name[1:] in self.helpers:
+                yield name[1:]
+
+    def _gradient_of(self, helper: Bound) -> Bound | None:
+        if helper.backward is None and helper.no_gradient is None:
+            try:
+                gradient = bind_unlisted_gradient(helper, self.helpers)
+            except Unbound as error:
+                helper.no_gradient = error.reason
+            else:
+                self.helpers[gradient.name[1:]], helper.backward = gradient, gradient.name
+        return self.helpers[helper.backward[1:]] if helper.backward else None
 
     def _find(self, name: str, bound: Bound) -> Found | None:
         """Looks up a declaration. A project's kernel hides all built-in gradients of its name."""
@@ -139,7 +184,7 @@ class _Binder:
             raise Unbound(found.location, reason, is_mistake=True)
         if found and (misfit := kernels.why_unfit(bound, found, params)):
             # If a built-in gradient does not fit what this entry saves, one is derived instead.
-            if found.file or bound.forward is None or bound.forward.formula is None:
+            if found.file or bound.forward is None or not kernels.is_derivable(bound.forward):
                 raise Unbound(found.location if found.file else name.location, misfit)
             found = None
         bound.found = found
@@ -157,22 +202,30 @@ class _Binder:
             raise Unknown(call.func, reason, self.entries)
         kernels.bind_impl(bound, call, found)
 
-    def _bind_calls(self, composite: Found) -> tuple[str, ...]:
+    def _bind_calls(self, composite: Found, mentions: Mentions) -> tuple[str, ...]:
         """Binds the formulas that a composite calls, and returns the names of all ops it calls."""
-        mentions = mentions_of(composite)
         calls = {self._bind_helper(formula).name for formula in mentions.formulas.values()}
         for name, location in mentions.ops.items():
             found = self.project.get(name) or self.library.get(name)
             is_formula = found and isinstance(found.declaration, FormulaDeclaration)
-            if name in self.functions:
+            if composite.file is None:
+                # A built-in composite calls the catalogue's ops, whatever the project defines.
+                calls.add(name)
+            elif name in self.functions:
                 calls.add(self.functions[name])
+            elif (
+                name not in self.project
+                and name not in PACKAGE_NAMES
+                and name in catalogue().__all__
+            ):
+                calls.add(name if name in catalogue_ops() else name.removesuffix("_"))
             elif found and is_formula and name not in RESERVED:
                 helper = self._bind_helper(found)
                 helper.exported_as.add(name)
                 calls.add(helper.name)
             elif name not in PACKAGE_NAMES and not name.startswith("__"):
-                reason = f"it calls ops.{name}, which is neither an entry nor a formula"
-                known = itertools.chain(self.functions, self.kernels)
+                reason = f"it calls ops.{name}, which is neither an op nor a formula"
+                known = itertools.chain(self.functions, self.kernels, catalogue().__all__)
                 raise Unknown(Name(name, location), reason, known, composite.file is not None)
         return tuple(sorted(calls))
 
@@ -203,12 +256,9 @@ def _dense_kernel(entry: Entry) -> Name:
 
 def _check_supported(entry: Entry) -> None:
     for arg in entry.signature.args:
-        if arg.type.kind in (Kind.PLACE, Kind.DATA_LAYOUT):
+        if arg.type.kind is Kind.DATA_LAYOUT:
             reason = f"{arg.type.spelling} attributes are not supported: results follow inputs"
             raise Unbound(arg.location, reason)
-    if entry.view:
-        reason = "`view` is not supported: every output is a new array"
-        raise Unbound(entry.view[0].input.location, reason)
     names = [output.name for output in entry.signature.outputs]
     if not names or len(set(names)) < len(names) or any(o.tag for o in entry.signature.outputs):
         raise Unbound(entry.location, "it must have outputs, dense ones with different names")

@@ -72,6 +72,8 @@ class Bound:
     is_unlisted: bool = False
     # Composites call an unlisted formula as `ops.NAME` under each of these names.
     exported_as: set[str] = field(default_factory=set)
+    # This maps an unlisted formula's output to the input whose shape and dtype it has.
+    like: dict[str, str] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -100,7 +102,27 @@ class Bound:
 
     @property
     def shape_only(self) -> set[str]:
-        return {name.text for name in self.entry.no_need_buffer}
+        # Paddle lists the input of some views, whose memory the result needs.
+        return (
+            set()
+            if self.is_view and not self.forward
+            else {n.text for n in self.entry.no_need_buffer}
+        )
+
+    @property
+    def is_view(self) -> bool:
+        return getattr(self.found and self.found.declaration, "is_view", False)
+
+    @property
+    def updates(self) -> bool:
+        """Whether the entry has `view` and the kernel is no view, so that it updates its inputs."""
+        return bool(self.entry.view) and not self.is_view
+
+    @property
+    def overwritten(self) -> dict[str, str]:
+        """Maps each output that an in-place call writes to the input that it overwrites."""
+        aliases = () if self.is_view else self.entry.inplace + self.entry.view
+        return {alias.output.text: alias.input.text for alias in aliases}
 
     @property
     def renamed(self) -> dict[str, str]:

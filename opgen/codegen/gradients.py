@@ -35,8 +35,8 @@ class Derived:
             kernel = bound.entry.kernel.funcs[0].name.text if bound.entry.kernel else bound.name
             raise Unbound(
                 bound.entry.location,
-                f"no kernel function is called {kernel}, and only the gradient of a formula can be "
-                f"derived: {self.forward.name} is built from other ops, so write it",
+                f"no kernel function is called {kernel}, and none can be derived: "
+                f"{self.forward.name} calls a library or invokes another op, so write it",
             )
         self.lower = self.forward.formula
         self.renamed = bound.renamed

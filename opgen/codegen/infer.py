@@ -4,6 +4,7 @@ import inspect
 import itertools
 import typing
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -12,9 +13,10 @@ from opgen.codegen.kernel_files import Found
 from opgen.codegen.literals import Applied, Code, literal
 from opgen.codegen.output_dtypes import cast_dtypes, dtype_source
 from opgen.codegen.params import ParamList, as_source, names_in, why_not_callable
-from opgen.language.declarations import Function, InferMetaDeclaration
+from opgen.language.declarations import CompositeDeclaration, Function, InferMetaDeclaration
 from opgen.language.meta import Meta
 from opgen.library import rules
+from opgen.runtime import spec
 from opgen.runtime.call.package import python_name
 from opgen.schema import Name
 
@@ -24,14 +26,21 @@ def FormulaInferMeta(*tensors: Meta | None) -> tuple[Meta, ...]:
     raise TypeError("only an entry can name FormulaInferMeta: it stands for that entry's formula")
 
 
+def CompositeInferMeta(*tensors: Meta | None) -> tuple[Meta, ...]:
+    """Gives what the op's composite returns when it is run on shapes. Paddle lacks this rule."""
+    raise TypeError("only an entry can name CompositeInferMeta: it stands for that entry's kernel")
+
+
 @cache
 def built_in_rules() -> dict[str, Function]:
-    found = vars(rules) | {FormulaInferMeta.__name__: FormulaInferMeta}
+    found = vars(rules) | {rule.__name__: rule for rule in (FormulaInferMeta, CompositeInferMeta)}
     return {name: rule for name, rule in sorted(found.items()) if inspect.isfunction(rule)}
 
 
 def bind_rule(bound: Bound, project: Mapping[str, Found]) -> None:
     entry = bound.entry
+    if isinstance(bound.kernel, spec.Composite) and _bind_composite_rule(bound, project):
+        return
     # If a gradient has no kernel, its rule is meant for Paddle's static graphs. It is not used
     # here, since some of those rules give no dtype.
     if entry.infer_meta is None or (entry.is_backward and not entry.kernel and not entry.invoke):
@@ -48,6 +57,8 @@ def bind_rule(bound: Bound, project: Mapping[str, Found]) -> None:
             "or see `opgen list --infer-meta`"
         )
         raise Unknown(name, reason, itertools.chain(built_in_rules(), project))
+    if function is CompositeInferMeta:
+        raise Unbound(name.location, f"{name.text} serves only an op whose kernel is a composite")
     if function is FormulaInferMeta:
         if bound.formula is None or bound.forward:
             raise Unbound(name.location, f"{name.text} serves only the formula of a forward op")
@@ -66,6 +77,43 @@ def bind_rule(bound: Bound, project: Mapping[str, Found]) -> None:
     else:
         bound.built_in_rule = function, params
     bound.decisive.update(names_in(params))
+
+
+def _bind_composite_rule(bound: Bound, project: Mapping[str, Found]) -> bool:
+    """Binds a composite's own rule, or one that runs it. Returns False to use the entry's rule."""
+    name = bound.entry.infer_meta.func.text if bound.entry.infer_meta else None
+    declaration: Any = bound.found.declaration if bound.found else None
+    if name in project:
+        return False
+    if declaration and declaration.infer_meta:
+        use_declared_rule(bound)
+        return True
+    is_written = name in built_in_rules() and name != CompositeInferMeta.__name__
+    if bound.forward and all(
+        n.removesuffix("_grad") in bound.tensor_names for n in bound.output_names
+    ):
+        if is_written and declaration and not declaration.traced:
+            return False
+        bound.rule = _like_inputs(bound)
+        return True
+    # A view's shape follows from the view alone, and some of Paddle's rules for them are wrong.
+    if is_written and not (declaration and declaration.is_view):
+        return False
+    passed = as_source(bound.params(None))
+    bound.rule = Applied("_api.infer_from_composite", (Code(f"_specs.op_{bound.name}"), passed))
+    bound.kernel = replace(bound.kernel, is_traced=True)  # type: ignore[call-arg]
+    return True
+
+
+def use_declared_rule(bound: Bound) -> None:
+    """Binds the `infer_meta=` of a composite. It gets the arguments that the composite gets."""
+    found, params = bound.found, bound.handovers[0].params
+    assert found is not None and isinstance(found.declaration, CompositeDeclaration)
+    rule = found.declaration.infer_meta
+    assert rule is not None
+    if reason := why_not_callable(rule, params):
+        raise Unbound(found.location, f"its infer_meta= function {reason}", True)
+    use_own_rule(bound, Handover(found, rule, params))
 
 
 def use_own_rule(bound: Bound, handover: Handover) -> None:

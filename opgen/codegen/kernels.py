@@ -2,12 +2,13 @@
 
 import inspect
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from opgen.codegen.bound import Bound, Handover, Unbound
 from opgen.codegen.formulas import Tracer, promotes_to_float
 from opgen.codegen.groups import groups_of, own_name
-from opgen.codegen.infer import use_own_rule
+from opgen.codegen.infer import use_declared_rule
 from opgen.codegen.kernel_files import Found
 from opgen.codegen.params import Param, ParamList, as_spec, parameter_names, why_not_callable
 from opgen.codegen.rows import attributes_of, rows_of
@@ -20,7 +21,7 @@ from opgen.schema import Call, Literal, Name
 def why_unfit(bound: Bound, found: Found, params: ParamList) -> str | None:
     """Returns why the function's parameters do not fit what the entry passes, or None."""
     function = found.declaration.function
-    if isinstance(found.declaration, CompositeDeclaration):
+    if found.declaration.takes_ops:
         params = (Name("ops", bound.entry.location), *params)
     if reason := why_not_callable(function, params):
         return f"{found.name} {reason}"
@@ -52,7 +53,7 @@ def bind_function(bound: Bound, name: str, params: ParamList) -> None:
     aliases: Mapping[str, str] = {}
     if bound.found and declaration:
         bound.handovers.append(Handover(bound.found, declaration.function, params))
-        passed = (None, *params) if isinstance(declaration, CompositeDeclaration) else params
+        passed = (None, *params) if declaration.takes_ops else params
         aliases = parameter_names(declaration.function, passed)
     _bind_choices(bound, aliases)
     selector = bound.entry.kernel.data_type if bound.entry.kernel else None
@@ -66,6 +67,8 @@ def bind_function(bound: Bound, name: str, params: ParamList) -> None:
     }
     if bound.found and isinstance(declaration, CompositeDeclaration):
         _bind_composite(bound, bound.found, common)
+    elif bound.found is None and bound.forward and is_derivable(bound.forward, spec.Composite):
+        _bind_derived(bound, common)
     else:
         _bind_formula(bound, params, aliases, common)
 
@@ -103,7 +106,31 @@ def _bind_composite(bound: Bound, found: Found, common: dict[str, Any]) -> None:
         # The dtypes apply only to the `data_type` tensor. The others may be indices or masks.
         common["groups"] = (spec.Group((picks[0],), common["groups"][0].dtypes),)
     bound.called.append(found)
-    bound.kernel = spec.Composite(**common, source=found.source)
+    declared: Any = found.declaration
+    options = {"is_traced": declared.traced, "is_view": declared.is_view}
+    bound.kernel = spec.Composite(**common, source=found.source, **options)
+
+
+def is_derivable(forward: Bound, kinds: Any = spec.Composite | spec.Formula) -> bool:
+    """Returns whether an op's kernel is of these kinds, and a gradient can be derived from it."""
+    kernel = forward.kernel
+    return isinstance(kernel, kinds) and not getattr(kernel, "uses_namespace", False)
+
+
+def _bind_derived(bound: Bound, common: dict[str, Any]) -> None:
+    """Binds a gradient that is derived by tracing its forward op's composite again."""
+    forward, location = bound.forward, bound.entry.location
+    assert forward is not None
+    for arg in forward.entry.signature.args:
+        if (own := bound.renamed.get(arg.name, arg.name)) not in bound.arg_names:
+            missing = f"add `{arg.type.spelling} {own}` to its args"
+            reason = f"the gradient cannot be derived from what the entry saves: {missing}"
+            raise Unbound(location, reason)
+    for name in bound.output_names:
+        if name.removesuffix("_grad") not in [bound.renamed.get(n) for n in forward.tensor_names]:
+            raise Unbound(location, f"{name} is the gradient of no forward input")
+    bound.decisive.update(bound.arg_names)
+    bound.kernel = replace(spec.Composite(**common, is_traced=True), params=None)
 
 
 def _bind_formula(
@@ -156,14 +183,8 @@ def bind_impl(bound: Bound, call: Call, found: Found) -> None:
         raise Unbound(found.location if found.file else call.func.location, reason)
     bound.found = found
     bind_function(bound, found.name, tuple(params))
-    rule = found.declaration.infer_meta
-    if rule is not None:
-        if reason := why_not_callable(rule, params):
-            raise Unbound(found.location, f"its infer_meta= function {reason}", True)
-        use_own_rule(bound, Handover(found, rule, tuple(params)))
-    elif bound.forward is None and bound.entry.infer_meta is None:
-        reason = f"{found.name} is invoked, so it needs a rule: @opgen.composite(infer_meta=...)"
-        raise Unbound(found.location, reason, is_mistake=True)
+    if found.declaration.infer_meta is not None:
+        use_declared_rule(bound)
 
 
 def bind_invoke(bound: Bound, call: Call, target: Bound) -> None:

@@ -9,9 +9,12 @@ from dataclasses import dataclass, field
 from types import CodeType
 from typing import NamedTuple
 
+import opgen
+from opgen import library
 from opgen.codegen.kernel_files import Found
 from opgen.diagnostics import Location
 from opgen.language.declarations import CompositeDeclaration, FormulaDeclaration
+from opgen.language.namespaces import namespace
 
 _GLOBAL_LOADS = ("LOAD_GLOBAL", "LOAD_NAME")
 
@@ -31,13 +34,16 @@ class Mentions:
     formulas: dict[str, Found] = field(default_factory=dict)
     # This maps each NAME in an `ops.NAME` to the place where it first appears.
     ops: dict[str, Location] = field(default_factory=dict)
+    # This is where the composite first uses `opgen.namespace`, if it does.
+    namespace: Location | None = None
 
 
 def mentions_of(composite: Found) -> Mentions:
     """Returns what a composite calls, also through other composites and its file's functions."""
     found = Mentions()
     functions = [inspect.unwrap(composite.declaration.function)]
-    package = next(iter(inspect.signature(functions[0]).parameters))
+    parameters = iter(inspect.signature(functions[0]).parameters)
+    package = next(parameters, None) if composite.declaration.takes_ops else None
     for function in filter(inspect.isfunction, functions):
         variables = ChainMap({**inspect.getclosurevars(function).nonlocals}, function.__globals__)
         for name, attribute, location, _ in loads(function.__code__):
@@ -45,10 +51,16 @@ def mentions_of(composite: Found) -> Mentions:
             if name == package and attribute:
                 found.ops.setdefault(attribute, location)
             if inspect.ismodule(value) and attribute:
-                name, value = attribute, vars(value).get(attribute)
+                lazily = getattr(value, attribute, None) if value is opgen else None
+                name, value = attribute, vars(value).get(attribute, lazily)
+            if value is namespace:
+                found.namespace = found.namespace or location
             if isinstance(value, FormulaDeclaration):
                 found.formulas[name] = Found(name, value, composite.file)
-            is_local = inspect.isfunction(value) and value.__globals__ is function.__globals__
+            is_local = inspect.isfunction(value) and (
+                value.__globals__ is function.__globals__
+                or value.__module__.startswith(library.__name__)
+            )
             called = value.function if isinstance(value, CompositeDeclaration) else value
             if (is_local or called is not value) and called not in functions:
                 functions.append(called)

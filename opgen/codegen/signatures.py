@@ -13,7 +13,6 @@ from opgen.codegen.bound import Bound, Handover
 from opgen.codegen.params import names_in
 from opgen.diagnostics import Diagnostic, Location
 from opgen.language import dtypes
-from opgen.language.declarations import CompositeDeclaration
 from opgen.schema import Arg, Kind, Name
 
 
@@ -33,7 +32,7 @@ def _parameters(handover: Handover) -> list[inspect.Parameter]:
     """Returns the parameters that take the entry's arguments, so not a composite's `ops`."""
     declaration = handover.found.declaration
     is_main = handover.function is declaration.function
-    takes_package = is_main and isinstance(declaration, CompositeDeclaration)
+    takes_package = is_main and declaration.takes_ops
     parameters = list(inspect.signature(handover.function).parameters.values())[takes_package:]
     return [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
 

@@ -41,7 +41,7 @@ def static_values(bound: Bound, arg: Arg) -> tuple[Any, ...] | None:
         return (True, None) if arg.name in bound.optional else None
     if arg.name in bound.choices:
         return bound.choices[arg.name]
-    if arg.type.is_list or arg.type.kind is Kind.STR:
+    if arg.type.is_list or arg.type.kind in (Kind.STR, Kind.PLACE):
         return (Unlisted(arg.name),)
     return {Kind.BOOL: (False, True), Kind.DATA_TYPE: (None, *dtypes.NAMES)}.get(arg.type.kind)
 

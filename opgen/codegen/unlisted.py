@@ -3,17 +3,19 @@
 import ast
 import inspect
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
+from opgen import library
 from opgen.codegen.bound import Bound, Unbound
-from opgen.codegen.infer import use_formula_rule
+from opgen.codegen.infer import bind_rule, use_formula_rule
 from opgen.codegen.kernel_files import Found, diagnose
 from opgen.codegen.kernels import bind_function
 from opgen.formula.graph import Graph, Level, level_of
 from opgen.language.declarations import FormulaDeclaration
 from opgen.language.operands import ELEMENT, PER_ROW, Operand
-from opgen.schema import Arg, Default, Entry, Kind, Name, Output, Signature, Type
+from opgen.schema import Arg, Default, Entry, Forward, Kind, Name, Output, Signature, Type
 
 _AXES = Type("IntArray", Kind.INT, is_list=True)
 # This maps the name of a Python type to the schema's type for such an attribute.
@@ -40,9 +42,10 @@ def bind_unlisted(found: Found) -> Bound:
         optional=tuple(Name(name, location) for name in optional_of(found)),
     )
     inputs = (arg.name for arg in args if arg.name in declaration.per_row)
+    like = _like(found, args, list(outputs))
     per_row = (*inputs, *(name for name, is_per_row in outputs.items() if is_per_row))
     own = replace(found, declaration=replace(declaration, per_row=per_row))
-    bound = Bound(entry, found=own, is_unlisted=True)
+    bound = Bound(entry, found=own, is_unlisted=True, like=like)
     try:
         bind_function(bound, declaration.name, bound.params(None))
     except Unbound as error:
@@ -50,6 +53,49 @@ def bind_unlisted(found: Found) -> Bound:
     # Keeping the axes lets a per-row result broadcast against the row in the composite's next call.
     use_formula_rule(bound, keepdim=True)
     return bound
+
+
+def _like(found: Found, args: tuple[Arg, ...], outputs: list[str]) -> dict[str, str]:
+    """Maps each output that `like=` covers to the tensor whose shape and dtype it has."""
+    assert isinstance(found.declaration, FormulaDeclaration)
+    names, tensors = found.declaration.like, [arg.name for arg in args if arg.is_tensor]
+    if names and (len(names) != len(outputs) or not {*names} <= {None, *tensors}):
+        reason = f"like= must give None or one of {', '.join(tensors)} for each result"
+        raise Unbound(found.location, reason, is_mistake=True)
+    return {output: name for output, name in zip(outputs, names, strict=False) if name}
+
+
+def bind_unlisted_gradient(forward: Bound, taken: Collection[str]) -> Bound:
+    """Binds the derived gradient of a formula that has no entry. It saves all the inputs."""
+    location, signature = forward.entry.location, forward.entry.signature
+    # The inputs and outputs get new names, which stay distinct at every order of gradient.
+    order = len(forward.chain)
+    inputs = [replace(arg, name=_renamed(arg.name, order)) for arg in signature.inputs]
+    outputs = [replace(o, name=f"result{order}_{k}") for k, o in enumerate(signature.outputs)]
+    incoming = [Arg(f"{output.name}_grad", _TENSOR, None, location) for output in outputs]
+    pairs = zip(signature.inputs, inputs, strict=True)
+    optional = [new for old, new in pairs if old.name in forward.optional]
+    optional += incoming if incoming[1:] else ()
+    name = f"{forward.name}_grad"
+    while name[1:] in taken or name[1:] in library.declarations():
+        name += "_"
+    attributes = signature.attributes
+    gradients = tuple(Output(f"{arg.name}_grad", False, None, location) for arg in inputs)
+    entry = Entry(
+        name,
+        location,
+        Signature((*inputs, *incoming, *attributes), gradients),
+        Forward(Name(forward.name, location), Signature((*inputs, *attributes), tuple(outputs))),
+        optional=tuple(Name(arg.name, location) for arg in optional),
+    )
+    bound = Bound(entry, forward, is_unlisted=True)
+    bind_function(bound, name[1:], bound.params(None))
+    bind_rule(bound, {})
+    return bound
+
+
+def _renamed(name: str, order: int) -> str:
+    return f"{name}{order}" if name.endswith("_grad") else name
 
 
 def arguments_of(found: Found) -> tuple[Arg, ...]:

@@ -17,7 +17,7 @@ from opgen.runtime.call.package import python_name
 from opgen.schema import Arg, Kind
 
 _SETS = {"ALL": dtypes.ALL, "INTS": dtypes.INTS, "FLOATS": dtypes.FLOATS, "COMPLEX": dtypes.COMPLEX}
-_ANNOTATIONS = {Kind.SCALAR: "float", Kind.DATA_TYPE: "DType"}
+_ANNOTATIONS = {Kind.SCALAR: "float", Kind.DATA_TYPE: "DType", Kind.PLACE: "str | None"}
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,8 @@ class OpView:
         """Returns the op's function and in-place variant. An op like `sgd_` has only the latter."""
         if not self.is_listed:
             return [self._function(name, in_place=False) for name in sorted(self.bound.exported_as)]
-        if self.name.endswith("_") and self.entry.inplace:
-            return [self._function(self.name, in_place=True)]
+        if (self.name.endswith("_") and self.entry.inplace) or self.bound.updates:
+            return [self._function(self.function_name, in_place=True)]
         functions = [self._function(self.function_name, in_place=False)]
         if self.entry.inplace and f"{self.function_name}_" not in self._package:
             functions.append(self._function(f"{self.function_name}_", in_place=True))
@@ -81,18 +81,29 @@ class OpView:
             parameters += ["*", f"out: {self.returns('Array', for_out=True)} | None = None"]
             passed.append(Code("out"))
         method = "call_in_place" if in_place else "call"
+        if self._takes_like and passed[-1] == "out":
+            parameters.append("like: Tensor | None = None")
+            method, passed = "create", [*passed, Code("like")]
         call = Applied(f"_specs.{self.variable}.{method}", tuple(passed))
         return FunctionView(name, parameters, self.returns("Array"), self._doc(in_place), call)
+
+    @property
+    def _takes_like(self) -> bool:
+        has_place = any(arg.type.kind is Kind.PLACE for arg in self.entry.signature.args)
+        return (has_place or not self.bound.tensor_names) and "like" not in self.bound.arg_names
 
     def parameters(self, tensor: str) -> list[str]:
         """Returns the parameters. Optional tensors default to None unless required ones follow."""
         written, may_default = [], True
         for arg in reversed(self.entry.signature.args):
             is_optional = arg.is_tensor and arg.name in self.bound.optional
-            may_default = may_default and (is_optional or arg.default is not None)
+            # A place is always optional, so that its default does not override `like=`.
+            is_place = arg.type.kind is Kind.PLACE
+            default = None if is_place else arg.default
+            may_default = may_default and (is_optional or is_place or default is not None)
             text = f"{python_name(arg.name)}: {_annotation(arg, tensor)}{' | None' * is_optional}"
             if may_default:
-                text += f" = {literal(arg.default and arg.default.value, 1, len(text) + 3, 1)}"
+                text += f" = {literal(default and default.value, 1, len(text) + 3, 1)}"
             written.append(text)
         return written[::-1]
 
@@ -108,7 +119,11 @@ class OpView:
         if declared := found and inspect.getdoc(found.declaration.function):
             return prose(" ".join(declared.partition("\n\n")[0].split()))
         if forward:
-            origin = ", derived from its formula" if self.bound.formula and not found else ""
+            is_derived = not found and not isinstance(self.bound.kernel, spec.Invoke)
+            origin = (
+                f", derived from its {'formula' if self.bound.formula else 'composite'}"
+                * is_derived
+            )
             return f"The gradient of {forward.name}{origin}."
         if isinstance(self.bound.kernel, spec.Invoke):
             return f"Calls {self.bound.kernel.name}."
@@ -122,8 +137,12 @@ class OpView:
     def _doc(self, in_place: bool) -> list[str]:
         paragraphs = [self.summary]
         notes = [f"Returns {', '.join(output.name for output in self._results)}."]
-        if in_place:
-            pairs = (f"{alias.output.text} to {alias.input.text}" for alias in self.entry.inplace)
+        if self.bound.is_view:
+            notes.append(
+                "It shares its input's memory, where the array's library can express that."
+            )
+        elif in_place:
+            pairs = (f"{output} to {input}" for output, input in self.bound.overwritten.items())
             notes.append(f"Writes {', '.join(pairs)}, in place.")
         if self.entry.is_backward:
             notes.append("An output that `needs` does not name is None, and is not computed.")
@@ -146,9 +165,14 @@ class OpView:
     @property
     def definition(self) -> str:
         bound, entry = self.bound, self.entry
-        overwritten = {alias.output.text: alias.input.text for alias in entry.inplace}
         outputs = tuple(
-            spec.Output(out.name, out.is_list, out.name in self._hidden, overwritten.get(out.name))
+            spec.Output(
+                out.name,
+                out.is_list,
+                out.name in self._hidden,
+                bound.overwritten.get(out.name),
+                bound.like.get(out.name),
+            )
             for out in entry.signature.outputs
         )
         items: list[tuple[str, Any]] = [
@@ -165,6 +189,8 @@ class OpView:
             items.append(("backward=", bound.backward))
         if bound.no_gradient:
             items.append(("no_gradient=", bound.no_gradient))
+        if bound.updates:
+            items.append(("updates=", True))
         return enclose(f"{self.variable} = Op(", items, ")")
 
     def _arg_spec(self, arg: Arg) -> spec.Arg:

@@ -24,6 +24,11 @@ class Declaration:
     def name(self) -> str:
         return self.function.__name__
 
+    @property
+    def takes_ops(self) -> bool:
+        """Whether the function's first parameter is the package, as a composite's is."""
+        return False
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
 
@@ -49,6 +54,14 @@ class KernelDeclaration(Declaration):
 @dataclass(eq=False, kw_only=True)
 class CompositeDeclaration(KernelDeclaration):
     infer_meta: Function | None = None
+    # If this is true, the function is traced even though its op has an infer-meta function.
+    traced: bool = False
+    # A view's function takes no `ops`, and its results share memory with its arguments.
+    is_view: bool = False
+
+    @property
+    def takes_ops(self) -> bool:
+        return not self.is_view
 
 
 @dataclass(eq=False, kw_only=True)
@@ -58,6 +71,9 @@ class FormulaDeclaration(KernelDeclaration):
     per_row: tuple[str, ...] = ()
     per_column: tuple[str, ...] = ()
     scalars: tuple[str, ...] = ()
+    # When a composite calls the formula, each result has the shape and dtype of the tensor named
+    # here, and is summed over the axes along which that tensor is broadcast.
+    like: tuple[str | None, ...] = ()
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Acts as a helper function in a formula, and runs as a kernel on a composite's arrays."""
@@ -79,6 +95,7 @@ class _Options(TypedDict, total=False):
 
 class _ElementwiseOptions(_Options, total=False):
     scalars: str | Iterable[str]
+    like: str | Iterable[str | None]
 
 
 class _RowOptions(_ElementwiseOptions, total=False):
@@ -89,6 +106,7 @@ class _RowOptions(_ElementwiseOptions, total=False):
 
 class _CompositeOptions(_Options, total=False):
     infer_meta: Function
+    traced: bool
 
 
 def elementwise(function: Function | None = None, /, **options: Unpack[_ElementwiseOptions]) -> Any:
@@ -111,6 +129,11 @@ def composite(function: Function | None = None, /, **options: Unpack[_CompositeO
     return _declare("composite", _CompositeOptions, function, options)
 
 
+def view(function: Function | None = None, /, **options: Unpack[_Options]) -> Any:
+    """Declares an op that returns views of its arrays. It takes every dtype by default."""
+    return _declare("view", _Options, function, {"dtypes": _dtypes.ALL, **options})
+
+
 def infer_meta(function: Function | None = None, /) -> Any:
     """Declares a function that computes the shapes and dtypes of outputs from those of inputs."""
     return InferMetaDeclaration if function is None else InferMetaDeclaration(function)
@@ -129,7 +152,7 @@ def _declare(decorator: Any, allowed: Any, function: Any, given: Mapping[str, An
         raise ValueError(f"result must be 'bool', 'real' or None, not {options['result']!r}")
     if options.get("dtypes") is not None:
         options["dtypes"] = _dtype_groups(options["dtypes"])
-    for name in options.keys() & {"per_row", "per_column", "scalars"}:
+    for name in options.keys() & {"per_row", "per_column", "scalars", "like"}:
         options[name] = _tuple(options[name])
     options["choices"] = _choices(options.get("choices", {}))
 
@@ -137,6 +160,8 @@ def _declare(decorator: Any, allowed: Any, function: Any, given: Mapping[str, An
         function = function.function if isinstance(function, Declaration) else function
         if decorator == "composite":
             return CompositeDeclaration(function, **options)
+        if decorator == "view":
+            return CompositeDeclaration(function, traced=True, is_view=True, **options)
         return FormulaDeclaration(function, family=decorator, **options)
 
     return decorate if function is None else decorate(function)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from opgen.language import dtypes
+from opgen.language.sizes import Unknown
 
 Shape = tuple[int, ...]
 UNKNOWN = -1
@@ -55,7 +56,19 @@ class Meta:
         return f"{self.dtype_name}[{', '.join(map(str, self.shape))}]"
 
 
+class Number(Meta):
+    """The 0-d tensor that a Python number stands for, when its value is known."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: complex, dtype: Any) -> None:
+        super().__init__((), dtype)
+        self.value = value
+
+
 def _size(size: Any) -> int:
+    if isinstance(size, Unknown):
+        return UNKNOWN
     if not hasattr(size, "__index__"):
         raise TypeError(f"a size must be an integer, not {size!r}")
     if size < UNKNOWN:

@@ -18,7 +18,7 @@ FORMAT = 2
 @dataclass(frozen=True)
 class Arg:
     name: str
-    # This is one of "Tensor", "bool", "int", "float", "Scalar", "str" and "DataType".
+    # This is one of "Tensor", "bool", "int", "float", "Scalar", "str", "DataType" and "Place".
     kind: str = "Tensor"
     is_list: bool = False
     optional: bool = False
@@ -41,6 +41,8 @@ class Output:
     intermediate: bool = False
     # The in-place variant writes this output to the input of this name.
     overwrites: str | None = None
+    # A formula's output has the shape and dtype of the input of this name, and is summed to fit.
+    like: str | None = None
 
 
 @dataclass(frozen=True)
@@ -183,9 +185,15 @@ class Formula(Implementation):
 
 @dataclass(frozen=True, kw_only=True)
 class Composite(Implementation):
-    source: Source
+    # A gradient that is derived from its forward op's composite has no source.
+    source: Source | None = None
     # The composite's code names these ops. A back end can run it only if it can run them.
     calls: tuple[str, ...] = ()
+    # A traced function runs once per plan, on arrays that record what is done with them.
+    is_traced: bool = False
+    is_view: bool = False
+    # This is true if the function calls `opgen.namespace`, and so needs the caller's own arrays.
+    uses_namespace: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

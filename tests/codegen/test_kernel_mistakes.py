@@ -153,16 +153,15 @@ def test_a_dropped_second_derivative(refusal, entry):
     assert "f_grad depends on x, and there is no output x_grad" in refusal(yaml, PRODUCT)
 
 
-def test_a_composite_needs_a_written_gradient(refusal, with_gradient):
-    message = refusal(with_gradient, "@opgen.composite\ndef f(ops, x, y): return x")
-    assert "f is built from other ops, so write it" in message
+def test_a_composite_that_calls_a_library_needs_a_written_gradient(refusal, with_gradient):
+    kernels = "@opgen.composite\ndef f(ops, x, y): return opgen.namespace(x).hypot(x, y)"
+    assert "so write it" in refusal(with_gradient, kernels)
 
 
 @pytest.mark.parametrize(
     ("signature", "keys", "expected"),
     [
         (F, {"kernel": {"func": "f {sparse_coo, dense -> sparse_coo}"}}, "its kernels are sparse"),
-        (F, {"view": "(x -> out)"}, "`view` is not supported"),
         (F, {"rule": "ElementwiseInferMeat"}, "did you mean 'ElementwiseInferMeta'?"),
         (F, {"rule": "UnchangedInferMeta"}, "takes (x), and the entry passes (x, y)"),
         (F, {"rule": "GeneralBinaryGradInferMeta"}, "gives 2 result(s), for the output(s) out"),
@@ -171,9 +170,9 @@ def test_a_composite_needs_a_written_gradient(refusal, with_gradient):
         (F, {"intermediate": "out"}, "so it has no result"),
         (F.replace("Tensor y", "Tensor[] y"), {}, "only an @opgen.composite kernel can"),
         (
-            F.replace("Tensor y", "Place y"),
-            {"kernel": {"backend": "y"}},
-            "Place attributes are not",
+            F.replace("Tensor y", "DataLayout y"),
+            {"kernel": {"layout": "y"}},
+            "DataLayout attributes are not",
         ),
     ],
 )

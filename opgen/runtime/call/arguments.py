@@ -3,6 +3,7 @@
 import functools
 import inspect
 import operator
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -11,9 +12,10 @@ from numpy.typing import NDArray
 
 from opgen.language import dtypes
 from opgen.language.dtypes import NUMBERS
+from opgen.language.sizes import Unknown
 from opgen.runtime.spec import Arg
 
-Picker = Callable[[tuple[Any, ...]], tuple[Any, ...]]
+Picker = Callable[[Sequence[Any]], tuple[Any, ...]]
 _EXPECTED = {
     "bool": "True or False",
     "int": "an integer",
@@ -21,6 +23,7 @@ _EXPECTED = {
     "Scalar": "a real number",
     "str": "a string",
     "DataType": "a dtype or its name",
+    "Place": 'None, "cpu" or "gpu:N"',
 }
 
 
@@ -86,6 +89,12 @@ def _has_items(value: Any) -> bool:
 def _plain(kind: str, value: Any) -> Any:
     if kind == "DataType":
         return None if value is None else dtypes.name_of(value)
+    if kind == "Place":
+        if value is not None and not re.fullmatch(r"cpu|gpu(:\d+)?", value):
+            raise TypeError
+        return value
+    if isinstance(value, Unknown):
+        return value
     if hasattr(value, "item") and all(size == 1 for size in value.shape):
         value = value.item()
     if kind == "str" and isinstance(value, str):

@@ -1,16 +1,21 @@
 """What opgen needs to know about a kind of array: how to recognise, allocate and copy one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
+from itertools import chain, combinations, product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from opgen.language import dtypes
+from opgen.language import dtypes, seeds
 from opgen.language.dtypes import is_number
 from opgen.language.meta import Meta
+from opgen.language.views import Step
+from opgen.runtime.call import strided
 from opgen.runtime.call.arguments import each, map_tensors, number_converter
 from opgen.runtime.call.package import BaseOp
 from opgen.runtime.call.resolve import Call
@@ -20,9 +25,29 @@ Outs = tuple[Any, ...] | None
 Needs = tuple[bool, ...] | None
 # A plan takes an op's arguments and any arrays to write to, and returns all of the op's outputs.
 Run = Callable[[tuple[Any, ...], Outs], Sequence[Any]]
+# Up to this many arrays, comparing every pair is quicker than sorting them by address.
+_FEW = 8
+
+# An op that is called with no array makes its results in this array's library, on its device.
+LIKE: ContextVar[Any] = ContextVar("like", default=None)
+
+
+@contextmanager
+def on_host() -> Iterator[None]:
+    """Makes the ops inside give NumPy arrays, whatever `like=` the op around them was given."""
+    token = LIKE.set(None)
+    try:
+        yield
+    finally:
+        LIKE.reset(token)
 
 
 class Arrays(ABC):
+    # This is true if `viewer` gives arrays that share memory, so that writing to them has effect.
+    has_views = False
+    # This is true if `opgen.namespace` takes these arrays. Others are copied to NumPy and back.
+    has_namespace = False
+
     @abstractmethod
     def owns(self, array: Any) -> bool:
         """Returns whether `array` belongs to this back end."""
@@ -65,11 +90,29 @@ class Arrays(ABC):
 
     def check_targets(self, op: BaseOp, targets: Sequence[Any]) -> None:
         """Raises ValueError if a target is read-only or two overlap. A plan's key hides that."""
-        for position, target in enumerate(targets):
+        for target in targets:
             if reason := self.why_read_only(target):
                 raise ValueError(f"{op.name}: an array to be written {reason}")
-            if any(self.overlap(target, other) for other in targets[:position]):
-                raise ValueError(f"{op.name}: two of the arrays to be written overlap")
+        if len(targets) > _FEW and self.are_apart(targets, ()):
+            return
+        if any(self.overlap(*pair) for pair in combinations(targets, 2)):
+            raise ValueError(f"{op.name}: two of the arrays to be written overlap")
+
+    def are_apart(self, targets: Sequence[Any], others: Sequence[Any]) -> bool:
+        """Returns whether each target surely shares no memory with any other of these arrays."""
+        spans = self.spans((*targets, *others))
+        if spans is None:
+            pairs = chain(combinations(targets, 2), product(targets, others))
+            return not any(self.may_overlap(*pair) for pair in pairs)
+        order = np.argsort(spans[:, 0])
+        order = order[spans[order, 0] < spans[order, 1]]
+        (low, high), is_target = spans[order].T, order < len(targets)
+        reach, written = np.maximum.accumulate(high), np.maximum.accumulate(high * is_target)
+        return not np.any(low[1:] < np.where(is_target[1:], reach[:-1], written[:-1]))
+
+    def spans(self, arrays: Sequence[Any]) -> NDArray[np.int64] | None:
+        """Returns a row per array, with its first address and the one after its last, if known."""
+        return None
 
     def overlap(self, first: Any, second: Any) -> bool:
         """Returns whether two arrays share memory. It may cost more than `may_overlap`."""
@@ -85,7 +128,9 @@ class Arrays(ABC):
         return copied
 
     def first_array(self, values: Sequence[Any]) -> Any:
-        return next((item for value in values for item in each(value) if self.owns(item)), None)
+        """Returns the first of a call's arrays, or else its `like=`, or else None."""
+        items = (item for value in (*values, LIKE.get()) for item in each(value))
+        return next(filter(self.owns, items), None)
 
     def materialize(self, call: Call, args: Sequence[Any], like: Any) -> tuple[Any, ...]:
         """Returns the checked arguments, with a 0-d array for each number passed as a tensor."""
@@ -104,3 +149,24 @@ class Arrays(ABC):
 
     def full(self, meta: Meta, number: Any, like: Any) -> Any:
         return self.from_numpy(np.full(meta.shape, number, meta.dtype), like)
+
+    def fill(self, target: Any, number: NDArray[Any]) -> None:
+        """Sets every element of `target` to a 0-d NumPy array of the same dtype."""
+        self.copy(target, self.full(self.meta(target), number, target))
+
+    def copier(self, meta: Meta) -> Callable[[Any, Any], None]:
+        """Returns the quickest `copy` for targets of this shape and dtype."""
+        return self.copy
+
+    def viewer(self, step: Step, metas: Sequence[Meta]) -> Callable[[Any], Sequence[Any]]:
+        """Returns a function that gives a step's views of an array. By default they are copies."""
+        on_host = strided.viewer(np, step, metas)
+        return lambda x: [self.from_numpy(view.copy(), x) for view in on_host(self.to_numpy(x))]
+
+    def new_seed(self, like: Any) -> Any:
+        """Returns a random 0-d int64 array. A framework draws it from its own generator."""
+        return self.full(Meta((), "int64"), seeds.draw(), like)
+
+    def placed(self, like: Any, place: str) -> Any:
+        """Returns an array of this library on the device `place`, or None if it has no such."""
+        return None

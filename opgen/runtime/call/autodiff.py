@@ -1,7 +1,5 @@
-"""Links an op's call to its backward entry: what to save, and how to call the gradient."""
+"""Implements `vjp`, which calls an op and returns its pullback."""
 
-import functools
-import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,88 +8,13 @@ import numpy as np
 from opgen.language.dtypes import is_number
 from opgen.language.meta import Meta
 from opgen.runtime.call import registry
-from opgen.runtime.call.arguments import Picker, each, map_tensors, picker, positional_args
+from opgen.runtime.call.arguments import each, map_tensors, positional_args
 from opgen.runtime.call.backend import Backend
-from opgen.runtime.call.package import BaseOp, Package, python_name
+from opgen.runtime.call.link import Link, Saved, has_written_gradient, is_transparent, link_of
+from opgen.runtime.call.package import BaseOp, Package
+from opgen.runtime.call.tracing.running import recorded
 
 Pullback = Callable[..., tuple[Any, ...]]
-Saved = dict[str, Any]
-
-
-class Link:
-    """An op and its backward entry, matched by position as Paddle matches them."""
-
-    def __init__(self, op: BaseOp) -> None:
-        if op.backward is None:
-            raise NotImplementedError(f"{op.name} has no gradient: {op.no_gradient}")
-        self.op = op
-        self.backward = op.package.ops[op.backward]
-        assert self.backward.forward is not None
-        self.names = self.backward.forward
-        self._incoming = [f"{name}_grad" for name in self.names.outputs]
-        self._takes = {arg.name: arg for arg in self.backward.args}
-        function = getattr(op.package.module, python_name(self.backward.name))
-        parameters = inspect.signature(function).parameters
-        self._defaults = {name: parameters[python_name(name)].default for name in self._takes}
-        # `_sources[k]` is the position of the input whose gradient is the entry's output k.
-        inputs = [f"{name}_grad" for name in self.names.args[: len(op.tensors)]]
-        self._sources = [
-            inputs.index(output.name) if output.name in inputs else None
-            for output in self.backward.outputs
-        ]
-        # This turns the backward entry's outputs into a gradient or None for each tensor input.
-        self.by_input: Callable[[Sequence[Any]], tuple[Any, ...]] = tuple
-        if self._sources != list(range(len(op.tensors))):
-            pick = picker([[*self._sources, k].index(k) for k in range(len(op.tensors))])
-            self.by_input = lambda results: pick((*results, None))
-
-    def values(self, args: Sequence[Any], results: Sequence[Any]) -> Saved:
-        """Returns the forward call's values that the backward entry takes, under its names."""
-        known = dict(zip(self.names.args, args, strict=False))
-        known |= dict(zip(self.names.outputs, results, strict=True))
-        return {name: known[name] for name in self._takes if name in known}
-
-    def gradients(
-        self, saved: Saved, incoming: Sequence[Any], needs: Sequence[bool] | None = None
-    ) -> tuple[Any, ...]:
-        """Returns a gradient per tensor input, given one per output. `needs` is per input."""
-        wanted = None
-        if needs is not None:
-            wanted = tuple(source is not None and needs[source] for source in self._sources)
-        known, arrange = self.arranger(saved, self._incoming)
-        return self.by_input(self.backward.run(arrange((*known, *incoming)), None, wanted))
-
-    def arranger(self, saved: Saved, incoming: Sequence[str]) -> tuple[tuple[Any, ...], Picker]:
-        """Returns the backward entry's known arguments, and a function that completes them.
-
-        The function takes the known arguments followed by the gradients named in `incoming`, and
-        returns the entry's arguments in order. Any other gradient is None.
-        """
-        known = self._defaults | saved | dict.fromkeys(self._incoming)
-        positions = [
-            len(self._takes) + incoming.index(name) if name in incoming else k
-            for k, name in enumerate(self._takes)
-        ]
-        return tuple(known[name] for name in self._takes), picker(positions)
-
-    def reads(self, name: str) -> bool:
-        """Returns whether the backward entry reads the elements of its argument `name`."""
-        return name in self._takes and not self._takes[name].shape_only
-
-    def gives(self, position: int) -> bool:
-        """Returns whether the backward entry has a gradient for the op's input at `position`."""
-        return position in self._sources
-
-    def accepts(self, position: int) -> bool:
-        """Returns whether the backward entry takes a gradient for the output at `position`."""
-        return self._incoming[position] in self._takes
-
-    def requires(self, position: int) -> bool:
-        """Returns whether the backward entry needs a gradient for the output at `position`."""
-        return self.accepts(position) and not self._takes[self._incoming[position]].optional
-
-
-link_of = functools.cache(Link)
 
 
 def vjp(
@@ -99,11 +22,15 @@ def vjp(
 ) -> tuple[Any, Pullback]:
     op, in_place = package.op_of(function)
     link = link_of(op)
-    if unknown := {"out", "needs"} & {*kwargs} - {arg.name for arg in op.args}:
+    if unknown := {"out", "needs", "like"} & {*kwargs} - {arg.name for arg in op.args}:
         raise TypeError(f"{op.name}: vjp does not take {unknown.pop()}=")
     checked = op.check(positional_args(function, args, kwargs))
     backend = registry.owner(op, checked)
     targets = op.targets(checked) if in_place else None
+    if is_transparent(op) and not has_written_gradient(op) and not any(map(each, targets or ())):
+        # Recording this call spares a second run of it, which would draw other random numbers.
+        kept, pull = recorded(backend, op, checked, list(map(link.gives, range(len(op.tensors)))))
+        return op.public(kept), _pullback(link, backend, {}, kept, pull)
     overwritten = [item for target in targets or () for item in each(target) if backend.owns(item)]
     before = _save(link, backend, link.values(checked, [None] * len(op.outputs)), overwritten)
     results = op.run(checked, targets)
@@ -129,13 +56,21 @@ def _save(link: Link, backend: Backend, values: Saved, overwritten: list[Any]) -
     }
 
 
-def _pullback(link: Link, backend: Backend, saved: Saved, results: Sequence[Any]) -> Pullback:
+def _pullback(
+    link: Link,
+    backend: Backend,
+    saved: Saved,
+    results: Sequence[Any],
+    pull: Callable[[Sequence[Any]], tuple[Any, ...]] | None = None,
+) -> Pullback:
     op = link.op
     visible, metas = op.visible(op.outputs), [map_tensors(backend.meta, item) for item in results]
     # Gradients that are NumPy arrays with the same layouts as the results need no other check.
     counts, fingerprint = np.full(2, len(visible), np.int64), op.fingerprint
     hidden = (k for k, output in enumerate(op.outputs) if output.intermediate)
-    usual = None if any(map(link.requires, hidden)) else fingerprint(op.visible(results), counts)
+    is_plain = pull is None and not any(map(link.requires, hidden))
+    first = pull and backend.first_array(results)
+    usual = None if not is_plain else fingerprint(op.visible(results), counts)
     known, arrange = link.arranger(saved, [f"{n}_grad" for n in op.visible(link.names.outputs)])
     run, by_input = link.backward.run, link.by_input
 
@@ -150,7 +85,7 @@ def _pullback(link: Link, backend: Backend, saved: Saved, results: Sequence[Any]
             raise TypeError(f"{op.name}: the pullback takes a gradient for each of {names}")
         given = iter(grads)
         incoming = [None if output.intermediate else next(given) for output in op.outputs]
-        like = backend.first_array([*grads, *saved.values()])
+        like = backend.first_array([*grads, *saved.values(), first])
         for position, (grad, meta) in enumerate(zip(incoming, metas, strict=True)):
             if grad is None and link.requires(position):
                 incoming[position] = map_tensors(lambda item: backend.full(item, 0, like), meta)
@@ -158,7 +93,7 @@ def _pullback(link: Link, backend: Backend, saved: Saved, results: Sequence[Any]
                 incoming[position] = backend.full(meta, grad, like)
             elif grad is not None and meta is not None:
                 _check_shape(op, op.outputs[position].name, grad, meta)
-        return link.gradients(saved, incoming)
+        return pull(incoming) if pull else link.gradients(saved, incoming)
 
     return pullback
 

@@ -6,12 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from opgen.language.meta import Meta
+from opgen.language.meta import Meta, may_be_equal
 from opgen.runtime.call import composites
 from opgen.runtime.call.arguments import each, map_tensors
-from opgen.runtime.call.arrays import Arrays, Needs, Outs, Run
+from opgen.runtime.call.arrays import Arrays, Needs, Outs, Run, on_host
+from opgen.runtime.call.catalogue import catalogue_ops
+from opgen.runtime.call.delivery import deliver
 from opgen.runtime.call.package import BaseOp
 from opgen.runtime.call.resolve import Call, infer, resolve
+from opgen.runtime.call.tracing.running import WritesViews, plan_traced
 from opgen.runtime.spec import Arg, Composite, Invoke
 
 
@@ -56,9 +59,12 @@ class Backend(Arrays):
             return True
         if not isinstance(kernel, Invoke | Composite):
             return False
+        if isinstance(kernel, Composite) and (kernel.is_traced or kernel.uses_namespace):
+            # The trace may need any op of the catalogue, and only a view needs none.
+            return kernel.is_view
         seen.add(op.name)
         names = kernel.calls if isinstance(kernel, Composite) else [kernel.name]
-        called = (op.package.ops.get(name) for name in names)
+        called = (op.package.ops.get(name) or catalogue_ops().get(name) for name in names)
         return all(other and self._runs(other, dtype, seen) for other in called)
 
     def fingerprint(self) -> Callable[[tuple[Any, ...], Any], bytes | None] | None:
@@ -78,8 +84,28 @@ class Backend(Arrays):
         if call.dtype and call.dtype in self.kernels.get(op.kernel.name, {}):
             return self._plan_own_kernel(call, self.kernels[op.kernel.name][call.dtype])
         if isinstance(op.kernel, Composite):
-            return composites.plan_composite(self, call, op.kernel)
+            return self._plan_composite(call, op.kernel, args)
         return self.plan_formula(call, args, outs)
+
+    def _plan_composite(self, call: Call, kernel: Composite, args: tuple[Any, ...]) -> Run:
+        if kernel.uses_namespace and not self.has_namespace:
+            return self.plan_on_host(call, "calls a library")
+        if not kernel.is_traced:
+            assert kernel.source is not None
+            return composites.plan_composite(self, call, kernel.source, args)
+        try:
+            return plan_traced(self, call, args)
+        except WritesViews:
+            return self.plan_on_host(call, "writes into views")
+
+    def plan_on_host(self, call: Call, reason: str) -> Run:
+        """Plans an op that this back end's arrays cannot serve, if it may run on the CPU."""
+        if not self._falls_back():
+            raise NotImplementedError(
+                f"{call.op.name} {reason}, which {self.name} arrays do not allow. To run it on the "
+                f"CPU instead, set OPGEN_CPU_FALLBACK={self.name}"
+            )
+        return self.through_numpy(call)
 
     def plan_formula(self, call: Call, args: tuple[Any, ...], outs: Outs) -> Run:
         """Plans an op that `kernels` lacks. The built-in back ends compile its formula."""
@@ -92,14 +118,23 @@ class Backend(Arrays):
                 f"{call.dtype}. It has: {', '.join(found) or 'none'}. To run on the CPU instead, "
                 f"set OPGEN_CPU_FALLBACK={self.name}"
             )
-        needs = tuple(meta is not None for meta in call.outputs.values())
+        return self.through_numpy(call)
+
+    def through_numpy(self, call: Call) -> Run:
+        """Returns a plan that copies the arrays to NumPy, and the results back."""
+        op, needs = call.op, tuple(meta is not None for meta in call.outputs.values())
+
+        def host(item: Any) -> Any:
+            return self.to_numpy(item) if self.owns(item) else item
 
         def run_on_cpu(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
             like = self.first_array(args + (outs or ()))
-            hosted = (self.to_numpy(value) if self.owns(value) else value for value in args)
-            results = op.run(tuple(hosted), None, needs)
+            pairs = zip(op.args, args, strict=True)
+            hosted = tuple(map_tensors(host, v) if arg.is_tensor else v for arg, v in pairs)
+            with on_host():
+                results = op.run(hosted, None, needs)
             moved = [map_tensors(lambda array: self.from_numpy(array, like), r) for r in results]
-            return composites.deliver(self, call, args, moved, outs)
+            return deliver(self, call, args, moved, outs)
 
         return run_on_cpu
 
@@ -129,7 +164,7 @@ class Backend(Arrays):
             results = [map_tensors(lambda meta: self.empty(meta, like), item) for item in outputs]
             if any(meta.size for item in outputs for meta in each(item)):
                 kernel(*op.kernel_args(inputs), *results)
-            return composites.deliver(self, call, args, results, outs)
+            return deliver(self, call, args, results, outs)
 
         return run
 
@@ -168,8 +203,9 @@ class Backend(Arrays):
             actual = self.meta(array)
         except TypeError as error:
             raise TypeError(f"{where}: {error}") from None
-        if actual != meta:
-            failure = ValueError if actual.shape != meta.shape else TypeError
+        fits = may_be_equal(actual.shape, meta.shape)
+        if not fits or actual.dtype_name != meta.dtype_name:
+            failure = TypeError if fits else ValueError
             raise failure(f"{where} is {actual}, and must be {meta} to take the result")
         if reason := self.why_read_only(array):
             raise ValueError(f"{where} {reason}")

@@ -64,7 +64,8 @@ def _must_fill(op: BaseOp, operand: Operand, meta: Meta) -> bool:
     That holds for a forward op's outputs and their gradients. A gradient op's outputs are summed.
     """
     if op.forward is None:
-        return operand.role == "output"
+        is_summed = any(output.like for output in op.outputs if output.name == operand.name)
+        return operand.role == "output" and not is_summed
     is_first_order = op.package.ops[op.forward.op].forward is None
     output = operand.name.removesuffix("_grad")
     is_incoming = operand.role == "input" and output in op.forward.outputs

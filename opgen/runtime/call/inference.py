@@ -33,6 +33,8 @@ def infer_from_formula(
         operand, target = case.outputs.get(output.name), metas.get(output.overwrites or "")
         if relation is None or operand is None:
             return None
+        if output.like:
+            return metas.get(output.like)
         dtype = _related(_promoted(kernel, metas, output.overwrites), relation)
         if operand.map == SCALAR:
             return Meta(target.shape if target else (), dtype)

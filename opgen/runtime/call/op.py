@@ -7,15 +7,16 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from opgen.language.arrays import RECORDER, Array
 from opgen.language.dtypes import NUMBERS
-from opgen.runtime.call import registry
+from opgen.runtime.call import places, registry
 from opgen.runtime.call.arguments import each, positional_args
-from opgen.runtime.call.arrays import Needs, Outs, Run
+from opgen.runtime.call.arrays import LIKE, Needs, Outs, Run
 from opgen.runtime.call.backend import decide
 from opgen.runtime.call.keys import PLAN_KEYS
 from opgen.runtime.call.package import BaseOp, Package
 from opgen.runtime.call.resolve import infer
-from opgen.runtime.spec import Arg
+from opgen.runtime.spec import Arg, Composite
 from opgen.undisturbed import LOCK
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -36,8 +37,13 @@ class Op(BaseOp):
         self._wanted: dict[Any, tuple[bool, ...]] = {}
         fixed = [k for k, arg in enumerate(args) if not arg.is_tensor and not arg.varies]
         # A plan depends on the values of these attributes. `_numbers` lists the numeric ones.
-        self._attributes = itemgetter(*fixed) if fixed else None
+        self._attributes: Any = itemgetter(*fixed) if fixed else None
         self._numbers = [k for k in fixed if args[k].kind in _NUMERIC]
+        self._is_composite = isinstance(self.kernel, Composite)
+        if fixed and self._is_composite:
+            # Text serves for lists too, and tells -0.0 from 0.0, which a composite may pass on.
+            pick = itemgetter(*fixed)
+            self._attributes = lambda args: repr(pick(args))
 
     def call(self, args: tuple[Any, ...], out: Any = None, needs: Any = None) -> Any:
         """Runs the op, and returns the results as the op's function does."""
@@ -48,6 +54,25 @@ class Op(BaseOp):
             outs = None if out is None else self._outs(out)
             results = self.run(args, outs, None if needs is None else self._needs(needs))
         return results[0] if self._is_single else self.public(results)
+
+    def create(self, args: tuple[Any, ...], out: Any = None, like: Any = None) -> Any:
+        """Runs an op that takes `like=`. Its results follow that, its arrays, and its place."""
+        place = places.place_of(self, args)
+        if RECORDER.get() and place is not None:
+            raise ValueError(
+                f"{self.name}: place must be None in a composite, which has one device"
+            )
+        if RECORDER.get() or (like is None and place is None):
+            return self.call(args, out)
+        first = next((array for _, array in registry.named_arrays(self, args, None)), None)
+        like = places.destination(self, first if like is None else like, place)
+        token = LIKE.set(like)
+        try:
+            if first is None or out is not None:
+                return self.call(args, out)
+            return self.public(places.moved(self.run(args), like))
+        finally:
+            LIKE.reset(token)
 
     def call_in_place(self, args: tuple[Any, ...], needs: Any = None) -> Any:
         if needs is None:
@@ -83,7 +108,13 @@ class Op(BaseOp):
 
     def _find_plan(self, args: tuple[Any, ...], outs: Outs, needs: Needs) -> tuple[Run, bool]:
         """Returns the plan for this call, and whether it serves other calls with the same key."""
+        if (recorder := RECORDER.get()) and (self.takes_like or _has_traced(args + (outs or ()))):
+            return lambda args, outs: recorder.call(self, args, outs, needs), False
         parts = [needs, *[args[k] if type(args[k]) in NUMBERS else None for k in self._numbers]]
+        if self._is_composite and self._attributes:
+            parts.append(self._attributes(args))
+        if self.takes_like:
+            parts.append(PLAN_KEYS[type(LIKE.get())](LIKE.get()))
         for value in args if outs is None else args + outs:
             parts.append(PLAN_KEYS[type(value)](value))
         key = tuple(parts)
@@ -97,7 +128,8 @@ class Op(BaseOp):
         # Planning imports modules, and a child process forked midway could never finish importing.
         with LOCK:
             backend = registry.owner(self, checked, outs)
-            self.fingerprint = backend.fingerprint() or self.fingerprint
+            if not self.takes_like:
+                self.fingerprint = backend.fingerprint() or self.fingerprint
             if not _is_hashable(key):
                 run = backend.plan(self, checked, outs, needs)
                 return lambda _, outs: run(checked, outs), False
@@ -146,9 +178,15 @@ class Op(BaseOp):
 def _is_plain(arg: Arg, given: Any, checked: Any) -> bool:
     if arg.is_tensor:
         return given is checked
+    if not _is_hashable((PLAN_KEYS[type(given)](given),)):
+        return not _is_hashable((PLAN_KEYS[type(checked)](checked),))
     # An array or a NumPy scalar is not in the key by value. Any other attribute is, so the plan
     # may keep its checked form.
     return not any(hasattr(item, "item") and not isinstance(item, type) for item in each(given))
+
+
+def _has_traced(values: Sequence[Any]) -> bool:
+    return any(isinstance(item, Array) for value in values for item in each(value))
 
 
 def _is_hashable(key: tuple[Any, ...]) -> bool:

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from opgen import library
+from opgen.runtime.call import catalogue
 from opgen.runtime.call.arguments import check_attribute, check_tensor, picker
 from opgen.runtime.spec import FORMAT, Arg, Forward, Implementation, Invoke, Output, Source, pick
 
@@ -54,6 +55,10 @@ class Package:
         module = importlib.import_module(f"{self.name}._kernels.{source.module}")
         return getattr(module, source.name)
 
+    def ops_for(self, source: Source) -> Any:
+        """Returns a composite's `ops`. A built-in composite calls only the catalogue's."""
+        return catalogue.catalogue() if source.module is None else catalogue.Ops(self.module)
+
     def rule(self, source: Source) -> Callable[..., Any]:
         """Returns one of the project's infer-meta functions, or a composite's own."""
         declaration = self.find(source)
@@ -65,7 +70,8 @@ class Package:
         if getattr(function, "__module__", None) == self.name:
             for op_name in (name, name.removesuffix("_"), name.removesuffix("__")):
                 if op_name in self.ops:
-                    return self.ops[op_name], name != python_name(op_name) or op_name.endswith("_")
+                    op = self.ops[op_name]
+                    return op, name != python_name(op_name) or op_name.endswith("_") or op.updates
         raise TypeError(f"{function!r} is not an op of {self.name}")
 
 
@@ -86,11 +92,16 @@ class BaseOp(ABC):
         forward: Forward | None = None,
         backward: str | None = None,
         no_gradient: str = "its entry has no `backward`",
+        updates: bool = False,
     ) -> None:
         self.package, self.name, self.kernel = package, name, kernel
         self.args, self.outputs = args, outputs
+        # This is true if the op's only function works in place, because its entry has `view`.
+        self.updates = updates
         self.forward, self.backward, self.no_gradient = forward, backward, no_gradient
         self.tensors = tuple(arg for arg in args if arg.is_tensor)
+        # Such an op's function takes `like=`, since it may be called with no array.
+        self.takes_like = not self.tensors or any(arg.kind == "Place" for arg in args)
         # This builds a call's key quickly. It gives None until a back end supplies the function.
         self.fingerprint: Callable[[tuple[Any, ...], Any], bytes | None] = lambda *_: None
         self._is_all_visible = not any(output.intermediate for output in outputs)
@@ -145,6 +156,8 @@ class BaseOp(ABC):
 
 
 def package_named(name: str) -> Package:
+    if name == catalogue.PRIVATE_NAME:
+        return catalogue.catalogue()._specs.package
     return importlib.import_module(f"{name}._specs").package
 
 

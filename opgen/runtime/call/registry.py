@@ -9,6 +9,7 @@ import numpy as np
 from opgen.language.dtypes import is_number
 from opgen.language.meta import Meta
 from opgen.runtime.call.arguments import each
+from opgen.runtime.call.arrays import LIKE
 from opgen.runtime.call.backend import Backend
 from opgen.runtime.call.package import BaseOp
 from opgen.undisturbed import import_whole, signals_held
@@ -150,4 +151,6 @@ def owner(op: BaseOp, args: Sequence[Any], outs: Sequence[Any] | None = None) ->
     if len(owners) > 1:
         places = " and ".join(f"{name} is on {backend.name}" for backend, name in owners.items())
         raise ValueError(f"{op.name}: {places}; move them to one device")
+    if not owners and op.takes_like and LIKE.get() is not None:
+        return owner_of(LIKE.get())
     return next(iter(owners), None) or get("cpu")

@@ -9,11 +9,15 @@ from typing import Any
 
 from opgen.language import dtypes
 from opgen.language.dtypes import is_number
-from opgen.language.meta import Meta, may_be_equal
+from opgen.language.meta import Meta, Number, may_be_equal
+from opgen.language.sizes import UnknownSizeError
 from opgen.runtime.call import geometry
 from opgen.runtime.call.arguments import each, map_tensors
 from opgen.runtime.call.package import BaseOp
-from opgen.runtime.spec import Case, Formula, Invoke
+from opgen.runtime.spec import Case, Composite, Formula, Invoke
+
+# An error message shows this many items of a list of tensors.
+_MOST_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class Call:
 
 def infer(op: BaseOp, args: Sequence[Any]) -> Call:
     """Resolves a call whose tensors are Metas, or anything with a shape and a dtype."""
-    return resolve(op, op.check(args), _meta_of)
+    return resolve(op, op.check(args), _meta_of, knows_numbers=True)
 
 
 def _meta_of(tensor: Any) -> Meta:
@@ -48,8 +52,13 @@ def _meta_of(tensor: Any) -> Meta:
     return Meta(tensor.shape, tensor.dtype)
 
 
-def resolve(op: BaseOp, checked: Sequence[Any], meta_of: Callable[[Any], Meta]) -> Call:
-    """Resolves a call. `checked` comes from `Op.check`, and `meta_of` describes its arrays."""
+def resolve(
+    op: BaseOp, checked: Sequence[Any], meta_of: Callable[[Any], Meta], knows_numbers: bool = False
+) -> Call:
+    """Resolves a call. `checked` comes from `Op.check`, and `meta_of` describes its arrays.
+
+    A plan serves every value of a number that is passed as a tensor, so it must not know them.
+    """
     given = {
         arg.name: _describe(op, arg.name, value, meta_of) if arg.is_tensor else value
         for arg, value in zip(op.args, checked, strict=True)
@@ -57,7 +66,8 @@ def resolve(op: BaseOp, checked: Sequence[Any], meta_of: Callable[[Any], Meta]) 
     try:
         promoted, widened = _promote(op, given)
         args = given | {
-            arg.name: _strengthen(given[arg.name], promoted.get(arg.name)) for arg in op.tensors
+            arg.name: _strengthen(given[arg.name], promoted.get(arg.name), knows_numbers)
+            for arg in op.tensors
         }
         dtype = _select_dtype(op, args, promoted)
         counted = args | {
@@ -72,9 +82,15 @@ def resolve(op: BaseOp, checked: Sequence[Any], meta_of: Callable[[Any], Meta]) 
         space = geometry.align(op, op.kernel, case, args, outputs)
         return Call(op, args, outputs, promoted, dtype, case, space)
     except (TypeError, ValueError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        shown = ", ".join(f"{arg.name}: {_show(given[arg.name])}" for arg in op.args)
-        raise kind(f"{op.name}: {error} ({shown})") from error
+        raise in_context(error, op, given) from error
+
+
+def in_context(error: Exception, op: BaseOp, args: dict[str, Any]) -> Exception:
+    """Returns an error of the same kind whose message adds the op's name and arguments."""
+    kinds = TypeError, UnknownSizeError, NotImplementedError
+    kind = next((kind for kind in kinds if isinstance(error, kind)), ValueError)
+    shown = ", ".join(f"{arg.name}: {_show(args[arg.name])}" for arg in op.args)
+    return kind(f"{op.name}: {error} ({shown})")
 
 
 def _describe(op: BaseOp, name: str, value: Any, meta_of: Callable[[Any], Meta]) -> Any:
@@ -90,7 +106,9 @@ def _describe(op: BaseOp, name: str, value: Any, meta_of: Callable[[Any], Meta])
 
 def _show(value: Any) -> str:
     if isinstance(value, list):
-        return f"[{', '.join(map(_show, value))}]"
+        return (
+            f"[{', '.join(map(_show, value[:_MOST_SHOWN]))}{', ...' * (len(value) > _MOST_SHOWN)}]"
+        )
     return str(value) if isinstance(value, Meta) else repr(value)
 
 
@@ -122,16 +140,23 @@ def _promote(op: BaseOp, given: dict[str, Any]) -> tuple[dict[str, str], list[st
     return promoted, widened
 
 
-def _strengthen(value: Any, dtype: str | None) -> Any:
+def _strengthen(value: Any, dtype: str | None, knows_numbers: bool) -> Any:
     def strengthen(item: Any) -> Meta:
         if isinstance(item, Meta):
             return item
-        return Meta((), dtype or dtypes.WEAK.get(_type_of(item), "bool"))
+        name = dtype or dtypes.WEAK.get(_type_of(item), "bool")
+        return Number(item, name) if knows_numbers else Meta((), name)
 
     return map_tensors(strengthen, value)
 
 
 def _select_dtype(op: BaseOp, args: dict[str, Any], promoted: dict[str, str]) -> str | None:
+    if not op.tensors and isinstance(op.kernel, Composite) and op.kernel.is_traced:
+        asked = next((args[arg.name] for arg in op.args if arg.kind == "DataType"), None)
+        if asked not in (None, *op.declared_dtypes):
+            raise TypeError(
+                f"dtype is {asked}; the dtypes allowed are {', '.join(op.declared_dtypes)}"
+            )
     for name in op.kernel.data_type:
         if args[name] is None:
             continue

@@ -1,23 +1,36 @@
 """The back end that runs ops on NumPy arrays."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
 from opgen.language.meta import Meta
+from opgen.language.views import Step
+from opgen.runtime.call import strided
+from opgen.runtime.call.arrays import Needs, Outs, Run
+from opgen.runtime.call.catalogue import catalogue_ops
+from opgen.runtime.call.package import BaseOp
+from opgen.runtime.cpu import views
 from opgen.runtime.cpu.engine import buffers
 from opgen.runtime.schedule.device import Device, Program, Slots
 from opgen.runtime.schedule.job import Job, Storage
 from opgen.runtime.schedule.overlap import overlaps_itself
+from opgen.runtime.spec import Composite
 from opgen.undisturbed import import_whole
+
+# A copy of fewer elements than this is as quick in NumPy, which needs no compilation.
+_LEAST_FOR_KERNEL = 1 << 14
+_LEAST_TO_SORT = 8
 
 
 class Cpu(Device):
     folder = "cpu"
+    has_views = has_namespace = True
 
     def owns(self, array: Any) -> bool:
         return isinstance(array, np.ndarray | np.generic)
@@ -31,6 +44,9 @@ class Cpu(Device):
         return np.asarray(array) if self.owns(array) and not _is_masked(array) else array
 
     def empty(self, meta: Meta, like: Any) -> NDArray[Any]:
+        size = meta.size * meta.dtype.itemsize
+        if size >= buffers.LEAST_BYTES:
+            return buffers.empty(meta.shape, meta.dtype, size)
         return np.empty(meta.shape, meta.dtype)
 
     def from_numpy(self, array: NDArray[Any], like: Any = None) -> NDArray[Any]:
@@ -43,6 +59,40 @@ class Cpu(Device):
         with np.errstate(all="ignore"):
             is_dropping = source.dtype.kind == "c" and target.dtype.kind not in "bc"
             np.copyto(target, source.real if is_dropping else source, casting="unsafe")
+
+    def copier(self, meta: Meta) -> Callable[[Any, Any], None]:
+        """Returns the kernel of `cast`, which has threads and tiles, unless the copy is small."""
+        cast, dtype = catalogue_ops()["cast"].run, meta.dtype_name
+
+        def by_kernel(target: Any, source: Any) -> None:
+            cast((source, dtype), (target,))
+
+        def copy_small(target: Any, source: Any) -> None:
+            if target.dtype == source.dtype:
+                target[...] = source
+            else:
+                cast((source, dtype), (target,))
+
+        return by_kernel if meta.size >= _LEAST_FOR_KERNEL else copy_small
+
+    def fill(self, target: Any, number: NDArray[Any]) -> None:
+        target[...] = number
+
+    def viewer(self, step: Step, metas: Sequence[Meta]) -> Callable[[Any], Sequence[Any]]:
+        return strided.viewer(np, step, metas)
+
+    def spans(self, arrays: Sequence[Any]) -> NDArray[np.int64] | None:
+        if len(arrays) < _LEAST_TO_SORT:
+            return None
+        return np.array([byte_bounds(np.asarray(array)) for array in arrays], np.int64)
+
+    def placed(self, like: Any, place: str) -> Any:
+        return np.empty(0) if place == "cpu" else None
+
+    def plan_to_keep(self, op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Run:
+        run = super().plan_to_keep(op, args, outs, needs)
+        is_view = isinstance(op.kernel, Composite) and op.kernel.is_view and len(op.outputs) == 1
+        return views.shortened(run, args) if is_view and outs is None and needs is None else run
 
     may_overlap = staticmethod(np.may_share_memory)  # type: ignore[assignment]
 

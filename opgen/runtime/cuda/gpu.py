@@ -34,6 +34,7 @@ class Gpu(Device, ABC):
     """Plans launches. Each subclass runs the same kernels, with the same grids and parameters."""
 
     folder = "cuda"
+    has_views = True
 
     @abstractmethod
     def view(self, array: Any) -> View: ...
@@ -188,9 +189,15 @@ class Gpu(Device, ABC):
     def full(self, meta: Meta, number: Any, like: Any) -> Any:
         """Passes `number` as a parameter, so nothing waits and a CUDA graph can capture a fill."""
         target = self.empty(meta, like)
-        given = replace(self._placement("number", 0, target), strides=(0,) * meta.ndim)
-        self._assign(target, np.array(number, meta.dtype), given)
+        self.fill(target, np.array(number, meta.dtype))
         return target
+
+    def fill(self, target: Any, number: Any) -> None:
+        given = self._placement("number", 0, target)
+        self._assign(target, number, replace(given, strides=(0,) * len(given.shape)))
+
+    def spans(self, arrays: Sequence[Any]) -> Any:
+        return np.array([self.view(array).bounds for array in arrays], np.int64).reshape(-1, 2)
 
 
 def _runner(execute: Callable[..., None], job: Job, slots: Slots) -> Run:

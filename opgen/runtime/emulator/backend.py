@@ -12,7 +12,11 @@ from numpy.typing import NDArray
 
 from opgen.language import dtypes
 from opgen.language.meta import Meta
+from opgen.language.views import Step
+from opgen.runtime.call import strided
+from opgen.runtime.call.arrays import Run
 from opgen.runtime.call.keys import PLAN_KEYS
+from opgen.runtime.call.resolve import Call
 from opgen.runtime.cuda.emit import compiler
 from opgen.runtime.cuda.engine.launch import CudaLaunch
 from opgen.runtime.cuda.engine.view import View
@@ -91,6 +95,15 @@ class EmulatedCuda(Gpu):
 
     def to_numpy(self, array: Any) -> NDArray[Any]:
         return np.array(array)
+
+    def viewer(self, step: Step, metas: Sequence[Meta]) -> Callable[[Any], Sequence[Any]]:
+        return strided.viewer(np, step, metas)
+
+    def plan_on_host(self, call: Call, reason: str) -> Run:
+        return self.through_numpy(call)
+
+    def placed(self, like: Any, place: str) -> Any:
+        return like if place in ("gpu", "gpu:0") else None
 
     def executor(
         self, launches: Sequence[CudaLaunch], temporaries: Sequence[int], arrays: Sequence[Any]

@@ -10,8 +10,8 @@ from typing import Any
 
 from opgen.runtime.call.arguments import each, map_tensors
 from opgen.runtime.call.arrays import Needs, Outs
-from opgen.runtime.call.autodiff import Link, link_of
 from opgen.runtime.call.backend import Backend
+from opgen.runtime.call.link import Link, link_of
 from opgen.runtime.call.package import BaseOp, python_name
 from opgen.runtime.call.resolve import infer
 from opgen.runtime.spec import Case, Formula

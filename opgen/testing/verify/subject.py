@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from opgen.codegen.bound import Bound
 from opgen.codegen.params import parameter_names
 from opgen.codegen.traced import Traced
-from opgen.language.declarations import CompositeDeclaration, KernelDeclaration
+from opgen.language.declarations import KernelDeclaration
 from opgen.language.meta import Meta
 from opgen.language.operands import ELEMENT, IndexMap, Role
 from opgen.runtime import spec
@@ -118,7 +118,7 @@ class Subject:
         declaration, location = self.bound.found.declaration, self.bound.entry.location
         listed = self.op.kernel.params or self.bound.arg_names
         params = [Name(param, location) if isinstance(param, str) else None for param in listed]
-        skipped = [None] if isinstance(declaration, CompositeDeclaration) else []
+        skipped = [None] if declaration.takes_ops else []
         return parameter_names(declaration.function, [*skipped, *params])
 
     @cached_property

@@ -59,7 +59,7 @@ def _numbers_in(subject: Subject, seen: set[str]) -> Iterator[Any]:
     if isinstance(kernel, spec.Invoke):
         yield from (p.value for p in kernel.params or () if isinstance(p, spec.Constant))
     for name in subject.callees:
-        if name not in seen:
+        if name not in seen and name in subject.entries:
             yield from _numbers_in(replace(subject, bound=subject.entries[name]), seen)
 
 

@@ -9,10 +9,10 @@ from dask.array.core import handle_out
 from numpy.typing import NDArray
 
 from opgen.language.meta import Meta
-from opgen.runtime.call import composites
 from opgen.runtime.call.arguments import map_tensors
 from opgen.runtime.call.arrays import Needs, Outs, Run
 from opgen.runtime.call.backend import Backend
+from opgen.runtime.call.delivery import deliver
 from opgen.runtime.call.package import BaseOp
 from opgen.runtime.call.resolve import Call
 from opgen.runtime.frameworks.dask.chunking import apply_formula
@@ -71,6 +71,6 @@ class Dask(Backend):
 
     def plan_formula(self, call: Call, args: tuple[Any, ...], outs: Outs) -> Run:
         def run(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
-            return composites.deliver(self, call, args, apply_formula(call, args), outs)
+            return deliver(self, call, args, apply_formula(call, args), outs)
 
         return run

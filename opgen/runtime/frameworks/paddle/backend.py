@@ -7,15 +7,16 @@ import numpy as np
 import paddle
 from numpy.typing import NDArray
 
-from opgen.language import dtypes
+from opgen.language import dtypes, seeds
 from opgen.language.meta import Meta
 from opgen.runtime.call import registry
 from opgen.runtime.call.arguments import map_tensors
-from opgen.runtime.call.arrays import Needs, Outs, Run
+from opgen.runtime.call.arrays import Needs, Outs, Run, on_host
 from opgen.runtime.call.keys import PLAN_KEYS
 from opgen.runtime.call.package import BaseOp
 from opgen.runtime.call.resolve import infer
 from opgen.runtime.frameworks.tape import Differentiable, Tape
+from opgen.runtime.spec import Formula
 
 
 def _layout(tensor: Any) -> Any:
@@ -126,11 +127,19 @@ class GeneratedOp(paddle.autograd.PyLayer):  # type: ignore[misc]
 
 
 def _compute(op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
-    results = op.run(_to_numpy(args), _to_numpy(outs), needs)
+    if isinstance(op.kernel, Formula):
+        results = op.run(_to_numpy(args), _to_numpy(outs), needs)
+    else:
+        with on_host(), seeds.drawn_from(seeds.SOURCE.get() or _draw_seed):
+            results = op.run(_to_numpy(args), _to_numpy(outs), needs)
     return [
         map_tensors(_from_numpy, result) if out is None or result is None else out
         for out, result in zip(outs or [None] * len(results), results, strict=True)
     ]
+
+
+def _draw_seed() -> int:
+    return int(paddle.randint(0, 2**31 - 1, [2]).numpy() @ (2**32, 1))
 
 
 def _to_numpy(value: Any) -> Any:

@@ -4,7 +4,7 @@ A call on real tensors runs its kernel directly, inside an autograd Function if 
 recorded. A call that PyTorch traces or transforms goes through the op's `torch.library` operator.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,16 +12,24 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from opgen.language import seeds
 from opgen.language.meta import Meta
+from opgen.language.views import Step
 from opgen.runtime.call import registry
 from opgen.runtime.call.arguments import each, map_tensors
-from opgen.runtime.call.arrays import Needs, Outs, Run
+from opgen.runtime.call.arrays import LIKE, Needs, Outs, Run
+from opgen.runtime.call.backend import Backend
 from opgen.runtime.call.keys import PLAN_KEYS
+from opgen.runtime.call.link import is_transparent
 from opgen.runtime.call.package import BaseOp
 from opgen.runtime.cuda.engine import libraries
 from opgen.runtime.frameworks.tape import Compute, Differentiable, Tape
-from opgen.runtime.frameworks.torch import eager, library
+from opgen.runtime.frameworks.torch import eager, library, views
 from opgen.runtime.frameworks.torch.autograd import is_recorded, record
+from opgen.runtime.spec import Composite, Invoke
+
+# A composite keeps its plans for this many shapes of one kind of call.
+_MOST_SHAPES = 256
 
 
 def _layout(tensor: Any) -> Any:
@@ -65,6 +73,8 @@ def _has_memory(tensor: Any) -> bool:
 
 
 class Torch(Differentiable):
+    has_views = has_namespace = True
+
     def owns(self, array: Any) -> bool:
         return isinstance(array, (Tensor, *library.SYMBOLS))
 
@@ -93,6 +103,26 @@ class Torch(Differentiable):
     def copy(self, target: Any, source: Any) -> None:
         target.copy_(source)
 
+    def fill(self, target: Any, number: NDArray[Any]) -> None:
+        target.fill_(number.item())
+
+    def viewer(self, step: Step, metas: Sequence[Meta]) -> Callable[[Any], Sequence[Any]]:
+        return views.viewer(step)
+
+    def new_seed(self, like: Any) -> Any:
+        if seeds.SOURCE.get():
+            return super().new_seed(like)
+        return torch.randint(2**63 - 1, (), device=like.device)
+
+    def placed(self, like: Any, place: str) -> Any:
+        return torch.empty(0, device=place.replace("gpu", "cuda"))
+
+    def together(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
+        """Lets the CUDA back end join launches, unless autograd or a tracer copies each result."""
+        if torch.is_grad_enabled() or _is_intercepted() or not torch.cuda.is_initialized():
+            return super().together(calls)
+        return registry.get("cuda").together(calls)
+
     def may_overlap(self, first: Any, second: Any) -> bool:
         return torch._C._is_alias_of(first, second)
 
@@ -112,6 +142,8 @@ class Torch(Differentiable):
     def plan(self, op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Run:
         device = _device_of(op, args, outs)
         library.infer(op, args)
+        if _takes_tensors(op):
+            return self._plan_on_tensors(op, needs)
         has_memory = all(_has_memory(array) for _, array in registry.named_arrays(op, args, outs))
         direct = _direct(device) if has_memory else None
         is_hollow = has_memory and any(map(_is_hollow, self.tensors_in(args + (outs or ()))))
@@ -132,6 +164,28 @@ class Torch(Differentiable):
 
         return run
 
+    def _plan_on_tensors(self, op: BaseOp, needs: Needs) -> Run:
+        """Plans a composite that runs on the tensors themselves, so that PyTorch sees each step."""
+        runs: dict[Any, Run] = {}
+
+        def compute(op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
+            if _is_intercepted():
+                return Backend.plan(self, op, op.check(args), outs, needs)(args, outs)
+            # The op's own key has no shapes for tensors on the CPU.
+            key = outs is None, needs, *[t.shape for t in self.tensors_in(args + (outs or ()))]
+            if key not in runs:
+                if len(runs) >= _MOST_SHAPES:
+                    runs.clear()
+                runs[key] = Backend.plan(self, op, op.check(args), outs, needs)
+            return runs[key](args, outs)
+
+        def run(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
+            if is_recorded(self.tensors_in(args + (outs or ()))):
+                return self._functionally(op, args, outs, needs, compute)
+            return compute(op, args, outs, needs)
+
+        return (lambda args, outs: compute(op, args, outs, needs)) if is_transparent(op) else run
+
     def _functionally(
         self, op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs, direct: Compute | None
     ) -> Sequence[Any]:
@@ -143,12 +197,20 @@ class Torch(Differentiable):
             if is_recorded(self.tensors_in(args)):
                 args = self.spare(op, args, targets)
                 # A copy has its own strides and alignment, so it needs its own plan.
-                direct = direct and type(op).run
+                direct = direct if _takes_tensors(op) else direct and type(op).run
         if direct is None:
             results = library.dispatch(op, args, needs)
         else:
             results = record(Tape(self, op, direct, needs), args)
         return results if outs is None else self.write(outs, results)
+
+
+def _takes_tensors(op: BaseOp) -> bool:
+    """Returns whether an op's kernel gets tensors, and not NumPy views of their memory."""
+    kernel = op.kernel
+    if isinstance(kernel, Invoke):
+        return _takes_tensors(op.package.ops[kernel.name])
+    return isinstance(kernel, Composite) and (kernel.is_traced or kernel.uses_namespace)
 
 
 def _device_of(op: BaseOp, args: tuple[Any, ...], outs: Outs) -> Any:
@@ -165,7 +227,7 @@ def _device_of(op: BaseOp, args: tuple[Any, ...], outs: Outs) -> Any:
     if len(devices) > 1:
         places = " and ".join(f"{name} is on {device}" for device, name in devices.items())
         raise ValueError(f"{op.name}: {places}; move them to one device")
-    return next(iter(devices), torch.device("cpu"))
+    return next(iter(devices), getattr(LIKE.get(), "device", torch.device("cpu")))
 
 
 def _with_memory(op: BaseOp, args: tuple[Any, ...], outs: Outs) -> tuple[Any, ...] | None:

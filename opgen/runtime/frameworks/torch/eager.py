@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from opgen.language import dtypes
-from opgen.runtime.call.arrays import Needs, Outs
+from opgen.runtime.call.arrays import LIKE, Needs, Outs, on_host
 from opgen.runtime.call.package import BaseOp
 
 
@@ -42,6 +42,9 @@ def _wrap(result: Any) -> Any:
 
 
 def run_on_cpu(op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
+    if op.takes_like and LIKE.get() is not None:
+        with on_host():
+            return run_on_cpu(op, args, outs, needs)
     arrays = tuple(map(to_numpy, args))
     if outs is None:
         return list(map(_wrap, op.run(arrays, None, needs)))

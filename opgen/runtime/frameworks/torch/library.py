@@ -26,7 +26,7 @@ from opgen.runtime.spec import Arg
 
 # This maps each type of symbolic number to a Python number that stands in for it.
 SYMBOLS = {torch.SymBool: True, torch.SymInt: 1, torch.SymFloat: 1.0}
-_SCHEMA_TYPES = {"DataType": "str?"}
+_SCHEMA_TYPES = {"DataType": "str?", "Place": "str?"}
 _OPERATORS: dict[BaseOp, Any] = {}
 _LOCK = threading.Lock()
 
@@ -91,7 +91,7 @@ def _backend() -> Differentiable:
 def _call(op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
     pairs = zip(op.args, args, strict=True)
     passed: list[Any] = [[] if arg.is_list and value is None else value for arg, value in pairs]
-    result = _operator(op)(*passed, *([] if needs is None else [list(needs)]))
+    result = _operator(op)(*passed, *([] if needs is None or not op.forward else [list(needs)]))
     results = [result] if len(op.outputs) == 1 else result
     return [(value or None) if isinstance(value, list) else value for value in results]
 

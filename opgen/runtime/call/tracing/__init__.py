@@ -1,0 +1,1 @@
+"""Traces composites, differentiates their traces, and replays them on any back end."""

@@ -1,0 +1,119 @@
+"""Turns a trace into a function that replays it on real arrays."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
+from itertools import chain, groupby
+from typing import Any
+
+from opgen.language.arrays import Array
+from opgen.runtime.call.arguments import picker
+from opgen.runtime.call.arrays import Arrays
+from opgen.runtime.call.tracing.instructions import Instruction, action_of
+from opgen.runtime.call.tracing.trace import Trace
+
+# A program takes a list of values by slot, and fills in the rest.
+Program = Callable[[list[Any]], None]
+
+
+def pruned(trace: Trace, results: Collection[int]) -> list[Instruction]:
+    """Returns the instructions that the results need, with each unused result marked as such."""
+    lists = {i.results[0]: i.reads for i in trace.instructions if i.kind == "list"}
+
+    def bases(slots: Collection[int]) -> set[int]:
+        items = (item for slot in slots for item in lists.get(slot, (slot,)))
+        return {trace.memory[item].base for item in items if item in trace.memory}
+
+    live, read, kept = set(results), bases(results) | trace.inputs, []
+    for instruction in reversed(trace.instructions):
+        writes = not read.isdisjoint(bases(instruction.targets))
+        if not writes and live.isdisjoint(instruction.results):
+            continue
+        if instruction.kind == "call" and not instruction.into:
+            used = tuple(slot if slot in live else None for slot in instruction.results)
+            instruction = instruction._replace(results=used)
+        live.update(instruction.reads, instruction.targets)
+        read |= bases(instruction.reads)
+        kept.append(instruction)
+    return kept[::-1]
+
+
+def forwarded(
+    trace: Trace, instructions: Sequence[Instruction], outs: Sequence[tuple[Array, int, int | None]]
+) -> list[Instruction]:
+    """Returns instructions that write the results to the caller's arrays, directly if possible.
+
+    Each of `outs` has a result, its array's slot, and the slot of any input that is that array.
+    """
+    makers = {slot: k for k, each in enumerate(instructions) for slot in each.results}
+    lists = {each.results[0]: each.reads for each in instructions if each.kind == "list"}
+    readers: dict[int | None, set[int]] = defaultdict(set)
+    for position, instruction in enumerate(instructions):
+        for item in (item for slot in instruction.reads for item in lists.get(slot, (slot,))):
+            if item in trace.memory:
+                readers[trace.memory[item].base].add(position)
+    changed, last = dict(enumerate(instructions)), []
+    for result, out, overwritten in outs:
+        position = makers.get(result.slot, -1)
+        maker = changed.get(position, Instruction("view", None, (), ()))
+        if maker.kind == "copy" and maker.reads == (overwritten,) and not readers[result.slot]:
+            del changed[position]
+            continue
+        # An op's call checks whether its output overlaps its own inputs, but a copy does not.
+        others = readers[overwritten] - ({position} if maker.kind == "call" else set())
+        is_needed = any(
+            k >= position or (maker.batch is not None and instructions[k].batch == maker.batch)
+            for k in others
+        )
+        if maker.kind in ("call", "copy") and not is_needed:
+            into = list(maker.into or [None] * len(maker.results))
+            into[maker.results.index(result.slot)] = out
+            changed[position] = maker._replace(into=tuple(into))
+        else:
+            last.append(Instruction("copy", result.meta, (result.slot,), (None,), (out,), batch=-1))
+    return [*changed.values(), *last]
+
+
+def compiled(
+    backend: Arrays, trace: Trace, instructions: Sequence[Instruction], kept: Collection[int]
+) -> Program:
+    """Returns a program that runs the instructions. It frees each array that is not `kept`."""
+    nothing, unused = trace.slot(None), trace.slot(None)
+    groups = [
+        list(members)
+        for _, members in groupby(instructions, lambda i: object() if i.batch is None else i.batch)
+    ]
+    last_use = {
+        s: k for k, group in enumerate(groups) for i in group for s in (*i.reads, *i.targets)
+    }
+    made = {slot for each in instructions for slot in each.results if slot not in kept}
+    freed: list[list[int]] = [[] for _ in groups]
+    for slot in filter(made.__contains__, last_use):
+        freed[last_use[slot]].append(slot)
+    steps: list[tuple[Any, ...]] = []
+    for group, frees in zip(groups, freed, strict=True):
+        reads = [[nothing if slot is None else slot for slot in (*i.reads, *i.into)] for i in group]
+        results = [unused if slot is None else slot for i in group for slot in i.results]
+        actions = [
+            (action_of(backend, i), picker(slots)) for i, slots in zip(group, reads, strict=True)
+        ]
+        action, pick = (partial(_together, backend, actions), _itself) if group[1:] else actions[0]
+        steps.append((action, pick, results, frees))
+
+    def run(values: list[Any]) -> None:
+        for action, pick, results, frees in steps:
+            for slot, result in zip(results, action(pick(values))):  # noqa: B905
+                values[slot] = result
+            for slot in frees:
+                values[slot] = None
+
+    return run
+
+
+def _itself(values: Any) -> Any:
+    return values
+
+
+def _together(backend: Arrays, actions: Sequence[Any], values: Any) -> Iterable[Any]:
+    calls = [partial(action, pick(values)) for action, pick in actions]
+    return chain.from_iterable(backend.together(calls))

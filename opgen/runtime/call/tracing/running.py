@@ -1,0 +1,235 @@
+"""Runs a traced composite: by replaying one trace, or by tracing each call if values decide."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from itertools import chain
+from typing import Any
+
+from opgen.language.dtypes import is_number
+from opgen.language.meta import Meta
+from opgen.runtime.call.arguments import each, map_tensors, picker
+from opgen.runtime.call.arrays import Arrays, Outs, Run
+from opgen.runtime.call.delivery import write_outs
+from opgen.runtime.call.package import BaseOp
+from opgen.runtime.call.resolve import Call, in_context, resolve
+from opgen.runtime.call.tracing import program, pullback
+from opgen.runtime.call.tracing.calls import Recorder
+from opgen.runtime.call.tracing.instructions import LIKE_SLOT, Instruction
+from opgen.runtime.call.tracing.trace import NO_VALUE, NeedsValues
+
+# A plan keeps a trace for this many values of the Python numbers that its composite reads.
+_MOST_TRACES = 64
+_REDRAWN = (
+    "its forward op draws new random numbers at each call, so this entry cannot repeat them: pass "
+    "the op a seed, or differentiate it with vjp or autograd, which needs traced=True on a "
+    "composite that has an infer-meta function"
+)
+
+
+class WritesViews(NotImplementedError):
+    """The composite writes into views, which the back end's arrays do not have."""
+
+
+def plan_traced(backend: Arrays, call: Call, args: tuple[Any, ...]) -> Run:
+    try:
+        return _Replay(backend, call, args, knows_numbers=False).run
+    except NeedsValues:
+        count = len(call.op.tensors)
+
+    @lru_cache(_MOST_TRACES)
+    def replay_of(key: "_ByNumbers") -> Run | None:
+        try:
+            return _Replay(backend, call, key.take(), knows_numbers=True).run
+        except NeedsValues:
+            return None
+
+    def run(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
+        key = _ByNumbers(args, count)
+        if replay := replay_of(key):
+            return replay(args, outs)
+        results = _Execution(backend, call, args).results
+        return results if outs is None else write_outs(backend, call.op, results, outs)
+
+    return run
+
+
+class _ByNumbers(str):
+    """A key made of the numbers that a call passes as tensors. It carries the arguments."""
+
+    def __new__(cls, args: tuple[Any, ...], count: int) -> "_ByNumbers":
+        key = super().__new__(cls, [item for item in _flat(args[:count]) if is_number(item)])
+        vars(key)["args"] = args
+        return key
+
+    def take(self) -> tuple[Any, ...]:
+        """Returns the arguments and forgets them, so that a cache keeps no array alive."""
+        return vars(self).pop("args")
+
+
+def _flat(values: Sequence[Any]) -> list[Any]:
+    return list(chain.from_iterable(map(each, values)))
+
+
+@contextmanager
+def _tracing(recorder: Recorder, call: Call) -> Iterator[None]:
+    try:
+        with recorder.recording():
+            yield
+    except (TypeError, ValueError, NotImplementedError) as error:
+        raise in_context(error, call.op, call.args) from error
+
+
+def _check_writes(
+    backend: Arrays, op: BaseOp, recorder: Recorder, steps: Sequence[Instruction]
+) -> None:
+    memory = recorder.memory
+    targets = (slot for step in steps for slot in step.targets if slot in memory)
+    if not backend.has_views and any(memory[slot].base != slot for slot in targets):
+        raise WritesViews(f"{op.name} writes into views of its result, which these arrays lack")
+
+
+class _Replay:
+    """One trace of a composite, which serves every call with the same shapes and attributes."""
+
+    def __init__(self, backend: Arrays, call: Call, args: Sequence[Any], knows_numbers: bool):
+        self.backend, self.op, self.recorder = backend, call.op, Recorder()
+        op, recorder = self.op, self.recorder
+        self.passed = recorder.arguments(op, call.args.values(), args)
+        self.given = list(recorder.given)
+        if not knows_numbers:
+            recorder.numbers.clear()
+        with _tracing(recorder, call):
+            self.results = recorder.finish(call, recorder.body(op, self.passed))
+            slots = list(map(recorder.slot_of, self.results))
+            self.steps = program.pruned(recorder, slots)
+            self._check(args)
+        _check_writes(backend, op, recorder, self.steps)
+        self._functional = program.compiled(backend, recorder, self.steps, slots)
+        self._pick, self._count = picker(slots), len(op.tensors)
+        self._is_flat = len(self.given) == self._count and not any(a.is_list for a in op.tensors)
+        self._has_like = any(LIKE_SLOT in step.reads for step in self.steps)
+        self._forwarding = cache(self._forwarding)  # type: ignore[method-assign]
+        recorder.tape.clear()
+
+    def _check(self, args: Sequence[Any]) -> None:
+        if any(self.recorder.redrawn.intersection(step.results) for step in self.steps):
+            raise NotImplementedError(_REDRAWN)
+        read, slots = {slot for step in self.steps for slot in step.reads}, iter(self.given)
+        for arg, value in zip(self.op.tensors, args, strict=False):
+            for item, slot in zip(each(value), slots, strict=False):
+                if isinstance(item, Meta) and slot in read:
+                    raise TypeError(f"it reads {arg.name}, which must not be in no_need_buffer")
+
+    def run(self, args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
+        values = self.recorder.values.copy()
+        inputs = args if self._is_flat else _flat(args[: self._count])
+        for slot, value in zip(self.given, inputs):  # noqa: B905
+            values[slot] = value
+        if self._has_like:
+            values[LIKE_SLOT] = self.backend.first_array(args + (outs or ()))
+        if outs is None:
+            self._functional(values)
+            return self._pick(values)
+        return self._run_into(values, args, outs)
+
+    def _run_into(self, values: list[Any], args: tuple[Any, ...], outs: tuple[Any, ...]) -> Any:
+        """Writes to the caller's arrays directly, unless one overlaps some other input."""
+        backend = self.backend
+        outs = tuple(None if r is None else out for out, r in zip(outs, self.results, strict=True))
+        updated = tuple(
+            out is not None and out is target
+            for out, target in zip(outs, self.op.targets(args), strict=True)
+        )
+        targets, written = (
+            _flat(outs),
+            {id(out) for out, is_own in zip(outs, updated, strict=True) if is_own},
+        )
+        rest = list(args[: self._count])
+        for position, value in enumerate(rest):
+            if id(value) in written:
+                written.remove(id(value))
+                rest[position] = None
+        others = list(filter(backend.owns, _flat(rest)))
+        if any(map(backend.why_read_only, targets)) or not backend.are_apart(targets, others):
+            self._functional(values)
+            return write_outs(backend, self.op, self._pick(values), outs)
+        run, slots, pick = self._forwarding(tuple(out is not None for out in outs), updated)
+        values += self.recorder.values[len(values) :]
+        for slot, target in zip(slots, targets, strict=True):
+            values[slot] = target
+        run(values)
+        return [made if out is None else out for out, made in zip(outs, pick(values), strict=True)]
+
+    def _forwarding(self, given: tuple[bool, ...], updated: tuple[bool, ...]) -> tuple[Any, ...]:
+        """Returns a program that writes the given outputs, their slots, and a picker of others."""
+        recorder, outs = self.recorder, []
+        sources = self.op.targets(self.passed)
+        for result, source, is_given, is_own in zip(
+            self.results, sources, given, updated, strict=True
+        ):
+            for position, array in enumerate(each(result) if is_given else ()):
+                outs.append(
+                    (array, recorder.slot(), each(source)[position].slot if is_own else None)
+                )
+        kept = [
+            recorder.slot(None) if flag else slot
+            for flag, slot in zip(
+                given, self._pick(tuple(range(len(recorder.values)))), strict=True
+            )
+        ]
+        steps = program.forwarded(recorder, self.steps, outs)
+        run = program.compiled(self.backend, recorder, steps, kept)
+        return run, [slot for _, slot, _ in outs], picker(kept)
+
+
+class _Execution:
+    """One call that is traced as it runs. The trace keeps every array, for a gradient to read."""
+
+    def __init__(self, backend: Arrays, call: Call, args: Sequence[Any]) -> None:
+        self.call, self.recorder = call, Recorder(backend, backend.first_array(args))
+        recorder, self._lock = self.recorder, threading.Lock()
+        with _tracing(recorder, call):
+            self.passed = recorder.arguments(call.op, call.args.values(), args)
+            self.traced = recorder.finish(call, recorder.body(call.op, self.passed))
+            if recorder.redrawn:
+                raise NotImplementedError(_REDRAWN)
+            self.results = self._values(self.traced)
+        _check_writes(backend, call.op, recorder, recorder.instructions)
+
+    def _values(self, traced: Sequence[Any]) -> list[Any]:
+        values = [map_tensors(lambda a: self.recorder.values[a.slot], item) for item in traced]
+        if any(value is NO_VALUE for value in _flat(values)):
+            raise TypeError("it reads a tensor that is in no_need_buffer")
+        return values
+
+    def pull(self, gives: Sequence[bool], incoming: Sequence[Any]) -> tuple[Any, ...]:
+        """Returns a gradient for each tensor input that `gives` flags, and None for the others."""
+        recorder, op = self.recorder, self.call.op
+        backend = recorder.backend
+        assert backend is not None
+        inputs = [value if flag else None for value, flag in zip(self.passed, gives, strict=False)]
+        with self._lock, recorder.undone(), _tracing(recorder, self.call):
+            start = len(recorder.values)
+            traced = lambda grad: recorder.argument(op, "a gradient", backend.meta(grad), grad)  # noqa: E731
+            grads = [map_tensors(traced, grad) for grad in incoming]
+            found = pullback.pull(recorder, 0, self.traced, grads, inputs)
+            results, taken = [], set[int]()
+            for grad, value in zip(found, inputs, strict=True):
+                pairs = zip(
+                    each(pullback.with_zeros(recorder, grad, value)), each(value), strict=True
+                )
+                copies = [
+                    recorder.values[recorder.owned(g, x.meta, start, taken).slot] for g, x in pairs
+                ]
+                results.append(copies if isinstance(value, list) else next(iter(copies), None))
+        return tuple(results)
+
+
+def recorded(
+    backend: Arrays, op: BaseOp, args: Sequence[Any], gives: Sequence[bool]
+) -> tuple[list[Any], Callable[[Sequence[Any]], tuple[Any, ...]]]:
+    """Runs a composite, and returns its outputs and a function that pulls gradients back."""
+    execution = _Execution(backend, resolve(op, args, backend.meta), args)
+    return execution.results, lambda incoming: execution.pull(gives, incoming)
