@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from opgen.language.declarations import view as view
     from opgen.language.dtypes import ALL as ALL
     from opgen.language.dtypes import COMPLEX as COMPLEX
+    from opgen.language.dtypes import EVERY as EVERY
     from opgen.language.dtypes import FLOATS as FLOATS
     from opgen.language.dtypes import INTS as INTS
     from opgen.language.meta import Meta as Meta
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 _NAMES = {
     "language.arrays": "empty new_seed write",
     "language.declarations": "composite elementwise infer_meta reduction rowwise view",
-    "language.dtypes": "ALL COMPLEX FLOATS INTS",
+    "language.dtypes": "ALL COMPLEX EVERY FLOATS INTS",
     "language.meta": "Meta broadcast_shapes",
     "language.namespaces": "namespace",
     "language.seeds": "seed",

@@ -131,7 +131,7 @@ def composite(function: Function | None = None, /, **options: Unpack[_CompositeO
 
 def view(function: Function | None = None, /, **options: Unpack[_Options]) -> Any:
     """Declares an op that returns views of its arrays. It takes every dtype by default."""
-    return _declare("view", _Options, function, {"dtypes": _dtypes.ALL, **options})
+    return _declare("view", _Options, function, {"dtypes": _dtypes.EVERY, **options})
 
 
 def infer_meta(function: Function | None = None, /) -> Any:
@@ -186,5 +186,5 @@ def _dtype_groups(given: Any) -> dict[str, DTypes]:
     by_tensor = given if isinstance(given, Mapping) else {"": given}
     groups = {name: DTypes(dtypes) for name, dtypes in by_tensor.items()}
     if not groups or not all(groups.values()):
-        raise ValueError(f"dtypes must name at least one of {_dtypes.ALL}")
+        raise ValueError(f"dtypes must name at least one of {_dtypes.EVERY}")
     return groups

@@ -128,5 +128,6 @@ class DTypes(frozenset[str]):
         return ", ".join(self.names)
 
 
+EVERY = DTypes(NAMES)
 ALL = DTypes(NAMES)
 INTS, FLOATS, COMPLEX = (DTypes(name for name in NAMES if kind(name) == k) for k in "ifc")
