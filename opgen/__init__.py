@@ -17,8 +17,10 @@ if TYPE_CHECKING:
     from opgen.language.dtypes import ALL as ALL
     from opgen.language.dtypes import COMPLEX as COMPLEX
     from opgen.language.dtypes import EVERY as EVERY
+    from opgen.language.dtypes import FLOAT8 as FLOAT8
     from opgen.language.dtypes import FLOATS as FLOATS
     from opgen.language.dtypes import INTS as INTS
+    from opgen.language.dtypes import UINTS as UINTS
     from opgen.language.meta import Meta as Meta
     from opgen.language.meta import broadcast_shapes as broadcast_shapes
     from opgen.language.namespaces import namespace as namespace
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
 _NAMES = {
     "language.arrays": "empty new_seed write",
     "language.declarations": "composite elementwise infer_meta reduction rowwise view",
-    "language.dtypes": "ALL COMPLEX EVERY FLOATS INTS",
+    "language.dtypes": "ALL COMPLEX EVERY FLOAT8 FLOATS INTS UINTS",
     "language.meta": "Meta broadcast_shapes",
     "language.namespaces": "namespace",
     "language.seeds": "seed",

@@ -1068,8 +1068,8 @@ def cast(x: Tensor, dtype: DType, *, out: Array | None = None) -> Array:
 
     Returns out.
 
-    Dtypes of x: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
-    complex64, complex128.
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_cast.call((x, dtype), out)
 
@@ -1079,8 +1079,8 @@ def cast_(x: Tensor, dtype: DType) -> Array:
 
     Returns out. Writes out to x, in place.
 
-    Dtypes of x: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
-    complex64, complex128.
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_cast.call_in_place((x, dtype))
 

@@ -3,7 +3,7 @@
 # ruff: noqa: E402
 """What opgen's runtime needs to know of each op. `opgen.runtime.spec` explains the fields."""
 
-from opgen.runtime.api import ALL, COMPLEX, FLOATS, INTS, Op, Package
+from opgen.runtime.api import ALL, COMPLEX, EVERY, FLOATS, INTS, Op, Package
 
 # This comes before the other imports, so that an opgen which is too old says so.
 package = Package(__package__, __file__, format=2)
@@ -2167,7 +2167,7 @@ op_cast = Op(
     outputs=(Output("out", overwrites="x"),),
     kernel=Formula(
         name="cast",
-        groups=(Group(("x",), dtypes=ALL),),
+        groups=(Group(("x",), dtypes=EVERY),),
         data_type=("x",),
         cases={
             (): Case(
@@ -6008,7 +6008,7 @@ op_sum = Op(
                 ),
                 cost=1,
             ),
-            ("float16",): Case(
+            ("uint16",): Case(
                 "kernel_8",
                 passes=(
                     Pass(
@@ -6025,7 +6025,7 @@ op_sum = Op(
                 ),
                 cost=1,
             ),
-            ("bfloat16",): Case(
+            ("uint32",): Case(
                 "kernel_9",
                 passes=(
                     Pass(
@@ -6042,7 +6042,7 @@ op_sum = Op(
                 ),
                 cost=1,
             ),
-            ("float32",): Case(
+            ("uint64",): Case(
                 "kernel_10",
                 passes=(
                     Pass(
@@ -6059,7 +6059,7 @@ op_sum = Op(
                 ),
                 cost=1,
             ),
-            ("float64",): Case(
+            ("float8_e4m3fn",): Case(
                 "kernel_11",
                 passes=(
                     Pass(
@@ -6076,7 +6076,7 @@ op_sum = Op(
                 ),
                 cost=1,
             ),
-            ("complex64",): Case(
+            ("float8_e5m2",): Case(
                 "kernel_12",
                 passes=(
                     Pass(
@@ -6093,7 +6093,7 @@ op_sum = Op(
                 ),
                 cost=1,
             ),
-            ("complex128",): Case(
+            ("float16",): Case(
                 "kernel_13",
                 passes=(
                     Pass(
@@ -6103,6 +6103,91 @@ op_sum = Op(
                     ),
                     Pass(
                         "sum_13",
+                        reads=(Operand.total("sum", 1),),
+                        writes=(Operand.output("out", PER_ROW),),
+                        per_row=True,
+                    ),
+                ),
+                cost=1,
+            ),
+            ("bfloat16",): Case(
+                "kernel_14",
+                passes=(
+                    Pass(
+                        "terms_of_row_sum_14",
+                        reads=(Operand.input("x"),),
+                        writes=(Operand.total("sum", 1),),
+                    ),
+                    Pass(
+                        "sum_14",
+                        reads=(Operand.total("sum", 1),),
+                        writes=(Operand.output("out", PER_ROW),),
+                        per_row=True,
+                    ),
+                ),
+                cost=1,
+            ),
+            ("float32",): Case(
+                "kernel_15",
+                passes=(
+                    Pass(
+                        "terms_of_row_sum_15",
+                        reads=(Operand.input("x"),),
+                        writes=(Operand.total("sum", 1),),
+                    ),
+                    Pass(
+                        "sum_15",
+                        reads=(Operand.total("sum", 1),),
+                        writes=(Operand.output("out", PER_ROW),),
+                        per_row=True,
+                    ),
+                ),
+                cost=1,
+            ),
+            ("float64",): Case(
+                "kernel_16",
+                passes=(
+                    Pass(
+                        "terms_of_row_sum_16",
+                        reads=(Operand.input("x"),),
+                        writes=(Operand.total("sum", 1),),
+                    ),
+                    Pass(
+                        "sum_16",
+                        reads=(Operand.total("sum", 1),),
+                        writes=(Operand.output("out", PER_ROW),),
+                        per_row=True,
+                    ),
+                ),
+                cost=1,
+            ),
+            ("complex64",): Case(
+                "kernel_17",
+                passes=(
+                    Pass(
+                        "terms_of_row_sum_17",
+                        reads=(Operand.input("x"),),
+                        writes=(Operand.total("sum", 1),),
+                    ),
+                    Pass(
+                        "sum_17",
+                        reads=(Operand.total("sum", 1),),
+                        writes=(Operand.output("out", PER_ROW),),
+                        per_row=True,
+                    ),
+                ),
+                cost=1,
+            ),
+            ("complex128",): Case(
+                "kernel_18",
+                passes=(
+                    Pass(
+                        "terms_of_row_sum_18",
+                        reads=(Operand.input("x"),),
+                        writes=(Operand.total("sum", 1),),
+                    ),
+                    Pass(
+                        "sum_18",
                         reads=(Operand.total("sum", 1),),
                         writes=(Operand.output("out", PER_ROW),),
                         per_row=True,

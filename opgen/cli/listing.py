@@ -16,6 +16,7 @@ from opgen.runtime import backends
 from opgen.runtime.call.op import Op
 
 _SETS = {"ints": dtypes.INTS, "floats": dtypes.FLOATS, "complex": dtypes.COMPLEX}
+_SETS |= {"uints": dtypes.UINTS, "float8": dtypes.FLOAT8}
 
 
 @click.command("list")

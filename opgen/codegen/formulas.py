@@ -40,7 +40,10 @@ class Tracer(BoundFormula):
         self._is_own = own is not None
         self._location = self._last_refusal = own.location if own else bound.entry.location
         passed = names_in(params) if bound.found else bound.arg_names
-        table = [(choice, self._case(choice)) for choice in statics.combinations(bound, passed)]
+        table = [
+            (choice, self._case_or_refusal(choice))
+            for choice in statics.combinations(bound, passed)
+        ]
         self.traced = list(self._traces.values())
         if not self.traced:
             reason = f"every call would raise: {table[-1][1]}"
@@ -88,6 +91,17 @@ class Tracer(BoundFormula):
                 map = self.rows.maps.get(("input", arg.name), ELEMENT) if arg.is_tensor else SCALAR
                 values[arg.name] = self.graph.read(Operand.input(arg.name, map))
         return values
+
+    def _case_or_refusal(self, choice: Mapping[str, Any]) -> Traced | str:
+        """Returns `_case`. A formula need not expect an attribute to name a dtype outside `ALL`."""
+        try:
+            return self._case(choice)
+        except Unbound:
+            for name, value in choice.items():
+                is_unasked = name not in self.bound.choices and isinstance(value, str)
+                if is_unasked and value not in dtypes.ALL:
+                    return f"{name} cannot be {value}"
+            raise
 
     def _case(self, choice: Mapping[str, Any]) -> Traced | str:
         """Returns the trace for these static values, or the formula's message in refusing them."""
@@ -183,7 +197,11 @@ class Tracer(BoundFormula):
             promoted = ("float64" if dtypes.kind(t) in "bi" else t for t in options[0])
             options[0] = dict.fromkeys(promoted)
         # One dtype of each kind is enough to find every type error, and keeps the combinations few.
-        kinds = ({dtypes.kind(t): t for t in reversed(names)}.values() for names in options)
+        # UINTS count as a kind, since their sums have another type.
+        kinds = (
+            {(dtypes.kind(t), t in dtypes.UINTS): t for t in reversed(names)}.values()
+            for names in options
+        )
         for combination in itertools.islice(itertools.product(*kinds), 256):
             pairs = zip(self.groups, combination, strict=True)
             tensors = {name: type for group, type in pairs for name in group.tensors}

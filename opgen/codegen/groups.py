@@ -53,7 +53,7 @@ def _inherited(bound: Bound) -> tuple[Group, ...]:
     for output, own in bound.renamed_outputs.items():
         if forward.formula and output in forward.formula.whole_outputs:
             numbers[own] = len(allowed)
-            allowed.append(dtypes.NAMES)
+            allowed.append((dtypes.ALL | dtypes.UINTS | allowed[0]).names)
         elif not _absorbs(allowed[0], casts := forward.casts.get(output, set())):
             numbers[own] = numbers[f"{own}_grad"] = len(allowed)
             allowed.append(dtypes.DTypes({*allowed[0], *casts}).names)

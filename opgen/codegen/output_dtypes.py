@@ -96,7 +96,7 @@ def _relation(types: Mapping[tuple[str, ...], str]) -> str:
         return "real"
     if all(dtypes.COMPLEX_OF.get(given, given) == made for given, made in pairs):
         return "complex"
-    if all(made == ("int64" if dtypes.kind(given) in "bi" else given) for given, made in pairs):
+    if all(made == dtypes.summed_as(given) for given, made in pairs):
         return "total"
     results = {made for _, made in pairs}
     return results.pop() if len(results) == 1 else "same"

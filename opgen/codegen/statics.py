@@ -88,7 +88,10 @@ def combinations(bound: Bound, names: Collection[str]) -> Iterator[dict[str, Any
         for arg in bound.entry.signature.args
         if arg.name in names and (values := static_values(bound, arg))
     }
-    if (count := math.prod(map(len, options.values()))) > _MOST_COMBINATIONS:
+    # The dtypes outside ALL are not counted, so a new dtype never puts a project over the limit.
+    beyond = dtypes.EVERY - dtypes.ALL
+    sizes = (sum(type(v) is not str or v not in beyond for v in each) for each in options.values())
+    if (count := math.prod(sizes)) > _MOST_COMBINATIONS:
         raise Unbound(
             bound.entry.location,
             f"its optional tensors and static attributes combine in {count:,} ways, and the most "

@@ -16,7 +16,7 @@ from opgen.runtime import spec
 from opgen.runtime.call.package import python_name
 from opgen.schema import Arg, Kind
 
-_SETS = {"ALL": dtypes.ALL, "INTS": dtypes.INTS, "FLOATS": dtypes.FLOATS, "COMPLEX": dtypes.COMPLEX}
+_SETS = {name: getattr(dtypes, name) for name in ("EVERY", "ALL", "INTS", "FLOATS", "COMPLEX")}
 _ANNOTATIONS = {Kind.SCALAR: "float", Kind.DATA_TYPE: "DType", Kind.PLACE: "str | None"}
 
 

@@ -103,8 +103,7 @@ class Evaluation:
 
 def _type_of_input(value: Any) -> str:
     if is_number(value):
-        is_huge = isinstance(value, int) and not dtypes.holds("int64", value)
-        return dtypes.HUGE if is_huge else dtypes.type_of_number(value)
+        return dtypes.type_of_integer(value) if type(value) is int else dtypes.type_of_number(value)
     dtype = np.asarray(value).dtype
     # A reference may be computed in long double.
     widest = "complex128" if dtype.kind == "c" else "float64"
@@ -133,7 +132,7 @@ def _converted(step: TypedNode, value: Any, arg: Any, type: str | None) -> Any:
 
 def _total(combine: str, terms: Any, axes: tuple[int, ...]) -> Any:
     is_counted = combine in ("sum", "prod") and is_whole(terms)
-    terms = terms.astype(np.int64) if is_counted else terms
+    terms = terms.astype(dtypes.summed_as(terms.dtype.name)) if is_counted else terms
     start = empty_total(combine, terms.dtype.name)
     with np.errstate(all="ignore"):
         return getattr(np, combine)(terms, axes, keepdims=True, initial=start)

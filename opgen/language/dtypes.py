@@ -1,6 +1,6 @@
-"""The twelve dtypes, by name, and how they promote."""
+"""The dtypes, by name, and how they promote."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
 
@@ -11,17 +11,24 @@ from opgen.undisturbed import import_whole
 NAMES = (
     "bool",
     *("uint8", "int8", "int16", "int32", "int64"),
+    *("uint16", "uint32", "uint64"),
+    *("float8_e4m3fn", "float8_e5m2"),
     *("float16", "bfloat16", "float32", "float64"),
     *("complex64", "complex128"),
 )
 NUMBERS = (bool, int, float, complex)
 HALVES = ("float16", "bfloat16")
+# These floats are computed in float32. This maps each to its size in bytes.
+NARROW = {"float8_e4m3fn": 1, "float8_e5m2": 1, "float16": 2, "bfloat16": 2}
+# NumPy lacks these dtypes, and ml_dtypes adds them.
+EXTENSIONS = ("float8_e4m3fn", "float8_e5m2", "bfloat16")
 # A Python number is weak: it has a kind, and takes its width from the tensors that it meets.
 # This maps each weak type to the dtype that it has if it meets no tensor.
 WEAK = {"int": "int64", "float": "float64", "complex": "complex128"}
-# This is the weak type of an argument beyond int64. A kernel gets the nearest int64 in its place.
-HUGE = "int_beyond_int64"
-WEAK[HUGE] = "int64"
+# An argument beyond int64 is LARGE if uint64 holds it, and a kernel then gets it exactly.
+# Otherwise it is HUGE, and a kernel gets the nearest int64 in its place.
+BEYOND_INT64 = LARGE, HUGE = "int_in_uint64", "int_beyond_int64"
+WEAK |= {LARGE: "uint64", HUGE: "int64"}
 REAL_PART = {"complex64": "float32", "complex128": "float64", "complex": "float"}
 COMPLEX_OF = {real: name for name, real in REAL_PART.items()}
 
@@ -31,6 +38,9 @@ def name_of(dtype: Any) -> str:
     """Returns the name of a dtype, which is given as a name or a NumPy, PyTorch or Paddle dtype."""
     if isinstance(dtype, np.dtype | type):
         name = np.dtype(dtype).name
+    elif getattr(dtype, "name", None) == "UINT16":
+        # Paddle prints this dtype as bfloat16.
+        name = "uint16"
     else:
         name = str(dtype).rpartition(".")[2].lower()
     if name not in NAMES:
@@ -40,14 +50,19 @@ def name_of(dtype: Any) -> str:
 
 @cache
 def numpy_dtype(name: str) -> np.dtype[Any]:
-    if name != "bfloat16":
+    if name not in EXTENSIONS:
         return np.dtype(name)
     # ml_dtypes is imported late, since it takes several times as long to import as NumPy.
-    return np.dtype(import_whole("ml_dtypes").bfloat16)
+    return np.dtype(getattr(import_whole("ml_dtypes"), name))
 
 
 def itemsize(name: str) -> int:
-    return 2 if name in HALVES else numpy_dtype(name).itemsize
+    return NARROW.get(name) or numpy_dtype(name).itemsize
+
+
+def bits_as(name: str) -> str:
+    """Returns the integer dtype that carries a dtype's bits to a library that lacks the dtype."""
+    return f"int{8 * itemsize(name)}"
 
 
 def kind(name: str) -> str:
@@ -76,7 +91,12 @@ def nearest(name: str, number: int) -> int:
 
 
 def computed_as(name: str) -> str:
-    return "float32" if name in HALVES else name
+    return "float32" if name in NARROW else name
+
+
+def summed_as(name: str) -> str:
+    """Returns the dtype of a sum or a product. Those of bools and integers have 64 bits."""
+    return "uint64" if name in UINTS else "int64" if kind(name) in "bi" else name
 
 
 def is_number(value: Any) -> bool:
@@ -89,17 +109,32 @@ def type_of_number(number: complex) -> str:
     return next(base.__name__ for base in NUMBERS if isinstance(number, base))
 
 
+def type_of_integer(number: int) -> str:
+    """Returns the weak type of an integer argument, which depends on the bits that it needs."""
+    return "int" if holds("int64", number) else LARGE if holds("uint64", number) else HUGE
+
+
+def _rank(name: str) -> int:
+    return "bifc".index(kind(name))
+
+
 @cache
 def promote(*names: str) -> str:
-    """Promotes as NumPy 2 does, ranking bfloat16 with float16. Weak types alone stay weak."""
-    widest = max(names, key=lambda name: "bifc".index(kind(name)))
+    """Promotes as NumPy 2 does, ranking bfloat16 with float16. Weak types alone stay weak.
+
+    A float8 that meets another dtype of numbers counts as whichever 16-bit float is present.
+    """
+    widest = max(names, key=_rank)
     strong = {name for name in names if name not in WEAK}
     if not strong:
         return widest
-    result = np.result_type(*(name.replace("bfloat", "float") for name in strong)).name
-    if result == "float16" and "bfloat16" in strong:
+    result = np.result_type(*("float16" if name in NARROW else name for name in strong)).name
+    if len(numbers := strong - {"bool"}) == 1:
+        result = numbers.pop()
+    elif result == "float16" and "bfloat16" in strong:
         result = "float32" if "float16" in strong else "bfloat16"
-    if kind(widest) == kind(result):
+    # uint64 and a signed integer give a float, which is wider than either kind.
+    if _rank(widest) <= _rank(result):
         return result
     return COMPLEX_OF[computed_as(result)] if kind(result) == "f" else WEAK[widest]
 
@@ -110,6 +145,9 @@ class DTypes(frozenset[str]):
     def __new__(cls, dtypes: Any = ()) -> "DTypes":
         is_one = isinstance(dtypes, str | type) or not isinstance(dtypes, Iterable)
         return super().__new__(cls, map(name_of, [dtypes] if is_one else dtypes))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
 
     def __or__(self, other: Any) -> "DTypes":
         return DTypes({*self, *DTypes(other)})
@@ -129,5 +167,7 @@ class DTypes(frozenset[str]):
 
 
 EVERY = DTypes(NAMES)
-ALL = DTypes(NAMES)
-INTS, FLOATS, COMPLEX = (DTypes(name for name in NAMES if kind(name) == k) for k in "ifc")
+UINTS, FLOAT8 = DTypes(("uint16", "uint32", "uint64")), DTypes(("float8_e4m3fn", "float8_e5m2"))
+# An op takes UINTS and FLOAT8 only if it asks for them, so the other sets leave them out.
+ALL = EVERY - UINTS - FLOAT8
+INTS, FLOATS, COMPLEX = (DTypes(name for name in ALL if kind(name) == k) for k in "ifc")

@@ -129,7 +129,7 @@ def apply_numpy(name: str, args: tuple[Any, ...], takes_integers: bool) -> Any:
     types = set(map(type, args))
     if name in ON_INTEGERS and int in types and types <= {int, bool} and len(args) < 3:
         return ON_INTEGERS[name](*map(int, args))
-    if name == "cast" and is_number(args[0]) and dtypes.name_of(args[1]) in dtypes.INTS:
+    if name == "cast" and is_number(args[0]) and dtypes.kind(dtypes.name_of(args[1])) == "i":
         return _whole_part(args[0].real, dtypes.name_of(args[1]))
     if not takes_integers:
         args = tuple(1.0 * arg if is_whole(*args) else arg for arg in args)

@@ -83,10 +83,13 @@ class Primitive:
 
 @cache
 def _signature(primitive: Primitive, types: tuple[str, ...]) -> tuple[tuple[str, ...], str]:
-    if types == (dtypes.HUGE,) and primitive.name in UNCHANGING:
-        return types, dtypes.HUGE
+    if types[0] in dtypes.BEYOND_INT64 and primitive.name in UNCHANGING:
+        return types, types[0]
+    if primitive.name in COMPARISONS and "uint64" in types and dtypes.INTS.intersection(types):
+        # These would promote to float64, but NumPy compares them exactly.
+        return ("uint64", "uint64"), "bool"
     conditions = ("bool",) if primitive.name == "where" else ()
-    types = tuple("int" if name == dtypes.HUGE else name for name in types[len(conditions) :])
+    types = tuple("int" if t in dtypes.BEYOND_INT64 else t for t in types[len(conditions) :])
     # A mask times a literal stays weak, so that it does not widen the float32 that it meets next.
     common = dtypes.promote(*([name for name in types if name != "bool"] or types))
     if dtypes.kind(common) in "bi" and "i" not in primitive.kinds:
@@ -107,8 +110,8 @@ def _signature(primitive: Primitive, types: tuple[str, ...]) -> tuple[tuple[str,
 
 def type_of_total(combine: str, term: str) -> str:
     """Returns the type of a row's sum, product, maximum or minimum, given that of its terms."""
-    is_counted = combine in ("sum", "prod") and dtypes.kind(term) in "bi"
-    return "int64" if is_counted else dtypes.WEAK.get(term, term)
+    term = dtypes.WEAK.get(term, term)
+    return dtypes.summed_as(term) if combine in ("sum", "prod") else term
 
 
 def empty_total(combine: str, type: str) -> float:
@@ -120,7 +123,7 @@ def empty_total(combine: str, type: str) -> float:
 
 
 def half_of(primitive: Primitive, args: tuple[Any, ...]) -> str | None:
-    """Returns the 16-bit float that the result still is, or None (see `Symbol.half`).
+    """Returns the narrow float that the result still is, or None (see `Symbol.half`).
 
     Such a result can be stored again with no conversion to float32 and back.
     """
@@ -147,9 +150,9 @@ def _operators(name: str) -> tuple[Any, Any]:
 class Symbol:
     """Stands for one element of a tensor, or for a value that is computed from elements."""
 
-    # The value is computed in this type, which may be weak but is never a 16-bit float.
+    # The value is computed in this type, which may be weak but is never narrower than float32.
     type: str
-    # This names the 16-bit float that the value was read as, if at most its sign has changed since.
+    # This names the narrow float that the value was read as, if at most its sign has changed since.
     half: str | None = None
 
     def apply(self, primitive: Primitive, args: tuple[Any, ...]) -> Any:
@@ -204,7 +207,7 @@ class Typed(Symbol):
     def __init__(self, type: str, dtype: str | None = None) -> None:
         self.type = type
         self.dtype = dtype or dtypes.WEAK.get(type, type)
-        self.half = dtype if dtype in dtypes.HALVES and type == "float32" else None
+        self.half = dtype if dtype in dtypes.NARROW and type == "float32" else None
 
     def apply(self, primitive: Primitive, args: tuple[Any, ...]) -> "Typed":
         result = Typed(primitive.signature(args)[1])

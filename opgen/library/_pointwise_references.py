@@ -67,9 +67,11 @@ def cast(x: Array, dtype: str) -> Array:
         return x
     if x.dtype.kind == "f":
         # NumPy leaves a float out of range undefined.
-        ends = np.iinfo(np.int64 if dtype == "int64" else np.int32)
-        whole = np.where(abs(x) < 2.0 ** (ends.bits - 1), x, 0).astype(np.int64)
-        x = np.select([x >= -float(ends.min), x <= float(ends.min)], [ends.max, ends.min], whole)
+        ends = np.iinfo(np.int64 if dtype in ("int64", "uint32", "uint64") else np.int32)
+        low, high = ends.min, 2**64 - 1 if dtype == "uint64" else ends.max
+        numbers = np.nan_to_num(x).ravel().tolist()
+        whole = [min(max(int(number), low), high) % 2**64 for number in numbers]
+        x = np.array(whole, np.uint64).reshape(x.shape)
     return x.astype(dtype)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opgen import ALL, COMPLEX, FLOATS, INTS, elementwise
+from opgen import COMPLEX, EVERY, FLOATS, INTS, elementwise
 from opgen import math as m
 from opgen.library import _pointwise_references as references
 from opgen.library._pointwise import INEXACT, WIDE_INTS, Value, like
@@ -10,7 +10,7 @@ from opgen.library._pointwise import INEXACT, WIDE_INTS, Value, like
 _PARTS = ("float32", "float64")
 
 
-@elementwise(dtypes=ALL, reference=references.cast, tolerance=0)
+@elementwise(dtypes=EVERY, reference=references.cast, tolerance=0)
 def cast(x: Value, dtype: str) -> Value:
     """Converts x to another dtype. A float is truncated toward zero to give an integer."""
     # Every output is converted to the dtype that infer-meta gives it.

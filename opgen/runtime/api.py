@@ -44,12 +44,13 @@ Tensor: TypeAlias = HasShape | complex
 Array: TypeAlias = Any
 DType: TypeAlias = Any
 
-ALL, FLOATS = dtypes.ALL.names, dtypes.FLOATS.names
+EVERY, ALL, FLOATS = dtypes.EVERY.names, dtypes.ALL.names, dtypes.FLOATS.names
 INTS, COMPLEX = dtypes.INTS.names, dtypes.COMPLEX.names
 
 __all__ = [
     "ALL",
     "COMPLEX",
+    "EVERY",
     "FLOATS",
     "INTS",
     "Any",

@@ -177,7 +177,9 @@ class Formula(Implementation):
     def case_for(self, args: Mapping[str, Any]) -> Case:
         """Returns the case for a call's arguments, in which each tensor is a Meta or None."""
         values = (args[name] for name in self.selectors)
-        case = self.cases[tuple(True if isinstance(value, Meta) else value for value in values)]
+        key = tuple(True if isinstance(value, Meta) else value for value in values)
+        # A package from an earlier opgen has no case for a dtype that has been added since.
+        case = self.cases.get(key, "the package has no kernel for this dtype: generate it again")
         if isinstance(case, str):
             raise ValueError(case)
         return case

@@ -24,7 +24,7 @@ UNKNOWN = Type("?", Kind.SCALAR)
 
 _DTYPES = (
     "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 "
-    "float16 bfloat16 float32 float64 complex64 complex128"
+    "float8_e4m3fn float8_e5m2 float16 bfloat16 float32 float64 complex64 complex128"
 )
 _LAYOUTS = "NCHW NHWC NCDHW NDHWC STRIDED ALL_LAYOUT"
 ENUMERATIONS: dict[Kind, dict[str, str | None]] = {

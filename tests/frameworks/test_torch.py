@@ -59,7 +59,7 @@ def test_lazy_conjugates_and_negations_are_honoured():
         (lambda: np.ones(2), ValueError, "add: x is on torch and y is on cpu"),
         (lambda: torch.ones(2, device="meta"), ValueError, "x is on cpu and y is on meta"),
         (lambda: torch.ones(2).to_sparse(), TypeError, "add: y must be a dense tensor"),
-        (lambda: torch.ones(2).to(torch.float8_e5m2), TypeError, "add: y: dtype float8_e5m2"),
+        (lambda: torch.ones(2).to(torch.float8_e8m0fnu), TypeError, "add: y: dtype float8_e8m0"),
         (lambda: torch.ones(3), ValueError, "add: .*do not broadcast"),
     ],
 )

@@ -67,14 +67,14 @@ def test_any_layout_of_a_gradient(device):
 
 def test_any_pair_of_dtypes():
     rng = np.random.default_rng(3)
-    names = [name for name in dtypes.NAMES if name != "bfloat16"]
+    names = [name for name in dtypes.ALL if name != "bfloat16"]
     for _ in range(20):
         x, y = (rng.integers(0, 100, 77).astype(name) for name in rng.choice(names, 2))
         np.testing.assert_array_equal(ops.add(x, y), x + y, strict=True)
 
 
 def test_promotion_is_numpys():
-    names = [name for name in dtypes.NAMES if name != "bfloat16"]
+    names = [name for name in dtypes.NAMES if name not in dtypes.EXTENSIONS]
     for first in names:
         for second in names:
             assert dtypes.promote(first, second) == np.result_type(first, second)

@@ -30,6 +30,11 @@ from ..formulas.sum import (
     sum_11,
     sum_12,
     sum_13,
+    sum_14,
+    sum_15,
+    sum_16,
+    sum_17,
+    sum_18,
     terms_of_row_sum_1,
     terms_of_row_sum_2,
     terms_of_row_sum_3,
@@ -43,6 +48,11 @@ from ..formulas.sum import (
     terms_of_row_sum_11,
     terms_of_row_sum_12,
     terms_of_row_sum_13,
+    terms_of_row_sum_14,
+    terms_of_row_sum_15,
+    terms_of_row_sum_16,
+    terms_of_row_sum_17,
+    terms_of_row_sum_18,
 )
 
 
@@ -130,7 +140,7 @@ def kernel_7(frame):
         store(out, at, sum_7(load(row_sum, at)))
 
 
-# When dtype is "float16".
+# When dtype is "uint16".
 def kernel_8(frame):
     x, row_sum, out = operands(frame)
     for step in range(steps(frame)):
@@ -142,7 +152,7 @@ def kernel_8(frame):
         store(out, at, sum_8(load(row_sum, at)))
 
 
-# When dtype is "bfloat16".
+# When dtype is "uint32".
 def kernel_9(frame):
     x, row_sum, out = operands(frame)
     for step in range(steps(frame)):
@@ -154,7 +164,7 @@ def kernel_9(frame):
         store(out, at, sum_9(load(row_sum, at)))
 
 
-# When dtype is "float32".
+# When dtype is "uint64".
 def kernel_10(frame):
     x, row_sum, out = operands(frame)
     for step in range(steps(frame)):
@@ -166,7 +176,7 @@ def kernel_10(frame):
         store(out, at, sum_10(load(row_sum, at)))
 
 
-# When dtype is "float64".
+# When dtype is "float8_e4m3fn".
 def kernel_11(frame):
     x, row_sum, out = operands(frame)
     for step in range(steps(frame)):
@@ -178,7 +188,7 @@ def kernel_11(frame):
         store(out, at, sum_11(load(row_sum, at)))
 
 
-# When dtype is "complex64".
+# When dtype is "float8_e5m2".
 def kernel_12(frame):
     x, row_sum, out = operands(frame)
     for step in range(steps(frame)):
@@ -190,7 +200,7 @@ def kernel_12(frame):
         store(out, at, sum_12(load(row_sum, at)))
 
 
-# When dtype is "complex128".
+# When dtype is "float16".
 def kernel_13(frame):
     x, row_sum, out = operands(frame)
     for step in range(steps(frame)):
@@ -200,3 +210,63 @@ def kernel_13(frame):
     for step in range(row_results(frame)):
         at = position(frame, step)
         store(out, at, sum_13(load(row_sum, at)))
+
+
+# When dtype is "bfloat16".
+def kernel_14(frame):
+    x, row_sum, out = operands(frame)
+    for step in range(steps(frame)):
+        at = position(frame, step)
+        accumulate_sum(row_sum, at, terms_of_row_sum_14(load(x, at)))
+    finish(row_sum)
+    for step in range(row_results(frame)):
+        at = position(frame, step)
+        store(out, at, sum_14(load(row_sum, at)))
+
+
+# When dtype is "float32".
+def kernel_15(frame):
+    x, row_sum, out = operands(frame)
+    for step in range(steps(frame)):
+        at = position(frame, step)
+        accumulate_sum(row_sum, at, terms_of_row_sum_15(load(x, at)))
+    finish(row_sum)
+    for step in range(row_results(frame)):
+        at = position(frame, step)
+        store(out, at, sum_15(load(row_sum, at)))
+
+
+# When dtype is "float64".
+def kernel_16(frame):
+    x, row_sum, out = operands(frame)
+    for step in range(steps(frame)):
+        at = position(frame, step)
+        accumulate_sum(row_sum, at, terms_of_row_sum_16(load(x, at)))
+    finish(row_sum)
+    for step in range(row_results(frame)):
+        at = position(frame, step)
+        store(out, at, sum_16(load(row_sum, at)))
+
+
+# When dtype is "complex64".
+def kernel_17(frame):
+    x, row_sum, out = operands(frame)
+    for step in range(steps(frame)):
+        at = position(frame, step)
+        accumulate_sum(row_sum, at, terms_of_row_sum_17(load(x, at)))
+    finish(row_sum)
+    for step in range(row_results(frame)):
+        at = position(frame, step)
+        store(out, at, sum_17(load(row_sum, at)))
+
+
+# When dtype is "complex128".
+def kernel_18(frame):
+    x, row_sum, out = operands(frame)
+    for step in range(steps(frame)):
+        at = position(frame, step)
+        accumulate_sum(row_sum, at, terms_of_row_sum_18(load(x, at)))
+    finish(row_sum)
+    for step in range(row_results(frame)):
+        at = position(frame, step)
+        store(out, at, sum_18(load(row_sum, at)))

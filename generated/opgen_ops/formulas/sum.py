@@ -68,55 +68,100 @@ def sum_7(row_sum):
     return row_sum
 
 
-# When dtype is "float16".
+# When dtype is "uint16".
 def terms_of_row_sum_8(x):
-    return m.cast(x, "float16")
+    return m.cast(x, "uint16")
 
 
 def sum_8(row_sum):
     return row_sum
 
 
-# When dtype is "bfloat16".
+# When dtype is "uint32".
 def terms_of_row_sum_9(x):
-    return m.cast(x, "bfloat16")
+    return m.cast(x, "uint32")
 
 
 def sum_9(row_sum):
     return row_sum
 
 
-# When dtype is "float32".
+# When dtype is "uint64".
 def terms_of_row_sum_10(x):
-    return m.cast(x, "float32")
+    return m.cast(x, "uint64")
 
 
 def sum_10(row_sum):
     return row_sum
 
 
-# When dtype is "float64".
+# When dtype is "float8_e4m3fn".
 def terms_of_row_sum_11(x):
-    return m.cast(x, "float64")
+    return m.cast(x, "float8_e4m3fn")
 
 
 def sum_11(row_sum):
     return row_sum
 
 
-# When dtype is "complex64".
+# When dtype is "float8_e5m2".
 def terms_of_row_sum_12(x):
-    return m.cast(x, "complex64")
+    return m.cast(x, "float8_e5m2")
 
 
 def sum_12(row_sum):
     return row_sum
 
 
-# When dtype is "complex128".
+# When dtype is "float16".
 def terms_of_row_sum_13(x):
-    return m.cast(x, "complex128")
+    return m.cast(x, "float16")
 
 
 def sum_13(row_sum):
+    return row_sum
+
+
+# When dtype is "bfloat16".
+def terms_of_row_sum_14(x):
+    return m.cast(x, "bfloat16")
+
+
+def sum_14(row_sum):
+    return row_sum
+
+
+# When dtype is "float32".
+def terms_of_row_sum_15(x):
+    return m.cast(x, "float32")
+
+
+def sum_15(row_sum):
+    return row_sum
+
+
+# When dtype is "float64".
+def terms_of_row_sum_16(x):
+    return m.cast(x, "float64")
+
+
+def sum_16(row_sum):
+    return row_sum
+
+
+# When dtype is "complex64".
+def terms_of_row_sum_17(x):
+    return m.cast(x, "complex64")
+
+
+def sum_17(row_sum):
+    return row_sum
+
+
+# When dtype is "complex128".
+def terms_of_row_sum_18(x):
+    return m.cast(x, "complex128")
+
+
+def sum_18(row_sum):
     return row_sum

@@ -112,7 +112,7 @@ def _constant(arg: Any) -> _Value:
 
 def _whole(step: TypedNode) -> Span | None:
     """Returns the span of all values that a step's type allows, or None if it is not tracked."""
-    if step.op is None and step.type in ("float", dtypes.HUGE):
+    if step.op is None and step.type in ("float", *dtypes.BEYOND_INT64):
         return (-math.inf, math.inf) if step.type == "float" else UNBOUNDED
     return dtypes.limits(step.type) if dtypes.kind(step.type) in "bi" else None
 
@@ -165,18 +165,19 @@ def _required(step: TypedNode, position: int) -> str | None:
     if name == "bitwise_and" and target.startswith("u") and not isinstance(arg, TypedNode):
         # A mask such as ~1 can only clear bits, so the result is right whatever the mask's width.
         return None
-    if target == "int" and given != dtypes.HUGE and position in _MODULAR.get(name, ()):
+    if target == given == "int" and position in _MODULAR.get(name, ()):
         return None
     return dtypes.WEAK.get(target, target)
 
 
 def _is_exact(arg: Any) -> bool:
     """Returns whether it is known at compile time if this weak integer is beyond int64."""
-    return not isinstance(arg, TypedNode) or arg.type == dtypes.HUGE
+    return not isinstance(arg, TypedNode) or arg.type in dtypes.BEYOND_INT64
 
 
 def _is_huge(arg: Any) -> bool:
-    return arg.type == dtypes.HUGE if isinstance(arg, TypedNode) else not dtypes.holds("int64", arg)
+    type = arg.type if isinstance(arg, TypedNode) else dtypes.type_of_integer(arg)
+    return type in dtypes.BEYOND_INT64
 
 
 def _span(step: TypedNode, spans: list[Any]) -> Span | None:

@@ -21,13 +21,13 @@ def ReduceIntArrayAxisInferMeta(x: Meta, axis: Axes, keepdim: bool) -> Meta:
 
 
 def ReduceIntArrayAxisInferMetaBase(x: Meta, axis: Axes, keepdim: bool, reduce_all: bool) -> Meta:
-    """Reduces over these axes, or over all if reduce_all is true. Bools and integers give int64."""
+    """Reduces over these axes, or over all if reduce_all is true, to the dtype of a sum."""
     return SumInferMeta(x, None if reduce_all else axis, None, keepdim)
 
 
 def SumInferMeta(x: Meta, axis: Axes, dtype: str | None, keepdim: bool) -> Meta:
-    """Reduces over these axes to `dtype`. If that is None, bools and integers give int64."""
-    natural = "int64" if dtypes.kind(x.dtype_name) in "bi" else x.dtype_name
+    """Reduces over these axes to `dtype`. If that is None, bools and integers have 64 bits."""
+    natural = dtypes.summed_as(x.dtype_name)
     return ReduceInferMeta(x, axis, keepdim).with_dtype(dtype or natural)
 
 

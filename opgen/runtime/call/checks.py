@@ -1,7 +1,7 @@
 """The checks that a formula's call passes before its kernel runs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from opgen.formula.weak.steps import TypedNode, record
 from opgen.language import dtypes
 from opgen.language.dtypes import is_number
 from opgen.language.operands import Operand
+from opgen.language.symbols import COMPARISONS
 from opgen.runtime.call.package import Package
 from opgen.runtime.call.resolve import Call
 from opgen.runtime.call.source import run_passes
@@ -20,6 +21,7 @@ from opgen.runtime.spec import Case
 # Each input has a name, the type that it is computed in, and a dtype unless it is weak.
 _Inputs = tuple[tuple[str, str, str | None], ...]
 _Outputs = tuple[tuple[str, str], ...]
+_Typer = Callable[[Call, str, Any], str]
 
 
 class _Findings(NamedTuple):
@@ -28,14 +30,28 @@ class _Findings(NamedTuple):
     ranges: Ranges | None
     pairings: Pairings | None
     totals: dict[Operand, TypedNode]
+    # The formula does nothing with these inputs but compare them.
+    compared: set[str]
 
 
 def type_of_input(call: Call, name: str, value: Any) -> str:
     """Returns the type in which a kernel computes an argument.
 
     A number that is passed as a tensor takes the dtype that the tensors promote to, and stays weak
-    if that dtype cannot hold it. An attribute is always weak.
+    if that dtype cannot hold it. An attribute is always weak. uint64 and a signed integer promote
+    to float64, but they keep their own types if they are only compared, which is then exact.
     """
+    type = _promoted_type(call, name, value)
+    if type == "float64" and dtypes.kind(own := call.args[name].dtype_name) == "i":
+        group = next(group.tensors for group in call.op.kernel.groups if name in group.tensors)
+        inputs = inputs_of(call, list(call.args.values()))
+        members = {each: inputs[each].dtype_name for each in group if each in inputs}
+        if "uint64" in members.values() and {*members.values()} <= dtypes.INTS | dtypes.UINTS:
+            return own if members.keys() <= _traced(call, inputs, _promoted_type).compared else type
+    return type
+
+
+def _promoted_type(call: Call, name: str, value: Any) -> str:
     promoted = call.promoted.get(name)
     if promoted is None:
         weak = dtypes.type_of_number(value)
@@ -43,8 +59,7 @@ def type_of_input(call: Call, name: str, value: Any) -> str:
         weak = "int"
     else:
         return dtypes.computed_as(promoted)
-    is_huge = weak == "int" and not dtypes.holds("int64", value) and has_integers(call)
-    return dtypes.HUGE if is_huge else weak
+    return dtypes.type_of_integer(value) if weak == "int" and has_integers(call) else weak
 
 
 def has_integers(call: Call) -> bool:
@@ -61,7 +76,7 @@ def inputs_of(call: Call, args: Sequence[Any]) -> dict[str, Any]:
 def check(call: Call, args: Sequence[Any]) -> None:
     """Raises ValueError if the kernel would answer a call wrongly. `args` come from `Op.check`."""
     inputs = inputs_of(call, args)
-    (ranges, pairings, _), length = _traced(call, inputs), _row_length(call)
+    (ranges, pairings, *_), length = _traced(call, inputs), _row_length(call)
     if ranges:
         numbers = {name: value for name, value in inputs.items() if is_number(value)}
         if misfit := ranges.misfit(numbers, length):
@@ -90,9 +105,9 @@ def _row_length(call: Call) -> int:
     return math.prod(call.space.row)
 
 
-def _traced(call: Call, inputs: dict[str, Any]) -> _Findings:
+def _traced(call: Call, inputs: dict[str, Any], type_of: _Typer = type_of_input) -> _Findings:
     assert call.case is not None
-    types = [(name, type_of_input(call, name, value)) for name, value in inputs.items()]
+    types = [(name, type_of(call, name, value)) for name, value in inputs.items()]
     typed = tuple((n, t, None if t in dtypes.WEAK else call.args[n].dtype_name) for n, t in types)
     outputs = tuple((n, meta.dtype_name) for n, meta in call.outputs.items() if meta is not None)
     return _trace(call.op.package, call.op.name, call.case, typed, outputs)
@@ -111,4 +126,8 @@ def _trace(
     known = run_passes(package, name, case, read, record)
     ranges = Ranges([record(m.cast, (known[case.outputs[own]], dtype)) for own, dtype in outputs])
     totals = {operand: known[operand] for operand in case.totals}
-    return _Findings(None if ranges.always_fit() else ranges, Pairings.among(ranges.steps), totals)
+    others = (step for step in ranges.steps if step.op and step.op.name not in COMPARISONS)
+    used = (arg for step in others for arg in step.args if isinstance(arg, TypedNode))
+    compared = types.keys() - {arg.operand.name for arg in used if arg.op is None}
+    pairings = Pairings.among(ranges.steps)
+    return _Findings(None if ranges.always_fit() else ranges, pairings, totals, compared)

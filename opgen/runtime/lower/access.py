@@ -42,6 +42,6 @@ def accumulator_of(combine: str, type: str, is_cuda: bool) -> tuple[str, int]:
     if combine in ("max", "min"):
         return type, 1
     if dtypes.kind(type) in "bi":
-        return "int64", 1
+        return dtypes.summed_as(type), 1
     wide = type if is_cuda else dtypes.promote(type, "float64")
     return wide, 2 if combine == "sum" and wide == type else 1

@@ -8,10 +8,13 @@ from opgen.language import dtypes
 from opgen.runtime.lower.ptx import instruction
 from opgen.runtime.lower.value import Value, as_value, bits, from_parts, lowers, parts, reinterpret
 
+# Each has its mantissa's bits, its exponent's bias, and what an overflow gives: NaN, or infinity.
+_FLOAT8_FORMATS = {"float8_e4m3fn": (3, 7, 0x7F), "float8_e5m2": (2, 15, 0x7C)}
+
 
 @lowers(m.cast, "bifc")
 def cast(x: Value, name: str) -> Value:
-    if name in dtypes.HALVES:
+    if name in dtypes.NARROW:
         return decode(encode(x, name), name)
     if x.type in dtypes.WEAK:
         return as_value(x.emitter, x, name)
@@ -24,8 +27,12 @@ def cast(x: Value, name: str) -> Value:
         return from_parts([real, imag[0] if imag else real.constant(0)])
     if x.kind == "c":
         return cast(x.real, name)
+    if x.kind == "f" and name == "uint64":
+        is_high = x >= 2.0**63
+        rest = convert(_saturate(m.where(is_high, x - 2.0**63, x), "int64"), name)
+        return m.where(is_high, rest | 1 << 63, rest)
     if x.kind == "f" and dtypes.kind(name) == "i":
-        return convert(_saturate(x, "int64" if name == "int64" else "int32"), name)
+        return convert(_saturate(x, "int64" if name in ("int64", "uint32") else "int32"), name)
     return convert(x, name)
 
 
@@ -34,7 +41,8 @@ def convert(x: Value, name: str) -> Value:
     narrows = 8 * dtypes.itemsize(name) < x.width
     if x.kind == "f":
         resize = x.builder.fptrunc if narrows else x.builder.fpext
-        method = resize if dtypes.kind(name) == "f" else x.builder.fptosi
+        whole = x.builder.fptoui if name.startswith("u") else x.builder.fptosi
+        method = resize if dtypes.kind(name) == "f" else whole
     elif dtypes.kind(name) == "f":
         method = x.builder.uitofp if x.is_unsigned else x.builder.sitofp
     else:
@@ -65,6 +73,8 @@ def decode(words: list[Value], name: str) -> Value:
         return reinterpret(convert(word, "uint32") << 16, "float32")
     if name == "float16":
         return _from_float16(word)
+    if name in dtypes.FLOAT8:
+        return _from_float8(word, name)
     return from_parts([reinterpret(word, dtypes.REAL_PART.get(name, name)) for word in words])
 
 
@@ -75,6 +85,8 @@ def encode(x: Value, name: str) -> list[Value]:
     if name in dtypes.HALVES:
         narrow = _to_float16 if name == "float16" else _to_bfloat16
         return [narrow(_to_float32_for_rounding(x))]
+    if name in dtypes.FLOAT8:
+        return [_to_float8(_to_float32_for_rounding(x), name)]
     x = cast(x, name)
     if name == "bool":
         return [convert(x, "uint8")]
@@ -89,11 +101,11 @@ def encode_pair(low: Value, high: Value, name: str) -> Value:
 
 
 def _to_float32_for_rounding(x: Value) -> Value:
-    """Rounds to odd in float32, so that a second rounding to 16 bits equals one direct rounding."""
+    """Rounds to odd in float32, so that a second, narrower rounding equals one direct rounding."""
     x = parts(x)[0]
-    if x.type in ("float32", "bool", "uint8", "int8", "int16"):
+    if x.type in ("float32", "bool", "uint8", "int8", "uint16", "int16"):
         return cast(x, "float32")
-    if x.type == "int64":
+    if x.type in ("int64", "uint64"):
         # float64 would round these to nearest, so the bits that it drops become one odd bit first.
         is_long = (x >= 1 << 53) | (x <= -(1 << 53))
         x = m.where(is_long, (x | (x & 0x7FF) + 0x7FF) & ~0x7FF, x)
@@ -140,6 +152,29 @@ def _to_bfloat16(x: Value) -> Value:
     # Rounding a NaN's payload up could carry into the sign and leave a zero.
     word = reinterpret(x, "uint32")
     return convert(m.where(m.isnan(x), 0x7FC0, _shift_to_nearest_even(word, 16)), "uint16")
+
+
+def _from_float8(word: Value, name: str) -> Value:
+    magnitude = convert(word, "uint16") & 0x7F
+    if name == "float8_e5m2":
+        size = _from_float16(magnitude << 8)
+    else:
+        # With its mantissa aligned to a float16's, the number is only scaled by the other bias.
+        size = m.where(magnitude == 0x7F, m.nan, _from_float16(magnitude << 7) * 2.0**8)
+    return reinterpret(bits(size) | (convert(word, "int32") & 0x80) << 24, "float32")
+
+
+def _to_float8(x: Value, name: str) -> Value:
+    """Rounds with integers on a GPU too, where the instruction saturates and needs sm_89."""
+    places, bias, overflow = _FLOAT8_FORMATS[name]
+    # Beside this power of two, float32 has the spacing of the subnormals, so a sum rounds them.
+    size, rounder = abs(x), x.constant(2.0 ** (24 - bias - places))
+    subnormal = bits(size + rounder) - bits(rounder)
+    normal = _shift_to_nearest_even(bits(size) - (127 - bias << 23), 23 - places)
+    code = m.where(size < 2.0 ** (1 - bias), subnormal, m.minimum(normal, overflow))
+    if name == "float8_e5m2":
+        code = m.where(m.isnan(x), 0x7E, code)
+    return convert(code | (bits(x) >> 24) & 0x80, "uint8")
 
 
 def _shift_to_nearest_even(word: Value, places: int) -> Value:

@@ -19,7 +19,7 @@ def integer_quotient(x: Value, y: Value) -> Value:
         # bits that rounding never carries a quotient across an integer.
         exact = "float64" if x.width == 32 else "float32"
         ratio = convert(x, exact) / convert(divisor, exact)
-        quotient = convert(convert(ratio, "int32"), x.type)
+        quotient = convert(ratio if x.width == 32 else convert(ratio, "int32"), x.type)
     return m.where(y == 0, 0, m.where(overflows, -x, quotient))
 
 

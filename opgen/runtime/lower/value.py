@@ -22,10 +22,11 @@ LOWERINGS: dict[tuple[str, str], Callable[..., "Value"]] = {}
 # primitive's arguments before any conversion.
 BESIDE_WEAK: dict[str, Callable[..., "Value"]] = {}
 
+# These act on the bits of narrow floats. `sign` is the mask of the sign bit.
 _ON_WORDS: dict[str, Callable[..., "Value"]] = {
-    "abs": lambda x: x & 0x7FFF,
-    "negative": lambda x: x ^ 0x8000,
-    "copysign": lambda x, y: x & 0x7FFF | y & 0x8000,
+    "abs": lambda sign, x: x & sign - 1,
+    "negative": lambda sign, x: x ^ sign,
+    "copysign": lambda sign, x, y: x & sign - 1 | y & sign,
 }
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -134,7 +135,7 @@ class Value(Symbol):
         self.dtype = dtypes.WEAK.get(type, type)
         # For a weak value, this emits its float32 form without passing through float64.
         self.narrowed: Callable[[], Value] | None = None
-        # If the value has a `half`, this is its 16 bits. LLVM drops whichever form goes unused.
+        # If the value has a `half`, this is its bits. LLVM drops whichever form goes unused.
         self.word: Value | None = None
         # This is true for a weak value that is known to be the same throughout the loop.
         self.is_uniform = False
@@ -171,7 +172,8 @@ class Value(Symbol):
             value = LOWERINGS[primitive.name, converted[-1].kind](*converted)
         if half := half_of(primitive, args):
             value = value.like(value.llvm)
-            value.half, value.word = half, _ON_WORDS[primitive.name](*(arg.word for arg in args))
+            sign, words = 1 << 8 * dtypes.itemsize(half) - 1, (arg.word for arg in args)
+            value.half, value.word = half, _ON_WORDS[primitive.name](sign, *words)
         if result not in dtypes.WEAK:
             return value
         value = value.like(value.llvm, result)

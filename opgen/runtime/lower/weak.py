@@ -16,7 +16,11 @@ from opgen.runtime.lower.value import BESIDE_WEAK, LOWERINGS, Emitter, Value, as
 def _may_not_fit(arg: Any, dtype: str) -> bool:
     if not isinstance(arg, Value):
         return not dtypes.holds(dtype, arg)
-    return arg.type == dtypes.HUGE or (arg.type == "int" and dtype != "int64")
+    # A signed tensor gets here with the type uint64 if it is compared with one.
+    own = dtypes.WEAK.get(arg.type, arg.type)
+    return arg.type == dtypes.HUGE or not all(
+        dtypes.holds(dtype, end) for end in dtypes.limits(own)
+    )
 
 
 def _nearest(emitter: Emitter, arg: Any, dtype: str) -> Value:
@@ -25,7 +29,13 @@ def _nearest(emitter: Emitter, arg: Any, dtype: str) -> Value:
         return as_value(emitter, arg, dtype)
     if not isinstance(arg, Value):
         return emitter.constant(dtypes.nearest(dtype, arg), dtype)
-    return as_value(emitter, m.clip(as_value(emitter, arg, "int64"), *dtypes.limits(dtype)), dtype)
+    low, high = dtypes.limits(dtype)
+    if arg.type == dtypes.LARGE:
+        return emitter.constant(high, dtype)
+    wide = as_value(emitter, arg, "int64")
+    if arg.type == dtypes.HUGE:
+        return m.where(wide < 0, emitter.constant(low, dtype), high)
+    return as_value(emitter, m.clip(wide, low, dtypes.nearest("int64", high)), dtype)
 
 
 def _extreme(name: str, emitter: Emitter, dtype: str, *args: Any) -> Value:
@@ -38,9 +48,13 @@ def _compare(name: str, emitter: Emitter, dtype: str, *args: Any) -> Value:
         return LOWERINGS[name, "i"](*(as_value(emitter, arg, dtype) for arg in args))
     weak, other = args[side], args[1 - side]
     wide = _nearest(emitter, weak, "int64")
-    if not isinstance(weak, Value) or type_of(weak) == dtypes.HUGE:
+    if not isinstance(weak, Value) or type_of(weak) in dtypes.BEYOND_INT64:
         # A number outside the type's range compares with every value in it as it does with 0.
         pair = wide, wide.constant(0)
+    elif dtype == "uint64":
+        # A negative number compares with every uint64 as 0 does with 1.
+        values = (as_value(emitter, arg, dtype) for arg in (wide, other))
+        pair = m.where(wide < 0, 0, next(values)), m.where(wide < 0, 1, next(values))
     elif weak.is_uniform:
         pair = _in_narrow_lanes(wide, as_value(emitter, other, dtype))
     else:

@@ -84,7 +84,7 @@ class ByNumbers(Guard):
             with LOCK:
                 self._by_types[types] = self._planner(args, outs)
             is_unusual = any(
-                type == dtypes.HUGE or (type == "int" and arg.is_tensor)
+                type in dtypes.BEYOND_INT64 or (type == "int" and arg.is_tensor)
                 for arg, type in zip(declared, types, strict=True)
             )
             if not (is_unusual or checks.depends_on_numbers(self._call, args)):

@@ -11,7 +11,7 @@ from opgen.testing.verify.oracle import Expected
 from opgen.testing.verify.rounding import distance, fits
 from opgen.testing.verify.subject import Failed
 
-# A 16-bit result may always be this far from the exact value, in ulp of its own type. Half an ulp
+# A narrow float may always be this far from the exact value, in ulp of its own type. Half an ulp
 # is the rounding, and the rest leaves room for a GPU's approximate instructions.
 _HALF_ULP = 0.51
 
@@ -66,15 +66,15 @@ def agrees(result: Array, want: Expected) -> Array:
     slack = _before_rounding(want)
     low, high = (widen(convert(exact.real + side * slack, want.dtype)) for side in (-1, 1))
     is_between = (low <= actual) & (actual <= high)
-    # The final rounding is allowed on top of the tolerance if it is to 16 bits or to infinity.
-    is_apart = want.dtype in dtypes.HALVES or np.isinf(actual) | np.isinf(value)
+    # The final rounding is allowed on top of the tolerance if it is to a narrow float or to inf.
+    is_apart = want.dtype in dtypes.NARROW or np.isinf(actual) | np.isinf(value)
     return is_near | (is_between & is_apart)
 
 
 def _before_rounding(want: Expected) -> Array:
     """Returns the error that a float may have before it is rounded to its dtype."""
     assert want.slack is not None
-    if want.dtype not in dtypes.HALVES:
+    if want.dtype not in dtypes.NARROW:
         return want.slack
     return np.maximum(want.slack, (_HALF_ULP - 0.5) * spacing(abs(widen(want.value)), want.dtype))
 

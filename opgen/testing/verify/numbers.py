@@ -31,7 +31,7 @@ def wide(dtype: str) -> str:
 def widen(values: Any) -> Array:
     """Returns floats as float64, complex numbers as complex128, and integers unchanged."""
     array = np.asarray(values)
-    kind = "f" if array.dtype.name == "bfloat16" else array.dtype.kind
+    kind = "f" if array.dtype.name in dtypes.NARROW else array.dtype.kind
     return array.astype(_WIDE.get(kind, array.dtype), copy=False)
 
 

@@ -104,9 +104,9 @@ class Checklist(Recipes):
         yield from self._magnitudes("magnitudes", recipe)
 
     def _magnitudes(self, kind: str, recipe: Recipe) -> Iterator[Check]:
-        # A composite's steps are rounded to 16 bits, which large inputs overflow.
+        # A composite's steps are rounded to the narrow dtype, which large inputs overflow.
         is_composite = (self.subject.invoked or self.subject).bound.formula is None
-        if not (is_composite and recipe.dtype in dtypes.HALVES):
+        if not (is_composite and recipe.dtype in dtypes.NARROW):
             for other in self.magnitudes(recipe):
                 yield Check(kind, other, self._with_magnitudes)
 

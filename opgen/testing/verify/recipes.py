@@ -37,7 +37,7 @@ class Recipes:
 
     def by_dtype(self, available: Iterable[str], wanted: Iterable[str] = ()) -> dict[str, Recipe]:
         """Returns the usual recipe of each wanted forward dtype that the entry is available for."""
-        wanted, available = {*wanted} or dtypes.ALL, {*available}
+        wanted, available = {*wanted} or dtypes.EVERY, {*available}
         recipes = (self.usual(name) for name in self.root.op.declared_dtypes if name in wanted)
         return {recipe.dtype: recipe for recipe in recipes if self._own_dtype(recipe) in available}
 

@@ -30,7 +30,7 @@ class Failure:
 def _show(value: Any) -> str:
     if not isinstance(value, np.ndarray):
         return repr(value)
-    array = widen(value) if name_of(value) in dtypes.HALVES else value
+    array = widen(value) if name_of(value) in dtypes.NARROW else value
     text = np.array2string(array, separator=", ", threshold=24, edgeitems=2, floatmode="unique")
     return f"{Meta(value.shape, value.dtype)} {' '.join(text.split())}"
 

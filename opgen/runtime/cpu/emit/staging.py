@@ -20,6 +20,7 @@ from opgen.runtime.cpu.frame import CpuVariant
 from opgen.runtime.cpu.host import host
 from opgen.runtime.lower import lowerings  # noqa: F401
 from opgen.runtime.lower.access import Access
+from opgen.runtime.lower.casts import word_type
 from opgen.runtime.lower.elements import Gatherable
 from opgen.runtime.lower.value import I64, Emitter, Target, Value, as_value, from_parts, parts
 
@@ -58,7 +59,7 @@ class Elements(types.Type):  # type: ignore[misc]
             return ["int64"] * 3
         name = dtypes.WEAK.get(self.type, self.type)
         if self.half:
-            return [name, "uint16"]
+            return [name, word_type(self.half)]
         if self.type == "float":
             # A weak float also carries its float32 form, which may be cheaper than a conversion.
             return [name, "float32"]
@@ -85,7 +86,8 @@ class Elements(types.Type):  # type: ignore[misc]
         if isinstance(value, Gatherable):
             return value.address, value.stride, value.length
         if self.half:
-            return value, value.emitter.constant(0, "uint16") if value.word is None else value.word
+            unused = value.emitter.constant(0, word_type(self.half))
+            return value, unused if value.word is None else value.word
         if self.type == "float":
             return [as_value(value.emitter, value, name) for name in self.fields]
         return parts(value)

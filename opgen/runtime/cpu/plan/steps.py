@@ -20,7 +20,7 @@ from opgen.runtime.schedule.job import Job, Placement
 Kept = list[Any]
 # The engine itself converts a Python number to one of these dtypes, if the number fits.
 _NUMBER_KINDS = {"float32": tables.FLOAT32, "float64": tables.FLOAT64}
-_NUMBER_KINDS |= dict.fromkeys(dtypes.INTS, tables.INTEGER)
+_NUMBER_KINDS |= dict.fromkeys(dtypes.INTS | dtypes.UINTS, tables.INTEGER)
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,8 @@ def bind(job: Job, slots: Slots, steps: Sequence[Step], scratch: int) -> Run:
             dtype = stored[slot]
             kind = _NUMBER_KINDS.get(dtype, tables.NUMBER)
             limits = dtypes.limits(dtype) if kind == tables.INTEGER else (0, 0)
-            table += kind, id(slots.converters[slot]), dtypes.itemsize(dtype), *limits
+            ends = (dtypes.nearest("int64", end) for end in limits)
+            table += kind, id(slots.converters[slot]), dtypes.itemsize(dtype), *ends
         elif slot in slots.makers:
             table += tables.MADE, id(slots.makers[slot]), 0, 0, 0
         else:

@@ -116,6 +116,6 @@ def _by_parts(runs: Sequence[Run], dtype: str) -> list[Run]:
 
 def _element(words: list[Value], use: Use) -> Value:
     value = from_words(words, use.access)
-    if use.access.dtype in dtypes.HALVES and use.access.type == "float32":
+    if use.access.dtype in dtypes.NARROW and use.access.type == "float32":
         value.half = use.access.dtype
     return value

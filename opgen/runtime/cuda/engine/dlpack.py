@@ -60,7 +60,11 @@ def borrow(array: Any) -> Borrowed:
     """Exports an array. Its library makes the legacy default stream wait for its queued work."""
     view_of = import_whole("cuda.core.utils").StridedMemoryView.from_dlpack
     exported = view_of(array, stream_ptr=driver.LEGACY_STREAM)
-    meta = Meta(exported.shape, exported.dtype)
+    try:
+        meta = Meta(exported.shape, exported.dtype)
+    except TypeError:
+        # cuda.core does not know DLPack's codes for float8.
+        meta = Meta(exported.shape, getattr(array, "dtype", None))
     steps = exported.strides or dense_strides(meta.shape, range(meta.ndim), 1)
     strides = tuple(step * dtypes.itemsize(meta.dtype_name) for step in steps)
     view = View(exported.ptr, meta, strides, exported.readonly)

@@ -100,8 +100,9 @@ class TorchArrays(Library):
 
     def to_numpy(self, array: Any) -> NDArray[Any]:
         host = array.detach().resolve_conj().resolve_neg().cpu()
-        if host.dtype == self.torch.bfloat16:
-            return host.view(self.torch.int16).numpy().view(dtypes.numpy_dtype("bfloat16"))
+        if (name := dtypes.name_of(host.dtype)) in dtypes.EXTENSIONS:
+            bits = host.view(getattr(self.torch, dtypes.bits_as(name)))
+            return bits.numpy().view(dtypes.numpy_dtype(name))
         return host.numpy()
 
 

@@ -103,7 +103,7 @@ def _shares(current: Expr, signs: Signs, inexact: set[Expr]) -> dict[Expr, float
     elif op is m.log1p:
         passes = signs.of(current) > 0
     else:
-        is_widened = op is m.cast and current.args[1] not in dtypes.HALVES
+        is_widened = op is m.cast and current.args[1] not in dtypes.NARROW
         passes = op in _NEVER_MAGNIFY or isinstance(op, Result) or is_widened
     return dict.fromkeys(inputs, 1) if passes else {}
 

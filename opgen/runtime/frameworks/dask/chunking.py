@@ -197,7 +197,7 @@ def _rechunk(array: Any, chunks: Chunks) -> Any:
 def _wide(dtype: str, computed_from: str | None) -> str:
     """Returns the dtype for partial sums. An integer's gradient may have fractions in it."""
     is_whole = dtypes.kind(dtype) in "bi" and dtypes.kind(computed_from or dtype) in "bi"
-    return "int64" if is_whole else dtypes.promote(dtype, "float64")
+    return dtypes.summed_as(dtype) if is_whole else dtypes.promote(dtype, "float64")
 
 
 def _combine(terms: Any, combine: str, axes: tuple[int, ...], wide: str, dtype: str) -> Any:

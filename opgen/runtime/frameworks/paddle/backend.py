@@ -143,17 +143,18 @@ def _draw_seed() -> int:
 
 
 def _to_numpy(value: Any) -> Any:
-    """Returns a NumPy view of each tensor. NumPy's DLPack lacks bfloat16, which crosses as bits."""
+    """Returns a NumPy view of each tensor. The dtypes that NumPy lacks cross as bits."""
     if not isinstance(value, paddle.Tensor):
         return type(value)(map(_to_numpy, value)) if type(value) in (list, tuple) else value
-    if value.dtype == paddle.bfloat16:
-        return np.from_dlpack(value.detach().view("int16")).view(dtypes.numpy_dtype("bfloat16"))
+    if (name := dtypes.name_of(value.dtype)) in dtypes.EXTENSIONS:
+        bits = value.detach().view(dtypes.bits_as(name))
+        return np.from_dlpack(bits).view(dtypes.numpy_dtype(name))
     return np.from_dlpack(value.detach())
 
 
 def _from_numpy(array: NDArray[Any]) -> Any:
     if min(array.strides, default=0) < 0:
         array = array.copy()
-    if dtypes.name_of(array.dtype) == "bfloat16":
-        return paddle.from_dlpack(array.view(np.int16)).view("bfloat16")
+    if (name := dtypes.name_of(array.dtype)) in dtypes.EXTENSIONS:
+        return paddle.from_dlpack(array.view(dtypes.bits_as(name))).view(getattr(paddle, name))
     return paddle.from_dlpack(array)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -12,21 +11,25 @@ from opgen.language import dtypes
 from opgen.runtime.call.arrays import LIKE, Needs, Outs, on_host
 from opgen.runtime.call.package import BaseOp
 
+# PyTorch cannot give NumPy these dtypes, so they cross as integers.
+_BITS = {getattr(torch, name): getattr(torch, dtypes.bits_as(name)) for name in dtypes.EXTENSIONS}
+
 
 def to_numpy(value: Any) -> Any:
     """Returns a NumPy view of each CPU tensor. Only a lazy conjugate or negation is copied."""
     if isinstance(value, Tensor):
-        if value.dtype is torch.bfloat16:
-            bits = value.detach().resolve_neg().view(torch.int16)
-            return bits.numpy().view(dtypes.numpy_dtype("bfloat16"))
+        if value.dtype in _BITS:
+            bits = value.detach().resolve_neg().view(_BITS[value.dtype])
+            return bits.numpy().view(dtypes.numpy_dtype(dtypes.name_of(value.dtype)))
         return value.numpy(force=True)
     return type(value)(map(to_numpy, value)) if type(value) in (list, tuple) else value
 
 
 def from_numpy(array: NDArray[Any]) -> Any:
-    # NumPy counts bfloat16 among its opaque dtypes.
-    if array.dtype.kind == "V":
-        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    # NumPy marks a dtype that another library has added with 2.
+    if array.dtype.isbuiltin == 2:
+        name = dtypes.name_of(array.dtype)
+        return torch.from_numpy(array.view(dtypes.bits_as(name))).view(getattr(torch, name))
     return torch.from_numpy(array)
 
 
