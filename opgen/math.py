@@ -6,6 +6,7 @@ Names and meanings are NumPy's. docs/formulas.md lists the additions and the dif
 import math as _math
 from typing import Any as _Any
 
+from opgen.language import draws as _draws
 from opgen.language import operands as _operands
 from opgen.language import symbols as _symbols
 from opgen.language.symbols import Primitive as _Primitive
@@ -109,6 +110,20 @@ prod = _Primitive("prod", 1, "bifc", "total")
 max = amax = _Primitive("max", 1, "bif", "total")
 min = amin = _Primitive("min", 1, "bif", "total")
 take = _Primitive("take", 2, "bifc")
+
+# `uniform` and `normal` record these, with the element's position, a stream and a dtype.
+uniform_at = _draws.Draw("uniform_at", 4, "f", "draw")
+normal_at = _draws.Draw("normal_at", 4, "f", "draw")
+
+
+def uniform(seed: _Any) -> _Any:
+    """Returns a random number in [0, 1). Each element, and each call in a formula, has its own."""
+    return uniform_at(seed, *_draws.next_draw())
+
+
+def normal(seed: _Any) -> _Any:
+    """Returns a standard normal number. Each element, and each call in a formula, has its own."""
+    return normal_at(seed, *_draws.next_draw())
 
 
 def index() -> _Any:

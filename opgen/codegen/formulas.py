@@ -12,7 +12,16 @@ from opgen.codegen.gradients import Derived
 from opgen.codegen.kernel_files import diagnose, locate
 from opgen.codegen.params import ParamList, names_in
 from opgen.codegen.traced import BoundFormula, Rows, Traced, Values
-from opgen.formula.graph import Graph, Level, Node, identity_of, level_of, reachable
+from opgen.formula.graph import (
+    Graph,
+    Level,
+    Node,
+    drawn_for,
+    identity_of,
+    is_uniform_draw,
+    level_of,
+    reachable,
+)
 from opgen.formula.passes import GraphPass, Passes, split
 from opgen.formula.typecheck import NodeError, types_of
 from opgen.language import dtypes
@@ -54,8 +63,7 @@ class Tracer(BoundFormula):
 
     def trace_again(self, case: Traced, function: Function) -> dict[str, Any]:
         values = self._arguments(case.choice)
-        with self.graph.tracing():
-            return self._outputs(self._call(function, self.graph, values), values)
+        return self._outputs(self._call(function, self.graph, values), values)
 
     def _call_written(self, graph: Graph, values: Values) -> list[Any]:
         assert self.bound.found is not None
@@ -66,7 +74,9 @@ class Tracer(BoundFormula):
         args = (values[p.text] if isinstance(p, Name) else p.value for p in self.params)
         rewrite, graph.rewrite = graph.rewrite, None
         try:
-            result = function(*args)
+            # Each function numbers its own draws, so a gradient's nth draw repeats its op's.
+            with graph.tracing():
+                result = function(*args)
         finally:
             graph.rewrite = rewrite
         graph.name_nodes()
@@ -135,6 +145,8 @@ class Tracer(BoundFormula):
                 # An input that is present always gets a gradient, and an absent input never does.
                 is_absent = values.get(name.removesuffix("_grad"), True) is None
                 value = None if is_absent else 0 if value is None else value
+            if is_uniform_draw(value):
+                value = drawn_for(value, self.graph.read(Operand.precision(name)).dtype)
             if value is not None:
                 outputs[name] = value
         return outputs

@@ -99,8 +99,11 @@ def _operand(operand: Operand) -> str:
         return f"{_operand(whole)}.gathered()"
     if operand.combine:
         return f'Operand.total("{operand.combine}", {operand.name.rpartition("_")[2]})'
-    if operand.role in ("index", "size"):
+    if operand.role in ("index", "size", "position"):
         return operand.role.upper()
+    if operand.role == "precision":
+        output = operand.name.rpartition("_")[0]
+        return f"Operand.precision({string(output) if output else ''})"
     maps = {ELEMENT: "", PER_ROW: ", PER_ROW", PER_COLUMN: ", PER_COLUMN", SCALAR: ", SCALAR"}
     return f"Operand.{operand.role}({string(operand.name)}{maps[operand.map]})"
 

@@ -102,7 +102,11 @@ def _cuda_launch(launch: CudaLaunch, with_code: bool) -> Iterator[str]:
 
 
 def _operands(modes: Iterable[tuple[Operand, Mode]]) -> str:
-    named = ((f"the rows' {o.combine}" if o.combine else o.name, mode) for o, mode in modes)
+    named = (
+        (f"the rows' {o.combine}" if o.combine else o.name, mode)
+        for o, mode in modes
+        if o.role != "precision"
+    )
     described = (f"{name} ({_MODES.get(mode, mode)})" for name, mode in named)
     return f"operands: {', '.join(described)}"
 

@@ -14,7 +14,7 @@ from opgen.language import dtypes
 from opgen.language.dtypes import is_number
 from opgen.language.meta import Shape
 from opgen.language.numeric import is_whole
-from opgen.language.operands import INDEX, SIZE, Operand
+from opgen.language.operands import INDEX, POSITION, SIZE, Operand
 from opgen.language.symbols import COMPARISONS, EXTREMES, UNCHANGING, empty_total, type_of
 
 
@@ -33,6 +33,7 @@ class Evaluation:
 
     The inputs broadcast to `shape`, whose rows span `axes`. If an input is given in a wider dtype
     than it is stored in, `stored` maps its name to the stored dtype, which `x.dtype` then means.
+    `precisions` gives the dtypes that random numbers are drawn for.
     """
 
     def __init__(
@@ -41,11 +42,17 @@ class Evaluation:
         shape: Shape = (),
         axes: tuple[int, ...] = (),
         stored: Mapping[str, str] | None = None,
+        precisions: Mapping[Operand, str] | None = None,
     ) -> None:
         row = tuple(size if axis in axes else 1 for axis, size in enumerate(shape))
         length = math.prod(row)
         self.inputs = inputs
         self.positions: dict[Operand, Any] = {INDEX: np.arange(length).reshape(row), SIZE: length}
+        self.precisions = precisions or {}
+        if precisions:
+            flat = np.arange(math.prod(shape)).reshape(shape)
+            self.positions |= {POSITION: flat, POSITION.gathered(): flat}
+            self.positions |= dict.fromkeys(precisions, 0)
         self.shape, self.axes, self.stored = shape, axes, stored or {}
         self.values: dict[Node, Any] = {}
         # These hold each node's type in a kernel, since arrays do not show which integers are weak.
@@ -79,7 +86,7 @@ class Evaluation:
 
     def _stored_dtype(self, node: Node) -> str | None:
         is_input = node.op is None and node.operand.role == "input"
-        return self.stored.get(node.operand.name) if is_input else None
+        return self.stored.get(node.operand.name) if is_input else self.precisions.get(node.operand)
 
     def value_of(self, arg: Any) -> Any:
         if isinstance(arg, DTypeSymbol):

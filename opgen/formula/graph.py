@@ -3,6 +3,7 @@
 Nodes have no types: one graph serves every dtype. Equal expressions are the same node.
 """
 
+import itertools
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -14,8 +15,9 @@ import numpy as np
 
 from opgen import math as m
 from opgen.language import dtypes
+from opgen.language.draws import NEXT_DRAW
 from opgen.language.dtypes import is_number
-from opgen.language.operands import INDEX, Operand
+from opgen.language.operands import INDEX, POSITION, Operand
 from opgen.language.symbols import POSITIONS, PRIMITIVES, FormulaError, Primitive, Symbol
 
 # This limit is far above the size of any formula that compiles in a reasonable time.
@@ -152,12 +154,18 @@ class Graph:
 
     @contextmanager
     def tracing(self) -> Iterator[None]:
-        """Makes `m.index()` and `m.size()` give nodes of this graph."""
-        token = POSITIONS.set(self.position)
+        """Makes `m.index()`, `m.size()` and draws give nodes of this graph. Streams start at 0."""
+        streams = itertools.count()
+
+        def next_draw() -> tuple[Node, int, DTypeSymbol]:
+            return self.read(POSITION), next(streams), self.read(Operand.precision()).dtype
+
+        positions, draws = POSITIONS.set(self.position), NEXT_DRAW.set(next_draw)
         try:
             yield
         finally:
-            POSITIONS.reset(token)
+            POSITIONS.reset(positions)
+            NEXT_DRAW.reset(draws)
 
     def _require_rows(self, what: str) -> None:
         if not self.has_rows:
@@ -175,6 +183,8 @@ class Graph:
         if primitive is m.take and not _is_gathered(args[0]):
             # The node for `m.take` reads only a gathered operand, so other values are rewritten.
             return moved(*args)
+        if primitive is m.cast and is_uniform_draw(args[0]):
+            args = drawn_for(*args), args[1]
         if self.rewrite and (simpler := self.rewrite(primitive, args)) is not None:
             return simpler
         identity = (primitive, *map(identity_of, args))
@@ -205,9 +215,9 @@ def _check_args(primitive: Primitive, args: tuple[Any, ...]) -> tuple[Any, ...]:
     if primitive is m.cast and args[1] is None:
         # This is no mistake in the formula. It refuses calls that leave a DataType unspecified.
         raise ValueError("the dtype to cast to must be given")
-    if primitive is m.cast and not isinstance(args[1], DTypeSymbol):
-        args = (args[0], dtypes.name_of(args[1]))
-    for arg in args[:1] if primitive is m.cast else args:
+    if primitive.takes_dtype and not isinstance(args[-1], DTypeSymbol):
+        args = (*args[:-1], dtypes.name_of(args[-1]))
+    for arg in args[:-1] if primitive.takes_dtype else args:
         if isinstance(arg, DTypeSymbol):
             raise FormulaError(_ONLY_CAST)
         if arg is None:
@@ -225,6 +235,15 @@ def identity_of(arg: Any) -> Any:
         return "dtype", arg.node.number
     # A constant is compared as text, so that 1 differs from 1.0, and 0.0 differs from -0.0.
     return arg.number if isinstance(arg, Node) else repr(arg)
+
+
+def is_uniform_draw(value: Any) -> bool:
+    return isinstance(value, Node) and value.op is m.uniform_at
+
+
+def drawn_for(draw: Node, dtype: Any) -> Any:
+    """Returns the same uniform draw in the precision of `dtype`, in which it stays below 1."""
+    return m.uniform_at(*draw.args[:-1], dtype)
 
 
 def _is_gathered(value: Any) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from opgen.formula.graph import DTypeSymbol, Node
+from opgen.language import draws
 from opgen.language.symbols import FormulaError, Typed
 
 
@@ -31,4 +32,6 @@ def types_of(nodes: Sequence[Node], inputs: Mapping[str, str]) -> dict[Node, Typ
             raise NodeError(str(error), node) from None
         is_input = node.op is None and node.operand.role == "input"
         types[node] = Typed(inputs[node.operand.name] if is_input else name)
+        if node.op is None and node.operand.role == "precision":
+            types[node].dtype = draws.precision(inputs.values())
     return types

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 # A coordinate of an operand is the loop's own, or is always 0, or is computed by the formula.
 # Along an axis of size 1, a coordinate that follows the loop stays at 0, which is broadcasting.
 Coordinate = Literal["follows", "fixed", "computed"]
-Role = Literal["input", "output", "total", "index", "size"]
+Role = Literal["input", "output", "total", "index", "size", "position", "precision"]
 
 
 class IndexMap(NamedTuple):
@@ -46,6 +46,11 @@ class Operand(NamedTuple):
     def total(cls, combine: str, number: int) -> "Operand":
         return cls("total", f"{combine}_{number}", PER_ROW, combine)
 
+    @classmethod
+    def precision(cls, output: str = "") -> "Operand":
+        """Returns an operand that has only a dtype: the named output's, or else that of draws."""
+        return cls("precision", f"{output}_draws" if output else "draws", SCALAR)
+
     def gathered(self) -> "Operand":
         """Returns the same tensor as `m.take` reads it, at a column that the formula computes."""
         return self._replace(map=self.map._replace(column="computed"))
@@ -57,3 +62,6 @@ class Operand(NamedTuple):
 
 # These operands hold the values of `m.index()` and `m.size()`.
 INDEX, SIZE = Operand("index", "index", PER_COLUMN), Operand("size", "size", SCALAR)
+# This holds the element's position in the whole space, counted in C order. Like `INDEX`, it has no
+# memory: its value is a start, plus a stride times the loop's coordinate along each axis.
+POSITION = Operand("position", "flat_index", ELEMENT)

@@ -41,7 +41,7 @@ class Primitive:
     arity: int
     # The primitive takes dtypes of these kinds, such as "fc" (see `dtypes.kind`).
     kinds: str
-    result: Literal["same", "bool", "real", "complex", "total"] = "same"
+    result: Literal["same", "bool", "real", "complex", "total", "draw"] = "same"
 
     def __post_init__(self) -> None:
         PRIMITIVES[self.name] = self
@@ -53,6 +53,11 @@ class Primitive:
     def is_function(self) -> bool:
         """Whether this is a function such as `exp`, which costs at least a polynomial."""
         return "i" not in self.kinds and self.arity == 1
+
+    @property
+    def takes_dtype(self) -> bool:
+        """Whether the last argument is a dtype, and not a value."""
+        return self.name == "cast" or self.result == "draw"
 
     def __call__(self, *args: Any) -> Any:
         if len(args) != self.arity:

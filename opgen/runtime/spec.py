@@ -130,6 +130,11 @@ class Case:
         return tuple(dict.fromkeys(each for p in self.passes for each in p.reads + p.writes))
 
     @cached_property
+    def draws(self) -> bool:
+        """Returns whether the formula has the operands that random numbers need."""
+        return any(operand.role in ("position", "precision") for operand in self.operands)
+
+    @cached_property
     def writers(self) -> dict[Operand, Pass]:
         return {operand: step for step in self.passes for operand in step.writes}
 

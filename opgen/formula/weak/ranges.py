@@ -67,7 +67,7 @@ class Ranges:
 
     def misfit(self, numbers: Mapping[str, Any], length: int) -> Misfit | None:
         """Returns the integer that would wrap, if any, given `numbers` by name and a row length."""
-        read = [step.operand for step in self.steps if step.op is None]
+        read = [step.operand for step in self.steps if not step.op and step.operand.role == "input"]
         given = {each: numbers[each.name] for each in read if each.name in numbers}
         known = {each: (number, number) for each, number in (given | {SIZE: length}).items()}
         parts, found = [(0, max(length - 1, 0))], None

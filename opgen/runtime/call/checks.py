@@ -106,21 +106,31 @@ def _row_length(call: Call) -> int:
 
 
 def _traced(call: Call, inputs: dict[str, Any], type_of: _Typer = type_of_input) -> _Findings:
-    assert call.case is not None
+    assert call.case is not None and call.space is not None
     types = [(name, type_of(call, name, value)) for name, value in inputs.items()]
     typed = tuple((n, t, None if t in dtypes.WEAK else call.args[n].dtype_name) for n, t in types)
     outputs = tuple((n, meta.dtype_name) for n, meta in call.outputs.items() if meta is not None)
-    return _trace(call.op.package, call.op.name, call.case, typed, outputs)
+    precisions = tuple(call.space.precisions.items())
+    return _trace(call.op.package, call.op.name, call.case, typed, outputs, precisions)
 
 
 @cache
 def _trace(
-    package: Package, name: str, case: Case, inputs: _Inputs, outputs: _Outputs
+    package: Package,
+    name: str,
+    case: Case,
+    inputs: _Inputs,
+    outputs: _Outputs,
+    precisions: tuple[tuple[Operand, str], ...],
 ) -> _Findings:
     types = {own: (type, dtype) for own, type, dtype in inputs}
 
     def read(operand: Operand) -> TypedNode:
-        type, dtype = types[operand.name] if operand.role == "input" else ("int", None)
+        type, dtype = (
+            types[operand.name]
+            if operand.role == "input"
+            else ("int", dict(precisions).get(operand))
+        )
         return TypedNode(type, dtype, operand)
 
     known = run_passes(package, name, case, read, record)

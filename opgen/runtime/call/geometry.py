@@ -1,8 +1,9 @@
 """The space that a formula loops over, and how each tensor lies in it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from opgen.language import draws
 from opgen.language.meta import Meta, Shape, broadcast, count, may_be_equal, normalize_axes, pad
 from opgen.language.operands import ELEMENT, PER_ROW, SCALAR, Operand
 from opgen.runtime.call.package import BaseOp
@@ -17,6 +18,11 @@ class Space:
     # These give each tensor's shape by name. Along each axis its size is the space's size, or 1.
     inputs: dict[str, Shape]
     outputs: dict[str, Shape]
+    # If the formula draws random numbers, this has the dtype of each `Operand.precision`.
+    precisions: dict[Operand, str] = field(default_factory=dict)
+    # A Dask chunk is part of a space of shape `whole`, and starts at this position in C order.
+    whole: Shape | None = None
+    start: int = 0
 
     @property
     def rows(self) -> Shape:
@@ -39,7 +45,7 @@ def align(
             raise TypeError(f"infer-meta gives {name} a shape, but the formula gives it no value")
         metas[case.outputs[name]] = meta
     shape = broadcast(*(meta.shape for operand, meta in metas.items() if operand.map == ELEMENT))
-    space = Space(shape, row_axes(op, kernel, args, len(shape)), {}, {})
+    space = Space(shape, row_axes(op, kernel, args, len(shape)), {}, {}, _precisions(case, metas))
     for operand, meta in metas.items():
         own = _aligned(operand, meta, space)
         (space.inputs if operand.role == "input" else space.outputs)[operand.name] = own
@@ -49,6 +55,15 @@ def align(
                 f"{operand.name} has shape {meta.shape}, and the tensors broadcast to {shape}"
             )
     return space
+
+
+def _precisions(case: Case, metas: dict[Operand, Meta]) -> dict[Operand, str]:
+    """Returns the dtype of a formula's draws, and of those that it returns as they are."""
+    if not case.draws:
+        return {}
+    names = {operand: meta.dtype_name for operand, meta in metas.items()}
+    outputs = {Operand.precision(k.name): name for k, name in names.items() if k.role == "output"}
+    return {Operand.precision(): draws.precision(names.values()), **outputs}
 
 
 def row_axes(op: BaseOp, kernel: Formula, args: dict[str, Any], rank: int) -> tuple[int, ...]:

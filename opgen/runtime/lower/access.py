@@ -31,6 +31,8 @@ class Access(NamedTuple):
     is_gathered: bool = False
     # This is true if this launch writes the operand. A later launch may only read the same total.
     is_written: bool = False
+    # This is true for the position in the whole space, if it rises by 1 from lane to lane.
+    is_consecutive: bool = False
 
 
 def accumulator_of(combine: str, type: str, is_cuda: bool) -> tuple[str, int]:

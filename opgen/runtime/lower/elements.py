@@ -41,6 +41,9 @@ class Gatherable(Value):
         position = m.where(position < 0, position + self.length, position)
         inside = (position >= 0) & (position < self.length)
         addresses = self.address + position * self.stride
+        if self.type == "int":
+            # No array is weak. This row has positions, which are their own addresses.
+            return addresses.like(m.where(inside, addresses, 0).llvm, self.type)
         name = word_type(self.access.dtype)
         words = Variable([self.emitter.constant(0, name)] * words_per_element(self.access.dtype))
         if self.emitter.target.is_cuda:

@@ -78,6 +78,12 @@ def log1p(x: Value) -> Value:
     return rarely(~is_usual, lambda: m.log(rounded), usual)
 
 
+def ordinary_log(x: Value) -> Value:
+    """Returns log(x) for a positive normal x, with no branch."""
+    mantissa, k = floats.decompose(x)
+    return _natural(k, mantissa - 1)
+
+
 def corrected_log(x: Value, correction: Value, doublings: Value | int = 0) -> Value:
     """Returns log(x * 2^doublings) + correction for a positive normal x that has been rounded."""
     mantissa, k = floats.decompose(x)

@@ -7,6 +7,7 @@ from opgen.runtime.lower import (  # noqa: F401
     complex_functions,
     complexes,
     division,
+    draws,
     error_function,
     exponential,
     gamma,

@@ -29,10 +29,26 @@ def _shifted_sine(size: Value, quarter_turns: int) -> tuple[Value, Value]:
     r = size
     for part in _half_pi(size):
         r = fma(n, -part, r)
+    sine, cosine = _near_zero(r)
+    return m.where(_is_odd(quadrant), cosine, sine), quadrant << quadrant.width - 2
+
+
+def _near_zero(r: Value) -> tuple[Value, Value]:
+    """Returns the sine and the cosine of an angle of at most pi / 4."""
     square = r * r
     sine = fma(r * square, polynomial(square, coefficients.SIN), r)
-    cosine = fma(square, polynomial(square, coefficients.COS), 1)
-    return m.where(_is_odd(quadrant), cosine, sine), quadrant << quadrant.width - 2
+    return sine, fma(square, polynomial(square, coefficients.COS), 1)
+
+
+def on_unit_circle(turns: Value) -> tuple[Value, Value]:
+    """Returns the cosine and the sine of 2 pi * turns, for `turns` between 0 and 1."""
+    n, quadrant = floats.round_product(turns, 4.0)
+    sine, cosine = _near_zero(fma(turns, 4, -n) * float(PI / 2))
+    is_odd = _is_odd(quadrant)
+    sizes = m.where(is_odd, sine, cosine), m.where(is_odd, cosine, sine)
+    signs = (reinterpret(k << k.width - 2, turns.type) for k in (quadrant + 1, quadrant))
+    x, y = map(floats.with_sign_of, sizes, signs)
+    return x, y
 
 
 @lowers(m.sin, "f")

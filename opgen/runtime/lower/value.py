@@ -137,8 +137,10 @@ class Value(Symbol):
         self.narrowed: Callable[[], Value] | None = None
         # If the value has a `half`, this is its bits. LLVM drops whichever form goes unused.
         self.word: Value | None = None
-        # This is true for a weak value that is known to be the same throughout the loop.
+        # This is true for a value that is known to be the same in every lane.
         self.is_uniform = False
+        # This is true for positions that are known to rise by 1 from each lane to the next.
+        self.is_consecutive = False
 
     @property
     def kind(self) -> str:
@@ -159,7 +161,14 @@ class Value(Symbol):
         return self.emitter.constant(number, self.type)
 
     def apply(self, primitive: Primitive, args: tuple[Any, ...]) -> "Value":
+        value = self._lower(primitive, args)
+        value.is_uniform = all(arg.is_uniform for arg in args if isinstance(arg, Value))
+        return value
+
+    def _lower(self, primitive: Primitive, args: tuple[Any, ...]) -> "Value":
         types, result = primitive.signature(args)
+        if primitive.result == "draw":
+            return LOWERINGS[primitive.name, "f"](self.emitter, *args)
         if primitive.name == "cast":
             return LOWERINGS["cast", self.kind](self, dtypes.name_of(args[1]))
         if primitive.name == "take":
@@ -177,7 +186,6 @@ class Value(Symbol):
         if result not in dtypes.WEAK:
             return value
         value = value.like(value.llvm, result)
-        value.is_uniform = all(arg.is_uniform for arg in args if isinstance(arg, Value))
         if primitive.name == "where" and result == "float":
             branches = args[1:]
             value.narrowed = lambda: self.apply(

@@ -7,7 +7,7 @@ from typing import Any
 from opgen.language import dtypes
 from opgen.language.dtypes import is_number
 from opgen.language.meta import Meta, Shape, pad
-from opgen.language.operands import Operand
+from opgen.language.operands import POSITION, Operand
 from opgen.runtime.call import checks
 from opgen.runtime.call.arguments import number_converter
 from opgen.runtime.call.resolve import Call
@@ -35,6 +35,8 @@ class JobBuilder:
                 self.placements[operand] = (
                     self._gathered(arg.name, placed) if operand.is_gathered else placed
                 )
+        if self.case.draws:
+            self._add_draws()
         self.totals = checks.totals_of(call, args) if self.case.totals else {}
 
     def _input(self, slot: int, name: str, value: Any) -> Placement:
@@ -47,6 +49,17 @@ class JobBuilder:
         layout, shape = self.layout(value), self.space.inputs[name]
         strides = aligned_strides(meta.shape, layout.strides, shape)
         return Placement("tensor", slot, dtype, type, shape, strides, layout.swapped)
+
+    def _add_draws(self) -> None:
+        placed = job.for_draws(self.space)
+        if POSITION.gathered() in self.case.operands:
+            placed[POSITION.gathered()] = self._gathered("a random number", placed[POSITION])
+            if placed[POSITION].slot in self.scattered:
+                raise ValueError(
+                    f"{self.call.op.name}: m.take reads a random number, so the row's axes must "
+                    f"be adjacent, and they are {self.space.row_axes}"
+                )
+        self.placements |= {k: v for k, v in placed.items() if k in self.case.operands}
 
     def _gathered(self, name: str, placement: Placement) -> Placement:
         axes, row = self.space.row_axes, self.space.row

@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 from opgen.language import dtypes
 from opgen.language.meta import Shape
-from opgen.language.operands import INDEX, SIZE, Operand
+from opgen.language.operands import INDEX, POSITION, SIZE, Operand
+from opgen.runtime.call.geometry import Space
 from opgen.runtime.call.source import Snapshot
 from opgen.runtime.lower.access import Mode
 from opgen.runtime.spec import Case
@@ -96,7 +97,7 @@ class Job:
     @property
     def is_positional(self) -> bool:
         """Returns whether the formula uses positions in a row, through `m.index` or `m.take`."""
-        return any(placement.role in ("index", "gather") for placement in self.placements.values())
+        return any(operand == INDEX or operand.is_gathered for operand in self.placements)
 
     def summed_axes(self, operand: Operand) -> tuple[int, ...]:
         """Returns the axes along which the values written to an operand fall on one element."""
@@ -179,6 +180,18 @@ def aligned_strides(shape: Shape, strides: Shape, aligned: Shape) -> Shape:
         return dense_strides(aligned, range(len(aligned)), long[0] if long else 0)
     remaining = iter(long)
     return tuple(0 if size == 1 else next(remaining) for size in aligned)
+
+
+def for_draws(space: Space) -> dict[Operand, Placement]:
+    """Returns the placements of the position in the whole space, and of the draws' dtypes."""
+    rank = len(space.shape)
+    steps = zip(space.shape, dense_strides(space.whole or space.shape, range(rank), 1), strict=True)
+    strides = tuple(0 if size == 1 else stride for size, stride in steps)
+    position = Placement("index", -1, "int64", "int", space.shape, strides, offset=space.start)
+    return {POSITION: position} | {
+        operand: Placement("number", -1, dtype, "int", (1,) * rank, (0,) * rank)
+        for operand, dtype in space.precisions.items()
+    }
 
 
 def positions(row: Shape) -> dict[Operand, Placement]:

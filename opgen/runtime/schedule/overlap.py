@@ -33,7 +33,7 @@ class Guarded(Guard):
         self.hazards = [
             (placement.slot, position, _may_share(job, stages, operand, target))
             for operand, placement in job.placements.items()
-            if placement.role in ("tensor", "gather")
+            if operand.role == "input" and placement.role != "number"
             for target, position in written.items()
         ]
 

@@ -20,7 +20,7 @@ from opgen.testing.verify.numbers import Array, convert, limits, widen
 _EXACT = {
     *(m.negative, m.copysign, m.heaviside, m.maximum, m.minimum, m.fmax, m.fmin, m.where),
     *(m.floor, m.ceil, m.trunc, m.rint, m.real, m.imag, m.conj, m.complex, m.cast),
-    *(m.stop_gradient, m.take, m.max, m.min),
+    *(m.stop_gradient, m.take, m.max, m.min, m.uniform_at),
 }
 _ROUNDED_ONCE = {m.add, m.subtract, m.multiply, m.divide, m.halve, m.sqrt, m.abs, m.sign}
 # The terms of these functions cancel near their zeros, so the error there is not relative.

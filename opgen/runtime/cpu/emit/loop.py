@@ -93,8 +93,9 @@ class Loop:
         """Runs a formula. `numbers` gives the operand that each value was loaded from, or None."""
         loaded = [number for number in numbers if number is not None]
         for value, number in zip(values, numbers, strict=True):
-            if number is not None and value.type == "int":
+            if number is not None:
                 value.is_uniform = self.accesses[number].mode in ("broadcast", "immediate")
+                value.is_consecutive = self.accesses[number].is_consecutive
         if not self.variant.recalls or loaded != numbers:
             return formula(*values)
         modes = [self.accesses[number].mode for number in loaded]

@@ -65,4 +65,5 @@ class Known(Symbol):
         value = primitive(*(arg.value if isinstance(arg, Known) else arg for arg in args))
         recipe = (primitive.name, *(a.origin if isinstance(a, Known) else repr(a) for a in args))
         varies = any(isinstance(arg, Known) and arg.varies for arg in args)
-        return self.recall.known(value, recipe, varies, primitive.is_function)
+        is_costly = primitive.is_function or primitive.result == "draw"
+        return self.recall.known(value, recipe, varies, is_costly)

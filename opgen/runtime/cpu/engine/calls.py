@@ -118,6 +118,7 @@ def execute(array: int, args: int, count: int) -> int:
         intrinsics.drop_reference(results)
         return intrinsics.no_memory()
     put(request, t.ZERO, 0)
+    put(request, t.START, 0)
     put(request, t.SCRATCH, (scratch + 63) & -64)
     state = intrinsics.release_gil() if get(table, t.IS_LONG) != 0 else 0
     call2(get(get(table, t.STEP), t.RUN), get(table, t.STEP), request)

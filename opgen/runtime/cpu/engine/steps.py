@@ -19,13 +19,14 @@ def loop(table: int, request: int) -> int:
     """Runs the table's steps in order, either once or on one slab after another."""
     turns, steps = get(table, t.TURNS), table + 8 * t.LOOP_HEADER
     moves = steps + 8 * get(table, t.STEPS)
+    moved = request + 8 * t.START
     for _ in range(turns):
         for k in range(get(table, t.STEPS)):
             call2(get(get(steps, k), t.RUN), get(steps, k), request)
         for k in range(get(table, t.MOVES)):
-            put(request, k, get(request, k) + get(moves, k))
+            put(moved, k, get(moved, k) + get(moves, k))
     for k in range(get(table, t.MOVES)):
-        put(request, k, get(request, k) - turns * get(moves, k))
+        put(moved, k, get(moved, k) - turns * get(moves, k))
     return 0
 
 

@@ -7,15 +7,16 @@ STEP, SCRATCH_BYTES, IS_LONG, ARGUMENTS, OUTPUTS, NONE, FLOAT, INT, CALL_HEADER 
 KIND, FUNCTION, NUMBER_BYTES, LEAST, MOST, SLOT = range(6)
 UNUSED, GIVEN, MADE, NUMBER, INTEGER, FLOAT32, FLOAT64 = range(7)
 
-# A `request` is an array with the address of each slot's data. Its negative indices hold
-# zero (for an operand with no memory), the call's scratch memory, and the launch that is running.
-ZERO, SCRATCH, LAUNCH = -1, -2, -3
+# A `request` is an array with the address of each slot's data. Its negative indices hold zero (for
+# an operand with no memory), the call's scratch memory, the position in C order at which the
+# current slab starts, and the launch that is running.
+ZERO, SCRATCH, START, LAUNCH = -1, -2, -3, -4
 
 # Every step starts with the function that runs it.
 RUN = 0
 # A fill repeats a pair of words in scratch memory.
 FILL_OFFSET, FILL_PAIRS, FILL_WORDS = range(1, 4)
-# A loop has this header, its steps, and what each turn adds to the addresses of the first slots.
+# A loop has this header, its steps, and what each turn adds to the request's words from START.
 TURNS, STEPS, MOVES, LOOP_HEADER = range(1, 5)
 # A launch has this header, a size and a tile size per axis, the operands, and a frame to copy.
 KERNEL, RUN_TASKS, POOL, OPERANDS, AXES = range(1, 6)

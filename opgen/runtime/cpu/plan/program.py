@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from opgen.language import dtypes
 from opgen.language.operands import SIZE
+from opgen.runtime.cpu.engine.tables import START
 from opgen.runtime.cpu.plan.blocks import is_short_column
 from opgen.runtime.cpu.plan.scratch import Scratch
 from opgen.runtime.cpu.plan.stages import StagePlan, stage_axes
@@ -30,7 +31,8 @@ def plan(job: Job) -> Planned:
     if size := job.placements.get(SIZE):
         # `m.size()` is passed in place of an address. A slab keeps the whole job's row length.
         job = job.having({SIZE: replace(size, offset=job.row_length)})
-    return _bounded(job)
+    positions = (each for each in job.placements if each.role == "position")
+    return _bounded(job.having({k: replace(job.placements[k], slot=START) for k in positions}))
 
 
 @dataclass
@@ -104,7 +106,7 @@ def _slabs(job: Job, axis: int, thickness: int) -> Planned:
     moves = {
         placement.slot: thickness * placement.strides[axis]
         for placement in job.placements.values()
-        if placement.role in ("tensor", "gather", "output")
+        if placement.role in ("tensor", "gather", "output") or placement.slot == START
     }
     slab = _bounded(_sliced(job, axis, 0, thickness))
     stages = [stage._replace(shape=_resize(stage.shape, axis, size)) for stage in slab.stages]

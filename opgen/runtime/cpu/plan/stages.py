@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from opgen.language import dtypes
-from opgen.language.operands import INDEX, Operand
+from opgen.language.operands import Operand
 from opgen.runtime.cpu.plan import blocks
 from opgen.runtime.cpu.plan.blocks import Blocks
 from opgen.runtime.cpu.plan.scratch import Partials, Scratch, accumulator_bytes, repeated
@@ -20,7 +20,8 @@ _JOINED_LENGTH, _JOINED_LINES = 256, 16
 def stage_axes(job: Job, stage: Stage) -> list[Axis]:
     used = (*stage.writes, *stage.reads)
     strides = {operand: job.placements[operand].strides for operand in used}
-    strides |= {operand: strides.pop(operand) for operand in (INDEX,) if operand in strides}
+    # The first operand that spans the space sets the order of the axes, so positions come last.
+    strides |= {k: strides.pop(k) for k in list(strides) if job.placements[k].role == "index"}
     axes = job.axes(stage.shape, strides, job.row_axes if stage.is_fused else ())
     return axes or [Axis(1, dict.fromkeys(strides, 0))]
 

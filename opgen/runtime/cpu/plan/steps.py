@@ -97,7 +97,7 @@ class Repeat:
         if self.turns == len(self.steps) == 1:
             return self.steps[0].table(kept)
         steps = [_address(step, kept) for step in self.steps]
-        moves = [self.moves.get(slot, 0) for slot in range(max(self.moves, default=-1) + 1)]
+        moves = [self.moves.get(slot, 0) for slot in range(tables.START, max([0, *self.moves]) + 1)]
         run = native.engine_function("steps", "loop")
         return [run, self.turns, len(steps), len(moves), *steps, *moves]
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Mapping
 
 from opgen.language import dtypes
-from opgen.language.operands import SIZE, Operand
+from opgen.language.operands import POSITION, SIZE, Operand
 from opgen.runtime.cpu.frame import CpuVariant, Tail
 from opgen.runtime.cpu.host import host
 from opgen.runtime.cpu.plan.blocks import BEYOND_CACHES, Blocks
@@ -34,10 +34,14 @@ class Variants:
         # A fused kernel keeps all of its totals in registers.
         self.held = job.case.totals if stage.is_fused else ()
         self.size = math.prod(stage.shape)
-        moved = (placement for placement in self.placements.values() if placement.size == self.size)
+        moved = (v for k, v in self.placements.items() if v.size == self.size and k != POSITION)
         self._bytes_per_element = sum(dtypes.itemsize(placement.dtype) for placement in moved)
         self.bytes_moved = job.slabs * self.size * self._bytes_per_element
-        types = (o.type for o in job.placements.values() if o.type not in dtypes.WEAK)
+        placements = list(job.placements.values())
+        if job.case.draws and math.prod(job.shape) > 1:
+            # A seed has 64 bits, but it takes up no lanes.
+            placements = [each for each in placements if each.size > 1 or each.type != "int64"]
+        types = (each.type for each in placements if each.type not in dtypes.WEAK)
         self._widest = max(map(dtypes.itemsize, types), default=8)
 
     @property
@@ -73,7 +77,7 @@ class Variants:
         is_streaming = is_large and cut.tiles[-1] >= 256 and not cut.goes_down
         has_one_output = len(stage.writes) == 1 and not self.sums
         return CpuVariant(
-            tuple(self._access(each, placements, modes) for each in job.case.operands),
+            tuple(self._access(each, cut, placements, modes) for each in job.case.operands),
             cut.lanes,
             is_fused=stage.is_fused,
             goes_down=cut.goes_down,
@@ -88,7 +92,11 @@ class Variants:
         )
 
     def _access(
-        self, operand: Operand, used: Mapping[Operand, Placement], modes: Mapping[Operand, Mode]
+        self,
+        operand: Operand,
+        cut: Blocks,
+        used: Mapping[Operand, Placement],
+        modes: Mapping[Operand, Mode],
     ) -> Access:
         if (placement := used.get(operand) or self.job.placements.get(operand)) is None:
             return Access("none", "bool", "bool")
@@ -102,6 +110,7 @@ class Variants:
             is_held=operand in self.held,
             is_gathered=operand.is_gathered,
             is_written=is_written,
+            is_consecutive=operand == POSITION and cut.axes[-1].strides.get(operand) == 1,
         )
 
     def _tail(self, cut: Blocks, partial: Collection[Operand]) -> Tail:
@@ -119,7 +128,7 @@ class Variants:
     def _mode(self, cut: Blocks, operand: Operand, placement: Placement) -> Mode:
         lines, inner = cut.axes[-2:]
         mode, size = placement.mode(inner.strides[operand]), dtypes.itemsize(placement.dtype)
-        if operand == SIZE:
+        if operand == SIZE or operand.role == "precision":
             return "immediate"
         if operand in self.sums:
             return mode

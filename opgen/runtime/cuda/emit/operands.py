@@ -72,6 +72,10 @@ class Operands:
         runs = self._runs(use, self.address(use, row, piece), self._lanes(piece))
         guard = LoadGuard(piece.room, piece.offset, self.variant.repeats) if piece else None
         dtype = use.access.dtype
+        if use.access.mode == "index" and use.is_aligned:
+            # Known low bits let LLVM see that the draws of neighbouring lanes share a counter.
+            (first, _, lanes), width = runs[0], min(runs[0].length, 4)
+            return [first + (k & -width) & -width | k % width for k in range(lanes)]
         if use.access.mode in ("index", "gather"):
             return [run.address for run in runs]
         if dtype in dtypes.REAL_PART and not use.is_aligned:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from opgen.language.operands import INDEX, SIZE, Operand
+from opgen.language.operands import SIZE, Operand
 from opgen.runtime.cuda import frame
 from opgen.runtime.cuda.emit.compiler import CudaKernel
 from opgen.runtime.cuda.engine.launch import CudaLaunch, encoder_of
@@ -48,7 +48,7 @@ def launch_of(
         words |= {(operand, field): word for field, word in fields.items()}
         for space, axes in layout.spaces.items():
             words |= {(operand, space, k): axis.strides[operand] for k, axis in enumerate(axes)}
-        if operand in (INDEX, SIZE):
+        if operand.role in ("index", "size", "position"):
             continue
         if placement.role == "number":
             encode = encoder_of(placement.dtype, is_weak=placement.type == "float")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from opgen.language import dtypes
-from opgen.language.operands import Operand
+from opgen.language.operands import POSITION, Operand
 from opgen.runtime.cuda.frame import KEPT, PACK_BYTES, WALKED, Use
 from opgen.runtime.lower.access import Access, Mode
 from opgen.runtime.schedule.job import Axis, Placement
@@ -68,7 +68,7 @@ class Layout:
         return PACK_BYTES // max(map(self._size, self.streams), default=PACK_BYTES)
 
     def _size(self, operand: Operand) -> int:
-        return dtypes.itemsize(self.placements[operand].dtype)
+        return 1 if operand == POSITION else dtypes.itemsize(self.placements[operand].dtype)
 
     def _stride(self, operand: Operand) -> int:
         return self.axes[-1].strides[operand] if self.axes else 0
@@ -92,6 +92,10 @@ class Layout:
             # Packs begin where the lead operand is aligned.
             shifts = (start // self._size(self.lead) * size for start in self._starts(self.lead))
             starts = [start - shift for start, shift in zip(starts, shifts, strict=True)]
+        if operand == POSITION:
+            # Four positions share a counter of random numbers, so no more alignment is of use.
+            width = min(self.lanes, 4)
+            return self._stride(operand) == 1 and all(start % width == 0 for start in starts)
         width = min(self.lanes * size, PACK_BYTES)
         return self._mode(operand) == "unit" and all(start % width == 0 for start in starts)
 

@@ -7,7 +7,7 @@ from typing import Self
 
 from opgen.language import dtypes
 from opgen.language.meta import Shape
-from opgen.language.operands import INDEX, Operand
+from opgen.language.operands import Operand
 from opgen.runtime import spec
 from opgen.runtime.call.source import Snapshot
 from opgen.runtime.cuda.engine.launch import CudaLaunch
@@ -104,7 +104,9 @@ class CudaPlanner:
         self, job: Job, shape: Shape, stores: Stores, walked: Collection[int] | None
     ) -> Layout:
         # The first operand that spans the space sets the order of the axes, so outputs come first.
-        reads = sorted(reads_of(stores), key=lambda operand: operand == INDEX)
+        reads = sorted(
+            reads_of(stores), key=lambda operand: job.placements[operand].role == "index"
+        )
         operands = (*(store.operand for store in stores), *reads)
         placements = {operand: job.placements[operand] for operand in operands}
         strides = {operand: placement.strides for operand, placement in placements.items()}

@@ -117,7 +117,7 @@ class _Graph:
         name = _passed(operand).name
         if operand == SIZE:
             self.values[name] = math.prod(self.space.row)
-        elif name not in self.values:
+        elif name not in self.values and operand.role in ("index", "total"):
             self.values[name] = self._index() if operand == INDEX else self._total(operand)
             self.dtypes[name] = self.promoted[name] = dtypes.name_of(self.values[name].dtype)
 
@@ -136,6 +136,14 @@ class _Graph:
         wide = _wide(type, type) if total.combine in ("sum", "prod") else type
         return _combine(terms, total.combine, self.space.row_axes, wide, type)
 
+    def _starts(self, chunks: Chunks) -> Any:
+        """Returns the position in C order at which each chunk starts, as chunks of one element."""
+        corners = np.ix_(*(np.cumsum((0, *sizes[:-1])) for sizes in chunks))
+        starts = np.zeros((), np.int64)
+        for size, corner in zip(self.space.shape, corners, strict=True):
+            starts = starts * size + corner
+        return da.from_array(starts, chunks=1)
+
     def _run(self, case: spec.Case, chunks: Chunks, name: str, shape: Shape, dtype: str) -> Any:
         reads = {read[:2] for step in case.passes if step.writes for read in step.reads}
         used = {key: value for key, value in self.values.items() if ("input", key) in reads}
@@ -153,11 +161,14 @@ class _Graph:
             name,
             dtype,
             collapsed,
+            self.space.shape,
+            self.space.precisions,
         )
         # The chunks of `extent` are views of one element, so it takes no memory.
         extent = da.zeros(tuple(map(sum, chunks)), chunks=chunks, dtype=bool)
         axes = tuple(range(len(chunks)))
-        indexed = [part for array in (extent, *arrays.values()) for part in (array, axes)]
+        start = (self._starts(chunks), axes) if case.draws else (0, None)
+        indexed = [extent, axes, *start, *(part for a in arrays.values() for part in (a, axes))]
         meta = np.empty((0,) * len(axes), dtypes.numpy_dtype(dtype))
         token, adjusted = self.call.op.name, dict.fromkeys(collapsed, 1)
         return da.blockwise(
@@ -176,7 +187,7 @@ def _is_reduction(op: BaseOp) -> bool:
 
 def _passed(operand: Operand) -> Operand:
     """Turns a total or a position into an input, since a kernel sees only its chunk of the row."""
-    is_given = operand.role in ("input", "output")
+    is_given = operand.role not in ("total", "index", "size")
     return operand if is_given else Operand.input(f"whole {operand.name}", operand.map)
 
 

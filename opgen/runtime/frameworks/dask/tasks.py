@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opgen.language.meta import Meta, pad
+from opgen.language.operands import Operand
 from opgen.runtime import spec
 from opgen.runtime.call import registry
 from opgen.runtime.call.geometry import Space
@@ -62,9 +63,15 @@ class Task:
     output_dtype: str
     # Along these axes the output has one element, and the space has more.
     collapsed: tuple[int, ...]
+    # Random numbers depend on the whole space's shape, and on the dtypes that they are drawn for.
+    whole: tuple[int, ...]
+    precisions: dict[Operand, str]
 
-    def __call__(self, extent: NDArray[Any], *chunks: NDArray[Any]) -> NDArray[Any]:
-        """Returns the output's chunk. `extent` has the shape of this chunk of the space."""
+    def __call__(self, extent: NDArray[Any], start: Any, *chunks: NDArray[Any]) -> NDArray[Any]:
+        """Returns the output's chunk. `extent` has the shape of this chunk of the space.
+
+        `start` holds the position of the chunk's first element, if the formula draws.
+        """
         # `m.take` walks a row with one stride.
         order: Any = "C" if any(operand.is_gathered for operand in self.case.operands) else "K"
         arrays = {
@@ -72,15 +79,18 @@ class Task:
             for name, chunk in zip(self.arrays, chunks, strict=True)
         }
         values = {**arrays, **self.numbers}
-        call, args = self._call(np.shape(extent), values), tuple(values.values())
+        call = self._call(np.shape(extent), np.asarray(start).item(), values)
+        args = tuple(values.values())
         with _one_thread:
             return registry.get("cpu").plan_formula(call, args, None)(args, None)[0]
 
-    def _call(self, shape: tuple[int, ...], values: dict[str, Any]) -> Call:
+    def _call(self, shape: tuple[int, ...], start: int, values: dict[str, Any]) -> Call:
         metas = {name: Meta(np.shape(values[name]), dtype) for name, dtype in self.dtypes.items()}
         kept = tuple(1 if axis in self.collapsed else size for axis, size in enumerate(shape))
         shapes = {name: pad(meta.shape, len(shape)) for name, meta in metas.items()}
-        space = Space(shape, self.row_axes, shapes, {self.output: kept})
+        space = Space(
+            shape, self.row_axes, shapes, {self.output: kept}, self.precisions, self.whole, start
+        )
         # The copy keeps the op's name and package, which find the kernel. Its signature is new.
         twin = object.__new__(type(self.op))
         vars(twin).update(

@@ -9,6 +9,7 @@ import torch
 from opgen import math as m
 from opgen.formula.graph import DTypeSymbol, Node, reachable
 from opgen.language import dtypes
+from opgen.language.draws import Draw
 from opgen.language.operands import INDEX, SIZE, Operand
 from opgen.language.symbols import COMPARISONS, EXTREMES, FormulaError, Typed
 from opgen.runtime.call.geometry import Space
@@ -68,7 +69,7 @@ def evaluate(
     for node in reachable(results):
         if node.op is not None:
             evaluation.compute(node)
-        elif node.operand in (INDEX, SIZE):
+        elif node.operand.role not in ("input", "output"):
             evaluation.read(node, evaluation.position(node.operand))
         else:
             evaluation.read(node, inputs[node.operand])
@@ -82,10 +83,11 @@ class _Evaluation:
         self.types: dict[Node, Typed] = {}
 
     def position(self, operand: Operand) -> Input:
-        length = math.prod(self.space.row)
-        if operand == SIZE:
-            return Input(length, "int")
-        return Input(torch.arange(length, device=self.device).reshape(self.space.row), "int")
+        space = self.space
+        if operand == SIZE or operand in space.precisions:
+            return Input(math.prod(space.row), "int", space.precisions.get(operand))
+        shape = space.row if operand == INDEX else space.shape
+        return Input(torch.arange(math.prod(shape), device=self.device).reshape(shape), "int")
 
     def read(self, node: Node, given: Input) -> None:
         self.values[node] = self._convert(given.value, given.type)
@@ -107,6 +109,8 @@ class _Evaluation:
             value = self._convert(args[0], typed[1])
         elif node.op is m.take:
             value = self._take(*args)
+        elif isinstance(node.op, Draw):
+            value = node.op.on_arrays(torch, args[0], args[1], *typed[2:])
         elif node.is_total:
             value = _TOTALS[node.op.name](self._by_row(args[0]), -1).reshape(self.space.rows)
         else:
