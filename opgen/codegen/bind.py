@@ -1,5 +1,6 @@
 """Binds every entry of a schema to its functions, or records why it cannot be bound."""
 
+import inspect
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -182,6 +183,8 @@ class _Binder:
         if found and not isinstance(found.declaration, KernelDeclaration):
             reason = f"{name.text} is declared as infer-meta, not as a kernel"
             raise Unbound(found.location, reason, is_mistake=True)
+        if found and isinstance(found.declaration, CompositeDeclaration):
+            params += _left_out(bound, found.declaration, len(params))
         if found and (misfit := kernels.why_unfit(bound, found, params)):
             # If a built-in gradient does not fit what this entry saves, one is derived instead.
             if found.file or bound.forward is None or not kernels.is_derivable(bound.forward):
@@ -243,6 +246,17 @@ class _Binder:
             reason = f"composites call two formulas whose functions are named {name}: rename one"
             raise Unbound(own.location, reason, is_mistake=True)
         return self.helpers[name]
+
+
+def _left_out(bound: Bound, declaration: CompositeDeclaration, count: int) -> tuple[Name, ...]:
+    """Returns the arguments that a composite requires, by name, after those of `kernel.param`.
+
+    Paddle's C++ kernels learn some things in other ways, such as a dtype from their template.
+    """
+    own = list(inspect.signature(declaration.function).parameters.values())
+    names = [p.name for p in own[count + declaration.takes_ops :] if p.default is p.empty]
+    is_known = all(name in bound.arg_names for name in names)
+    return tuple(Name(name, bound.entry.location) for name in names) if is_known else ()
 
 
 def _dense_kernel(entry: Entry) -> Name:

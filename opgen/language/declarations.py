@@ -131,7 +131,9 @@ def composite(function: Function | None = None, /, **options: Unpack[_CompositeO
 
 def view(function: Function | None = None, /, **options: Unpack[_Options]) -> Any:
     """Declares an op that returns views of its arrays. It takes every dtype by default."""
-    return _declare("view", _Options, function, {"dtypes": _dtypes.EVERY, **options})
+    return _declare(
+        "view", _Options, function, {"dtypes": _dtypes.EVERY, "tolerance": 0, **options}
+    )
 
 
 def infer_meta(function: Function | None = None, /) -> Any:

@@ -114,6 +114,11 @@ def broadcast(*shapes: Sequence[int]) -> Shape:
 broadcast_shapes = broadcast
 
 
+def result_type(*tensors: Any) -> str:
+    """Returns the name of the dtype that these arrays or Metas promote to."""
+    return dtypes.promote(*(dtypes.name_of(tensor.dtype) for tensor in tensors))
+
+
 def normalize_axes(axes: int | Iterable[int] | None, rank: int) -> tuple[int, ...]:
     """Returns the axes sorted and counted from 0. None or an empty list means all axes."""
     listed = [] if axes is None else list(axes) if isinstance(axes, Iterable) else [axes]

@@ -197,3 +197,8 @@ def GeneralQuinaryGradInferMeta(
 ) -> tuple[Maybe, Maybe, Maybe, Maybe, Maybe]:
     """Returns one output like each of five tensors."""
     return x, y, z, k, n
+
+
+def SetValueGradInferMeta(out_grad: Meta, values: Meta) -> tuple[Meta, Meta]:
+    """Returns the shapes and dtypes of the tensor that was set, and of the values."""
+    return out_grad, values

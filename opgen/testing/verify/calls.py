@@ -1,15 +1,17 @@
 """Calls an op on a back end in different ways, and checks each call against the same results."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from opgen.language.meta import Meta
+from opgen.language.meta import UNKNOWN, Meta
 from opgen.runtime.call.arguments import each, map_tensors
+from opgen.runtime.call.arrays import LIKE
 from opgen.runtime.call.backend import Backend
 from opgen.testing.verify import oracle
 from opgen.testing.verify.compare import compare, same_bits
@@ -49,7 +51,26 @@ class Trial:
 
     @cached_property
     def metas(self) -> Args:
-        return self.subject.infer(self.args).outputs
+        """These describe the outputs. A size that depends on the data is the expected one."""
+
+        def known(name: str, meta: Any) -> Any:
+            if isinstance(meta, list):
+                return [known(f"{name}[{position}]", item) for position, item in enumerate(meta)]
+            is_open = meta is not None and UNKNOWN in meta.shape
+            return meta.with_shape(self.expected[name].value.shape) if is_open else meta
+
+        outputs = self.subject.infer(self.args).outputs
+        return {name: known(name, meta) for name, meta in outputs.items()}
+
+    @contextmanager
+    def _calling(self) -> Iterator[None]:
+        """Runs the op on this back end, even if the call has no array."""
+        token = LIKE.set(place(self.backend, np.zeros(1)) if self.subject.op.takes_like else None)
+        try:
+            with refusals_of_take():
+                yield
+        finally:
+            LIKE.reset(token)
 
     def placed(self, layout: str = CONTIGUOUS) -> Args:
         return map_arrays(lambda array: place(self.backend, array, layout), self.args)
@@ -61,14 +82,14 @@ class Trial:
         return {name: self.backend.to_numpy(array) for name, array in flatten(named)}
 
     def run(self, given: Args) -> dict[str, Array]:
-        with refusals_of_take():
+        with self._calling():
             results = self.subject.op.run(tuple(given.values()))
         return self.fetched(dict(zip(self.metas, results, strict=True)))
 
     def call(self, given: Args, in_place: bool = False, **options: Any) -> Args:
         """Calls the package's own function, and checks the outputs that it returns."""
         op = self.subject.op
-        with refusals_of_take():
+        with self._calling():
             result = self.subject.function(in_place)(*given.values(), **options)
         names = [output.name for output in op.visible(op.outputs)]
         named = dict(zip(names, [result] if len(names) == 1 else result, strict=True))

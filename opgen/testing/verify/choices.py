@@ -88,6 +88,8 @@ def _guesses(subject: Subject, arg: Arg, default: list[Any], position: int) -> l
     if arg.kind in ("float", "Scalar"):
         # With no default, later attributes are larger, as an upper bound follows a lower one.
         return [0.75 * default[0] or 0.25] if default else [position / 8 + 0.125, position / 4]
+    if arg.kind == "Place" or (arg.kind == "DataType" and not subject.op.tensors):
+        return [] if default else [None]
     if arg.kind == "DataType":
         return ["float64"] if default else ["float32", "float64", "int32"]
     if arg.kind == "bool":

@@ -64,8 +64,11 @@ class Recipe:
 
 def zeros(subject: Subject, args: Args) -> Args:
     """Returns zeros in place of a call's outputs, for when only shapes and dtypes matter."""
-    outputs = subject.infer(args).outputs.items()
-    return {name: map_tensors(lambda m: np.zeros(m.shape, m.dtype), v) for name, v in outputs}
+
+    def blank(meta: Meta) -> Array:
+        return np.zeros([abs(size) for size in meta.shape], meta.dtype)
+
+    return {name: map_tensors(blank, meta) for name, meta in subject.infer(args).outputs.items()}
 
 
 def draw(
@@ -186,6 +189,9 @@ class _Drawer:
             return args | {subject.aliases.get(k, k): _plain(v) for k, v in drawn.items()}
         tensors = [arg for arg in subject.op.tensors if recipe.choice.get(arg.name, True)]
         args |= {k: v for k, v in recipe.choice.items() if k not in subject.bound.tensor_names}
+        if not subject.op.tensors:
+            # An op with no tensor is tested in a dtype by asking it for that dtype.
+            args |= {arg.name: recipe.dtype for arg in subject.op.args if arg.kind == "DataType"}
         if dtypes.kind(recipe.dtype) in "bi":
             args |= self._whole_scalars(args)
         space = self._space(args, tensors)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from opgen.language import seeds
 from opgen.runtime.call.backend import Backend
 from opgen.runtime.schedule.device import Device
 from opgen.testing.verify.calls import Trial
@@ -18,6 +19,8 @@ from opgen.testing.verify.shrink import shrink
 from opgen.testing.verify.subject import Doubtful, Failed, Subject, arrays_in
 
 _MOST_DRAWS = 16
+# `opgen.new_seed` always gives this, so that a random op and its reference draw the same numbers.
+_SEED = 0x1234_5678_9ABC_DEF1
 
 
 def verify(subject: Subject, backend: Backend, options: Options | None = None) -> Report:
@@ -25,7 +28,7 @@ def verify(subject: Subject, backend: Backend, options: Options | None = None) -
     basis = "self-checked" if subject.is_self_checked else "reference"
     report = Report(subject.name, basis)
     # References overflow and divide by zero on special values, as they should.
-    with np.errstate(all="ignore"), warnings.catch_warnings():
+    with np.errstate(all="ignore"), warnings.catch_warnings(), seeds.drawn_from(lambda: _SEED):
         warnings.simplefilter("ignore", RuntimeWarning)
         try:
             _Runner(Checklist(subject, backend, options or Options()), report).run()

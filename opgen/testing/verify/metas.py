@@ -9,6 +9,7 @@ from opgen.formula.graph import reachable
 from opgen.language import dtypes
 from opgen.language.meta import UNKNOWN, Meta, broadcast, may_be_equal
 from opgen.language.operands import SCALAR
+from opgen.language.sizes import UnknownSizeError
 from opgen.runtime.call.resolve import Call
 from opgen.testing.verify.calls import Trial
 from opgen.testing.verify.numbers import Array, convert, is_inexact, limits, name_of, widen
@@ -80,7 +81,7 @@ def _may_widen(subject: Subject, call: Call) -> bool:
     return any(node.op is m.cast for node in reachable(subject.traced(call).outputs.values()))
 
 
-def check_unknown_sizes(trial: Trial) -> None:
+def check_unknown_sizes(trial: Trial) -> str | None:
     """Checks that infer-meta accepts unknown sizes, and that its answer fits the true outputs."""
     sizes = sorted({size for _, array in arrays_in(trial.args) for size in array.shape} - {1})
     for hidden in [*([size] for size in sizes), sizes]:
@@ -88,6 +89,8 @@ def check_unknown_sizes(trial: Trial) -> None:
         shown = ", ".join(f"{name}: {v}" for name, v in flatten(args) if isinstance(v, Meta))
         try:
             inferred = dict(flatten(trial.subject.infer(args).outputs))
+        except UnknownSizeError:
+            return "its infer-meta needs some sizes to be known"
         except Exception as error:
             raise Failed(
                 f"for {shown}, infer-meta raises {type(error.__cause__ or error).__name__}: "
@@ -98,6 +101,7 @@ def check_unknown_sizes(trial: Trial) -> None:
             other = inferred.get(name)
             if not other or other.dtype != meta.dtype or not may_be_equal(other.shape, meta.shape):
                 raise Failed(f"for {shown}, infer-meta gives {name} as {other}; it can be {meta}")
+    return None
 
 
 def _hide(sizes: list[int], array: Array) -> Meta:

@@ -10,7 +10,7 @@ import numpy as np
 from opgen.formula.evaluate import Evaluation
 from opgen.language import dtypes
 from opgen.language.dtypes import is_number
-from opgen.language.meta import Meta, broadcast
+from opgen.language.meta import UNKNOWN, Meta, broadcast, may_be_equal
 from opgen.runtime.call.arguments import each, map_tensors
 from opgen.runtime.call.resolve import Call, infer
 from opgen.testing.verify.numbers import (
@@ -72,8 +72,12 @@ def expect(subject: Subject, args: Args, allows_overflow: bool = True) -> dict[s
     _check_shapes(values, metas)
     expected = {}
     for name, meta in metas.items():
-        value = np.asarray(values[name]).reshape(meta.shape)
+        value = _shaped(values[name], meta)
         slack = None if is_exact else _slack(subject, value, meta, tolerance, errors.get(name))
+        if np.ma.isMaskedArray(values[name]):
+            # A reference masks the elements that may have any value.
+            is_free = np.ma.getmaskarray(values[name]).reshape(value.shape)
+            slack = np.where(is_free, np.inf, 0.0 if slack is None else slack)
         expected[name] = Expected(value, meta.dtype_name, slack)
     return expected
 
@@ -143,6 +147,9 @@ def _promoted(subject: Subject, call: Call, args: Args, is_exact: bool = False) 
     def promote(name: str, item: Any) -> Array:
         dtype = call.promoted.get(name) or each(call.args[name])[0].dtype_name
         item = convert(item, dtype) if is_number(item) else item
+        if subject.root.bound.is_view:
+            # A view may depend on the bytes of its elements.
+            return item
         if is_exact and dtypes.computed_as(dtype) in subject.op.declared_dtypes:
             return convert(item, dtypes.computed_as(dtype))
         return convert(item, dtype if is_exact else wide(dtype))
@@ -170,8 +177,14 @@ def _check_shapes(values: Args, metas: Mapping[str, Meta]) -> None:
         if name not in values:
             raise Failed(f"infer-meta gives {name} as {meta}, and the reference gives none")
         shape = np.shape(values[name])
-        if shape != meta.shape and not meta.size == np.size(values[name]) == 1:
+        if not may_be_equal(shape, meta.shape) and not meta.size == np.size(values[name]) == 1:
             raise Failed(f"infer-meta gives {name} as {meta}, and its true shape is {shape}")
+
+
+def _shaped(value: Any, meta: Meta) -> Array:
+    """Returns a true value in infer-meta's shape, unless that depends on the data."""
+    array = np.ma.filled(value, 0) if np.ma.isMaskedArray(value) else np.asarray(value)
+    return array if UNKNOWN in meta.shape else array.reshape(meta.shape)
 
 
 def evaluation(kind: type[_E], subject: Subject, call: Call, given: Args) -> _E:
@@ -281,7 +294,7 @@ def rounded(subject: Subject, args: Args) -> Args:
     def store(value: Any, meta: Any) -> Any:
         if isinstance(meta, list):
             return list(map(store, value, meta))
-        return None if meta is None else convert(value, meta.dtype_name).reshape(meta.shape)
+        return None if meta is None else convert(_shaped(value, meta), meta.dtype_name)
 
     return {name: store(values[name], meta) for name, meta in call.outputs.items()}
 

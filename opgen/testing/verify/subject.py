@@ -20,7 +20,7 @@ from opgen.runtime import spec
 from opgen.runtime.call.op import Op
 from opgen.runtime.call.package import python_name
 from opgen.runtime.call.resolve import Call, infer
-from opgen.schema import Name
+from opgen.schema import Kind, Name
 
 # These are a call's arguments by name, in order. A tensor is a NumPy array, a list or None.
 Args = dict[str, Any]
@@ -74,7 +74,7 @@ class Subject:
         """These are the entries that this one invokes, or that its composite calls."""
         kernel = self.op.kernel
         if isinstance(kernel, spec.Composite):
-            return kernel.calls
+            return tuple(name for name in kernel.calls if name in self.entries)
         return (kernel.name,) if isinstance(kernel, spec.Invoke) else ()
 
     @property
@@ -108,7 +108,10 @@ class Subject:
     @property
     def defaults(self) -> Args:
         args = self.bound.entry.signature.args
-        return {arg.name: arg.default.value for arg in args if arg.default}
+        # The package's function gives a place no default either, so that `like=` decides.
+        return {
+            a.name: a.default.value for a in args if a.default and a.type.kind is not Kind.PLACE
+        }
 
     @cached_property
     def aliases(self) -> Mapping[str, str]:
@@ -138,7 +141,7 @@ class Subject:
         return {self.aliases.get(name, name): value for name, value in sample.items()}
 
     def function(self, in_place: bool = False) -> Callable[..., Any]:
-        suffix = "_" if in_place and not self.name.endswith("_") else ""
+        suffix = "_" if in_place and not (self.name.endswith("_") or self.op.updates) else ""
         return getattr(self.package, python_name(self.name) + suffix)
 
     def infer(self, args: Args) -> Call:

@@ -16,7 +16,17 @@ Action = Callable[[tuple[Any, ...]], Sequence[Any]]
 class Instruction(NamedTuple):
     # docs/architecture.md describes each kind.
     kind: Literal[
-        "call", "view", "empty", "copy", "fill", "number", "constant", "seed", "list", "items"
+        "call",
+        "view",
+        "empty",
+        "copy",
+        "fill",
+        "number",
+        "constant",
+        "seed",
+        "list",
+        "items",
+        "same",
     ]
     detail: Any
     reads: tuple[int, ...]
@@ -58,6 +68,8 @@ def action_of(backend: Arrays, instruction: Instruction) -> Action:
             return lambda values: (list(values),)
         case "items":
             return lambda values: values[0]
+        case "same":
+            return lambda values: values
 
 
 def _call(instruction: Instruction) -> Action:

@@ -48,7 +48,17 @@ def forwarded(
     makers = {slot: k for k, each in enumerate(instructions) for slot in each.results}
     lists = {each.results[0]: each.reads for each in instructions if each.kind == "list"}
     readers: dict[int | None, set[int]] = defaultdict(set)
+    writers: dict[int, set[int]] = defaultdict(set)
+    # The caller's array may have strides that these arrays' reshapes could not keep.
+    reshaped = {
+        trace.memory[each.reads[0]].base
+        for each in instructions
+        if each.kind == "view"
+        and each.detail[0].name in ("reshape", "view", "as_real", "as_complex")
+    }
     for position, instruction in enumerate(instructions):
+        for item in filter(trace.memory.__contains__, instruction.targets):
+            writers[trace.memory[item].base].add(position)
         for item in (item for slot in instruction.reads for item in lists.get(slot, (slot,))):
             if item in trace.memory:
                 readers[trace.memory[item].base].add(position)
@@ -59,6 +69,15 @@ def forwarded(
         if maker.kind == "copy" and maker.reads == (overwritten,) and not readers[result.slot]:
             del changed[position]
             continue
+        if maker.kind == "empty" and result.slot not in reshaped:
+            # An op that changes a copy of its input can change the input itself.
+            first = min(writers[result.slot], default=-1)
+            start = instructions[first][:5]
+            is_copy = start == ("copy", result.meta, (overwritten,), (None,), (result.slot,))
+            if readers[overwritten] == ({first} if is_copy else set()):
+                changed[position] = Instruction("same", None, (out,), (result.slot,))
+                changed.pop(first if is_copy else -1, None)
+                continue
         # An op's call checks whether its output overlaps its own inputs, but a copy does not.
         others = readers[overwritten] - ({position} if maker.kind == "call" else set())
         is_needed = any(

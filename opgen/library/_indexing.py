@@ -1,0 +1,32 @@
+"""Turns Paddle's lists of axes and positions into the indices that traced arrays take."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from opgen import normalize_axis
+
+
+def along(axis: int, item: Any) -> tuple[Any, ...]:
+    """Returns the index that takes `item` along one axis, which counts from 0."""
+    return (*[slice(None)] * axis, item)
+
+
+def key_of(
+    rank: int, axes: Sequence[int], starts: Sequence[Any], ends: Sequence[Any], steps: Sequence[int]
+) -> tuple[slice, ...]:
+    """Returns the index that takes start:end:step along each of the axes."""
+    if not len(axes) == len(starts) == len(ends) == len(steps):
+        raise ValueError(f"starts, ends and steps must each have an item for all of axes {axes}")
+    places = [normalize_axis(axis, rank, "an item of axes") for axis in axes]
+    if len(set(places)) < len(places):
+        raise ValueError(f"axes {axes} names an axis twice")
+    taken = dict(zip(places, map(slice, starts, ends, steps), strict=True))
+    return tuple(taken.get(axis, slice(None)) for axis in range(rank))
+
+
+def without_axes(x: Any, axes: Sequence[int], name: str) -> Any:
+    """Returns a view that lacks these axes, each of which must have size 1."""
+    places = {normalize_axis(axis, x.ndim, f"an item of {name}") for axis in axes}
+    if any(x.shape[axis] != 1 for axis in places):
+        raise ValueError(f"{name} {axes} may list only the axes of size 1 in shape {x.shape}")
+    return x[tuple(0 if axis in places else slice(None) for axis in range(x.ndim))] if axes else x
