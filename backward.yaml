@@ -110,6 +110,27 @@
   kernel :
     func : angle_grad
 
+- backward_op : as_complex_grad
+  forward : as_complex (Tensor x) -> Tensor(out)
+  args : (Tensor out_grad)
+  output : Tensor(x_grad)
+  invoke : as_real(out_grad)
+
+- backward_op : as_real_grad
+  forward : as_real (Tensor x) -> Tensor(out)
+  args : (Tensor out_grad)
+  output : Tensor(x_grad)
+  invoke : as_complex(out_grad)
+
+- backward_op : as_strided_grad
+  forward : as_strided (Tensor input, int64_t[] dims = {}, int64_t[] stride = {}, int64_t offset = 0) -> Tensor(out)
+  args : (Tensor input, Tensor out_grad, int64_t[] dims = {}, int64_t[] stride = {}, int64_t offset = 0)
+  output : Tensor(input_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : as_strided_grad
+
 - backward_op : asin_grad
   forward : asin (Tensor x) -> Tensor(out)
   args : (Tensor x, Tensor out_grad)
@@ -131,6 +152,12 @@
   kernel :
     func : asinh_grad
   inplace : (out_grad -> x_grad)
+
+- backward_op : assign_grad
+  forward : assign (Tensor x) -> Tensor(out)
+  args : (Tensor out_grad)
+  output : Tensor(x_grad)
+  invoke : assign(out_grad)
 
 - backward_op : atan_grad
   forward : atan (Tensor x) -> Tensor(out)
@@ -175,6 +202,17 @@
     func : bce_loss_grad
   inplace : (out_grad -> input_grad)
 
+- backward_op : broadcast_tensors_grad
+  forward : broadcast_tensors (Tensor[] input) -> Tensor[](out)
+  args : (Tensor[] input, Tensor[] out_grad)
+  output : Tensor[](input_grad)
+  infer_meta :
+    func : UnchangedMultiInferMeta
+    param : [input]
+  kernel :
+    func : broadcast_tensors_grad
+  no_need_buffer : input
+
 - backward_op : cast_grad
   forward : cast (Tensor x, DataType dtype) -> Tensor(out)
   args : (Tensor x, Tensor out_grad)
@@ -203,6 +241,15 @@
     func : celu_grad
   inplace : (out_grad -> x_grad)
 
+- backward_op : channel_shuffle_grad
+  forward : channel_shuffle (Tensor x, int groups, str data_format = "NCHW") -> Tensor(out)
+  args : (Tensor out_grad, int groups, str data_format = "NCHW")
+  output : Tensor(x_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : channel_shuffle_grad
+
 - backward_op : clip_grad
   forward : clip (Tensor x, Scalar(float) min, Scalar(float) max) -> Tensor(out)
   args : (Tensor x, Tensor out_grad, Scalar min = 0., Scalar max = 0.)
@@ -222,6 +269,24 @@
     func : ComplexGradInferMeta
   kernel :
     func : complex_grad
+
+- backward_op : concat_grad
+  forward : concat (Tensor[] x, Scalar axis = 0) -> Tensor(out)
+  args : (Tensor[] x, Tensor out_grad, Scalar axis = 0)
+  output : Tensor[](x_grad)
+  infer_meta :
+    func : UnchangedMultiInferMeta
+    param : [x]
+  kernel :
+    func : concat_grad
+  no_need_buffer : x
+  backward : concat_double_grad
+
+- backward_op : concat_double_grad
+  forward : concat_grad (Tensor[] x, Tensor grad_out, Scalar axis = 0) -> Tensor[](grad_x)
+  args : (Tensor[] grad_x_grad, Scalar axis = 0)
+  output : Tensor(grad_out_grad)
+  invoke : concat(grad_x_grad, axis)
 
 - backward_op : conj_grad
   forward : conj (Tensor x) -> Tensor(out)
@@ -262,6 +327,15 @@
     func : cosh_grad
   inplace : (out_grad -> x_grad)
 
+- backward_op : crop_grad
+  forward : crop (Tensor x, IntArray shape, IntArray offsets) -> Tensor(out)
+  args : (Tensor x, Tensor out_grad, IntArray offsets)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : crop_grad
+
 - backward_op : cross_entropy_with_softmax_grad
   forward : cross_entropy_with_softmax (Tensor input, Tensor label, bool soft_label = false, bool use_softmax = true, bool numeric_stable_mode = true, int ignore_index = -100, int axis = -1) -> Tensor(softmax), Tensor(loss)
   args : (Tensor label, Tensor softmax, Tensor loss_grad, bool soft_label, bool use_softmax, bool numeric_stable_mode, int ignore_index, int axis)
@@ -271,6 +345,28 @@
   kernel :
     func : cross_entropy_with_softmax_grad
   inplace : (softmax -> input_grad)
+
+- backward_op : diag_grad
+  forward : diag (Tensor x, int offset, float padding_value) -> Tensor(out)
+  args : (Tensor x, Tensor out_grad, int offset)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : diag_grad
+  no_need_buffer : x
+
+- backward_op : diagonal_grad
+  forward : diagonal (Tensor x, int offset, int axis1, int axis2) -> Tensor(out)
+  args : (Tensor x, Tensor out_grad, int offset = 0, int axis1 = 0, int axis2 = 1)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : diagonal_grad
+  no_need_buffer : x
 
 - backward_op : digamma_grad
   forward : digamma (Tensor x) -> Tensor(out)
@@ -357,6 +453,35 @@
     func : exp_grad
   inplace : (out_grad -> x_grad)
 
+- backward_op : expand_grad
+  forward : expand (Tensor x, IntArray shape) -> Tensor(out)
+  args : (Tensor x, Tensor out_grad, IntArray shape)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : expand_grad
+  no_need_buffer : x
+  backward : expand_double_grad
+
+- backward_op : expand_double_grad
+  forward : expand_grad (Tensor x, Tensor grad_out, IntArray shape) -> Tensor(grad_x)
+  args : (Tensor grad_x_grad, IntArray shape)
+  output : Tensor(grad_out_grad)
+  invoke : expand(grad_x_grad, shape)
+
+- backward_op : expand_as_grad
+  forward : expand_as (Tensor x, Tensor y, int[] target_shape = {}) -> Tensor(out)
+  args : (Tensor x, Tensor out_grad, int[] target_shape)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : expand_as_grad
+  no_need_buffer : x
+
 - backward_op : expm1_grad
   forward : expm1 (Tensor x) -> Tensor(out)
   args : (Tensor out, Tensor out_grad)
@@ -367,6 +492,53 @@
   kernel :
     func : expm1_grad
   inplace : (out_grad -> x_grad)
+
+- backward_op : fill_grad
+  forward : fill (Tensor x, Scalar value = 0) -> Tensor(out)
+  args : (Tensor out_grad, Scalar value)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [out_grad]
+  kernel :
+    func : fill_grad
+  inplace : (out_grad -> x_grad)
+
+- backward_op : fill_diagonal_grad
+  forward : fill_diagonal (Tensor x, float value = 0, int offset = 0, bool wrap = false) -> Tensor(out)
+  args : (Tensor out_grad, float value, int offset, bool wrap)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : fill_diagonal_grad
+
+- backward_op : fill_diagonal_tensor_grad
+  forward : fill_diagonal_tensor (Tensor x, Tensor y, int64_t offset, int dim1, int dim2) -> Tensor(out)
+  args : (Tensor out_grad, int64_t offset, int dim1, int dim2)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : fill_diagonal_tensor_grad
+  inplace : (out_grad -> x_grad)
+
+- backward_op : flatten_grad
+  forward : flatten (Tensor x, int start_axis = 1, int stop_axis = 1) -> Tensor(out)
+  args : (Tensor x, Tensor out_grad)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : flatten_grad
+  no_need_buffer : x
+  inplace : (out_grad -> x_grad)
+
+- backward_op : flip_grad
+  forward : flip (Tensor x, int[] axis) -> Tensor(out)
+  args : (Tensor out_grad, int[] axis)
+  output : Tensor(x_grad)
+  invoke : flip(out_grad, axis)
 
 - backward_op : floor_grad
   forward : floor (Tensor x) -> Tensor(out)
@@ -397,6 +569,16 @@
     param : [x, y]
   kernel :
     func : fmin_grad
+
+- backward_op : frame_grad
+  forward : frame (Tensor x, int frame_length, int hop_length, int axis = -1) -> Tensor(out)
+  args : (Tensor x, Tensor out_grad, int frame_length, int hop_length, int axis)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : frame_grad
 
 - backward_op : frobenius_norm_grad
   forward : frobenius_norm (Tensor x, IntArray axis, bool keep_dim, bool reduce_all) -> Tensor(out)
@@ -760,6 +942,15 @@
     func : mean_all_grad
   no_need_buffer : x
 
+- backward_op : meshgrid_grad
+  forward : meshgrid (Tensor[] inputs) -> Tensor[](outputs)
+  args : (Tensor[] inputs, Tensor[] outputs_grad)
+  output : Tensor[](inputs_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : meshgrid_grad
+
 - backward_op : min_grad
   forward : min (Tensor x, IntArray axis = {}, bool keepdim = false) -> Tensor(out)
   args : (Tensor x, Tensor out, Tensor out_grad, IntArray axis = {}, bool keepdim = false, bool reduce_all = false)
@@ -825,6 +1016,46 @@
     func : multiply_double_grad
   optional : grad_x_grad, grad_y_grad
   inplace : (grad_x_grad -> grad_out_grad)
+
+- backward_op : pad_grad
+  forward : pad (Tensor x, int[] paddings, Scalar pad_value) -> Tensor(out)
+  args : (Tensor x, Tensor out_grad, int[] paddings, Scalar pad_value)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : pad_grad
+    param : [out_grad, paddings, pad_value]
+  no_need_buffer : x
+  backward : pad_double_grad
+
+- backward_op : pad_double_grad
+  forward : pad_grad (Tensor x, Tensor grad_out, int[] paddings, Scalar pad_value) -> Tensor(grad_x)
+  args : (Tensor grad_x_grad, int[] paddings, Scalar pad_value)
+  output : Tensor(grad_out_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : pad_double_grad
+
+- backward_op : pixel_shuffle_grad
+  forward : pixel_shuffle (Tensor x, int upscale_factor = 1, str data_format = "NCHW") -> Tensor(out)
+  args : (Tensor out_grad, int upscale_factor, str data_format)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : pixel_shuffle_grad
+
+- backward_op : pixel_unshuffle_grad
+  forward : pixel_unshuffle (Tensor x, int downscale_factor = 1, str data_format = "NCHW") -> Tensor(out)
+  args : (Tensor out_grad, int downscale_factor, str data_format)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : pixel_unshuffle_grad
 
 - backward_op : polygamma_grad
   forward : polygamma (Tensor x, int n) -> Tensor(out)
@@ -909,6 +1140,36 @@
   kernel :
     func : remainder_grad
 
+- backward_op : reshape_grad
+  forward : reshape (Tensor x, IntArray shape) -> Tensor(out)
+  args : (Tensor x, Tensor out_grad)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : reshape_grad
+  no_need_buffer : x
+  inplace : (out_grad -> x_grad)
+  backward : reshape_double_grad
+
+- backward_op : reshape_double_grad
+  forward : reshape_grad (Tensor x, Tensor grad_out) -> Tensor(grad_x)
+  args : (Tensor grad_out, Tensor grad_x_grad)
+  output : Tensor(grad_out_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [grad_out]
+  kernel :
+    func : reshape_double_grad
+  no_need_buffer : grad_out
+  inplace : (grad_x_grad -> grad_out_grad)
+
+- backward_op : reverse_grad
+  forward : reverse (Tensor x, IntArray axis) -> Tensor(out)
+  args : (Tensor out_grad, IntArray axis)
+  output : Tensor(x_grad)
+  invoke : reverse(out_grad, axis)
+
 - backward_op : rms_norm_grad
   forward : rms_norm (Tensor x, Tensor bias, Tensor residual, Tensor norm_weight, Tensor norm_bias, float epsilon, int begin_norm_axis, float quant_scale, int quant_round_type, float quant_max_bound, float quant_min_bound) -> Tensor(out), Tensor(residual_out), Tensor(inv_var)
   args : (Tensor x, Tensor bias, Tensor residual, Tensor norm_weight, Tensor norm_bias, Tensor inv_var, Tensor out_grad, float epsilon, int begin_norm_axis, float quant_scale)
@@ -919,6 +1180,17 @@
   kernel :
     func : rms_norm_grad
   optional : bias, residual, norm_bias, norm_bias_grad
+
+- backward_op : roll_grad
+  forward : roll (Tensor x, IntArray shifts, int64_t[] axis) -> Tensor(out)
+  args : (Tensor x, Tensor out_grad, IntArray shifts, int64_t[] axis)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : roll_grad
+  no_need_buffer : x
 
 - backward_op : round_grad
   forward : round (Tensor x, int decimals) -> Tensor(out)
@@ -956,6 +1228,17 @@
     param : [out]
   kernel :
     func : selu_grad
+
+- backward_op : set_value_with_tensor_grad
+  forward : set_value_with_tensor (Tensor x, Tensor values, IntArray starts, IntArray ends, IntArray steps, int64_t[] axes, int64_t[] decrease_axes, int64_t[] none_axes) -> Tensor(out)
+  args : (Tensor values, Tensor out_grad, IntArray starts, IntArray ends, IntArray steps, int64_t[] axes, int64_t[] decrease_axes, int64_t[] none_axes)
+  output : Tensor(x_grad), Tensor(values_grad)
+  infer_meta :
+    func : SetValueGradInferMeta
+    param : [out_grad, values]
+  kernel :
+    func : set_value_grad
+    param : [out_grad, starts, ends, steps, axes, decrease_axes, none_axes]
 
 - backward_op : sigmoid_grad
   forward : sigmoid (Tensor x) -> Tensor(out)
@@ -1022,6 +1305,24 @@
     func : sinh_grad
   inplace : (out_grad -> x_grad)
 
+- backward_op : slice_grad
+  forward : slice (Tensor input, int64_t[] axes, IntArray starts, IntArray ends, int64_t[] infer_flags, int64_t[] decrease_axis) -> Tensor(out)
+  args : (Tensor input, Tensor out_grad, int64_t[] axes, IntArray starts, IntArray ends, int64_t[] infer_flags, int64_t[] decrease_axis)
+  output : Tensor(input_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [input]
+  kernel :
+    func : slice_grad
+  no_need_buffer : input
+  backward : slice_double_grad
+
+- backward_op : slice_double_grad
+  forward : slice_grad (Tensor input, Tensor grad_out, int64_t[] axes, IntArray starts, IntArray ends, int64_t[] infer_flags, int64_t[] decrease_axis) -> Tensor(grad_input)
+  args : (Tensor grad_input_grad, int64_t[] axes, IntArray starts, IntArray ends, int64_t[] infer_flags, int64_t[] decrease_axis)
+  output : Tensor(grad_out_grad)
+  invoke : slice(grad_input_grad, axes, starts, ends, infer_flags, decrease_axis)
+
 - backward_op : softmax_grad
   forward : softmax (Tensor x, int axis) -> Tensor(out)
   args : (Tensor out, Tensor out_grad, int axis)
@@ -1065,6 +1366,18 @@
     func : softsign_grad
   inplace : (out_grad -> x_grad)
 
+- backward_op : split_grad
+  forward : split (Tensor x, IntArray sections, Scalar axis) -> Tensor[](out)
+  args : (Tensor[] out_grad, Scalar axis = -1)
+  output : Tensor(x_grad)
+  invoke : concat(out_grad, axis)
+
+- backward_op : split_with_num_grad
+  forward : split_with_num (Tensor x, int num, Scalar axis) -> Tensor[](out)
+  args : (Tensor[] out_grad, Scalar axis = -1)
+  output : Tensor(x_grad)
+  invoke : concat(out_grad, axis)
+
 - backward_op : sqrt_grad
   forward : sqrt (Tensor x) -> Tensor(out)
   args : (Tensor out, Tensor out_grad)
@@ -1097,6 +1410,42 @@
   kernel :
     func : squared_l2_norm_grad
 
+- backward_op : squeeze_grad
+  forward : squeeze (Tensor x, IntArray axis) -> Tensor(out)
+  args : (Tensor x, Tensor out_grad, IntArray axis)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : squeeze_grad
+  no_need_buffer : x
+  inplace : (out_grad -> x_grad)
+  backward : squeeze_double_grad
+
+- backward_op : squeeze_double_grad
+  forward : squeeze_grad (Tensor x, Tensor grad_out, IntArray axis) -> Tensor(grad_x)
+  args : (Tensor grad_x_grad, IntArray axis)
+  output : Tensor(grad_out_grad)
+  invoke : squeeze(grad_x_grad, axis)
+
+- backward_op : stack_grad
+  forward : stack (Tensor[] x, int axis) -> Tensor(out)
+  args : (Tensor[] x, Tensor out_grad, int axis)
+  output : Tensor[](x_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : stack_grad
+    param : [out_grad, axis]
+  no_need_buffer : x
+  backward : stack_double_grad
+
+- backward_op : stack_double_grad
+  forward : stack_grad (Tensor[] x, Tensor grad_out, int axis = 0) -> Tensor[](grad_x)
+  args : (Tensor[] grad_x_grad, int axis = 0)
+  output : Tensor(grad_out_grad)
+  invoke : stack(grad_x_grad, axis)
+
 - backward_op : stanh_grad
   forward : stanh (Tensor x, float scale_a, float scale_b) -> Tensor(out)
   args : (Tensor x, Tensor out_grad, float scale_a, float scale_b)
@@ -1106,6 +1455,17 @@
     param : [x]
   kernel :
     func : stanh_grad
+
+- backward_op : strided_slice_grad
+  forward : strided_slice (Tensor x, int[] axes, IntArray starts, IntArray ends, IntArray strides) -> Tensor(out)
+  args : (Tensor x, Tensor out_grad, int[] axes, IntArray starts, IntArray ends, IntArray strides)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : GeneralUnaryGradInferMeta
+    param : [x]
+  kernel :
+    func : strided_slice_grad
+  no_need_buffer : x
 
 - backward_op : subtract_grad
   forward : subtract (Tensor x, Tensor y) -> Tensor(out)
@@ -1206,6 +1566,25 @@
     func : tanh_shrink_grad
   inplace : (out_grad -> x_grad)
 
+- backward_op : temporal_shift_grad
+  forward : temporal_shift (Tensor x, int seg_num, float shift_ratio = 0.25f, str data_format = "NCHW") -> Tensor(out)
+  args : (Tensor out_grad, int seg_num, float shift_ratio, str data_format)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [out_grad]
+  kernel :
+    func : temporal_shift_grad
+
+- backward_op : tensor_unfold_grad
+  forward : tensor_unfold (Tensor input, int64_t axis, int64_t size, int64_t step) -> Tensor(out)
+  args : (Tensor input, Tensor out_grad, int64_t axis, int64_t size, int64_t step)
+  output : Tensor(input_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : tensor_unfold_grad
+
 - backward_op : thresholded_relu_grad
   forward : thresholded_relu (Tensor x, float threshold, float value) -> Tensor(out)
   args : (Tensor x, Tensor out_grad, float threshold, float value)
@@ -1217,6 +1596,60 @@
     func : thresholded_relu_grad
   inplace : (out_grad -> x_grad)
 
+- backward_op : tile_grad
+  forward : tile (Tensor x, IntArray repeat_times) -> Tensor(out)
+  args : (Tensor x, Tensor out_grad, IntArray repeat_times)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : tile_grad
+  no_need_buffer : x
+  backward : tile_double_grad
+
+- backward_op : tile_double_grad
+  forward : tile_grad (Tensor x, Tensor grad_out, IntArray repeat_times) -> Tensor(grad_x)
+  args : (Tensor grad_x_grad, IntArray repeat_times)
+  output : Tensor(grad_out_grad)
+  invoke : tile(grad_x_grad, repeat_times)
+
+- backward_op : transpose_grad
+  forward : transpose (Tensor x, int[] perm) -> Tensor(out)
+  args : (Tensor out_grad, int[] perm)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : transpose_grad
+  backward : transpose_double_grad
+
+- backward_op : transpose_double_grad
+  forward : transpose_grad (Tensor grad_out, int[] perm) -> Tensor(grad_x)
+  args : (Tensor grad_x_grad, int[] perm)
+  output : Tensor(grad_out_grad)
+  invoke : transpose(grad_x_grad, perm)
+
+- backward_op : tril_grad
+  forward : tril (Tensor x, int diagonal) -> Tensor(out)
+  args : (Tensor out_grad, int diagonal)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [out_grad]
+  kernel :
+    func : tril_grad
+
+- backward_op : triu_grad
+  forward : triu (Tensor x, int diagonal) -> Tensor(out)
+  args : (Tensor out_grad, int diagonal)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [out_grad]
+  kernel :
+    func : triu_grad
+
 - backward_op : trunc_grad
   forward : trunc (Tensor input) -> Tensor(out)
   args : (Tensor out_grad)
@@ -1225,6 +1658,59 @@
     func : UnchangedInferMeta
   kernel :
     func : trunc_grad
+
+- backward_op : unbind_grad
+  forward : unbind (Tensor input, int axis) -> Tensor[](out)
+  args : (Tensor[] out_grad, int axis)
+  output : Tensor(input_grad)
+  invoke : stack(out_grad, axis)
+
+- backward_op : unsqueeze_grad
+  forward : unsqueeze (Tensor x, IntArray axis) -> Tensor(out)
+  args : (Tensor x, Tensor out_grad, IntArray axis)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : unsqueeze_grad
+    param : [x, out_grad]
+  no_need_buffer : x
+  inplace : (out_grad -> x_grad)
+  backward : unsqueeze_double_grad
+
+- backward_op : unsqueeze_double_grad
+  forward : unsqueeze_grad (Tensor x, Tensor grad_out, IntArray axis) -> Tensor(grad_x)
+  args : (Tensor grad_x_grad, IntArray axis)
+  output : Tensor(grad_out_grad)
+  invoke : unsqueeze(grad_x_grad, axis)
+
+- backward_op : unstack_grad
+  forward : unstack (Tensor x, int axis = 0, int num = 0) -> Tensor[](out)
+  args : (Tensor[] out_grad, int axis)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : unstack_grad
+
+- backward_op : view_dtype_grad
+  forward : view_dtype (Tensor input, DataType dtype) -> Tensor(out)
+  args : (Tensor input, Tensor out_grad, DataType dtype)
+  output : Tensor(input_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : view_dtype_grad
+    data_type : out_grad
+
+- backward_op : view_shape_grad
+  forward : view_shape (Tensor input, int64_t[] dims = {}) -> Tensor(out)
+  args : (Tensor input, Tensor out_grad, int64_t[] dims = {})
+  output : Tensor(input_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : view_shape_grad
 
 - backward_op : where_grad
   forward : where (Tensor condition, Tensor x, Tensor y) -> Tensor(out)

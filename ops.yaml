@@ -129,6 +129,17 @@
   kernel :
     func : any
 
+- op : arange
+  args : (Tensor start, Tensor end, Tensor step, DataType dtype, Place place = {})
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : arange_tensor
+    param : [start, end, step]
+    data_type : dtype
+    backend : place
+
 - op : argmax
   args : (Tensor x, Scalar(int64_t) axis, bool keepdims = false, bool flatten = false, DataType dtype = DataType::INT64)
   output : Tensor(out)
@@ -146,6 +157,34 @@
   kernel :
     func : argmin
     data_type : x
+
+- op : as_complex
+  args : (Tensor x)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : as_complex
+  backward : as_complex_grad
+
+- op : as_real
+  args : (Tensor x)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : as_real
+  backward : as_real_grad
+
+- op : as_strided
+  args : (Tensor input, int64_t[] dims = {}, int64_t[] stride = {}, int64_t offset = 0)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : as_strided
+  no_need_buffer : input
+  backward : as_strided_grad
 
 - op : asin
   args : (Tensor x)
@@ -166,6 +205,16 @@
     func : asinh
   inplace : (x -> out)
   backward : asinh_grad
+
+- op : assign
+  args : (Tensor x)
+  output : Tensor(out)
+  infer_meta :
+    func : UnchangedInferMeta
+  kernel :
+    func : assign
+  inplace : (x -> out)
+  backward : assign_grad
 
 - op : atan
   args : (Tensor x)
@@ -260,6 +309,15 @@
     func : bitwise_xor
   inplace : (x -> out)
 
+- op : broadcast_tensors
+  args : (Tensor[] input)
+  output : Tensor[](out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : broadcast_tensors
+  backward : broadcast_tensors_grad
+
 - op : cast
   args : (Tensor x, DataType dtype)
   output : Tensor(out)
@@ -291,6 +349,15 @@
     func : celu
   backward : celu_grad
 
+- op : channel_shuffle
+  args : (Tensor x, int groups, str data_format = "NCHW")
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : channel_shuffle
+  backward : channel_shuffle_grad
+
 - op : clip
   args : (Tensor x, Scalar(float) min, Scalar(float) max)
   output : Tensor(out)
@@ -310,6 +377,15 @@
   kernel :
     func : complex
   backward : complex_grad
+
+- op : concat
+  args : (Tensor[] x, Scalar axis = 0)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : concat
+  backward : concat_grad
 
 - op : conj
   args : (Tensor x)
@@ -350,6 +426,15 @@
   inplace : (x -> out)
   backward : cosh_grad
 
+- op : crop
+  args : (Tensor x, IntArray shape = {}, IntArray offsets = {})
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : crop
+  backward : crop_grad
+
 - op : cross_entropy_with_softmax
   args : (Tensor input, Tensor label, bool soft_label = false, bool use_softmax = true, bool numeric_stable_mode = true, int ignore_index = -100, int axis = -1)
   output : Tensor(softmax), Tensor(loss)
@@ -359,6 +444,32 @@
     func : cross_entropy_with_softmax
   inplace : (input -> softmax)
   backward : cross_entropy_with_softmax_grad
+
+- op : diag
+  args : (Tensor x, int offset = 0, float padding_value = 0.0)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : diag
+  backward : diag_grad
+
+- op : diag_embed
+  args : (Tensor input, int offset = 0, int dim1 = -2, int dim2 = -1)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : diag_embed
+
+- op : diagonal
+  args : (Tensor x, int offset = 0, int axis1 = 0, int axis2 = 1)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : diagonal
+  backward : diagonal_grad
 
 - op : digamma
   args : (Tensor x)
@@ -400,6 +511,28 @@
   inplace : (x -> out)
   backward : elu_grad
 
+- op : empty
+  args : (IntArray shape, DataType dtype = DataType::FLOAT32, Place place = CPUPlace())
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : empty
+    param : [shape, dtype]
+    data_type : dtype
+    backend : place
+
+- op : empty_like
+  args : (Tensor x, DataType dtype = DataType::UNDEFINED, Place place = {})
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : empty_like
+    param : [x, dtype]
+    data_type : dtype > x
+    backend : place > x
+
 - op : equal
   args : (Tensor x, Tensor y)
   output : Tensor(out)
@@ -439,6 +572,25 @@
   inplace : (x -> out)
   backward : exp_grad
 
+- op : expand
+  args : (Tensor x, IntArray shape = {})
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : expand
+  backward : expand_grad
+
+- op : expand_as
+  args : (Tensor x, Tensor y, int[] target_shape = {})
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : expand_as
+  optional : y
+  backward : expand_as_grad
+
 - op : expm1
   args : (Tensor x)
   output : Tensor(out)
@@ -448,6 +600,68 @@
     func : expm1
   inplace : (x -> out)
   backward : expm1_grad
+
+- op : eye
+  args : (Scalar num_rows, Scalar num_columns, DataType dtype = DataType::FLOAT32, Place place = {})
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : eye
+    param : [num_rows, num_columns, dtype]
+    data_type : dtype
+    backend : place
+
+- op : fill
+  args : (Tensor x, Scalar(double) value = 0)
+  output : Tensor(out)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : fill
+  inplace : (x -> out)
+  backward : fill_grad
+
+- op : fill_diagonal
+  args : (Tensor x, float value = 0, int offset = 0, bool wrap = false)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : fill_diagonal
+  inplace : (x -> out)
+  backward : fill_diagonal_grad
+
+- op : fill_diagonal_tensor
+  args : (Tensor x, Tensor y, int64_t offset = 0, int dim1 = 0, int dim2 = 1)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : fill_diagonal_tensor
+  inplace : (x -> out)
+  backward : fill_diagonal_tensor_grad
+
+- op : flatten
+  args : (Tensor x, int start_axis = 1, int stop_axis = 1)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : flatten
+  inplace : (x -> out)
+  view : (x -> out)
+  backward : flatten_grad
+
+- op : flip
+  args : (Tensor x, int[] axis)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : flip
+  backward : flip_grad
 
 - op : floor
   args : (Tensor x)
@@ -486,6 +700,15 @@
     func : fmin
   backward : fmin_grad
 
+- op : frame
+  args : (Tensor x, int frame_length, int hop_length, int axis = -1)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : frame
+  backward : frame_grad
+
 - op : frobenius_norm
   args : (Tensor x, IntArray axis, bool keep_dim, bool reduce_all)
   output : Tensor(out)
@@ -494,6 +717,40 @@
   kernel :
     func : frobenius_norm
   backward : frobenius_norm_grad
+
+- op : full
+  args : (IntArray shape, Scalar(double) value, DataType dtype = DataType::FLOAT32, Place place = CPUPlace())
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : full
+    param : [shape, value, dtype]
+    data_type : dtype
+    backend : place
+
+- op : full_
+  args : (Tensor output, IntArray shape, Scalar(double) value, DataType dtype = DataType::FLOAT32, Place place = CPUPlace())
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : full
+    param : [shape, value, dtype]
+    data_type : dtype
+    backend : place
+  inplace : (output -> out)
+
+- op : full_like
+  args : (Tensor x, Scalar value, DataType dtype = DataType::UNDEFINED, Place place = {})
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : full_like
+    param : [x, value, dtype]
+    data_type : dtype > x
+    backend : place > x
 
 - op : gammaln
   args : (Tensor x)
@@ -664,6 +921,14 @@
     func : increment
   inplace : (x -> out)
 
+- op : is_empty
+  args : (Tensor x)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : is_empty
+
 - op : isclose
   args : (Tensor x, Tensor y, Scalar(double) rtol = 1e-5, Scalar(double) atol = 1e-8, bool equal_nan = false)
   output : Tensor(out)
@@ -766,6 +1031,17 @@
     func : lgamma
   inplace : (x -> out)
   backward : lgamma_grad
+
+- op : linspace
+  args : (Tensor start, Tensor stop, Tensor number, DataType dtype, Place place)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : linspace
+    param : [start, stop, number, dtype]
+    data_type : dtype
+    backend : place
 
 - op : log
   args : (Tensor x)
@@ -881,6 +1157,17 @@
     func : logsigmoid
   backward : logsigmoid_grad
 
+- op : logspace
+  args : (Tensor start, Tensor stop, Tensor num, Tensor base, DataType dtype, Place place = {})
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : logspace
+    param : [start, stop, num, base, dtype]
+    data_type : dtype
+    backend : place
+
 - op : logsumexp
   args : (Tensor x, int[] axis = {0}, bool keepdim = false, bool reduce_all = false)
   output : Tensor(out)
@@ -925,6 +1212,15 @@
   kernel :
     func : mean_all
   backward : mean_all_grad
+
+- op : meshgrid
+  args : (Tensor[] inputs)
+  output : Tensor[](out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : meshgrid
+  backward : meshgrid_grad
 
 - op : min
   args : (Tensor x, IntArray axis = {}, bool keepdim = false)
@@ -990,6 +1286,52 @@
   kernel :
     func : not_equal
   inplace : (x -> out)
+
+- op : numel
+  args : (Tensor x)
+  output : Tensor(size)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : numel
+  no_need_buffer : x
+
+- op : ones
+  args : (IntArray shape, DataType dtype = DataType::FLOAT32, Place place = CPUPlace())
+  output : Tensor(out)
+  invoke : full(shape, 1, dtype, place)
+
+- op : ones_like
+  args : (Tensor x, DataType dtype = DataType::UNDEFINED, Place place = {})
+  output : Tensor(out)
+  invoke : full_like(x, 1, dtype, place)
+
+- op : pad
+  args : (Tensor x, int[] paddings, Scalar pad_value)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : pad
+  backward : pad_grad
+
+- op : pixel_shuffle
+  args : (Tensor x, int upscale_factor = 1, str data_format = "NCHW")
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : pixel_shuffle
+  backward : pixel_shuffle_grad
+
+- op : pixel_unshuffle
+  args : (Tensor x, int downscale_factor = 1, str data_format = "NCHW")
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : pixel_unshuffle
+  backward : pixel_unshuffle_grad
 
 - op : polygamma
   args : (Tensor x, int n)
@@ -1070,6 +1412,26 @@
   inplace : (x -> out)
   backward : remainder_grad
 
+- op : reshape
+  args : (Tensor x, IntArray shape)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : reshape
+  inplace : (x -> out)
+  view : (x -> out)
+  backward : reshape_grad
+
+- op : reverse
+  args : (Tensor x, IntArray axis)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : reverse
+  backward : reverse_grad
+
 - op : rms_norm
   args : (Tensor x, Tensor bias, Tensor residual, Tensor norm_weight, Tensor norm_bias, float epsilon, int begin_norm_axis, float quant_scale, int quant_round_type, float quant_max_bound, float quant_min_bound)
   output : Tensor(out), Tensor(residual_out), Tensor(inv_var)
@@ -1090,6 +1452,15 @@
     func : rmsprop
   optional : mean_grad, master_param, master_param_outs
   inplace : (param -> param_out), (moment -> moment_out), (mean_square -> mean_square_out), (mean_grad -> mean_grad_out), (master_param -> master_param_outs)
+
+- op : roll
+  args : (Tensor x, IntArray shifts = {}, int64_t[] axis = {})
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : roll
+  backward : roll_grad
 
 - op : round
   args : (Tensor x, int decimals = 0)
@@ -1133,6 +1504,25 @@
     func : selu
   backward : selu_grad
 
+- op : sequence_mask
+  args : (Tensor x, Scalar(int) max_len, DataType out_dtype)
+  output : Tensor(y)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : sequence_mask_scalar
+    data_type : x
+
+- op : set_value_with_tensor
+  args : (Tensor x, Tensor values, IntArray starts, IntArray ends, IntArray steps, int64_t[] axes, int64_t[] decrease_axes, int64_t[] none_axes)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : set_value_with_tensor
+  inplace : (x -> out)
+  backward : set_value_with_tensor_grad
+
 - op : sgd_
   args : (Tensor param, Tensor learning_rate, Tensor grad, Tensor master_param, bool multi_precision = false)
   output : Tensor(param_out), Tensor(master_param_out)
@@ -1142,6 +1532,14 @@
     func : sgd
   optional : master_param, master_param_out
   inplace : (param -> param_out), (master_param -> master_param_out)
+
+- op : shape
+  args : (Tensor input)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : shape
 
 - op : sigmoid
   args : (Tensor x)
@@ -1202,6 +1600,15 @@
   inplace : (x -> out)
   backward : sinh_grad
 
+- op : slice
+  args : (Tensor input, int64_t[] axes, IntArray starts, IntArray ends, int64_t[] infer_flags, int64_t[] decrease_axis)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : slice
+  backward : slice_grad
+
 - op : softmax
   args : (Tensor x, int axis)
   output : Tensor(out)
@@ -1241,6 +1648,24 @@
     func : softsign
   backward : softsign_grad
 
+- op : split
+  args : (Tensor x, IntArray sections, Scalar(int) axis)
+  output : Tensor[](out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : split
+  backward : split_grad
+
+- op : split_with_num
+  args : (Tensor x, int num, Scalar(int) axis)
+  output : Tensor[](out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : split_with_num
+  backward : split_with_num_grad
+
 - op : sqrt
   args : (Tensor x)
   output : Tensor(out)
@@ -1270,6 +1695,26 @@
     func : squared_l2_norm
   backward : squared_l2_norm_grad
 
+- op : squeeze
+  args : (Tensor x, IntArray axis = {})
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : squeeze
+  inplace : (x -> out)
+  view : (x -> out)
+  backward : squeeze_grad
+
+- op : stack
+  args : (Tensor[] x, int axis = 0)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : stack
+  backward : stack_grad
+
 - op : stanh
   args : (Tensor x, float scale_a = 0.67f, float scale_b = 1.7159f)
   output : Tensor(out)
@@ -1279,6 +1724,15 @@
   kernel :
     func : stanh
   backward : stanh_grad
+
+- op : strided_slice
+  args : (Tensor x, int[] axes, IntArray starts, IntArray ends, IntArray strides)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : strided_slice
+  backward : strided_slice_grad
 
 - op : subtract
   args : (Tensor x, Tensor y)
@@ -1348,6 +1802,25 @@
     func : tanh_shrink
   backward : tanh_shrink_grad
 
+- op : temporal_shift
+  args : (Tensor x, int seg_num, float shift_ratio = 0.25f, str data_format = "NCHW")
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : temporal_shift
+  backward : temporal_shift_grad
+
+- op : tensor_unfold
+  args : (Tensor input, int64_t axis, int64_t size, int64_t step)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : tensor_unfold
+  no_need_buffer : input
+  backward : tensor_unfold_grad
+
 - op : thresholded_relu
   args : (Tensor x, float threshold = 1.0, float value = 0.0)
   output : Tensor(out)
@@ -1358,6 +1831,67 @@
     func : thresholded_relu
   inplace : (x -> out)
   backward : thresholded_relu_grad
+
+- op : tile
+  args : (Tensor x, IntArray repeat_times = {})
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : tile
+  backward : tile_grad
+
+- op : transpose
+  args : (Tensor x, int[] perm)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : transpose
+  inplace : (x -> out)
+  backward : transpose_grad
+
+- op : tril
+  args : (Tensor x, int diagonal)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : tril
+  inplace : (x -> out)
+  backward : tril_grad
+
+- op : tril_indices
+  args : (int rows, int cols, int offset, DataType dtype, Place place = {})
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : tril_indices
+    param : [rows, cols, offset, dtype]
+    data_type : dtype
+    backend : place
+
+- op : triu
+  args : (Tensor x, int diagonal)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : triu
+  inplace : (x -> out)
+  backward : triu_grad
+
+- op : triu_indices
+  args : (int row, int col, int offset, DataType dtype, Place place = {})
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : triu_indices
+    param : [row, col, offset, dtype]
+    data_type : dtype
+    backend : place
 
 - op : trunc
   args : (Tensor input)
@@ -1377,6 +1911,55 @@
   kernel :
     func : trunc_divide
 
+- op : unbind
+  args : (Tensor input, int axis = 0)
+  output : Tensor[](out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : unbind
+  backward : unbind_grad
+
+- op : unsqueeze
+  args : (Tensor x, IntArray axis = {})
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : unsqueeze
+  inplace : (x -> out)
+  view : (x -> out)
+  backward : unsqueeze_grad
+
+- op : unstack
+  args : (Tensor x, int axis = 0, int num = 0)
+  output : Tensor[](out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : unstack
+  backward : unstack_grad
+
+- op : view_dtype
+  args : (Tensor input, DataType dtype)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : view_dtype
+    data_type : input
+  no_need_buffer : input
+  backward : view_dtype_grad
+
+- op : view_shape
+  args : (Tensor input, int64_t[] dims = {})
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : view_shape
+  backward : view_shape_grad
+
 - op : where
   args : (Tensor condition, Tensor x, Tensor y)
   output : Tensor(out)
@@ -1386,3 +1969,13 @@
     func : where
   inplace : (x -> out)
   backward : where_grad
+
+- op : zeros
+  args : (IntArray shape, DataType dtype = DataType::FLOAT32, Place place = CPUPlace())
+  output : Tensor(out)
+  invoke : full(shape, 0, dtype, place)
+
+- op : zeros_like
+  args : (Tensor x, DataType dtype = DataType::UNDEFINED, Place place = {})
+  output : Tensor(out)
+  invoke : full_like(x, 0, dtype, place)

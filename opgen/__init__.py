@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from opgen.language.dtypes import UINTS as UINTS
     from opgen.language.meta import Meta as Meta
     from opgen.language.meta import broadcast_shapes as broadcast_shapes
+    from opgen.language.meta import result_type as result_type
     from opgen.language.namespaces import namespace as namespace
     from opgen.language.seeds import seed as seed
     from opgen.language.views import normalize_axis as normalize_axis
@@ -32,7 +33,7 @@ _NAMES = {
     "language.arrays": "empty new_seed write",
     "language.declarations": "composite elementwise infer_meta reduction rowwise view",
     "language.dtypes": "ALL COMPLEX EVERY FLOAT8 FLOATS INTS UINTS",
-    "language.meta": "Meta broadcast_shapes",
+    "language.meta": "Meta broadcast_shapes result_type",
     "language.namespaces": "namespace",
     "language.seeds": "seed",
     "language.views": "normalize_axis",

@@ -53,8 +53,15 @@ __all__ = [
     "angle",
     "angle_grad",
     "any",
+    "arange",
     "argmax",
     "argmin",
+    "as_complex",
+    "as_complex_grad",
+    "as_real",
+    "as_real_grad",
+    "as_strided",
+    "as_strided_grad",
     "asin",
     "asin_",
     "asin_grad",
@@ -63,6 +70,9 @@ __all__ = [
     "asinh_",
     "asinh_grad",
     "asinh_grad_",
+    "assign",
+    "assign_",
+    "assign_grad",
     "atan",
     "atan2",
     "atan2_grad",
@@ -89,6 +99,8 @@ __all__ = [
     "bitwise_right_shift_",
     "bitwise_xor",
     "bitwise_xor_",
+    "broadcast_tensors",
+    "broadcast_tensors_grad",
     "cast",
     "cast_",
     "cast_grad",
@@ -99,12 +111,17 @@ __all__ = [
     "celu",
     "celu_grad",
     "celu_grad_",
+    "channel_shuffle",
+    "channel_shuffle_grad",
     "clip",
     "clip_",
     "clip_grad",
     "clip_grad_",
     "complex",
     "complex_grad",
+    "concat",
+    "concat_double_grad",
+    "concat_grad",
     "conj",
     "conj_grad",
     "copysign",
@@ -119,10 +136,17 @@ __all__ = [
     "cosh_",
     "cosh_grad",
     "cosh_grad_",
+    "crop",
+    "crop_grad",
     "cross_entropy_with_softmax",
     "cross_entropy_with_softmax_",
     "cross_entropy_with_softmax_grad",
     "cross_entropy_with_softmax_grad_",
+    "diag",
+    "diag_embed",
+    "diag_grad",
+    "diagonal",
+    "diagonal_grad",
     "digamma",
     "digamma_",
     "digamma_grad",
@@ -137,6 +161,8 @@ __all__ = [
     "elu_",
     "elu_grad",
     "elu_grad_",
+    "empty",
+    "empty_like",
     "equal",
     "equal_",
     "erf",
@@ -149,10 +175,33 @@ __all__ = [
     "exp_",
     "exp_grad",
     "exp_grad_",
+    "expand",
+    "expand_as",
+    "expand_as_grad",
+    "expand_double_grad",
+    "expand_grad",
     "expm1",
     "expm1_",
     "expm1_grad",
     "expm1_grad_",
+    "eye",
+    "fill",
+    "fill_",
+    "fill_diagonal",
+    "fill_diagonal_",
+    "fill_diagonal_grad",
+    "fill_diagonal_tensor",
+    "fill_diagonal_tensor_",
+    "fill_diagonal_tensor_grad",
+    "fill_diagonal_tensor_grad_",
+    "fill_grad",
+    "fill_grad_",
+    "flatten",
+    "flatten_",
+    "flatten_grad",
+    "flatten_grad_",
+    "flip",
+    "flip_grad",
     "floor",
     "floor_",
     "floor_divide",
@@ -163,8 +212,13 @@ __all__ = [
     "fmax_grad",
     "fmin",
     "fmin_grad",
+    "frame",
+    "frame_grad",
     "frobenius_norm",
     "frobenius_norm_grad",
+    "full",
+    "full_",
+    "full_like",
     "gammaln",
     "gammaln_",
     "gammaln_grad",
@@ -209,6 +263,7 @@ __all__ = [
     "increment",
     "increment_",
     "infer_meta",
+    "is_empty",
     "isclose",
     "isfinite",
     "isinf",
@@ -232,6 +287,7 @@ __all__ = [
     "lgamma",
     "lgamma_",
     "lgamma_grad",
+    "linspace",
     "log",
     "log1p",
     "log1p_",
@@ -266,6 +322,7 @@ __all__ = [
     "logsigmoid",
     "logsigmoid_grad",
     "logsigmoid_grad_",
+    "logspace",
     "logsumexp",
     "logsumexp_grad",
     "max",
@@ -278,6 +335,8 @@ __all__ = [
     "mean_all_grad",
     "mean_double_grad",
     "mean_grad",
+    "meshgrid",
+    "meshgrid_grad",
     "min",
     "min_grad",
     "minimum",
@@ -295,6 +354,16 @@ __all__ = [
     "nextafter",
     "not_equal",
     "not_equal_",
+    "numel",
+    "ones",
+    "ones_like",
+    "pad",
+    "pad_double_grad",
+    "pad_grad",
+    "pixel_shuffle",
+    "pixel_shuffle_grad",
+    "pixel_unshuffle",
+    "pixel_unshuffle_grad",
     "polygamma",
     "polygamma_",
     "polygamma_grad",
@@ -320,9 +389,19 @@ __all__ = [
     "remainder",
     "remainder_",
     "remainder_grad",
+    "reshape",
+    "reshape_",
+    "reshape_double_grad",
+    "reshape_double_grad_",
+    "reshape_grad",
+    "reshape_grad_",
+    "reverse",
+    "reverse_grad",
     "rms_norm",
     "rms_norm_grad",
     "rmsprop_",
+    "roll",
+    "roll_grad",
     "round",
     "round_",
     "round_grad",
@@ -336,8 +415,13 @@ __all__ = [
     "scale_grad",
     "selu",
     "selu_grad",
+    "sequence_mask",
     "set_num_threads",
+    "set_value_with_tensor",
+    "set_value_with_tensor_",
+    "set_value_with_tensor_grad",
     "sgd_",
+    "shape",
     "sigmoid",
     "sigmoid_",
     "sigmoid_cross_entropy_with_logits",
@@ -359,6 +443,9 @@ __all__ = [
     "sinh_",
     "sinh_grad",
     "sinh_grad_",
+    "slice",
+    "slice_double_grad",
+    "slice_grad",
     "softmax",
     "softmax_",
     "softmax_grad",
@@ -371,6 +458,10 @@ __all__ = [
     "softsign",
     "softsign_grad",
     "softsign_grad_",
+    "split",
+    "split_grad",
+    "split_with_num",
+    "split_with_num_grad",
     "sqrt",
     "sqrt_",
     "sqrt_grad",
@@ -381,8 +472,18 @@ __all__ = [
     "square_grad_",
     "squared_l2_norm",
     "squared_l2_norm_grad",
+    "squeeze",
+    "squeeze_",
+    "squeeze_double_grad",
+    "squeeze_grad",
+    "squeeze_grad_",
+    "stack",
+    "stack_double_grad",
+    "stack_grad",
     "stanh",
     "stanh_grad",
+    "strided_slice",
+    "strided_slice_grad",
     "subtract",
     "subtract_",
     "subtract_double_grad",
@@ -408,18 +509,52 @@ __all__ = [
     "tanh_shrink",
     "tanh_shrink_grad",
     "tanh_shrink_grad_",
+    "temporal_shift",
+    "temporal_shift_grad",
+    "tensor_unfold",
+    "tensor_unfold_grad",
     "thresholded_relu",
     "thresholded_relu_",
     "thresholded_relu_grad",
     "thresholded_relu_grad_",
+    "tile",
+    "tile_double_grad",
+    "tile_grad",
+    "transpose",
+    "transpose_",
+    "transpose_double_grad",
+    "transpose_grad",
+    "tril",
+    "tril_",
+    "tril_grad",
+    "tril_indices",
+    "triu",
+    "triu_",
+    "triu_grad",
+    "triu_indices",
     "trunc",
     "trunc_",
     "trunc_divide",
     "trunc_grad",
+    "unbind",
+    "unbind_grad",
+    "unsqueeze",
+    "unsqueeze_",
+    "unsqueeze_double_grad",
+    "unsqueeze_grad",
+    "unsqueeze_grad_",
+    "unstack",
+    "unstack_grad",
+    "view_dtype",
+    "view_dtype_grad",
+    "view_shape",
+    "view_shape_grad",
     "vjp",
     "where",
     "where_",
     "where_grad",
+    "zeros",
+    "zeros_like",
 ]
 
 
@@ -684,8 +819,8 @@ def add(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
 
     Returns out.
 
-    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
-    complex64, complex128.
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_add.call((x, y), out)
 
@@ -695,8 +830,8 @@ def add_(x: Tensor, y: Tensor) -> Array:
 
     Returns out. Writes out to x, in place.
 
-    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
-    complex64, complex128.
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_add.call_in_place((x, y))
 
@@ -785,6 +920,26 @@ def any(
     return _specs.op_any.call((x, axis, keepdim), out)
 
 
+def arange(
+    start: Tensor,
+    end: Tensor,
+    step: Tensor,
+    dtype: DType,
+    place: str | None = None,
+    *,
+    out: Array | None = None,
+    like: Tensor | None = None,
+) -> Array:
+    """Makes the numbers from start up to end, step apart. An integer dtype truncates all three.
+
+    Returns out.
+
+    Dtypes of start, end, step: uint8, int8, int16, int32, int64, float16, bfloat16, float32,
+    float64.
+    """
+    return _specs.op_arange.create((start, end, step, dtype, place), out, like)
+
+
 def argmax(
     x: Tensor,
     axis: float,
@@ -819,6 +974,44 @@ def argmin(
     Dtypes of x: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
     """
     return _specs.op_argmin.call((x, axis, keepdims, flatten, dtype), out)
+
+
+def as_complex(x: Tensor, *, out: Array | None = None) -> Array:
+    """Makes complex numbers of the pairs along the last axis of x.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of x: float32, float64.
+    """
+    return _specs.op_as_complex.call((x,), out)
+
+
+def as_real(x: Tensor, *, out: Array | None = None) -> Array:
+    """Puts the real and imaginary parts of x along a new last axis.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of x: complex64, complex128.
+    """
+    return _specs.op_as_real.call((x,), out)
+
+
+def as_strided(
+    input: Tensor,
+    dims: Sequence[int] | int = (),
+    stride: Sequence[int] | int = (),
+    offset: int = 0,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Takes elements of input, in C order, at any strides. As in Paddle, offset counts bytes.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of input: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_as_strided.call((input, dims, stride, offset), out)
 
 
 def asin(x: Tensor, *, out: Array | None = None) -> Array:
@@ -859,6 +1052,28 @@ def asinh_(x: Tensor) -> Array:
     Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_asinh.call_in_place((x,))
+
+
+def assign(x: Tensor, *, out: Array | None = None) -> Array:
+    """Copies x.
+
+    Returns out.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_assign.call((x,), out)
+
+
+def assign_(x: Tensor) -> Array:
+    """Copies x.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_assign.call_in_place((x,))
 
 
 def atan(x: Tensor, *, out: Array | None = None) -> Array:
@@ -1063,6 +1278,17 @@ def bitwise_xor_(x: Tensor, y: Tensor) -> Array:
     return _specs.op_bitwise_xor.call_in_place((x, y))
 
 
+def broadcast_tensors(input: Sequence[Tensor], *, out: list[Array] | None = None) -> list[Array]:
+    """Broadcasts all the tensors to their common shape.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of input: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_broadcast_tensors.call((input,), out)
+
+
 def cast(x: Tensor, dtype: DType, *, out: Array | None = None) -> Array:
     """Converts x to another dtype. A float is truncated toward zero to give an integer.
 
@@ -1115,6 +1341,23 @@ def celu(x: Tensor, alpha: float = 1.0, *, out: Array | None = None) -> Array:
     return _specs.op_celu.call((x, alpha), out)
 
 
+def channel_shuffle(
+    x: Tensor,
+    groups: int,
+    data_format: str = "NCHW",
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Splits the channels into groups, and interleaves the groups.
+
+    Returns out. data_format must be 'NCHW' or 'NHWC'.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_channel_shuffle.call((x, groups, data_format), out)
+
+
 def clip(x: Tensor, min: float, max: float, *, out: Array | None = None) -> Array:
     """Limits x to the range from min to max. If min is above max, the result is max.
 
@@ -1143,6 +1386,17 @@ def complex(real: Tensor, imag: Tensor, *, out: Array | None = None) -> Array:
     Dtypes of real, imag: float16, bfloat16, float32, float64.
     """
     return _specs.op_complex.call((real, imag), out)
+
+
+def concat(x: Sequence[Tensor], axis: float = 0, *, out: Array | None = None) -> Array:
+    """Joins the tensors along an axis.
+
+    Returns out.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_concat.call((x, axis), out)
 
 
 def conj(x: Tensor, *, out: Array | None = None) -> Array:
@@ -1215,6 +1469,23 @@ def cosh_(x: Tensor) -> Array:
     return _specs.op_cosh.call_in_place((x,))
 
 
+def crop(
+    x: Tensor,
+    shape: Sequence[int] | int = (),
+    offsets: Sequence[int] | int = (),
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Takes the block of a shape that starts at offsets. A size of -1 runs to the axis's end.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_crop.call((x, shape, offsets), out)
+
+
 def cross_entropy_with_softmax(
     input: Tensor,
     label: Tensor,
@@ -1260,6 +1531,59 @@ def cross_entropy_with_softmax_(
     return _specs.op_cross_entropy_with_softmax.call_in_place(
         (input, label, soft_label, use_softmax, numeric_stable_mode, ignore_index, axis),
     )
+
+
+def diag(
+    x: Tensor,
+    offset: int = 0,
+    padding_value: float = 0.0,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Makes a matrix with the vector x on a diagonal, or copies a diagonal of the matrix x.
+
+    Returns out.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_diag.call((x, offset, padding_value), out)
+
+
+def diag_embed(
+    input: Tensor,
+    offset: int = 0,
+    dim1: int = -2,
+    dim2: int = -1,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Puts the last axis of input on a diagonal of matrices, which lie along dim1 and dim2.
+
+    Returns out.
+
+    Dtypes of input: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_diag_embed.call((input, offset, dim1, dim2), out)
+
+
+def diagonal(
+    x: Tensor,
+    offset: int = 0,
+    axis1: int = 0,
+    axis2: int = 1,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Takes a diagonal across two axes, as a new last axis. A positive offset lies above.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_diagonal.call((x, offset, axis1, axis2), out)
 
 
 def digamma(x: Tensor, *, out: Array | None = None) -> Array:
@@ -1332,6 +1656,39 @@ def elu_(x: Tensor, alpha: float = 1.0) -> Array:
     Dtypes of x: float16, bfloat16, float32, float64.
     """
     return _specs.op_elu.call_in_place((x, alpha))
+
+
+def empty(
+    shape: Sequence[int] | int,
+    dtype: DType = "float32",
+    place: str | None = None,
+    *,
+    out: Array | None = None,
+    like: Tensor | None = None,
+) -> Array:
+    """Makes a tensor whose elements are not set.
+
+    Returns out.
+    """
+    return _specs.op_empty.create((shape, dtype, place), out, like)
+
+
+def empty_like(
+    x: Tensor,
+    dtype: DType = None,
+    place: str | None = None,
+    *,
+    out: Array | None = None,
+    like: Tensor | None = None,
+) -> Array:
+    """Makes a tensor with the shape of x, and by default its dtype, whose elements are not set.
+
+    Returns out.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_empty_like.create((x, dtype, place), out, like)
 
 
 def equal(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
@@ -1416,6 +1773,34 @@ def exp_(x: Tensor) -> Array:
     return _specs.op_exp.call_in_place((x,))
 
 
+def expand(x: Tensor, shape: Sequence[int] | int = (), *, out: Array | None = None) -> Array:
+    """Broadcasts x to a shape, in which -1 keeps x's size.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_expand.call((x, shape), out)
+
+
+def expand_as(
+    x: Tensor,
+    y: Tensor | None = None,
+    target_shape: Sequence[int] | int = (),
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Broadcasts x to the shape of y, or to target_shape if y is None.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_expand_as.call((x, y, target_shape), out)
+
+
 def expm1(x: Tensor, *, out: Array | None = None) -> Array:
     """exp(x) - 1, accurate near 0.
 
@@ -1434,6 +1819,148 @@ def expm1_(x: Tensor) -> Array:
     Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_expm1.call_in_place((x,))
+
+
+def eye(
+    num_rows: float,
+    num_columns: float,
+    dtype: DType = "float32",
+    place: str | None = None,
+    *,
+    out: Array | None = None,
+    like: Tensor | None = None,
+) -> Array:
+    """Makes a matrix with ones on its diagonal. If num_columns is -1, the matrix is square.
+
+    Returns out.
+    """
+    return _specs.op_eye.create((num_rows, num_columns, dtype, place), out, like)
+
+
+def fill(x: Tensor, value: float = 0, *, out: Array | None = None) -> Array:
+    """Sets every element of x to a value.
+
+    Returns out.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_fill.call((x, value), out)
+
+
+def fill_(x: Tensor, value: float = 0) -> Array:
+    """Sets every element of x to a value.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_fill.call_in_place((x, value))
+
+
+def fill_diagonal(
+    x: Tensor,
+    value: float = 0.0,
+    offset: int = 0,
+    wrap: bool = False,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Sets a diagonal to a value. With wrap, it starts again below each square of a tall matrix.
+
+    Returns out.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_fill_diagonal.call((x, value, offset, wrap), out)
+
+
+def fill_diagonal_(x: Tensor, value: float = 0.0, offset: int = 0, wrap: bool = False) -> Array:
+    """Sets a diagonal to a value. With wrap, it starts again below each square of a tall matrix.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_fill_diagonal.call_in_place((x, value, offset, wrap))
+
+
+def fill_diagonal_tensor(
+    x: Tensor,
+    y: Tensor,
+    offset: int = 0,
+    dim1: int = 0,
+    dim2: int = 1,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Replaces a diagonal of x, across dim1 and dim2, with y. The last axis of y runs along it.
+
+    Returns out.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_fill_diagonal_tensor.call((x, y, offset, dim1, dim2), out)
+
+
+def fill_diagonal_tensor_(
+    x: Tensor,
+    y: Tensor,
+    offset: int = 0,
+    dim1: int = 0,
+    dim2: int = 1,
+) -> Array:
+    """Replaces a diagonal of x, across dim1 and dim2, with y. The last axis of y runs along it.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_fill_diagonal_tensor.call_in_place((x, y, offset, dim1, dim2))
+
+
+def flatten(
+    x: Tensor,
+    start_axis: int = 1,
+    stop_axis: int = 1,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Joins the axes from start_axis to stop_axis, both included.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_flatten.call((x, start_axis, stop_axis), out)
+
+
+def flatten_(x: Tensor, start_axis: int = 1, stop_axis: int = 1) -> Array:
+    """Joins the axes from start_axis to stop_axis, both included.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_flatten.call_in_place((x, start_axis, stop_axis))
+
+
+def flip(x: Tensor, axis: Sequence[int] | int, *, out: Array | None = None) -> Array:
+    """Reverses the order of the elements along each of the axes.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_flip.call((x, axis), out)
 
 
 def floor(x: Tensor, *, out: Array | None = None) -> Array:
@@ -1496,6 +2023,24 @@ def fmin(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     return _specs.op_fmin.call((x, y), out)
 
 
+def frame(
+    x: Tensor,
+    frame_length: int,
+    hop_length: int,
+    axis: int = -1,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Cuts an axis into frames. It becomes (frame_length, frames), or the reverse for axis 0.
+
+    Returns out. axis must be -1 or 0.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_frame.call((x, frame_length, hop_length, axis), out)
+
+
 def frobenius_norm(
     x: Tensor,
     axis: Sequence[int] | int,
@@ -1511,6 +2056,58 @@ def frobenius_norm(
     Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_frobenius_norm.call((x, axis, keep_dim, reduce_all), out)
+
+
+def full(
+    shape: Sequence[int] | int,
+    value: float,
+    dtype: DType = "float32",
+    place: str | None = None,
+    *,
+    out: Array | None = None,
+    like: Tensor | None = None,
+) -> Array:
+    """Makes a tensor in which every element is a value.
+
+    Returns out.
+    """
+    return _specs.op_full.create((shape, value, dtype, place), out, like)
+
+
+def full_(
+    output: Tensor,
+    shape: Sequence[int] | int,
+    value: float,
+    dtype: DType = "float32",
+    place: str | None = None,
+) -> Array:
+    """Makes a tensor in which every element is a value.
+
+    Returns out. Writes out to output, in place.
+
+    Dtypes of output: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_full_.call_in_place((output, shape, value, dtype, place))
+
+
+def full_like(
+    x: Tensor,
+    value: float,
+    dtype: DType = None,
+    place: str | None = None,
+    *,
+    out: Array | None = None,
+    like: Tensor | None = None,
+) -> Array:
+    """Makes a tensor with the shape of x, and by default its dtype, that is full of a value.
+
+    Returns out.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_full_like.create((x, value, dtype, place), out, like)
 
 
 def gammaln(x: Tensor, *, out: Array | None = None) -> Array:
@@ -1548,8 +2145,8 @@ def grad_add(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
 
     Returns out.
 
-    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
-    complex64, complex128.
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_grad_add.call((x, y), out)
 
@@ -1770,6 +2367,17 @@ def increment_(x: Tensor, value: float = 1.0) -> Array:
     return _specs.op_increment.call_in_place((x, value))
 
 
+def is_empty(x: Tensor, *, out: Array | None = None) -> Array:
+    """Tests whether x has no elements.
+
+    Returns out.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_is_empty.call((x,), out)
+
+
 def isclose(
     x: Tensor,
     y: Tensor,
@@ -1961,6 +2569,28 @@ def lgamma_(x: Tensor) -> Array:
     Dtypes of x: float16, bfloat16, float32, float64.
     """
     return _specs.op_lgamma.call_in_place((x,))
+
+
+def linspace(
+    start: Tensor,
+    stop: Tensor,
+    number: Tensor,
+    dtype: DType,
+    place: str | None = None,
+    *,
+    out: Array | None = None,
+    like: Tensor | None = None,
+) -> Array:
+    """Makes a number of evenly spaced values from start to stop, both included.
+
+    Returns out.
+
+    Dtypes of start, stop: uint8, int8, int16, int32, int64, float16, bfloat16, float32,
+    float64.
+
+    Dtypes of number: uint8, int8, int16, int32, int64.
+    """
+    return _specs.op_linspace.create((start, stop, number, dtype, place), out, like)
 
 
 def log(x: Tensor, *, out: Array | None = None) -> Array:
@@ -2181,6 +2811,29 @@ def logsigmoid(x: Tensor, *, out: Array | None = None) -> Array:
     return _specs.op_logsigmoid.call((x,), out)
 
 
+def logspace(
+    start: Tensor,
+    stop: Tensor,
+    num: Tensor,
+    base: Tensor,
+    dtype: DType,
+    place: str | None = None,
+    *,
+    out: Array | None = None,
+    like: Tensor | None = None,
+) -> Array:
+    """Raises base to num evenly spaced powers, from start to stop.
+
+    Returns out.
+
+    Dtypes of start, stop, base: uint8, int8, int16, int32, int64, float16, bfloat16, float32,
+    float64.
+
+    Dtypes of num: uint8, int8, int16, int32, int64.
+    """
+    return _specs.op_logspace.create((start, stop, num, base, dtype, place), out, like)
+
+
 def logsumexp(
     x: Tensor,
     axis: Sequence[int] | int = (0,),
@@ -2248,6 +2901,17 @@ def mean_all(x: Tensor, *, out: Array | None = None) -> Array:
     Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_mean_all.call((x,), out)
+
+
+def meshgrid(inputs: Sequence[Tensor], *, out: list[Array] | None = None) -> list[Array]:
+    """Spreads each vector over a grid, whose axis k runs along the vector at position k.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of inputs: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_meshgrid.call((inputs,), out)
 
 
 def min(
@@ -2378,6 +3042,98 @@ def not_equal_(x: Tensor, y: Tensor) -> Array:
     complex64, complex128.
     """
     return _specs.op_not_equal.call_in_place((x, y))
+
+
+def numel(x: Tensor, *, out: Array | None = None) -> Array:
+    """Counts the elements of x.
+
+    Returns size.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_numel.call((x,), out)
+
+
+def ones(
+    shape: Sequence[int] | int,
+    dtype: DType = "float32",
+    place: str | None = None,
+    *,
+    out: Array | None = None,
+    like: Tensor | None = None,
+) -> Array:
+    """Calls full.
+
+    Returns out.
+    """
+    return _specs.op_ones.create((shape, dtype, place), out, like)
+
+
+def ones_like(
+    x: Tensor,
+    dtype: DType = None,
+    place: str | None = None,
+    *,
+    out: Array | None = None,
+    like: Tensor | None = None,
+) -> Array:
+    """Calls full_like.
+
+    Returns out.
+    """
+    return _specs.op_ones_like.create((x, dtype, place), out, like)
+
+
+def pad(
+    x: Tensor,
+    paddings: Sequence[int] | int,
+    pad_value: float,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Surrounds x with a value. For each axis, paddings has the sizes before and after.
+
+    Returns out.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_pad.call((x, paddings, pad_value), out)
+
+
+def pixel_shuffle(
+    x: Tensor,
+    upscale_factor: int = 1,
+    data_format: str = "NCHW",
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Enlarges an image, by turning each run of channels into a square block of pixels.
+
+    Returns out. data_format must be 'NCHW' or 'NHWC'.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_pixel_shuffle.call((x, upscale_factor, data_format), out)
+
+
+def pixel_unshuffle(
+    x: Tensor,
+    downscale_factor: int = 1,
+    data_format: str = "NCHW",
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Shrinks an image, by turning each square block of pixels into a run of channels.
+
+    Returns out. data_format must be 'NCHW' or 'NHWC'.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_pixel_unshuffle.call((x, downscale_factor, data_format), out)
 
 
 def polygamma(x: Tensor, n: int, *, out: Array | None = None) -> Array:
@@ -2517,6 +3273,39 @@ def remainder_(x: Tensor, y: Tensor) -> Array:
     return _specs.op_remainder.call_in_place((x, y))
 
 
+def reshape(x: Tensor, shape: Sequence[int] | int, *, out: Array | None = None) -> Array:
+    """Gives x another shape. One size may be -1, and a 0 keeps x's size unless x is empty.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_reshape.call((x, shape), out)
+
+
+def reshape_(x: Tensor, shape: Sequence[int] | int) -> Array:
+    """Gives x another shape. One size may be -1, and a 0 keeps x's size unless x is empty.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_reshape.call_in_place((x, shape))
+
+
+def reverse(x: Tensor, axis: Sequence[int] | int, *, out: Array | None = None) -> Array:
+    """Reverses the order of the elements along each of the axes, as flip does.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_reverse.call((x, axis), out)
+
+
 def rms_norm(
     x: Tensor,
     bias: Tensor | None,
@@ -2597,6 +3386,23 @@ def rmsprop_(
             multi_precision,
         ),
     )
+
+
+def roll(
+    x: Tensor,
+    shifts: Sequence[int] | int = (),
+    axis: Sequence[int] | int = (),
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Shifts x along axes, and wraps it around. With no axis, it shifts x's elements in C order.
+
+    Returns out.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_roll.call((x, shifts, axis), out)
 
 
 def round(x: Tensor, decimals: int = 0, *, out: Array | None = None) -> Array:
@@ -2689,6 +3495,69 @@ def selu(
     return _specs.op_selu.call((x, scale, alpha), out)
 
 
+def sequence_mask(
+    x: Tensor,
+    max_len: float,
+    out_dtype: DType,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Marks the first x positions of a new last axis. A negative max_len means x's maximum.
+
+    Returns y.
+
+    Dtypes of x: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_sequence_mask.call((x, max_len, out_dtype), out)
+
+
+def set_value_with_tensor(
+    x: Tensor,
+    values: Tensor,
+    starts: Sequence[int] | int,
+    ends: Sequence[int] | int,
+    steps: Sequence[int] | int,
+    axes: Sequence[int] | int,
+    decrease_axes: Sequence[int] | int,
+    none_axes: Sequence[int] | int,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Replaces x[starts:ends:steps], along the axes, with values, which are broadcast.
+
+    Returns out.
+
+    Dtypes of x, values: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_set_value_with_tensor.call(
+        (x, values, starts, ends, steps, axes, decrease_axes, none_axes),
+        out,
+    )
+
+
+def set_value_with_tensor_(
+    x: Tensor,
+    values: Tensor,
+    starts: Sequence[int] | int,
+    ends: Sequence[int] | int,
+    steps: Sequence[int] | int,
+    axes: Sequence[int] | int,
+    decrease_axes: Sequence[int] | int,
+    none_axes: Sequence[int] | int,
+) -> Array:
+    """Replaces x[starts:ends:steps], along the axes, with values, which are broadcast.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x, values: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_set_value_with_tensor.call_in_place(
+        (x, values, starts, ends, steps, axes, decrease_axes, none_axes),
+    )
+
+
 def sgd_(
     param: Tensor,
     learning_rate: Tensor,
@@ -2706,6 +3575,17 @@ def sgd_(
     Dtypes of learning_rate: float16, bfloat16, float32, float64.
     """
     return _specs.op_sgd_.call_in_place((param, learning_rate, grad, master_param, multi_precision))
+
+
+def shape(input: Tensor, *, out: Array | None = None) -> Array:
+    """Lists the sizes of input, as int32.
+
+    Returns out.
+
+    Dtypes of input: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_shape.call((input,), out)
 
 
 def sigmoid(x: Tensor, *, out: Array | None = None) -> Array:
@@ -2830,6 +3710,26 @@ def sinh_(x: Tensor) -> Array:
     return _specs.op_sinh.call_in_place((x,))
 
 
+def slice(
+    input: Tensor,
+    axes: Sequence[int] | int,
+    starts: Sequence[int] | int,
+    ends: Sequence[int] | int,
+    infer_flags: Sequence[int] | int,
+    decrease_axis: Sequence[int] | int,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Takes starts:ends along the axes, and then removes those in decrease_axis, of size 1.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of input: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_slice.call((input, axes, starts, ends, infer_flags, decrease_axis), out)
+
+
 def softmax(x: Tensor, axis: int, *, out: Array | None = None) -> Array:
     """exp(x) / sum(exp(x)) along an axis, with no intermediate overflow.
 
@@ -2886,6 +3786,40 @@ def softsign(x: Tensor, *, out: Array | None = None) -> Array:
     return _specs.op_softsign.call((x,), out)
 
 
+def split(
+    x: Tensor,
+    sections: Sequence[int] | int,
+    axis: float,
+    *,
+    out: list[Array] | None = None,
+) -> list[Array]:
+    """Cuts x along an axis into parts of these sizes, of which one may be -1 for the rest.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_split.call((x, sections, axis), out)
+
+
+def split_with_num(
+    x: Tensor,
+    num: int,
+    axis: float,
+    *,
+    out: list[Array] | None = None,
+) -> list[Array]:
+    """Cuts x along an axis into num equal parts.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_split_with_num.call((x, num, axis), out)
+
+
 def sqrt(x: Tensor, *, out: Array | None = None) -> Array:
     """Computes the square root of x.
 
@@ -2936,6 +3870,39 @@ def squared_l2_norm(x: Tensor, *, out: Array | None = None) -> Array:
     return _specs.op_squared_l2_norm.call((x,), out)
 
 
+def squeeze(x: Tensor, axis: Sequence[int] | int = (), *, out: Array | None = None) -> Array:
+    """Removes those of the listed axes that have size 1. An empty list stands for all axes.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_squeeze.call((x, axis), out)
+
+
+def squeeze_(x: Tensor, axis: Sequence[int] | int = ()) -> Array:
+    """Removes those of the listed axes that have size 1. An empty list stands for all axes.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_squeeze.call_in_place((x, axis))
+
+
+def stack(x: Sequence[Tensor], axis: int = 0, *, out: Array | None = None) -> Array:
+    """Joins tensors of one shape along a new axis.
+
+    Returns out.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_stack.call((x, axis), out)
+
+
 def stanh(
     x: Tensor,
     scale_a: float = 0.67,
@@ -2950,6 +3917,25 @@ def stanh(
     Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_stanh.call((x, scale_a, scale_b), out)
+
+
+def strided_slice(
+    x: Tensor,
+    axes: Sequence[int] | int,
+    starts: Sequence[int] | int,
+    ends: Sequence[int] | int,
+    strides: Sequence[int] | int,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Takes starts:ends:strides along the axes.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_strided_slice.call((x, axes, starts, ends, strides), out)
 
 
 def subtract(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
@@ -2986,8 +3972,8 @@ def sum(
 
     Returns out.
 
-    Dtypes of x: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
-    complex64, complex128.
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_sum.call((x, axis, dtype, keepdim), out)
 
@@ -3062,6 +4048,42 @@ def tanh_shrink(x: Tensor, *, out: Array | None = None) -> Array:
     return _specs.op_tanh_shrink.call((x,), out)
 
 
+def temporal_shift(
+    x: Tensor,
+    seg_num: int,
+    shift_ratio: float = 0.25,
+    data_format: str = "NCHW",
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Delays a share of the channels by one frame, and advances another, in clips of seg_num.
+
+    Returns out. data_format must be 'NCHW' or 'NHWC'.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_temporal_shift.call((x, seg_num, shift_ratio, data_format), out)
+
+
+def tensor_unfold(
+    input: Tensor,
+    axis: int,
+    size: int,
+    step: int,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Takes windows of a size that start step apart along an axis. A new last axis runs in each.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of input: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_tensor_unfold.call((input, axis, size, step), out)
+
+
 def thresholded_relu(
     x: Tensor,
     threshold: float = 1.0,
@@ -3086,6 +4108,117 @@ def thresholded_relu_(x: Tensor, threshold: float = 1.0, value: float = 0.0) -> 
     Dtypes of x: float16, bfloat16, float32, float64.
     """
     return _specs.op_thresholded_relu.call_in_place((x, threshold, value))
+
+
+def tile(x: Tensor, repeat_times: Sequence[int] | int = (), *, out: Array | None = None) -> Array:
+    """Repeats x a number of times along each axis, counted from the last.
+
+    Returns out.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_tile.call((x, repeat_times), out)
+
+
+def transpose(x: Tensor, perm: Sequence[int] | int, *, out: Array | None = None) -> Array:
+    """Reorders the axes, so that axis k of the result is axis perm[k] of x.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_transpose.call((x, perm), out)
+
+
+def transpose_(x: Tensor, perm: Sequence[int] | int) -> Array:
+    """Reorders the axes, so that axis k of the result is axis perm[k] of x.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_transpose.call_in_place((x, perm))
+
+
+def tril(x: Tensor, diagonal: int, *, out: Array | None = None) -> Array:
+    """Sets the elements above a diagonal of the last two axes to 0.
+
+    Returns out.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_tril.call((x, diagonal), out)
+
+
+def tril_(x: Tensor, diagonal: int) -> Array:
+    """Sets the elements above a diagonal of the last two axes to 0.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_tril.call_in_place((x, diagonal))
+
+
+def tril_indices(
+    rows: int,
+    cols: int,
+    offset: int,
+    dtype: DType,
+    place: str | None = None,
+    *,
+    out: Array | None = None,
+    like: Tensor | None = None,
+) -> Array:
+    """Lists the rows, and then the columns, of a matrix's elements on and below a diagonal.
+
+    Returns out.
+    """
+    return _specs.op_tril_indices.create((rows, cols, offset, dtype, place), out, like)
+
+
+def triu(x: Tensor, diagonal: int, *, out: Array | None = None) -> Array:
+    """Sets the elements below a diagonal of the last two axes to 0.
+
+    Returns out.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_triu.call((x, diagonal), out)
+
+
+def triu_(x: Tensor, diagonal: int) -> Array:
+    """Sets the elements below a diagonal of the last two axes to 0.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_triu.call_in_place((x, diagonal))
+
+
+def triu_indices(
+    row: int,
+    col: int,
+    offset: int,
+    dtype: DType,
+    place: str | None = None,
+    *,
+    out: Array | None = None,
+    like: Tensor | None = None,
+) -> Array:
+    """Lists the rows, and then the columns, of a matrix's elements on and above a diagonal.
+
+    Returns out.
+    """
+    return _specs.op_triu_indices.create((row, col, offset, dtype, place), out, like)
 
 
 def trunc(input: Tensor, *, out: Array | None = None) -> Array:
@@ -3118,6 +4251,78 @@ def trunc_divide(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     return _specs.op_trunc_divide.call((x, y), out)
 
 
+def unbind(input: Tensor, axis: int = 0, *, out: list[Array] | None = None) -> list[Array]:
+    """Takes each position along an axis as a tensor that lacks the axis.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of input: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_unbind.call((input, axis), out)
+
+
+def unsqueeze(x: Tensor, axis: Sequence[int] | int = (), *, out: Array | None = None) -> Array:
+    """Inserts an axis of size 1 at each position in turn.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_unsqueeze.call((x, axis), out)
+
+
+def unsqueeze_(x: Tensor, axis: Sequence[int] | int = ()) -> Array:
+    """Inserts an axis of size 1 at each position in turn.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_unsqueeze.call_in_place((x, axis))
+
+
+def unstack(
+    x: Tensor,
+    axis: int = 0,
+    num: int = 0,
+    *,
+    out: list[Array] | None = None,
+) -> list[Array]:
+    """Does what unbind does. If num is not 0, the axis must have that length.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
+    float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_unstack.call((x, axis, num), out)
+
+
+def view_dtype(input: Tensor, dtype: DType, *, out: Array | None = None) -> Array:
+    """Reads the bytes of input as another dtype. Another item size resizes the last axis.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of input: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_view_dtype.call((input, dtype), out)
+
+
+def view_shape(input: Tensor, dims: Sequence[int] | int = (), *, out: Array | None = None) -> Array:
+    """Gives input another shape, in which one size may be -1.
+
+    Returns out. It shares its input's memory, where the array's library can express that.
+
+    Dtypes of input: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_view_shape.call((input, dims), out)
+
+
 def where(condition: Tensor, x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     """Selects x where condition is true, and y elsewhere.
 
@@ -3142,6 +4347,36 @@ def where_(condition: Tensor, x: Tensor, y: Tensor) -> Array:
     Dtypes of condition: bool.
     """
     return _specs.op_where.call_in_place((condition, x, y))
+
+
+def zeros(
+    shape: Sequence[int] | int,
+    dtype: DType = "float32",
+    place: str | None = None,
+    *,
+    out: Array | None = None,
+    like: Tensor | None = None,
+) -> Array:
+    """Calls full.
+
+    Returns out.
+    """
+    return _specs.op_zeros.create((shape, dtype, place), out, like)
+
+
+def zeros_like(
+    x: Tensor,
+    dtype: DType = None,
+    place: str | None = None,
+    *,
+    out: Array | None = None,
+    like: Tensor | None = None,
+) -> Array:
+    """Calls full_like.
+
+    Returns out.
+    """
+    return _specs.op_zeros_like.create((x, dtype, place), out, like)
 
 
 def abs_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
@@ -3221,8 +4456,8 @@ def add_grad(
     Returns x_grad, y_grad. An output that `needs` does not name is None, and is not computed.
     axis must be -1.
 
-    Dtypes of x, y, out_grad: bool, uint8, int8, int16, int32, int64, float16, bfloat16,
-    float32, float64, complex64, complex128.
+    Dtypes of x, y, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_add_grad.call((x, y, out_grad, axis), needs=needs)
 
@@ -3240,8 +4475,8 @@ def add_grad_(
     Returns x_grad, y_grad. Writes x_grad to out_grad, in place. An output that `needs` does not
     name is None, and is not computed. axis must be -1.
 
-    Dtypes of x, y, out_grad: bool, uint8, int8, int16, int32, int64, float16, bfloat16,
-    float32, float64, complex64, complex128.
+    Dtypes of x, y, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_add_grad.call_in_place((x, y, out_grad, axis), needs=needs)
 
@@ -3261,7 +4496,8 @@ def add_double_grad(
     axis must be -1.
 
     Dtypes of y, grad_out, grad_x_grad, grad_y_grad: bool, uint8, int8, int16, int32, int64,
-    float16, bfloat16, float32, float64, complex64, complex128.
+    uint16, uint32, uint64, float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64,
+    complex64, complex128.
     """
     return _specs.op_add_double_grad.call(
         (y, grad_out, grad_x_grad, grad_y_grad, axis),
@@ -3284,7 +4520,8 @@ def add_double_grad_(
     does not name is None, and is not computed. axis must be -1.
 
     Dtypes of y, grad_out, grad_x_grad, grad_y_grad: bool, uint8, int8, int16, int32, int64,
-    float16, bfloat16, float32, float64, complex64, complex128.
+    uint16, uint32, uint64, float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64,
+    complex64, complex128.
     """
     return _specs.op_add_double_grad.call_in_place(
         (y, grad_out, grad_x_grad, grad_y_grad, axis),
@@ -3358,6 +4595,41 @@ def angle_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = Non
     return _specs.op_angle_grad.call((x, out_grad), needs=needs)
 
 
+def as_complex_grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of as_complex.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    """
+    return _specs.op_as_complex_grad.call((out_grad,), needs=needs)
+
+
+def as_real_grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of as_real.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    """
+    return _specs.op_as_real_grad.call((out_grad,), needs=needs)
+
+
+def as_strided_grad(
+    input: Tensor,
+    out_grad: Tensor,
+    dims: Sequence[int] | int = (),
+    stride: Sequence[int] | int = (),
+    offset: int = 0,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of as_strided, derived from its composite.
+
+    Returns input_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of input, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_as_strided_grad.call((input, out_grad, dims, stride, offset), needs=needs)
+
+
 def asin_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
     """The gradient of asin, derived from its formula.
 
@@ -3398,6 +4670,14 @@ def asinh_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = No
     Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_asinh_grad.call_in_place((x, out_grad), needs=needs)
+
+
+def assign_grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of assign.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    """
+    return _specs.op_assign_grad.call((out_grad,), needs=needs)
 
 
 def atan_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
@@ -3491,6 +4771,22 @@ def bce_loss_grad_(
     return _specs.op_bce_loss_grad.call_in_place((input, label, out_grad), needs=needs)
 
 
+def broadcast_tensors_grad(
+    input: Sequence[Tensor],
+    out_grad: Sequence[Tensor],
+    *,
+    needs: Iterable[str] | None = None,
+) -> list[Array]:
+    """The gradient of broadcast_tensors, derived from its composite.
+
+    Returns input_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of input, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_broadcast_tensors_grad.call((input, out_grad), needs=needs)
+
+
 def cast_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
     """The gradient of cast.
 
@@ -3553,6 +4849,24 @@ def celu_grad_(
     return _specs.op_celu_grad.call_in_place((x, out_grad, alpha), needs=needs)
 
 
+def channel_shuffle_grad(
+    out_grad: Tensor,
+    groups: int,
+    data_format: str = "NCHW",
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of channel_shuffle.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    data_format must be 'NCHW' or 'NHWC'.
+
+    Dtypes of out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_channel_shuffle_grad.call((out_grad, groups, data_format), needs=needs)
+
+
 def clip_grad(
     x: Tensor,
     out_grad: Tensor,
@@ -3605,6 +4919,37 @@ def complex_grad(
     Dtypes of out_grad: complex64, complex128.
     """
     return _specs.op_complex_grad.call((real, imag, out_grad), needs=needs)
+
+
+def concat_grad(
+    x: Sequence[Tensor],
+    out_grad: Tensor,
+    axis: float = 0,
+    *,
+    needs: Iterable[str] | None = None,
+) -> list[Array]:
+    """Computes the gradient of concat.
+
+    Returns x_grad. It shares its input's memory, where the array's library can express that. An
+    output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_concat_grad.call((x, out_grad, axis), needs=needs)
+
+
+def concat_double_grad(
+    grad_x_grad: Sequence[Tensor],
+    axis: float = 0,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of concat_grad.
+
+    Returns grad_out_grad. An output that `needs` does not name is None, and is not computed.
+    """
+    return _specs.op_concat_double_grad.call((grad_x_grad, axis), needs=needs)
 
 
 def conj_grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
@@ -3692,6 +5037,23 @@ def cosh_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = Non
     return _specs.op_cosh_grad.call_in_place((x, out_grad), needs=needs)
 
 
+def crop_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    offsets: Sequence[int] | int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of crop.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_crop_grad.call((x, out_grad, offsets), needs=needs)
+
+
 def cross_entropy_with_softmax_grad(
     label: Tensor,
     softmax: Tensor,
@@ -3761,6 +5123,42 @@ def cross_entropy_with_softmax_grad_(
         ),
         needs=needs,
     )
+
+
+def diag_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    offset: int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of diag.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_diag_grad.call((x, out_grad, offset), needs=needs)
+
+
+def diagonal_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    offset: int = 0,
+    axis1: int = 0,
+    axis2: int = 1,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of diagonal, derived from its composite.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_diagonal_grad.call((x, out_grad, offset, axis1, axis2), needs=needs)
 
 
 def digamma_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
@@ -3938,6 +5336,53 @@ def exp_grad_(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = No
     return _specs.op_exp_grad.call_in_place((out, out_grad), needs=needs)
 
 
+def expand_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    shape: Sequence[int] | int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of expand, derived from its composite.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_expand_grad.call((x, out_grad, shape), needs=needs)
+
+
+def expand_double_grad(
+    grad_x_grad: Tensor,
+    shape: Sequence[int] | int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of expand_grad.
+
+    Returns grad_out_grad. An output that `needs` does not name is None, and is not computed.
+    """
+    return _specs.op_expand_double_grad.call((grad_x_grad, shape), needs=needs)
+
+
+def expand_as_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    target_shape: Sequence[int] | int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of expand_as.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_expand_as_grad.call((x, out_grad, target_shape), needs=needs)
+
+
 def expm1_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
     """The gradient of expm1, derived from its formula.
 
@@ -3959,6 +5404,124 @@ def expm1_grad_(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = 
     complex128.
     """
     return _specs.op_expm1_grad.call_in_place((out, out_grad), needs=needs)
+
+
+def fill_grad(out_grad: Tensor, value: float, *, needs: Iterable[str] | None = None) -> Array:
+    """Computes the gradient of fill, which is zero.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_fill_grad.call((out_grad, value), needs=needs)
+
+
+def fill_grad_(out_grad: Tensor, value: float, *, needs: Iterable[str] | None = None) -> Array:
+    """Computes the gradient of fill, which is zero.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_fill_grad.call_in_place((out_grad, value), needs=needs)
+
+
+def fill_diagonal_grad(
+    out_grad: Tensor,
+    value: float,
+    offset: int,
+    wrap: bool,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of fill_diagonal.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_fill_diagonal_grad.call((out_grad, value, offset, wrap), needs=needs)
+
+
+def fill_diagonal_tensor_grad(
+    out_grad: Tensor,
+    offset: int,
+    dim1: int,
+    dim2: int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of fill_diagonal_tensor. As in Paddle, y is a constant.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_fill_diagonal_tensor_grad.call((out_grad, offset, dim1, dim2), needs=needs)
+
+
+def fill_diagonal_tensor_grad_(
+    out_grad: Tensor,
+    offset: int,
+    dim1: int,
+    dim2: int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of fill_diagonal_tensor. As in Paddle, y is a constant.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_fill_diagonal_tensor_grad.call_in_place(
+        (out_grad, offset, dim1, dim2),
+        needs=needs,
+    )
+
+
+def flatten_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """Computes the gradient of flatten.
+
+    Returns x_grad. It shares its input's memory, where the array's library can express that. An
+    output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_flatten_grad.call((x, out_grad), needs=needs)
+
+
+def flatten_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """Computes the gradient of flatten.
+
+    Returns x_grad. It shares its input's memory, where the array's library can express that. An
+    output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_flatten_grad.call_in_place((x, out_grad), needs=needs)
+
+
+def flip_grad(
+    out_grad: Tensor,
+    axis: Sequence[int] | int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of flip.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    """
+    return _specs.op_flip_grad.call((out_grad, axis), needs=needs)
 
 
 def floor_grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
@@ -4012,6 +5575,26 @@ def fmin_grad(
     Dtypes of x, y, out_grad: int32, int64, float16, bfloat16, float32, float64.
     """
     return _specs.op_fmin_grad.call((x, y, out_grad), needs=needs)
+
+
+def frame_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    frame_length: int,
+    hop_length: int,
+    axis: int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of frame, derived from its composite.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed. axis must
+    be -1 or 0.
+
+    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_frame_grad.call((x, out_grad, frame_length, hop_length, axis), needs=needs)
 
 
 def frobenius_norm_grad(
@@ -4677,6 +6260,23 @@ def mean_all_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = 
     return _specs.op_mean_all_grad.call((x, out_grad), needs=needs)
 
 
+def meshgrid_grad(
+    inputs: Sequence[Tensor],
+    outputs_grad: Sequence[Tensor],
+    *,
+    needs: Iterable[str] | None = None,
+) -> list[Array]:
+    """The gradient of meshgrid, derived from its composite.
+
+    Returns inputs_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of inputs, outputs_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32,
+    uint64, float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_meshgrid_grad.call((inputs, outputs_grad), needs=needs)
+
+
 def min_grad(
     x: Tensor,
     out: Tensor,
@@ -4826,6 +6426,81 @@ def multiply_double_grad_(
     """
     return _specs.op_multiply_double_grad.call_in_place(
         (x, y, grad_out, grad_x_grad, grad_y_grad, axis),
+        needs=needs,
+    )
+
+
+def pad_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    paddings: Sequence[int] | int,
+    pad_value: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of pad.
+
+    Returns x_grad. It shares its input's memory, where the array's library can express that. An
+    output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_pad_grad.call((x, out_grad, paddings, pad_value), needs=needs)
+
+
+def pad_double_grad(
+    grad_x_grad: Tensor,
+    paddings: Sequence[int] | int,
+    pad_value: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of pad_grad.
+
+    Returns grad_out_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of grad_x_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_pad_double_grad.call((grad_x_grad, paddings, pad_value), needs=needs)
+
+
+def pixel_shuffle_grad(
+    out_grad: Tensor,
+    upscale_factor: int,
+    data_format: str,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of pixel_shuffle.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    data_format must be 'NCHW' or 'NHWC'.
+
+    Dtypes of out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_pixel_shuffle_grad.call((out_grad, upscale_factor, data_format), needs=needs)
+
+
+def pixel_unshuffle_grad(
+    out_grad: Tensor,
+    downscale_factor: int,
+    data_format: str,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of pixel_unshuffle.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    data_format must be 'NCHW' or 'NHWC'.
+
+    Dtypes of out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_pixel_unshuffle_grad.call(
+        (out_grad, downscale_factor, data_format),
         needs=needs,
     )
 
@@ -4990,6 +6665,79 @@ def remainder_grad(
     return _specs.op_remainder_grad.call((x, y, out_grad), needs=needs)
 
 
+def reshape_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """Computes the gradient of reshape.
+
+    Returns x_grad. It shares its input's memory, where the array's library can express that. An
+    output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_reshape_grad.call((x, out_grad), needs=needs)
+
+
+def reshape_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """Computes the gradient of reshape.
+
+    Returns x_grad. It shares its input's memory, where the array's library can express that. An
+    output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_reshape_grad.call_in_place((x, out_grad), needs=needs)
+
+
+def reshape_double_grad(
+    grad_out: Tensor,
+    grad_x_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of reshape_grad.
+
+    Returns grad_out_grad. It shares its input's memory, where the array's library can express
+    that. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of grad_out, grad_x_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32,
+    uint64, float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_reshape_double_grad.call((grad_out, grad_x_grad), needs=needs)
+
+
+def reshape_double_grad_(
+    grad_out: Tensor,
+    grad_x_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of reshape_grad.
+
+    Returns grad_out_grad. It shares its input's memory, where the array's library can express
+    that. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of grad_out, grad_x_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32,
+    uint64, float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_reshape_double_grad.call_in_place((grad_out, grad_x_grad), needs=needs)
+
+
+def reverse_grad(
+    out_grad: Tensor,
+    axis: Sequence[int] | int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of reverse.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    """
+    return _specs.op_reverse_grad.call((out_grad, axis), needs=needs)
+
+
 def rms_norm_grad(
     x: Tensor,
     bias: Tensor | None,
@@ -5027,6 +6775,24 @@ def rms_norm_grad(
         ),
         needs=needs,
     )
+
+
+def roll_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    shifts: Sequence[int] | int,
+    axis: Sequence[int] | int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of roll.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_roll_grad.call((x, out_grad, shifts, axis), needs=needs)
 
 
 def round_grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
@@ -5101,6 +6867,32 @@ def selu_grad(
     Dtypes of out, out_grad: float16, bfloat16, float32, float64.
     """
     return _specs.op_selu_grad.call((out, out_grad, scale, alpha), needs=needs)
+
+
+def set_value_with_tensor_grad(
+    values: Tensor,
+    out_grad: Tensor,
+    starts: Sequence[int] | int,
+    ends: Sequence[int] | int,
+    steps: Sequence[int] | int,
+    axes: Sequence[int] | int,
+    decrease_axes: Sequence[int] | int,
+    none_axes: Sequence[int] | int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array]:
+    """Computes the gradient of set_value_with_tensor.
+
+    Returns x_grad, values_grad. An output that `needs` does not name is None, and is not
+    computed.
+
+    Dtypes of values, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_set_value_with_tensor_grad.call(
+        (values, out_grad, starts, ends, steps, axes, decrease_axes, none_axes),
+        needs=needs,
+    )
 
 
 def sigmoid_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
@@ -5255,6 +7047,50 @@ def sinh_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = Non
     return _specs.op_sinh_grad.call_in_place((x, out_grad), needs=needs)
 
 
+def slice_grad(
+    input: Tensor,
+    out_grad: Tensor,
+    axes: Sequence[int] | int,
+    starts: Sequence[int] | int,
+    ends: Sequence[int] | int,
+    infer_flags: Sequence[int] | int,
+    decrease_axis: Sequence[int] | int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of slice, derived from its composite.
+
+    Returns input_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of input, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_slice_grad.call(
+        (input, out_grad, axes, starts, ends, infer_flags, decrease_axis),
+        needs=needs,
+    )
+
+
+def slice_double_grad(
+    grad_input_grad: Tensor,
+    axes: Sequence[int] | int,
+    starts: Sequence[int] | int,
+    ends: Sequence[int] | int,
+    infer_flags: Sequence[int] | int,
+    decrease_axis: Sequence[int] | int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of slice_grad.
+
+    Returns grad_out_grad. An output that `needs` does not name is None, and is not computed.
+    """
+    return _specs.op_slice_double_grad.call(
+        (grad_input_grad, axes, starts, ends, infer_flags, decrease_axis),
+        needs=needs,
+    )
+
+
 def softmax_grad(
     out: Tensor,
     out_grad: Tensor,
@@ -5360,6 +7196,32 @@ def softsign_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None =
     return _specs.op_softsign_grad.call_in_place((x, out_grad), needs=needs)
 
 
+def split_grad(
+    out_grad: Sequence[Tensor],
+    axis: float = -1,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of split.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    """
+    return _specs.op_split_grad.call((out_grad, axis), needs=needs)
+
+
+def split_with_num_grad(
+    out_grad: Sequence[Tensor],
+    axis: float = -1,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of split_with_num.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    """
+    return _specs.op_split_with_num_grad.call((out_grad, axis), needs=needs)
+
+
 def sqrt_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
     """The gradient of sqrt, derived from its formula.
 
@@ -5419,6 +7281,85 @@ def squared_l2_norm_grad(
     return _specs.op_squared_l2_norm_grad.call((x, out_grad), needs=needs)
 
 
+def squeeze_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    axis: Sequence[int] | int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of squeeze, derived from its composite.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_squeeze_grad.call((x, out_grad, axis), needs=needs)
+
+
+def squeeze_grad_(
+    x: Tensor,
+    out_grad: Tensor,
+    axis: Sequence[int] | int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of squeeze, derived from its composite.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_squeeze_grad.call_in_place((x, out_grad, axis), needs=needs)
+
+
+def squeeze_double_grad(
+    grad_x_grad: Tensor,
+    axis: Sequence[int] | int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of squeeze_grad.
+
+    Returns grad_out_grad. An output that `needs` does not name is None, and is not computed.
+    """
+    return _specs.op_squeeze_double_grad.call((grad_x_grad, axis), needs=needs)
+
+
+def stack_grad(
+    x: Sequence[Tensor],
+    out_grad: Tensor,
+    axis: int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> list[Array]:
+    """Computes the gradient of stack.
+
+    Returns x_grad. It shares its input's memory, where the array's library can express that. An
+    output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_stack_grad.call((x, out_grad, axis), needs=needs)
+
+
+def stack_double_grad(
+    grad_x_grad: Sequence[Tensor],
+    axis: int = 0,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of stack_grad.
+
+    Returns grad_out_grad. An output that `needs` does not name is None, and is not computed.
+    """
+    return _specs.op_stack_double_grad.call((grad_x_grad, axis), needs=needs)
+
+
 def stanh_grad(
     x: Tensor,
     out_grad: Tensor,
@@ -5434,6 +7375,29 @@ def stanh_grad(
     Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_stanh_grad.call((x, out_grad, scale_a, scale_b), needs=needs)
+
+
+def strided_slice_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    axes: Sequence[int] | int,
+    starts: Sequence[int] | int,
+    ends: Sequence[int] | int,
+    strides: Sequence[int] | int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of strided_slice, derived from its composite.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_strided_slice_grad.call(
+        (x, out_grad, axes, starts, ends, strides),
+        needs=needs,
+    )
 
 
 def subtract_grad(
@@ -5534,8 +7498,8 @@ def sum_grad(
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
     reduce_all must be False.
 
-    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32,
-    float64, complex64, complex128.
+    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_sum_grad.call((x, out_grad, axis, keepdim, reduce_all), needs=needs)
 
@@ -5654,6 +7618,47 @@ def tanh_shrink_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | Non
     return _specs.op_tanh_shrink_grad.call_in_place((x, out_grad), needs=needs)
 
 
+def temporal_shift_grad(
+    out_grad: Tensor,
+    seg_num: int,
+    shift_ratio: float,
+    data_format: str,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of temporal_shift.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    data_format must be 'NCHW' or 'NHWC'.
+
+    Dtypes of out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_temporal_shift_grad.call(
+        (out_grad, seg_num, shift_ratio, data_format),
+        needs=needs,
+    )
+
+
+def tensor_unfold_grad(
+    input: Tensor,
+    out_grad: Tensor,
+    axis: int,
+    size: int,
+    step: int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of tensor_unfold, derived from its composite.
+
+    Returns input_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of input, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_tensor_unfold_grad.call((input, out_grad, axis, size, step), needs=needs)
+
+
 def thresholded_relu_grad(
     x: Tensor,
     out_grad: Tensor,
@@ -5692,6 +7697,88 @@ def thresholded_relu_grad_(
     )
 
 
+def tile_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    repeat_times: Sequence[int] | int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of tile.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_tile_grad.call((x, out_grad, repeat_times), needs=needs)
+
+
+def tile_double_grad(
+    grad_x_grad: Tensor,
+    repeat_times: Sequence[int] | int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of tile_grad.
+
+    Returns grad_out_grad. An output that `needs` does not name is None, and is not computed.
+    """
+    return _specs.op_tile_double_grad.call((grad_x_grad, repeat_times), needs=needs)
+
+
+def transpose_grad(
+    out_grad: Tensor,
+    perm: Sequence[int] | int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of transpose.
+
+    Returns x_grad. It shares its input's memory, where the array's library can express that. An
+    output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_transpose_grad.call((out_grad, perm), needs=needs)
+
+
+def transpose_double_grad(
+    grad_x_grad: Tensor,
+    perm: Sequence[int] | int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of transpose_grad.
+
+    Returns grad_out_grad. An output that `needs` does not name is None, and is not computed.
+    """
+    return _specs.op_transpose_double_grad.call((grad_x_grad, perm), needs=needs)
+
+
+def tril_grad(out_grad: Tensor, diagonal: int, *, needs: Iterable[str] | None = None) -> Array:
+    """Computes the gradient of tril.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_tril_grad.call((out_grad, diagonal), needs=needs)
+
+
+def triu_grad(out_grad: Tensor, diagonal: int, *, needs: Iterable[str] | None = None) -> Array:
+    """Computes the gradient of triu.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_triu_grad.call((out_grad, diagonal), needs=needs)
+
+
 def trunc_grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
     """The gradient of trunc, derived from its formula.
 
@@ -5700,6 +7787,117 @@ def trunc_grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array
     Dtypes of out_grad: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
     """
     return _specs.op_trunc_grad.call((out_grad,), needs=needs)
+
+
+def unbind_grad(
+    out_grad: Sequence[Tensor],
+    axis: int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of unbind.
+
+    Returns input_grad. An output that `needs` does not name is None, and is not computed.
+    """
+    return _specs.op_unbind_grad.call((out_grad, axis), needs=needs)
+
+
+def unsqueeze_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    axis: Sequence[int] | int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of unsqueeze, derived from its composite.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_unsqueeze_grad.call((x, out_grad, axis), needs=needs)
+
+
+def unsqueeze_grad_(
+    x: Tensor,
+    out_grad: Tensor,
+    axis: Sequence[int] | int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of unsqueeze, derived from its composite.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_unsqueeze_grad.call_in_place((x, out_grad, axis), needs=needs)
+
+
+def unsqueeze_double_grad(
+    grad_x_grad: Tensor,
+    axis: Sequence[int] | int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of unsqueeze_grad.
+
+    Returns grad_out_grad. An output that `needs` does not name is None, and is not computed.
+    """
+    return _specs.op_unsqueeze_double_grad.call((grad_x_grad, axis), needs=needs)
+
+
+def unstack_grad(
+    out_grad: Sequence[Tensor],
+    axis: int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of unstack.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_unstack_grad.call((out_grad, axis), needs=needs)
+
+
+def view_dtype_grad(
+    input: Tensor,
+    out_grad: Tensor,
+    dtype: DType,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of view_dtype, derived from its composite.
+
+    Returns input_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of input, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_view_dtype_grad.call((input, out_grad, dtype), needs=needs)
+
+
+def view_shape_grad(
+    input: Tensor,
+    out_grad: Tensor,
+    dims: Sequence[int] | int = (),
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of view_shape, derived from its composite.
+
+    Returns input_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of input, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_view_shape_grad.call((input, out_grad, dims), needs=needs)
 
 
 def where_grad(

@@ -1594,7 +1594,7 @@ op_add = Op(
     outputs=(Output("out", overwrites="x"),),
     kernel=Formula(
         name="add",
-        groups=(Group(("x", "y"), dtypes=ALL),),
+        groups=(Group(("x", "y"), dtypes=EVERY),),
         cases={
             (): Case(
                 "kernel",
@@ -1777,6 +1777,28 @@ op_any = Op(
     ),
 )
 
+op_arange = Op(
+    package,
+    "arange",
+    args=(
+        Arg("start"),
+        Arg("end"),
+        Arg("step"),
+        Arg("dtype", kind="DataType"),
+        Arg("place", kind="Place"),
+    ),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="arange_tensor",
+        groups=(Group(("start", "end", "step"), dtypes=(*INTS, *FLOATS)),),
+        data_type=("dtype",),
+        params=("start", "end", "step", "dtype"),
+        source=Source("arange_tensor"),
+        calls=("__ramp",),
+        is_traced=True,
+    ),
+)
+
 op_argmax = Op(
     package,
     "argmax",
@@ -1865,6 +1887,56 @@ op_argmin = Op(
     ),
 )
 
+op_as_complex = Op(
+    package,
+    "as_complex",
+    args=(Arg("x"),),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="as_complex",
+        groups=(Group(("x",), dtypes=("float32", "float64")),),
+        source=Source("as_complex"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="as_complex_grad",
+)
+
+op_as_real = Op(
+    package,
+    "as_real",
+    args=(Arg("x"),),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="as_real",
+        groups=(Group(("x",), dtypes=COMPLEX),),
+        source=Source("as_real"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="as_real_grad",
+)
+
+op_as_strided = Op(
+    package,
+    "as_strided",
+    args=(
+        Arg("input"),
+        Arg("dims", kind="int", is_list=True),
+        Arg("stride", kind="int", is_list=True),
+        Arg("offset", kind="int"),
+    ),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="as_strided",
+        groups=(Group(("input",), dtypes=EVERY),),
+        source=Source("as_strided"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="as_strided_grad",
+)
+
 op_asin = Op(
     package,
     "asin",
@@ -1907,6 +1979,20 @@ op_asinh = Op(
         },
     ),
     backward="asinh_grad",
+)
+
+op_assign = Op(
+    package,
+    "assign",
+    args=(Arg("x"),),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Composite(
+        name="assign",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("assign"),
+        is_traced=True,
+    ),
+    backward="assign_grad",
 )
 
 op_atan = Op(
@@ -2160,6 +2246,21 @@ op_bitwise_xor = Op(
     ),
 )
 
+op_broadcast_tensors = Op(
+    package,
+    "broadcast_tensors",
+    args=(Arg("input", is_list=True),),
+    outputs=(Output("out", is_list=True),),
+    kernel=Composite(
+        name="broadcast_tensors",
+        groups=(Group(("input",), dtypes=EVERY),),
+        source=Source("broadcast_tensors"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="broadcast_tensors_grad",
+)
+
 op_cast = Op(
     package,
     "cast",
@@ -2228,6 +2329,24 @@ op_celu = Op(
     backward="celu_grad",
 )
 
+op_channel_shuffle = Op(
+    package,
+    "channel_shuffle",
+    args=(
+        Arg("x"),
+        Arg("groups", kind="int"),
+        Arg("data_format", kind="str", choices=("NCHW", "NHWC")),
+    ),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="channel_shuffle",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("channel_shuffle"),
+        is_traced=True,
+    ),
+    backward="channel_shuffle_grad",
+)
+
 op_clip = Op(
     package,
     "clip",
@@ -2280,6 +2399,20 @@ op_complex = Op(
         },
     ),
     backward="complex_grad",
+)
+
+op_concat = Op(
+    package,
+    "concat",
+    args=(Arg("x", is_list=True), Arg("axis", kind="Scalar")),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="concat",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("concat"),
+        is_traced=True,
+    ),
+    backward="concat_grad",
 )
 
 op_conj = Op(
@@ -2368,6 +2501,25 @@ op_cosh = Op(
         },
     ),
     backward="cosh_grad",
+)
+
+op_crop = Op(
+    package,
+    "crop",
+    args=(
+        Arg("x"),
+        Arg("shape", kind="int", is_list=True),
+        Arg("offsets", kind="int", is_list=True),
+    ),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="crop",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("crop"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="crop_grad",
 )
 
 op_cross_entropy_with_softmax = Op(
@@ -2521,6 +2673,53 @@ op_cross_entropy_with_softmax = Op(
     backward="cross_entropy_with_softmax_grad",
 )
 
+op_diag = Op(
+    package,
+    "diag",
+    args=(Arg("x"), Arg("offset", kind="int"), Arg("padding_value", kind="float")),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="diag",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("diag"),
+        is_traced=True,
+    ),
+    backward="diag_grad",
+)
+
+op_diag_embed = Op(
+    package,
+    "diag_embed",
+    args=(
+        Arg("input"),
+        Arg("offset", kind="int"),
+        Arg("dim1", kind="int"),
+        Arg("dim2", kind="int"),
+    ),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="diag_embed",
+        groups=(Group(("input",), dtypes=EVERY),),
+        source=Source("diag_embed"),
+        is_traced=True,
+    ),
+)
+
+op_diagonal = Op(
+    package,
+    "diagonal",
+    args=(Arg("x"), Arg("offset", kind="int"), Arg("axis1", kind="int"), Arg("axis2", kind="int")),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="diagonal",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("diagonal"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="diagonal_grad",
+)
+
 op_digamma = Op(
     package,
     "digamma",
@@ -2619,6 +2818,40 @@ op_elu = Op(
     backward="elu_grad",
 )
 
+op_empty = Op(
+    package,
+    "empty",
+    args=(
+        Arg("shape", kind="int", is_list=True),
+        Arg("dtype", kind="DataType"),
+        Arg("place", kind="Place"),
+    ),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="empty",
+        groups=(Group((), dtypes=EVERY),),
+        data_type=("dtype",),
+        params=("shape", "dtype"),
+        source=Source("empty"),
+        is_traced=True,
+    ),
+)
+
+op_empty_like = Op(
+    package,
+    "empty_like",
+    args=(Arg("x"), Arg("dtype", kind="DataType"), Arg("place", kind="Place")),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="empty_like",
+        groups=(Group(("x",), dtypes=EVERY),),
+        data_type=("dtype", "x"),
+        params=("x", "dtype"),
+        source=Source("empty_like"),
+        is_traced=True,
+    ),
+)
+
 op_equal = Op(
     package,
     "equal",
@@ -2705,6 +2938,36 @@ op_exp = Op(
     backward="exp_grad",
 )
 
+op_expand = Op(
+    package,
+    "expand",
+    args=(Arg("x"), Arg("shape", kind="int", is_list=True)),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="expand",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("expand"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="expand_grad",
+)
+
+op_expand_as = Op(
+    package,
+    "expand_as",
+    args=(Arg("x"), Arg("y", optional=True), Arg("target_shape", kind="int", is_list=True)),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="expand_as",
+        groups=(Group(("x", "y"), dtypes=EVERY),),
+        source=Source("expand_as"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="expand_as_grad",
+)
+
 op_expm1 = Op(
     package,
     "expm1",
@@ -2725,6 +2988,109 @@ op_expm1 = Op(
         },
     ),
     backward="expm1_grad",
+)
+
+op_eye = Op(
+    package,
+    "eye",
+    args=(
+        Arg("num_rows", kind="Scalar"),
+        Arg("num_columns", kind="Scalar"),
+        Arg("dtype", kind="DataType"),
+        Arg("place", kind="Place"),
+    ),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="eye",
+        groups=(Group((), dtypes=EVERY),),
+        data_type=("dtype",),
+        params=("num_rows", "num_columns", "dtype"),
+        source=Source("eye"),
+        is_traced=True,
+    ),
+)
+
+op_fill = Op(
+    package,
+    "fill",
+    args=(Arg("x"), Arg("value", kind="Scalar")),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Composite(
+        name="fill",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("fill"),
+        is_traced=True,
+    ),
+    backward="fill_grad",
+)
+
+op_fill_diagonal = Op(
+    package,
+    "fill_diagonal",
+    args=(
+        Arg("x"),
+        Arg("value", kind="float"),
+        Arg("offset", kind="int"),
+        Arg("wrap", kind="bool"),
+    ),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Composite(
+        name="fill_diagonal",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("fill_diagonal"),
+        is_traced=True,
+    ),
+    backward="fill_diagonal_grad",
+)
+
+op_fill_diagonal_tensor = Op(
+    package,
+    "fill_diagonal_tensor",
+    args=(
+        Arg("x"),
+        Arg("y"),
+        Arg("offset", kind="int"),
+        Arg("dim1", kind="int"),
+        Arg("dim2", kind="int"),
+    ),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Composite(
+        name="fill_diagonal_tensor",
+        groups=(Group(("x", "y"), dtypes=EVERY),),
+        source=Source("fill_diagonal_tensor"),
+        is_traced=True,
+    ),
+    backward="fill_diagonal_tensor_grad",
+)
+
+op_flatten = Op(
+    package,
+    "flatten",
+    args=(Arg("x"), Arg("start_axis", kind="int"), Arg("stop_axis", kind="int")),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="flatten",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("flatten"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="flatten_grad",
+)
+
+op_flip = Op(
+    package,
+    "flip",
+    args=(Arg("x"), Arg("axis", kind="int", is_list=True)),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="flip",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("flip"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="flip_grad",
 )
 
 op_floor = Op(
@@ -2822,6 +3188,25 @@ op_fmin = Op(
     backward="fmin_grad",
 )
 
+op_frame = Op(
+    package,
+    "frame",
+    args=(
+        Arg("x"),
+        Arg("frame_length", kind="int"),
+        Arg("hop_length", kind="int"),
+        Arg("axis", kind="int", choices=(-1, 0)),
+    ),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="frame",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("frame"),
+        is_traced=True,
+    ),
+    backward="frame_grad",
+)
+
 op_frobenius_norm = Op(
     package,
     "frobenius_norm",
@@ -2858,6 +3243,67 @@ op_frobenius_norm = Op(
         mapped=(Operand.output("out", PER_ROW),),
     ),
     backward="frobenius_norm_grad",
+)
+
+op_full = Op(
+    package,
+    "full",
+    args=(
+        Arg("shape", kind="int", is_list=True),
+        Arg("value", kind="Scalar"),
+        Arg("dtype", kind="DataType"),
+        Arg("place", kind="Place"),
+    ),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="full",
+        groups=(Group((), dtypes=EVERY),),
+        data_type=("dtype",),
+        params=("shape", "value", "dtype"),
+        source=Source("full"),
+        is_traced=True,
+    ),
+)
+
+op_full_ = Op(
+    package,
+    "full_",
+    args=(
+        Arg("output"),
+        Arg("shape", kind="int", is_list=True),
+        Arg("value", kind="Scalar"),
+        Arg("dtype", kind="DataType"),
+        Arg("place", kind="Place"),
+    ),
+    outputs=(Output("out", overwrites="output"),),
+    kernel=Composite(
+        name="full",
+        groups=(Group(("output",), dtypes=EVERY),),
+        data_type=("dtype",),
+        params=("shape", "value", "dtype"),
+        source=Source("full"),
+        is_traced=True,
+    ),
+)
+
+op_full_like = Op(
+    package,
+    "full_like",
+    args=(
+        Arg("x"),
+        Arg("value", kind="Scalar"),
+        Arg("dtype", kind="DataType"),
+        Arg("place", kind="Place"),
+    ),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="full_like",
+        groups=(Group(("x",), dtypes=EVERY),),
+        data_type=("dtype", "x"),
+        params=("x", "value", "dtype"),
+        source=Source("full_like"),
+        is_traced=True,
+    ),
 )
 
 op_gammaln = Op(
@@ -2918,7 +3364,7 @@ op_grad_add = Op(
     outputs=(Output("out"),),
     kernel=Formula(
         name="grad_add",
-        groups=(Group(("x", "y"), dtypes=ALL),),
+        groups=(Group(("x", "y"), dtypes=EVERY),),
         cases={
             (): Case(
                 "kernel",
@@ -3296,6 +3742,19 @@ op_increment = Op(
                 cost=3,
             ),
         },
+    ),
+)
+
+op_is_empty = Op(
+    package,
+    "is_empty",
+    args=(Arg("x"),),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="is_empty",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("is_empty"),
+        is_traced=True,
     ),
 )
 
@@ -3744,6 +4203,28 @@ op_lgamma = Op(
     backward="lgamma_grad",
 )
 
+op_linspace = Op(
+    package,
+    "linspace",
+    args=(
+        Arg("start"),
+        Arg("stop"),
+        Arg("number"),
+        Arg("dtype", kind="DataType"),
+        Arg("place", kind="Place"),
+    ),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="linspace",
+        groups=(Group(("start", "stop"), dtypes=(*INTS, *FLOATS)), Group(("number",), dtypes=INTS)),
+        data_type=("dtype",),
+        params=("start", "stop", "number", "dtype"),
+        source=Source("linspace"),
+        calls=("__linear",),
+        is_traced=True,
+    ),
+)
+
 op_log = Op(
     package,
     "log",
@@ -4045,6 +4526,32 @@ op_logsigmoid = Op(
     backward="logsigmoid_grad",
 )
 
+op_logspace = Op(
+    package,
+    "logspace",
+    args=(
+        Arg("start"),
+        Arg("stop"),
+        Arg("num"),
+        Arg("base"),
+        Arg("dtype", kind="DataType"),
+        Arg("place", kind="Place"),
+    ),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="logspace",
+        groups=(
+            Group(("start", "stop", "base"), dtypes=(*INTS, *FLOATS)),
+            Group(("num",), dtypes=INTS),
+        ),
+        data_type=("dtype",),
+        params=("start", "stop", "num", "base", "dtype"),
+        source=Source("logspace"),
+        calls=("__geometric",),
+        is_traced=True,
+    ),
+)
+
 op_logsumexp = Op(
     package,
     "logsumexp",
@@ -4211,6 +4718,21 @@ op_mean_all = Op(
         mapped=(Operand.output("out", PER_ROW),),
     ),
     backward="mean_all_grad",
+)
+
+op_meshgrid = Op(
+    package,
+    "meshgrid",
+    args=(Arg("inputs", is_list=True),),
+    outputs=(Output("out", is_list=True),),
+    kernel=Composite(
+        name="meshgrid",
+        groups=(Group(("inputs",), dtypes=EVERY),),
+        source=Source("meshgrid"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="meshgrid_grad",
 )
 
 op_min = Op(
@@ -4585,6 +5107,89 @@ op_not_equal = Op(
     ),
 )
 
+op_numel = Op(
+    package,
+    "numel",
+    args=(Arg("x", shape_only=True),),
+    outputs=(Output("size"),),
+    kernel=Composite(
+        name="numel",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("numel"),
+        is_traced=True,
+    ),
+)
+
+op_ones = Op(
+    package,
+    "ones",
+    args=(
+        Arg("shape", kind="int", is_list=True),
+        Arg("dtype", kind="DataType"),
+        Arg("place", kind="Place"),
+    ),
+    outputs=(Output("out"),),
+    kernel=Invoke(name="full", params=("shape", Constant(1), "dtype", "place")),
+)
+
+op_ones_like = Op(
+    package,
+    "ones_like",
+    args=(Arg("x"), Arg("dtype", kind="DataType"), Arg("place", kind="Place")),
+    outputs=(Output("out"),),
+    kernel=Invoke(name="full_like", params=("x", Constant(1), "dtype", "place")),
+)
+
+op_pad = Op(
+    package,
+    "pad",
+    args=(Arg("x"), Arg("paddings", kind="int", is_list=True), Arg("pad_value", kind="Scalar")),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="pad",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("pad"),
+        is_traced=True,
+    ),
+    backward="pad_grad",
+)
+
+op_pixel_shuffle = Op(
+    package,
+    "pixel_shuffle",
+    args=(
+        Arg("x"),
+        Arg("upscale_factor", kind="int"),
+        Arg("data_format", kind="str", choices=("NCHW", "NHWC")),
+    ),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="pixel_shuffle",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("pixel_shuffle"),
+        is_traced=True,
+    ),
+    backward="pixel_shuffle_grad",
+)
+
+op_pixel_unshuffle = Op(
+    package,
+    "pixel_unshuffle",
+    args=(
+        Arg("x"),
+        Arg("downscale_factor", kind="int"),
+        Arg("data_format", kind="str", choices=("NCHW", "NHWC")),
+    ),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="pixel_unshuffle",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("pixel_unshuffle"),
+        is_traced=True,
+    ),
+    backward="pixel_unshuffle_grad",
+)
+
 op_polygamma = Op(
     package,
     "polygamma",
@@ -4786,6 +5391,36 @@ op_remainder = Op(
         },
     ),
     backward="remainder_grad",
+)
+
+op_reshape = Op(
+    package,
+    "reshape",
+    args=(Arg("x"), Arg("shape", kind="int", is_list=True)),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="reshape",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("reshape"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="reshape_grad",
+)
+
+op_reverse = Op(
+    package,
+    "reverse",
+    args=(Arg("x"), Arg("axis", kind="int", is_list=True)),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="reverse",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("reverse"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="reverse_grad",
 )
 
 op_rms_norm = Op(
@@ -5226,6 +5861,20 @@ op_rmsprop_ = Op(
     ),
 )
 
+op_roll = Op(
+    package,
+    "roll",
+    args=(Arg("x"), Arg("shifts", kind="int", is_list=True), Arg("axis", kind="int", is_list=True)),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="roll",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("roll"),
+        is_traced=True,
+    ),
+    backward="roll_grad",
+)
+
 op_round = Op(
     package,
     "round",
@@ -5356,6 +6005,44 @@ op_selu = Op(
     backward="selu_grad",
 )
 
+op_sequence_mask = Op(
+    package,
+    "sequence_mask",
+    args=(Arg("x"), Arg("max_len", kind="Scalar"), Arg("out_dtype", kind="DataType")),
+    outputs=(Output("y"),),
+    kernel=Composite(
+        name="sequence_mask_scalar",
+        groups=(Group(("x",), dtypes=(*INTS, *FLOATS)),),
+        data_type=("x",),
+        source=Source("sequence_mask_scalar"),
+        calls=("__ramp", "max"),
+        is_traced=True,
+    ),
+)
+
+op_set_value_with_tensor = Op(
+    package,
+    "set_value_with_tensor",
+    args=(
+        Arg("x"),
+        Arg("values"),
+        Arg("starts", kind="int", is_list=True),
+        Arg("ends", kind="int", is_list=True),
+        Arg("steps", kind="int", is_list=True),
+        Arg("axes", kind="int", is_list=True),
+        Arg("decrease_axes", kind="int", is_list=True),
+        Arg("none_axes", kind="int", is_list=True),
+    ),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Composite(
+        name="set_value_with_tensor",
+        groups=(Group(("x", "values"), dtypes=EVERY),),
+        source=Source("set_value_with_tensor"),
+        is_traced=True,
+    ),
+    backward="set_value_with_tensor_grad",
+)
+
 _sgd__cases = (
     Case(
         "kernel_1",
@@ -5416,6 +6103,19 @@ op_sgd_ = Op(
         },
         selectors=("master_param", "multi_precision"),
         mapped=(Operand.input("learning_rate", SCALAR),),
+    ),
+)
+
+op_shape = Op(
+    package,
+    "shape",
+    args=(Arg("input"),),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="shape",
+        groups=(Group(("input",), dtypes=EVERY),),
+        source=Source("shape"),
+        is_traced=True,
     ),
 )
 
@@ -5621,6 +6321,28 @@ op_sinh = Op(
     backward="sinh_grad",
 )
 
+op_slice = Op(
+    package,
+    "slice",
+    args=(
+        Arg("input"),
+        Arg("axes", kind="int", is_list=True),
+        Arg("starts", kind="int", is_list=True),
+        Arg("ends", kind="int", is_list=True),
+        Arg("infer_flags", kind="int", is_list=True),
+        Arg("decrease_axis", kind="int", is_list=True),
+    ),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="slice",
+        groups=(Group(("input",), dtypes=EVERY),),
+        source=Source("slice"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="slice_grad",
+)
+
 op_softmax = Op(
     package,
     "softmax",
@@ -5740,6 +6462,36 @@ op_softsign = Op(
     backward="softsign_grad",
 )
 
+op_split = Op(
+    package,
+    "split",
+    args=(Arg("x"), Arg("sections", kind="int", is_list=True), Arg("axis", kind="Scalar")),
+    outputs=(Output("out", is_list=True),),
+    kernel=Composite(
+        name="split",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("split"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="split_grad",
+)
+
+op_split_with_num = Op(
+    package,
+    "split_with_num",
+    args=(Arg("x"), Arg("num", kind="int"), Arg("axis", kind="Scalar")),
+    outputs=(Output("out", is_list=True),),
+    kernel=Composite(
+        name="split_with_num",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("split_with_num"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="split_with_num_grad",
+)
+
 op_sqrt = Op(
     package,
     "sqrt",
@@ -5816,6 +6568,35 @@ op_squared_l2_norm = Op(
     backward="squared_l2_norm_grad",
 )
 
+op_squeeze = Op(
+    package,
+    "squeeze",
+    args=(Arg("x"), Arg("axis", kind="int", is_list=True)),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="squeeze",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("squeeze"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="squeeze_grad",
+)
+
+op_stack = Op(
+    package,
+    "stack",
+    args=(Arg("x", is_list=True), Arg("axis", kind="int")),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="stack",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("stack"),
+        is_traced=True,
+    ),
+    backward="stack_grad",
+)
+
 op_stanh = Op(
     package,
     "stanh",
@@ -5847,6 +6628,27 @@ op_stanh = Op(
         },
     ),
     backward="stanh_grad",
+)
+
+op_strided_slice = Op(
+    package,
+    "strided_slice",
+    args=(
+        Arg("x"),
+        Arg("axes", kind="int", is_list=True),
+        Arg("starts", kind="int", is_list=True),
+        Arg("ends", kind="int", is_list=True),
+        Arg("strides", kind="int", is_list=True),
+    ),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="strided_slice",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("strided_slice"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="strided_slice_grad",
 )
 
 op_subtract = Op(
@@ -5886,7 +6688,7 @@ op_sum = Op(
     outputs=(Output("out"),),
     kernel=Formula(
         name="sum",
-        groups=(Group(("x",), dtypes=ALL),),
+        groups=(Group(("x",), dtypes=EVERY),),
         data_type=("x",),
         cases={
             (None,): Case(
@@ -6305,6 +7107,40 @@ op_tanh_shrink = Op(
     backward="tanh_shrink_grad",
 )
 
+op_temporal_shift = Op(
+    package,
+    "temporal_shift",
+    args=(
+        Arg("x"),
+        Arg("seg_num", kind="int"),
+        Arg("shift_ratio", kind="float"),
+        Arg("data_format", kind="str", choices=("NCHW", "NHWC")),
+    ),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="temporal_shift",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("temporal_shift"),
+        is_traced=True,
+    ),
+    backward="temporal_shift_grad",
+)
+
+op_tensor_unfold = Op(
+    package,
+    "tensor_unfold",
+    args=(Arg("input"), Arg("axis", kind="int"), Arg("size", kind="int"), Arg("step", kind="int")),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="tensor_unfold",
+        groups=(Group(("input",), dtypes=EVERY),),
+        source=Source("tensor_unfold"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="tensor_unfold_grad",
+)
+
 op_thresholded_relu = Op(
     package,
     "thresholded_relu",
@@ -6336,6 +7172,109 @@ op_thresholded_relu = Op(
         },
     ),
     backward="thresholded_relu_grad",
+)
+
+op_tile = Op(
+    package,
+    "tile",
+    args=(Arg("x"), Arg("repeat_times", kind="int", is_list=True)),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="tile",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("tile"),
+        is_traced=True,
+    ),
+    backward="tile_grad",
+)
+
+op_transpose = Op(
+    package,
+    "transpose",
+    args=(Arg("x"), Arg("perm", kind="int", is_list=True)),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="transpose",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("transpose"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="transpose_grad",
+)
+
+op_tril = Op(
+    package,
+    "tril",
+    args=(Arg("x"), Arg("diagonal", kind="int")),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Composite(
+        name="tril",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("tril"),
+        calls=("__beside_edge", "__ramp"),
+        is_traced=True,
+    ),
+    backward="tril_grad",
+)
+
+op_tril_indices = Op(
+    package,
+    "tril_indices",
+    args=(
+        Arg("rows", kind="int"),
+        Arg("cols", kind="int"),
+        Arg("offset", kind="int"),
+        Arg("dtype", kind="DataType"),
+        Arg("place", kind="Place"),
+    ),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="tril_indices",
+        groups=(Group((), dtypes=("int32", "int64")),),
+        data_type=("dtype",),
+        params=("rows", "cols", "offset", "dtype"),
+        source=Source("tril_indices"),
+        calls=("__in_triangle",),
+        is_traced=True,
+    ),
+)
+
+op_triu = Op(
+    package,
+    "triu",
+    args=(Arg("x"), Arg("diagonal", kind="int")),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Composite(
+        name="triu",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("triu"),
+        calls=("__beside_edge", "__ramp"),
+        is_traced=True,
+    ),
+    backward="triu_grad",
+)
+
+op_triu_indices = Op(
+    package,
+    "triu_indices",
+    args=(
+        Arg("row", kind="int"),
+        Arg("col", kind="int"),
+        Arg("offset", kind="int"),
+        Arg("dtype", kind="DataType"),
+        Arg("place", kind="Place"),
+    ),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="triu_indices",
+        groups=(Group((), dtypes=("int32", "int64")),),
+        data_type=("dtype",),
+        params=("row", "col", "offset", "dtype"),
+        source=Source("triu_indices"),
+        calls=("__in_triangle",),
+        is_traced=True,
+    ),
 )
 
 op_trunc = Op(
@@ -6383,6 +7322,82 @@ op_trunc_divide = Op(
     ),
 )
 
+op_unbind = Op(
+    package,
+    "unbind",
+    args=(Arg("input"), Arg("axis", kind="int")),
+    outputs=(Output("out", is_list=True),),
+    kernel=Composite(
+        name="unbind",
+        groups=(Group(("input",), dtypes=EVERY),),
+        source=Source("unbind"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="unbind_grad",
+)
+
+op_unsqueeze = Op(
+    package,
+    "unsqueeze",
+    args=(Arg("x"), Arg("axis", kind="int", is_list=True)),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="unsqueeze",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("unsqueeze"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="unsqueeze_grad",
+)
+
+op_unstack = Op(
+    package,
+    "unstack",
+    args=(Arg("x"), Arg("axis", kind="int"), Arg("num", kind="int")),
+    outputs=(Output("out", is_list=True),),
+    kernel=Composite(
+        name="unstack",
+        groups=(Group(("x",), dtypes=EVERY),),
+        source=Source("unstack"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="unstack_grad",
+)
+
+op_view_dtype = Op(
+    package,
+    "view_dtype",
+    args=(Arg("input"), Arg("dtype", kind="DataType")),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="view_dtype",
+        groups=(Group(("input",), dtypes=EVERY),),
+        data_type=("input",),
+        source=Source("view_dtype"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="view_dtype_grad",
+)
+
+op_view_shape = Op(
+    package,
+    "view_shape",
+    args=(Arg("input"), Arg("dims", kind="int", is_list=True)),
+    outputs=(Output("out"),),
+    kernel=Composite(
+        name="view_shape",
+        groups=(Group(("input",), dtypes=EVERY),),
+        source=Source("view_shape"),
+        is_traced=True,
+        is_view=True,
+    ),
+    backward="view_shape_grad",
+)
+
 op_where = Op(
     package,
     "where",
@@ -6406,6 +7421,26 @@ op_where = Op(
         },
     ),
     backward="where_grad",
+)
+
+op_zeros = Op(
+    package,
+    "zeros",
+    args=(
+        Arg("shape", kind="int", is_list=True),
+        Arg("dtype", kind="DataType"),
+        Arg("place", kind="Place"),
+    ),
+    outputs=(Output("out"),),
+    kernel=Invoke(name="full", params=("shape", Constant(0), "dtype", "place")),
+)
+
+op_zeros_like = Op(
+    package,
+    "zeros_like",
+    args=(Arg("x"), Arg("dtype", kind="DataType"), Arg("place", kind="Place")),
+    outputs=(Output("out"),),
+    kernel=Invoke(name="full_like", params=("x", Constant(0), "dtype", "place")),
 )
 
 op_abs_grad = Op(
@@ -6523,7 +7558,7 @@ op_add_grad = Op(
     outputs=(Output("x_grad", overwrites="out_grad"), Output("y_grad")),
     kernel=Formula(
         name="add_grad",
-        groups=(Group(("x", "y", "out_grad"), dtypes=ALL),),
+        groups=(Group(("x", "y", "out_grad"), dtypes=EVERY),),
         cases={
             (): Case(
                 "kernel",
@@ -6555,7 +7590,7 @@ op_add_double_grad = Op(
     outputs=(Output("grad_out_grad", overwrites="grad_x_grad"),),
     kernel=Formula(
         name="add_double_grad",
-        groups=(Group(("y", "grad_out", "grad_x_grad", "grad_y_grad"), dtypes=ALL),),
+        groups=(Group(("y", "grad_out", "grad_x_grad", "grad_y_grad"), dtypes=EVERY),),
         cases={
             (True, True): Case(
                 "kernel_1",
@@ -6733,6 +7768,43 @@ op_angle_grad = Op(
     forward=Forward("angle", args=("x",), outputs=("out",)),
 )
 
+op_as_complex_grad = Op(
+    package,
+    "as_complex_grad",
+    args=(Arg("out_grad"),),
+    outputs=(Output("x_grad"),),
+    kernel=Invoke(name="as_real"),
+    forward=Forward("as_complex", args=("x",), outputs=("out",)),
+)
+
+op_as_real_grad = Op(
+    package,
+    "as_real_grad",
+    args=(Arg("out_grad"),),
+    outputs=(Output("x_grad"),),
+    kernel=Invoke(name="as_complex"),
+    forward=Forward("as_real", args=("x",), outputs=("out",)),
+)
+
+op_as_strided_grad = Op(
+    package,
+    "as_strided_grad",
+    args=(
+        Arg("input"),
+        Arg("out_grad"),
+        Arg("dims", kind="int", is_list=True),
+        Arg("stride", kind="int", is_list=True),
+        Arg("offset", kind="int"),
+    ),
+    outputs=(Output("input_grad"),),
+    kernel=Composite(
+        name="as_strided_grad",
+        groups=(Group(("input", "out_grad"), dtypes=EVERY),),
+        is_traced=True,
+    ),
+    forward=Forward("as_strided", args=("input", "dims", "stride", "offset"), outputs=("out",)),
+)
+
 op_asin_grad = Op(
     package,
     "asin_grad",
@@ -6783,6 +7855,15 @@ op_asinh_grad = Op(
         },
     ),
     forward=Forward("asinh", args=("x",), outputs=("out",)),
+)
+
+op_assign_grad = Op(
+    package,
+    "assign_grad",
+    args=(Arg("out_grad"),),
+    outputs=(Output("x_grad"),),
+    kernel=Invoke(name="assign"),
+    forward=Forward("assign", args=("x",), outputs=("out",)),
 )
 
 op_atan_grad = Op(
@@ -6892,6 +7973,19 @@ op_bce_loss_grad = Op(
     forward=Forward("bce_loss", args=("input", "label"), outputs=("out",)),
 )
 
+op_broadcast_tensors_grad = Op(
+    package,
+    "broadcast_tensors_grad",
+    args=(Arg("input", is_list=True, shape_only=True), Arg("out_grad", is_list=True)),
+    outputs=(Output("input_grad", is_list=True),),
+    kernel=Composite(
+        name="broadcast_tensors_grad",
+        groups=(Group(("input", "out_grad"), dtypes=EVERY),),
+        is_traced=True,
+    ),
+    forward=Forward("broadcast_tensors", args=("input",), outputs=("out",)),
+)
+
 op_cast_grad = Op(
     package,
     "cast_grad",
@@ -6955,6 +8049,24 @@ op_celu_grad = Op(
     forward=Forward("celu", args=("x", "alpha"), outputs=("out",)),
 )
 
+op_channel_shuffle_grad = Op(
+    package,
+    "channel_shuffle_grad",
+    args=(
+        Arg("out_grad"),
+        Arg("groups", kind="int"),
+        Arg("data_format", kind="str", choices=("NCHW", "NHWC")),
+    ),
+    outputs=(Output("x_grad"),),
+    kernel=Composite(
+        name="channel_shuffle_grad",
+        groups=(Group(("out_grad",), dtypes=EVERY),),
+        source=Source("channel_shuffle_grad"),
+        is_traced=True,
+    ),
+    forward=Forward("channel_shuffle", args=("x", "groups", "data_format"), outputs=("out",)),
+)
+
 op_clip_grad = Op(
     package,
     "clip_grad",
@@ -7013,6 +8125,31 @@ op_complex_grad = Op(
         },
     ),
     forward=Forward("complex", args=("real", "imag"), outputs=("out",)),
+)
+
+op_concat_grad = Op(
+    package,
+    "concat_grad",
+    args=(Arg("x", is_list=True, shape_only=True), Arg("out_grad"), Arg("axis", kind="Scalar")),
+    outputs=(Output("x_grad", is_list=True),),
+    kernel=Composite(
+        name="concat_grad",
+        groups=(Group(("x", "out_grad"), dtypes=EVERY),),
+        source=Source("concat_grad"),
+        is_traced=True,
+        is_view=True,
+    ),
+    forward=Forward("concat", args=("x", "axis"), outputs=("out",)),
+    backward="concat_double_grad",
+)
+
+op_concat_double_grad = Op(
+    package,
+    "concat_double_grad",
+    args=(Arg("grad_x_grad", is_list=True), Arg("axis", kind="Scalar")),
+    outputs=(Output("grad_out_grad"),),
+    kernel=Invoke(name="concat"),
+    forward=Forward("concat_grad", args=("x", "grad_out", "axis"), outputs=("grad_x",)),
 )
 
 op_conj_grad = Op(
@@ -7099,6 +8236,21 @@ op_cosh_grad = Op(
         },
     ),
     forward=Forward("cosh", args=("x",), outputs=("out",)),
+)
+
+op_crop_grad = Op(
+    package,
+    "crop_grad",
+    args=(Arg("x"), Arg("out_grad"), Arg("offsets", kind="int", is_list=True)),
+    outputs=(Output("x_grad"),),
+    kernel=Composite(
+        name="crop_grad",
+        groups=(Group(("x", "out_grad"), dtypes=EVERY),),
+        source=Source("crop_grad"),
+        calls=("pad",),
+        is_traced=True,
+    ),
+    forward=Forward("crop", args=("x", "shape", "offsets"), outputs=("out",)),
 )
 
 op_cross_entropy_with_softmax_grad = Op(
@@ -7212,6 +8364,40 @@ op_cross_entropy_with_softmax_grad = Op(
         ),
         outputs=("softmax", "loss"),
     ),
+)
+
+op_diag_grad = Op(
+    package,
+    "diag_grad",
+    args=(Arg("x", shape_only=True), Arg("out_grad"), Arg("offset", kind="int")),
+    outputs=(Output("x_grad"),),
+    kernel=Composite(
+        name="diag_grad",
+        groups=(Group(("x", "out_grad"), dtypes=EVERY),),
+        source=Source("diag_grad"),
+        calls=("fill_diagonal_tensor", "zeros"),
+        is_traced=True,
+    ),
+    forward=Forward("diag", args=("x", "offset", "padding_value"), outputs=("out",)),
+)
+
+op_diagonal_grad = Op(
+    package,
+    "diagonal_grad",
+    args=(
+        Arg("x", shape_only=True),
+        Arg("out_grad"),
+        Arg("offset", kind="int"),
+        Arg("axis1", kind="int"),
+        Arg("axis2", kind="int"),
+    ),
+    outputs=(Output("x_grad"),),
+    kernel=Composite(
+        name="diagonal_grad",
+        groups=(Group(("x", "out_grad"), dtypes=EVERY),),
+        is_traced=True,
+    ),
+    forward=Forward("diagonal", args=("x", "offset", "axis1", "axis2"), outputs=("out",)),
 )
 
 op_digamma_grad = Op(
@@ -7508,6 +8694,47 @@ op_exp_grad = Op(
     forward=Forward("exp", args=("x",), outputs=("out",)),
 )
 
+op_expand_grad = Op(
+    package,
+    "expand_grad",
+    args=(Arg("x", shape_only=True), Arg("out_grad"), Arg("shape", kind="int", is_list=True)),
+    outputs=(Output("x_grad"),),
+    kernel=Composite(
+        name="expand_grad",
+        groups=(Group(("x", "out_grad"), dtypes=EVERY),),
+        is_traced=True,
+    ),
+    forward=Forward("expand", args=("x", "shape"), outputs=("out",)),
+    backward="expand_double_grad",
+)
+
+op_expand_double_grad = Op(
+    package,
+    "expand_double_grad",
+    args=(Arg("grad_x_grad"), Arg("shape", kind="int", is_list=True)),
+    outputs=(Output("grad_out_grad"),),
+    kernel=Invoke(name="expand"),
+    forward=Forward("expand_grad", args=("x", "grad_out", "shape"), outputs=("grad_x",)),
+)
+
+op_expand_as_grad = Op(
+    package,
+    "expand_as_grad",
+    args=(
+        Arg("x", shape_only=True),
+        Arg("out_grad"),
+        Arg("target_shape", kind="int", is_list=True),
+    ),
+    outputs=(Output("x_grad"),),
+    kernel=Composite(
+        name="expand_as_grad",
+        groups=(Group(("x", "out_grad"), dtypes=EVERY),),
+        source=Source("expand_as_grad"),
+        is_traced=True,
+    ),
+    forward=Forward("expand_as", args=("x", "y", "target_shape"), outputs=("out",)),
+)
+
 op_expm1_grad = Op(
     package,
     "expm1_grad",
@@ -7532,6 +8759,88 @@ op_expm1_grad = Op(
         },
     ),
     forward=Forward("expm1", args=("x",), outputs=("out",)),
+)
+
+op_fill_grad = Op(
+    package,
+    "fill_grad",
+    args=(Arg("out_grad"), Arg("value", kind="Scalar")),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Composite(
+        name="fill_grad",
+        groups=(Group(("out_grad",), dtypes=EVERY),),
+        source=Source("fill_grad"),
+        is_traced=True,
+    ),
+    forward=Forward("fill", args=("x", "value"), outputs=("out",)),
+)
+
+op_fill_diagonal_grad = Op(
+    package,
+    "fill_diagonal_grad",
+    args=(
+        Arg("out_grad"),
+        Arg("value", kind="float"),
+        Arg("offset", kind="int"),
+        Arg("wrap", kind="bool"),
+    ),
+    outputs=(Output("x_grad"),),
+    kernel=Composite(
+        name="fill_diagonal_grad",
+        groups=(Group(("out_grad",), dtypes=EVERY),),
+        source=Source("fill_diagonal_grad"),
+        calls=("fill_diagonal",),
+        is_traced=True,
+    ),
+    forward=Forward("fill_diagonal", args=("x", "value", "offset", "wrap"), outputs=("out",)),
+)
+
+op_fill_diagonal_tensor_grad = Op(
+    package,
+    "fill_diagonal_tensor_grad",
+    args=(
+        Arg("out_grad"),
+        Arg("offset", kind="int"),
+        Arg("dim1", kind="int"),
+        Arg("dim2", kind="int"),
+    ),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Composite(
+        name="fill_diagonal_tensor_grad",
+        groups=(Group(("out_grad",), dtypes=EVERY),),
+        source=Source("fill_diagonal_tensor_grad"),
+        calls=("fill_diagonal_tensor",),
+        is_traced=True,
+    ),
+    forward=Forward(
+        "fill_diagonal_tensor",
+        args=("x", "y", "offset", "dim1", "dim2"),
+        outputs=("out",),
+    ),
+)
+
+op_flatten_grad = Op(
+    package,
+    "flatten_grad",
+    args=(Arg("x", shape_only=True), Arg("out_grad")),
+    outputs=(Output("x_grad"),),
+    kernel=Composite(
+        name="flatten_grad",
+        groups=(Group(("x", "out_grad"), dtypes=EVERY),),
+        source=Source("flatten_grad"),
+        is_traced=True,
+        is_view=True,
+    ),
+    forward=Forward("flatten", args=("x", "start_axis", "stop_axis"), outputs=("out",)),
+)
+
+op_flip_grad = Op(
+    package,
+    "flip_grad",
+    args=(Arg("out_grad"), Arg("axis", kind="int", is_list=True)),
+    outputs=(Output("x_grad"),),
+    kernel=Invoke(name="flip"),
+    forward=Forward("flip", args=("x", "axis"), outputs=("out",)),
 )
 
 op_floor_grad = Op(
@@ -7607,6 +8916,25 @@ op_fmin_grad = Op(
         },
     ),
     forward=Forward("fmin", args=("x", "y"), outputs=("out",)),
+)
+
+op_frame_grad = Op(
+    package,
+    "frame_grad",
+    args=(
+        Arg("x"),
+        Arg("out_grad"),
+        Arg("frame_length", kind="int"),
+        Arg("hop_length", kind="int"),
+        Arg("axis", kind="int", choices=(-1, 0)),
+    ),
+    outputs=(Output("x_grad"),),
+    kernel=Composite(
+        name="frame_grad",
+        groups=(Group(("x", "out_grad"), dtypes=EVERY),),
+        is_traced=True,
+    ),
+    forward=Forward("frame", args=("x", "frame_length", "hop_length", "axis"), outputs=("out",)),
 )
 
 op_frobenius_norm_grad = Op(
@@ -8821,6 +10149,19 @@ op_mean_all_grad = Op(
     forward=Forward("mean_all", args=("x",), outputs=("out",)),
 )
 
+op_meshgrid_grad = Op(
+    package,
+    "meshgrid_grad",
+    args=(Arg("inputs", is_list=True), Arg("outputs_grad", is_list=True)),
+    outputs=(Output("inputs_grad", is_list=True),),
+    kernel=Composite(
+        name="meshgrid_grad",
+        groups=(Group(("inputs", "outputs_grad"), dtypes=EVERY),),
+        is_traced=True,
+    ),
+    forward=Forward("meshgrid", args=("inputs",), outputs=("outputs",)),
+)
+
 op_min_grad = Op(
     package,
     "min_grad",
@@ -9120,6 +10461,93 @@ op_multiply_double_grad = Op(
     ),
 )
 
+op_pad_grad = Op(
+    package,
+    "pad_grad",
+    args=(
+        Arg("x", shape_only=True),
+        Arg("out_grad"),
+        Arg("paddings", kind="int", is_list=True),
+        Arg("pad_value", kind="Scalar"),
+    ),
+    outputs=(Output("x_grad"),),
+    kernel=Composite(
+        name="pad_grad",
+        groups=(Group(("x", "out_grad"), dtypes=EVERY),),
+        params=("out_grad", "paddings", "pad_value"),
+        source=Source("pad_grad"),
+        is_traced=True,
+        is_view=True,
+    ),
+    forward=Forward("pad", args=("x", "paddings", "pad_value"), outputs=("out",)),
+    backward="pad_double_grad",
+)
+
+op_pad_double_grad = Op(
+    package,
+    "pad_double_grad",
+    args=(
+        Arg("grad_x_grad"),
+        Arg("paddings", kind="int", is_list=True),
+        Arg("pad_value", kind="Scalar"),
+    ),
+    outputs=(Output("grad_out_grad"),),
+    kernel=Composite(
+        name="pad_double_grad",
+        groups=(Group(("grad_x_grad",), dtypes=EVERY),),
+        source=Source("pad_double_grad"),
+        calls=("pad",),
+        is_traced=True,
+    ),
+    forward=Forward(
+        "pad_grad",
+        args=("x", "grad_out", "paddings", "pad_value"),
+        outputs=("grad_x",),
+    ),
+)
+
+op_pixel_shuffle_grad = Op(
+    package,
+    "pixel_shuffle_grad",
+    args=(
+        Arg("out_grad"),
+        Arg("upscale_factor", kind="int"),
+        Arg("data_format", kind="str", choices=("NCHW", "NHWC")),
+    ),
+    outputs=(Output("x_grad"),),
+    kernel=Composite(
+        name="pixel_shuffle_grad",
+        groups=(Group(("out_grad",), dtypes=EVERY),),
+        source=Source("pixel_shuffle_grad"),
+        calls=("pixel_unshuffle",),
+        is_traced=True,
+    ),
+    forward=Forward("pixel_shuffle", args=("x", "upscale_factor", "data_format"), outputs=("out",)),
+)
+
+op_pixel_unshuffle_grad = Op(
+    package,
+    "pixel_unshuffle_grad",
+    args=(
+        Arg("out_grad"),
+        Arg("downscale_factor", kind="int"),
+        Arg("data_format", kind="str", choices=("NCHW", "NHWC")),
+    ),
+    outputs=(Output("x_grad"),),
+    kernel=Composite(
+        name="pixel_unshuffle_grad",
+        groups=(Group(("out_grad",), dtypes=EVERY),),
+        source=Source("pixel_unshuffle_grad"),
+        calls=("pixel_shuffle",),
+        is_traced=True,
+    ),
+    forward=Forward(
+        "pixel_unshuffle",
+        args=("x", "downscale_factor", "data_format"),
+        outputs=("out",),
+    ),
+)
+
 op_polygamma_grad = Op(
     package,
     "polygamma_grad",
@@ -9349,6 +10777,46 @@ op_remainder_grad = Op(
     forward=Forward("remainder", args=("x", "y"), outputs=("out",)),
 )
 
+op_reshape_grad = Op(
+    package,
+    "reshape_grad",
+    args=(Arg("x", shape_only=True), Arg("out_grad")),
+    outputs=(Output("x_grad"),),
+    kernel=Composite(
+        name="reshape_grad",
+        groups=(Group(("x", "out_grad"), dtypes=EVERY),),
+        source=Source("reshape_grad"),
+        is_traced=True,
+        is_view=True,
+    ),
+    forward=Forward("reshape", args=("x", "shape"), outputs=("out",)),
+    backward="reshape_double_grad",
+)
+
+op_reshape_double_grad = Op(
+    package,
+    "reshape_double_grad",
+    args=(Arg("grad_out", shape_only=True), Arg("grad_x_grad")),
+    outputs=(Output("grad_out_grad"),),
+    kernel=Composite(
+        name="reshape_double_grad",
+        groups=(Group(("grad_out", "grad_x_grad"), dtypes=EVERY),),
+        source=Source("reshape_double_grad"),
+        is_traced=True,
+        is_view=True,
+    ),
+    forward=Forward("reshape_grad", args=("x", "grad_out"), outputs=("grad_x",)),
+)
+
+op_reverse_grad = Op(
+    package,
+    "reverse_grad",
+    args=(Arg("out_grad"), Arg("axis", kind="int", is_list=True)),
+    outputs=(Output("x_grad"),),
+    kernel=Invoke(name="reverse"),
+    forward=Forward("reverse", args=("x", "axis"), outputs=("out",)),
+)
+
 _rms_norm_grad_cases = (
     Case(
         "kernel_1",
@@ -9539,6 +11007,26 @@ op_rms_norm_grad = Op(
     ),
 )
 
+op_roll_grad = Op(
+    package,
+    "roll_grad",
+    args=(
+        Arg("x", shape_only=True),
+        Arg("out_grad"),
+        Arg("shifts", kind="int", is_list=True),
+        Arg("axis", kind="int", is_list=True),
+    ),
+    outputs=(Output("x_grad"),),
+    kernel=Composite(
+        name="roll_grad",
+        groups=(Group(("x", "out_grad"), dtypes=EVERY),),
+        source=Source("roll_grad"),
+        calls=("roll",),
+        is_traced=True,
+    ),
+    forward=Forward("roll", args=("x", "shifts", "axis"), outputs=("out",)),
+)
+
 op_round_grad = Op(
     package,
     "round_grad",
@@ -9632,6 +11120,35 @@ op_selu_grad = Op(
         },
     ),
     forward=Forward("selu", args=("x", "scale", "alpha"), outputs=("out",)),
+)
+
+op_set_value_with_tensor_grad = Op(
+    package,
+    "set_value_with_tensor_grad",
+    args=(
+        Arg("values"),
+        Arg("out_grad"),
+        Arg("starts", kind="int", is_list=True),
+        Arg("ends", kind="int", is_list=True),
+        Arg("steps", kind="int", is_list=True),
+        Arg("axes", kind="int", is_list=True),
+        Arg("decrease_axes", kind="int", is_list=True),
+        Arg("none_axes", kind="int", is_list=True),
+    ),
+    outputs=(Output("x_grad"), Output("values_grad")),
+    kernel=Composite(
+        name="set_value_grad",
+        groups=(Group(("values", "out_grad"), dtypes=EVERY),),
+        params=("out_grad", "starts", "ends", "steps", "axes", "decrease_axes", "none_axes"),
+        source=Source("set_value_grad"),
+        calls=("set_value_with_tensor",),
+        is_traced=True,
+    ),
+    forward=Forward(
+        "set_value_with_tensor",
+        args=("x", "values", "starts", "ends", "steps", "axes", "decrease_axes", "none_axes"),
+        outputs=("out",),
+    ),
 )
 
 op_sigmoid_grad = Op(
@@ -9867,6 +11384,52 @@ op_sinh_grad = Op(
     forward=Forward("sinh", args=("x",), outputs=("out",)),
 )
 
+op_slice_grad = Op(
+    package,
+    "slice_grad",
+    args=(
+        Arg("input", shape_only=True),
+        Arg("out_grad"),
+        Arg("axes", kind="int", is_list=True),
+        Arg("starts", kind="int", is_list=True),
+        Arg("ends", kind="int", is_list=True),
+        Arg("infer_flags", kind="int", is_list=True),
+        Arg("decrease_axis", kind="int", is_list=True),
+    ),
+    outputs=(Output("input_grad"),),
+    kernel=Composite(
+        name="slice_grad",
+        groups=(Group(("input", "out_grad"), dtypes=EVERY),),
+        is_traced=True,
+    ),
+    forward=Forward(
+        "slice",
+        args=("input", "axes", "starts", "ends", "infer_flags", "decrease_axis"),
+        outputs=("out",),
+    ),
+    backward="slice_double_grad",
+)
+
+op_slice_double_grad = Op(
+    package,
+    "slice_double_grad",
+    args=(
+        Arg("grad_input_grad"),
+        Arg("axes", kind="int", is_list=True),
+        Arg("starts", kind="int", is_list=True),
+        Arg("ends", kind="int", is_list=True),
+        Arg("infer_flags", kind="int", is_list=True),
+        Arg("decrease_axis", kind="int", is_list=True),
+    ),
+    outputs=(Output("grad_out_grad"),),
+    kernel=Invoke(name="slice"),
+    forward=Forward(
+        "slice_grad",
+        args=("input", "grad_out", "axes", "starts", "ends", "infer_flags", "decrease_axis"),
+        outputs=("grad_input",),
+    ),
+)
+
 op_softmax_grad = Op(
     package,
     "softmax_grad",
@@ -9991,6 +11554,24 @@ op_softsign_grad = Op(
     forward=Forward("softsign", args=("x",), outputs=("out",)),
 )
 
+op_split_grad = Op(
+    package,
+    "split_grad",
+    args=(Arg("out_grad", is_list=True), Arg("axis", kind="Scalar")),
+    outputs=(Output("x_grad"),),
+    kernel=Invoke(name="concat"),
+    forward=Forward("split", args=("x", "sections", "axis"), outputs=("out",)),
+)
+
+op_split_with_num_grad = Op(
+    package,
+    "split_with_num_grad",
+    args=(Arg("out_grad", is_list=True), Arg("axis", kind="Scalar")),
+    outputs=(Output("x_grad"),),
+    kernel=Invoke(name="concat"),
+    forward=Forward("split_with_num", args=("x", "num", "axis"), outputs=("out",)),
+)
+
 op_sqrt_grad = Op(
     package,
     "sqrt_grad",
@@ -10069,6 +11650,55 @@ op_squared_l2_norm_grad = Op(
     forward=Forward("squared_l2_norm", args=("x",), outputs=("out",)),
 )
 
+op_squeeze_grad = Op(
+    package,
+    "squeeze_grad",
+    args=(Arg("x", shape_only=True), Arg("out_grad"), Arg("axis", kind="int", is_list=True)),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Composite(
+        name="squeeze_grad",
+        groups=(Group(("x", "out_grad"), dtypes=EVERY),),
+        is_traced=True,
+    ),
+    forward=Forward("squeeze", args=("x", "axis"), outputs=("out",)),
+    backward="squeeze_double_grad",
+)
+
+op_squeeze_double_grad = Op(
+    package,
+    "squeeze_double_grad",
+    args=(Arg("grad_x_grad"), Arg("axis", kind="int", is_list=True)),
+    outputs=(Output("grad_out_grad"),),
+    kernel=Invoke(name="squeeze"),
+    forward=Forward("squeeze_grad", args=("x", "grad_out", "axis"), outputs=("grad_x",)),
+)
+
+op_stack_grad = Op(
+    package,
+    "stack_grad",
+    args=(Arg("x", is_list=True, shape_only=True), Arg("out_grad"), Arg("axis", kind="int")),
+    outputs=(Output("x_grad", is_list=True),),
+    kernel=Composite(
+        name="stack_grad",
+        groups=(Group(("x", "out_grad"), dtypes=EVERY),),
+        params=("out_grad", "axis", "x"),
+        source=Source("stack_grad"),
+        is_traced=True,
+        is_view=True,
+    ),
+    forward=Forward("stack", args=("x", "axis"), outputs=("out",)),
+    backward="stack_double_grad",
+)
+
+op_stack_double_grad = Op(
+    package,
+    "stack_double_grad",
+    args=(Arg("grad_x_grad", is_list=True), Arg("axis", kind="int")),
+    outputs=(Output("grad_out_grad"),),
+    kernel=Invoke(name="stack"),
+    forward=Forward("stack_grad", args=("x", "grad_out", "axis"), outputs=("grad_x",)),
+)
+
 op_stanh_grad = Op(
     package,
     "stanh_grad",
@@ -10102,6 +11732,30 @@ op_stanh_grad = Op(
         },
     ),
     forward=Forward("stanh", args=("x", "scale_a", "scale_b"), outputs=("out",)),
+)
+
+op_strided_slice_grad = Op(
+    package,
+    "strided_slice_grad",
+    args=(
+        Arg("x", shape_only=True),
+        Arg("out_grad"),
+        Arg("axes", kind="int", is_list=True),
+        Arg("starts", kind="int", is_list=True),
+        Arg("ends", kind="int", is_list=True),
+        Arg("strides", kind="int", is_list=True),
+    ),
+    outputs=(Output("x_grad"),),
+    kernel=Composite(
+        name="strided_slice_grad",
+        groups=(Group(("x", "out_grad"), dtypes=EVERY),),
+        is_traced=True,
+    ),
+    forward=Forward(
+        "strided_slice",
+        args=("x", "axes", "starts", "ends", "strides"),
+        outputs=("out",),
+    ),
 )
 
 op_subtract_grad = Op(
@@ -10222,7 +11876,7 @@ op_sum_grad = Op(
     outputs=(Output("x_grad"),),
     kernel=Formula(
         name="sum_grad",
-        groups=(Group(("x", "out_grad"), dtypes=ALL),),
+        groups=(Group(("x", "out_grad"), dtypes=EVERY),),
         cases={
             (): Case(
                 "kernel",
@@ -10372,6 +12026,48 @@ op_tanh_shrink_grad = Op(
     forward=Forward("tanh_shrink", args=("x",), outputs=("out",)),
 )
 
+op_temporal_shift_grad = Op(
+    package,
+    "temporal_shift_grad",
+    args=(
+        Arg("out_grad"),
+        Arg("seg_num", kind="int"),
+        Arg("shift_ratio", kind="float"),
+        Arg("data_format", kind="str", choices=("NCHW", "NHWC")),
+    ),
+    outputs=(Output("x_grad"),),
+    kernel=Composite(
+        name="temporal_shift_grad",
+        groups=(Group(("out_grad",), dtypes=EVERY),),
+        source=Source("temporal_shift_grad"),
+        is_traced=True,
+    ),
+    forward=Forward(
+        "temporal_shift",
+        args=("x", "seg_num", "shift_ratio", "data_format"),
+        outputs=("out",),
+    ),
+)
+
+op_tensor_unfold_grad = Op(
+    package,
+    "tensor_unfold_grad",
+    args=(
+        Arg("input"),
+        Arg("out_grad"),
+        Arg("axis", kind="int"),
+        Arg("size", kind="int"),
+        Arg("step", kind="int"),
+    ),
+    outputs=(Output("input_grad"),),
+    kernel=Composite(
+        name="tensor_unfold_grad",
+        groups=(Group(("input", "out_grad"), dtypes=EVERY),),
+        is_traced=True,
+    ),
+    forward=Forward("tensor_unfold", args=("input", "axis", "size", "step"), outputs=("out",)),
+)
+
 op_thresholded_relu_grad = Op(
     package,
     "thresholded_relu_grad",
@@ -10406,6 +12102,89 @@ op_thresholded_relu_grad = Op(
     forward=Forward("thresholded_relu", args=("x", "threshold", "value"), outputs=("out",)),
 )
 
+op_tile_grad = Op(
+    package,
+    "tile_grad",
+    args=(
+        Arg("x", shape_only=True),
+        Arg("out_grad"),
+        Arg("repeat_times", kind="int", is_list=True),
+    ),
+    outputs=(Output("x_grad"),),
+    kernel=Composite(
+        name="tile_grad",
+        groups=(Group(("x", "out_grad"), dtypes=EVERY),),
+        source=Source("tile_grad"),
+        is_traced=True,
+    ),
+    forward=Forward("tile", args=("x", "repeat_times"), outputs=("out",)),
+    backward="tile_double_grad",
+)
+
+op_tile_double_grad = Op(
+    package,
+    "tile_double_grad",
+    args=(Arg("grad_x_grad"), Arg("repeat_times", kind="int", is_list=True)),
+    outputs=(Output("grad_out_grad"),),
+    kernel=Invoke(name="tile"),
+    forward=Forward("tile_grad", args=("x", "grad_out", "repeat_times"), outputs=("grad_x",)),
+)
+
+op_transpose_grad = Op(
+    package,
+    "transpose_grad",
+    args=(Arg("out_grad"), Arg("perm", kind="int", is_list=True)),
+    outputs=(Output("x_grad"),),
+    kernel=Composite(
+        name="transpose_grad",
+        groups=(Group(("out_grad",), dtypes=EVERY),),
+        source=Source("transpose_grad"),
+        is_traced=True,
+        is_view=True,
+    ),
+    forward=Forward("transpose", args=("x", "perm"), outputs=("out",)),
+    backward="transpose_double_grad",
+)
+
+op_transpose_double_grad = Op(
+    package,
+    "transpose_double_grad",
+    args=(Arg("grad_x_grad"), Arg("perm", kind="int", is_list=True)),
+    outputs=(Output("grad_out_grad"),),
+    kernel=Invoke(name="transpose"),
+    forward=Forward("transpose_grad", args=("grad_out", "perm"), outputs=("grad_x",)),
+)
+
+op_tril_grad = Op(
+    package,
+    "tril_grad",
+    args=(Arg("out_grad"), Arg("diagonal", kind="int")),
+    outputs=(Output("x_grad"),),
+    kernel=Composite(
+        name="tril_grad",
+        groups=(Group(("out_grad",), dtypes=EVERY),),
+        source=Source("tril_grad"),
+        calls=("tril",),
+        is_traced=True,
+    ),
+    forward=Forward("tril", args=("x", "diagonal"), outputs=("out",)),
+)
+
+op_triu_grad = Op(
+    package,
+    "triu_grad",
+    args=(Arg("out_grad"), Arg("diagonal", kind="int")),
+    outputs=(Output("x_grad"),),
+    kernel=Composite(
+        name="triu_grad",
+        groups=(Group(("out_grad",), dtypes=EVERY),),
+        source=Source("triu_grad"),
+        calls=("triu",),
+        is_traced=True,
+    ),
+    forward=Forward("triu", args=("x", "diagonal"), outputs=("out",)),
+)
+
 op_trunc_grad = Op(
     package,
     "trunc_grad",
@@ -10429,6 +12208,80 @@ op_trunc_grad = Op(
         },
     ),
     forward=Forward("trunc", args=("input",), outputs=("out",)),
+)
+
+op_unbind_grad = Op(
+    package,
+    "unbind_grad",
+    args=(Arg("out_grad", is_list=True), Arg("axis", kind="int")),
+    outputs=(Output("input_grad"),),
+    kernel=Invoke(name="stack"),
+    forward=Forward("unbind", args=("input", "axis"), outputs=("out",)),
+)
+
+op_unsqueeze_grad = Op(
+    package,
+    "unsqueeze_grad",
+    args=(Arg("x", shape_only=True), Arg("out_grad"), Arg("axis", kind="int", is_list=True)),
+    outputs=(Output("x_grad", overwrites="out_grad"),),
+    kernel=Composite(
+        name="unsqueeze_grad",
+        groups=(Group(("x", "out_grad"), dtypes=EVERY),),
+        is_traced=True,
+    ),
+    forward=Forward("unsqueeze", args=("x", "axis"), outputs=("out",)),
+    backward="unsqueeze_double_grad",
+)
+
+op_unsqueeze_double_grad = Op(
+    package,
+    "unsqueeze_double_grad",
+    args=(Arg("grad_x_grad"), Arg("axis", kind="int", is_list=True)),
+    outputs=(Output("grad_out_grad"),),
+    kernel=Invoke(name="unsqueeze"),
+    forward=Forward("unsqueeze_grad", args=("x", "grad_out", "axis"), outputs=("grad_x",)),
+)
+
+op_unstack_grad = Op(
+    package,
+    "unstack_grad",
+    args=(Arg("out_grad", is_list=True), Arg("axis", kind="int")),
+    outputs=(Output("x_grad"),),
+    kernel=Composite(
+        name="unstack_grad",
+        groups=(Group(("out_grad",), dtypes=EVERY),),
+        source=Source("unstack_grad"),
+        calls=("stack",),
+        is_traced=True,
+    ),
+    forward=Forward("unstack", args=("x", "axis", "num"), outputs=("out",)),
+)
+
+op_view_dtype_grad = Op(
+    package,
+    "view_dtype_grad",
+    args=(Arg("input"), Arg("out_grad"), Arg("dtype", kind="DataType")),
+    outputs=(Output("input_grad"),),
+    kernel=Composite(
+        name="view_dtype_grad",
+        groups=(Group(("input", "out_grad"), dtypes=EVERY),),
+        data_type=("out_grad",),
+        is_traced=True,
+    ),
+    forward=Forward("view_dtype", args=("input", "dtype"), outputs=("out",)),
+)
+
+op_view_shape_grad = Op(
+    package,
+    "view_shape_grad",
+    args=(Arg("input"), Arg("out_grad"), Arg("dims", kind="int", is_list=True)),
+    outputs=(Output("input_grad"),),
+    kernel=Composite(
+        name="view_shape_grad",
+        groups=(Group(("input", "out_grad"), dtypes=EVERY),),
+        is_traced=True,
+    ),
+    forward=Forward("view_shape", args=("input", "dims"), outputs=("out",)),
 )
 
 op_where_grad = Op(
@@ -10563,6 +12416,112 @@ op__add_terms = Op(
     ),
 )
 
+op___ramp = Op(
+    package,
+    "__ramp",
+    args=(Arg("blank"), Arg("start"), Arg("step")),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="_ramp",
+        groups=(
+            Group(("blank",), dtypes=(*INTS, *FLOATS)),
+            Group(("start",), dtypes=("int64", "float64")),
+            Group(("step",), dtypes=("int64", "float64")),
+        ),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "ramp",
+                        reads=(
+                            Operand.input("blank"),
+                            Operand.input("start"),
+                            Operand.input("step"),
+                            INDEX,
+                        ),
+                        writes=(Operand.output("out"),),
+                    ),
+                ),
+                cost=3,
+            ),
+        },
+        axes=Axes((Constant((-1,)),)),
+    ),
+)
+
+op___linear = Op(
+    package,
+    "__linear",
+    args=(Arg("blank"), Arg("start"), Arg("stop")),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="_linear",
+        groups=(
+            Group(("blank",), dtypes=(*INTS, *FLOATS)),
+            Group(("start",), dtypes=("float64",)),
+            Group(("stop",), dtypes=("float64",)),
+        ),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "linear",
+                        reads=(
+                            Operand.input("blank"),
+                            Operand.input("start"),
+                            Operand.input("stop"),
+                            INDEX,
+                            SIZE,
+                        ),
+                        writes=(Operand.output("out"),),
+                    ),
+                ),
+                cost=21,
+            ),
+        },
+        axes=Axes((Constant((-1,)),)),
+    ),
+)
+
+op___geometric = Op(
+    package,
+    "__geometric",
+    args=(Arg("blank"), Arg("start"), Arg("stop"), Arg("base")),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="_geometric",
+        groups=(
+            Group(("blank",), dtypes=(*INTS, *FLOATS)),
+            Group(("start",), dtypes=("float64",)),
+            Group(("stop",), dtypes=("float64",)),
+            Group(("base",), dtypes=("float64",)),
+        ),
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "geometric",
+                        reads=(
+                            Operand.input("blank"),
+                            Operand.input("start"),
+                            Operand.input("stop"),
+                            Operand.input("base"),
+                            INDEX,
+                            SIZE,
+                        ),
+                        writes=(Operand.output("out"),),
+                    ),
+                ),
+                cost=61,
+            ),
+        },
+        axes=Axes((Constant((-1,)),)),
+    ),
+)
+
 op__gated = Op(
     package,
     "_gated",
@@ -10584,6 +12543,104 @@ op__gated = Op(
                 cost=18,
             ),
         },
+    ),
+)
+
+op___beside_edge = Op(
+    package,
+    "__beside_edge",
+    args=(Arg("x"), Arg("edge"), Arg("is_lower", kind="bool")),
+    outputs=(Output("out"),),
+    kernel=Formula(
+        name="_beside_edge",
+        groups=(Group(("x",), dtypes=EVERY), Group(("edge",), dtypes=("int64",))),
+        cases={
+            (False,): Case(
+                "kernel_1",
+                passes=(
+                    Pass(
+                        "beside_edge_1",
+                        reads=(Operand.input("x"), Operand.input("edge"), INDEX),
+                        writes=(Operand.output("out"),),
+                    ),
+                ),
+                cost=2,
+            ),
+            (True,): Case(
+                "kernel_2",
+                passes=(
+                    Pass(
+                        "beside_edge_2",
+                        reads=(Operand.input("x"), Operand.input("edge"), INDEX),
+                        writes=(Operand.output("out"),),
+                    ),
+                ),
+                cost=2,
+            ),
+        },
+        selectors=("is_lower",),
+        axes=Axes((Constant((-1,)),)),
+    ),
+)
+
+op___in_triangle = Op(
+    package,
+    "__in_triangle",
+    args=(
+        Arg("blank"),
+        Arg("top", kind="int", varies=True),
+        Arg("shortest", kind="int", varies=True),
+        Arg("sloped", kind="int", varies=True),
+        Arg("rows", kind="int", varies=True),
+        Arg("cols", kind="int", varies=True),
+        Arg("is_upper", kind="bool"),
+    ),
+    outputs=(Output("out_0"), Output("out_1")),
+    kernel=Formula(
+        name="_in_triangle",
+        groups=(Group(("blank",), dtypes=("int32", "int64")),),
+        cases={
+            (False,): Case(
+                "kernel_1",
+                passes=(
+                    Pass(
+                        "in_triangle_1",
+                        reads=(
+                            Operand.input("blank"),
+                            Operand.input("top", SCALAR),
+                            Operand.input("shortest", SCALAR),
+                            Operand.input("sloped", SCALAR),
+                            Operand.input("cols", SCALAR),
+                            INDEX,
+                        ),
+                        writes=(Operand.output("out_0"), Operand.output("out_1")),
+                    ),
+                ),
+                cost=156,
+            ),
+            (True,): Case(
+                "kernel_2",
+                passes=(
+                    Pass(
+                        "in_triangle_2",
+                        reads=(
+                            Operand.input("blank"),
+                            Operand.input("top", SCALAR),
+                            Operand.input("shortest", SCALAR),
+                            Operand.input("sloped", SCALAR),
+                            Operand.input("rows", SCALAR),
+                            Operand.input("cols", SCALAR),
+                            INDEX,
+                            SIZE,
+                        ),
+                        writes=(Operand.output("out_0"), Operand.output("out_1")),
+                    ),
+                ),
+                cost=162,
+            ),
+        },
+        selectors=("is_upper",),
+        axes=Axes((Constant((-1,)),)),
     ),
 )
 

@@ -206,6 +206,11 @@ def any(x: Meta, axis: Sequence[int] | int = (), keepdim: bool = False) -> Meta:
     return _api.retyped(_rules.ReduceInferMeta(x, axis, keepdim), "bool")
 
 
+@_specs.op_arange.infers
+def arange(start: Meta, end: Meta, step: Meta, dtype: DType, place: str | None = None) -> Meta:
+    return _api.infer_from_composite(_specs.op_arange, (start, end, step, dtype, place))
+
+
 @_specs.op_argmax.infers
 def argmax(
     x: Meta,
@@ -228,6 +233,26 @@ def argmin(
     return _rules.ArgMinMaxInferMeta(x, axis, keepdims, flatten, dtype)
 
 
+@_specs.op_as_complex.infers
+def as_complex(x: Meta) -> Meta:
+    return _api.infer_from_composite(_specs.op_as_complex, (x,))
+
+
+@_specs.op_as_real.infers
+def as_real(x: Meta) -> Meta:
+    return _api.infer_from_composite(_specs.op_as_real, (x,))
+
+
+@_specs.op_as_strided.infers
+def as_strided(
+    input: Meta,
+    dims: Sequence[int] | int = (),
+    stride: Sequence[int] | int = (),
+    offset: int = 0,
+) -> Meta:
+    return _api.infer_from_composite(_specs.op_as_strided, (input, dims, stride, offset))
+
+
 @_specs.op_asin.infers
 def asin(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
@@ -235,6 +260,11 @@ def asin(x: Meta) -> Meta:
 
 @_specs.op_asinh.infers
 def asinh(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_assign.infers
+def assign(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
@@ -288,6 +318,11 @@ def bitwise_xor(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
+@_specs.op_broadcast_tensors.infers
+def broadcast_tensors(input: Sequence[Meta]) -> list[Meta]:
+    return _api.infer_from_composite(_specs.op_broadcast_tensors, (input,))
+
+
 @_specs.op_cast.infers
 def cast(x: Meta, dtype: DType) -> Meta:
     return _rules.CastInferMeta(x, dtype)
@@ -303,6 +338,11 @@ def celu(x: Meta, alpha: float = 1.0) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.op_channel_shuffle.infers
+def channel_shuffle(x: Meta, groups: int, data_format: str = "NCHW") -> Meta:
+    return _api.infer_from_composite(_specs.op_channel_shuffle, (x, groups, data_format))
+
+
 @_specs.op_clip.infers
 def clip(x: Meta, min: float, max: float) -> Meta:
     return _rules.UnchangedInferMeta(x)
@@ -311,6 +351,11 @@ def clip(x: Meta, min: float, max: float) -> Meta:
 @_specs.op_complex.infers
 def complex(real: Meta, imag: Meta) -> Meta:
     return _rules.ComplexInferMeta(real, imag)
+
+
+@_specs.op_concat.infers
+def concat(x: Sequence[Meta], axis: float = 0) -> Meta:
+    return _api.infer_from_composite(_specs.op_concat, (x, axis))
 
 
 @_specs.op_conj.infers
@@ -331,6 +376,11 @@ def cos(x: Meta) -> Meta:
 @_specs.op_cosh.infers
 def cosh(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_crop.infers
+def crop(x: Meta, shape: Sequence[int] | int = (), offsets: Sequence[int] | int = ()) -> Meta:
+    return _api.infer_from_composite(_specs.op_crop, (x, shape, offsets))
 
 
 @_specs.op_cross_entropy_with_softmax.infers
@@ -354,6 +404,21 @@ def cross_entropy_with_softmax(
     )
 
 
+@_specs.op_diag.infers
+def diag(x: Meta, offset: int = 0, padding_value: float = 0.0) -> Meta:
+    return _api.infer_from_composite(_specs.op_diag, (x, offset, padding_value))
+
+
+@_specs.op_diag_embed.infers
+def diag_embed(input: Meta, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Meta:
+    return _api.infer_from_composite(_specs.op_diag_embed, (input, offset, dim1, dim2))
+
+
+@_specs.op_diagonal.infers
+def diagonal(x: Meta, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Meta:
+    return _api.infer_from_composite(_specs.op_diagonal, (x, offset, axis1, axis2))
+
+
 @_specs.op_digamma.infers
 def digamma(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
@@ -372,6 +437,16 @@ def elementwise_pow(x: Meta, y: Meta) -> Meta:
 @_specs.op_elu.infers
 def elu(x: Meta, alpha: float = 1.0) -> Meta:
     return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_empty.infers
+def empty(shape: Sequence[int] | int, dtype: DType = "float32", place: str | None = None) -> Meta:
+    return _api.infer_from_composite(_specs.op_empty, (shape, dtype, place))
+
+
+@_specs.op_empty_like.infers
+def empty_like(x: Meta, dtype: DType = None, place: str | None = None) -> Meta:
+    return _api.infer_from_composite(_specs.op_empty_like, (x, dtype, place))
 
 
 @_specs.op_equal.infers
@@ -394,9 +469,54 @@ def exp(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.op_expand.infers
+def expand(x: Meta, shape: Sequence[int] | int = ()) -> Meta:
+    return _api.infer_from_composite(_specs.op_expand, (x, shape))
+
+
+@_specs.op_expand_as.infers
+def expand_as(x: Meta, y: Meta | None = None, target_shape: Sequence[int] | int = ()) -> Meta:
+    return _api.infer_from_composite(_specs.op_expand_as, (x, y, target_shape))
+
+
 @_specs.op_expm1.infers
 def expm1(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_eye.infers
+def eye(
+    num_rows: float,
+    num_columns: float,
+    dtype: DType = "float32",
+    place: str | None = None,
+) -> Meta:
+    return _api.infer_from_composite(_specs.op_eye, (num_rows, num_columns, dtype, place))
+
+
+@_specs.op_fill.infers
+def fill(x: Meta, value: float = 0) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_fill_diagonal.infers
+def fill_diagonal(x: Meta, value: float = 0.0, offset: int = 0, wrap: bool = False) -> Meta:
+    return _api.infer_from_composite(_specs.op_fill_diagonal, (x, value, offset, wrap))
+
+
+@_specs.op_fill_diagonal_tensor.infers
+def fill_diagonal_tensor(x: Meta, y: Meta, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Meta:
+    return _api.infer_from_composite(_specs.op_fill_diagonal_tensor, (x, y, offset, dim1, dim2))
+
+
+@_specs.op_flatten.infers
+def flatten(x: Meta, start_axis: int = 1, stop_axis: int = 1) -> Meta:
+    return _api.infer_from_composite(_specs.op_flatten, (x, start_axis, stop_axis))
+
+
+@_specs.op_flip.infers
+def flip(x: Meta, axis: Sequence[int] | int) -> Meta:
+    return _api.infer_from_composite(_specs.op_flip, (x, axis))
 
 
 @_specs.op_floor.infers
@@ -419,12 +539,43 @@ def fmin(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
+@_specs.op_frame.infers
+def frame(x: Meta, frame_length: int, hop_length: int, axis: int = -1) -> Meta:
+    return _api.infer_from_composite(_specs.op_frame, (x, frame_length, hop_length, axis))
+
+
 @_specs.op_frobenius_norm.infers
 def frobenius_norm(x: Meta, axis: Sequence[int] | int, keep_dim: bool, reduce_all: bool) -> Meta:
     return _api.retyped(
         _rules.ReduceIntArrayAxisInferMetaBase(x, axis, keep_dim, reduce_all),
         "real",
     )
+
+
+@_specs.op_full.infers
+def full(
+    shape: Sequence[int] | int,
+    value: float,
+    dtype: DType = "float32",
+    place: str | None = None,
+) -> Meta:
+    return _api.infer_from_composite(_specs.op_full, (shape, value, dtype, place))
+
+
+@_specs.op_full_.infers
+def full_(
+    output: Meta,
+    shape: Sequence[int] | int,
+    value: float,
+    dtype: DType = "float32",
+    place: str | None = None,
+) -> Meta:
+    return _api.infer_from_composite(_specs.op_full_, (output, shape, value, dtype, place))
+
+
+@_specs.op_full_like.infers
+def full_like(x: Meta, value: float, dtype: DType = None, place: str | None = None) -> Meta:
+    return _api.infer_from_composite(_specs.op_full_like, (x, value, dtype, place))
 
 
 @_specs.op_gammaln.infers
@@ -517,6 +668,11 @@ def increment(x: Meta, value: float = 1.0) -> Meta:
     return _rules.IncrementInferMeta(x, value)
 
 
+@_specs.op_is_empty.infers
+def is_empty(x: Meta) -> Meta:
+    return _api.infer_from_composite(_specs.op_is_empty, (x,))
+
+
 @_specs.op_isclose.infers
 def isclose(
     x: Meta,
@@ -584,6 +740,11 @@ def lgamma(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.op_linspace.infers
+def linspace(start: Meta, stop: Meta, number: Meta, dtype: DType, place: str | None = None) -> Meta:
+    return _api.infer_from_composite(_specs.op_linspace, (start, stop, number, dtype, place))
+
+
 @_specs.op_log.infers
 def log(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
@@ -644,6 +805,18 @@ def logsigmoid(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.op_logspace.infers
+def logspace(
+    start: Meta,
+    stop: Meta,
+    num: Meta,
+    base: Meta,
+    dtype: DType,
+    place: str | None = None,
+) -> Meta:
+    return _api.infer_from_composite(_specs.op_logspace, (start, stop, num, base, dtype, place))
+
+
 @_specs.op_logsumexp.infers
 def logsumexp(
     x: Meta,
@@ -672,6 +845,11 @@ def mean(x: Meta, axis: Sequence[int] | int = (), keepdim: bool = False) -> Meta
 @_specs.op_mean_all.infers
 def mean_all(x: Meta) -> Meta:
     return _rules.MeanAllInferMeta(x)
+
+
+@_specs.op_meshgrid.infers
+def meshgrid(inputs: Sequence[Meta]) -> list[Meta]:
+    return _api.infer_from_composite(_specs.op_meshgrid, (inputs,))
 
 
 @_specs.op_min.infers
@@ -733,6 +911,36 @@ def not_equal(x: Meta, y: Meta) -> Meta:
     return _rules.CompareInferMeta(x, y)
 
 
+@_specs.op_numel.infers
+def numel(x: Meta) -> Meta:
+    return _api.infer_from_composite(_specs.op_numel, (x,))
+
+
+@_specs.op_ones.infers
+def ones(shape: Sequence[int] | int, dtype: DType = "float32", place: str | None = None) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
+
+
+@_specs.op_ones_like.infers
+def ones_like(x: Meta, dtype: DType = None, place: str | None = None) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
+
+
+@_specs.op_pad.infers
+def pad(x: Meta, paddings: Sequence[int] | int, pad_value: float) -> Meta:
+    return _api.infer_from_composite(_specs.op_pad, (x, paddings, pad_value))
+
+
+@_specs.op_pixel_shuffle.infers
+def pixel_shuffle(x: Meta, upscale_factor: int = 1, data_format: str = "NCHW") -> Meta:
+    return _api.infer_from_composite(_specs.op_pixel_shuffle, (x, upscale_factor, data_format))
+
+
+@_specs.op_pixel_unshuffle.infers
+def pixel_unshuffle(x: Meta, downscale_factor: int = 1, data_format: str = "NCHW") -> Meta:
+    return _api.infer_from_composite(_specs.op_pixel_unshuffle, (x, downscale_factor, data_format))
+
+
 @_specs.op_polygamma.infers
 def polygamma(x: Meta, n: int) -> Meta:
     return _rules.UnchangedInferMeta(x)
@@ -771,6 +979,16 @@ def relu6(x: Meta) -> Meta:
 @_specs.op_remainder.infers
 def remainder(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
+
+
+@_specs.op_reshape.infers
+def reshape(x: Meta, shape: Sequence[int] | int) -> Meta:
+    return _api.infer_from_composite(_specs.op_reshape, (x, shape))
+
+
+@_specs.op_reverse.infers
+def reverse(x: Meta, axis: Sequence[int] | int) -> Meta:
+    return _api.infer_from_composite(_specs.op_reverse, (x, axis))
 
 
 @_specs.op_rms_norm.infers
@@ -833,6 +1051,11 @@ def rmsprop_(
     )
 
 
+@_specs.op_roll.infers
+def roll(x: Meta, shifts: Sequence[int] | int = (), axis: Sequence[int] | int = ()) -> Meta:
+    return _api.infer_from_composite(_specs.op_roll, (x, shifts, axis))
+
+
 @_specs.op_round.infers
 def round(x: Meta, decimals: int = 0) -> Meta:
     return _rules.UnchangedInferMeta(x)
@@ -853,6 +1076,28 @@ def selu(x: Meta, scale: float = 1.0507009873554805, alpha: float = 1.6732632423
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.op_sequence_mask.infers
+def sequence_mask(x: Meta, max_len: float, out_dtype: DType) -> Meta:
+    return _api.infer_from_composite(_specs.op_sequence_mask, (x, max_len, out_dtype))
+
+
+@_specs.op_set_value_with_tensor.infers
+def set_value_with_tensor(
+    x: Meta,
+    values: Meta,
+    starts: Sequence[int] | int,
+    ends: Sequence[int] | int,
+    steps: Sequence[int] | int,
+    axes: Sequence[int] | int,
+    decrease_axes: Sequence[int] | int,
+    none_axes: Sequence[int] | int,
+) -> Meta:
+    return _api.infer_from_composite(
+        _specs.op_set_value_with_tensor,
+        (x, values, starts, ends, steps, axes, decrease_axes, none_axes),
+    )
+
+
 @_specs.op_sgd_.infers
 def sgd_(
     param: Meta,
@@ -862,6 +1107,11 @@ def sgd_(
     multi_precision: bool = False,
 ) -> tuple[Meta, Meta]:
     return _rules.SgdInferMeta(param, learning_rate, grad, master_param, multi_precision)
+
+
+@_specs.op_shape.infers
+def shape(input: Meta) -> Meta:
+    return _api.infer_from_composite(_specs.op_shape, (input,))
 
 
 @_specs.op_sigmoid.infers
@@ -906,6 +1156,21 @@ def sinh(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.op_slice.infers
+def slice(
+    input: Meta,
+    axes: Sequence[int] | int,
+    starts: Sequence[int] | int,
+    ends: Sequence[int] | int,
+    infer_flags: Sequence[int] | int,
+    decrease_axis: Sequence[int] | int,
+) -> Meta:
+    return _api.infer_from_composite(
+        _specs.op_slice,
+        (input, axes, starts, ends, infer_flags, decrease_axis),
+    )
+
+
 @_specs.op_softmax.infers
 def softmax(x: Meta, axis: int) -> Meta:
     return _rules.SoftmaxInferMeta(x, axis)
@@ -926,6 +1191,16 @@ def softsign(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.op_split.infers
+def split(x: Meta, sections: Sequence[int] | int, axis: float) -> list[Meta]:
+    return _api.infer_from_composite(_specs.op_split, (x, sections, axis))
+
+
+@_specs.op_split_with_num.infers
+def split_with_num(x: Meta, num: int, axis: float) -> list[Meta]:
+    return _api.infer_from_composite(_specs.op_split_with_num, (x, num, axis))
+
+
 @_specs.op_sqrt.infers
 def sqrt(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
@@ -941,9 +1216,30 @@ def squared_l2_norm(x: Meta) -> Meta:
     return _rules.SquaredL2NormInferMeta(x)
 
 
+@_specs.op_squeeze.infers
+def squeeze(x: Meta, axis: Sequence[int] | int = ()) -> Meta:
+    return _api.infer_from_composite(_specs.op_squeeze, (x, axis))
+
+
+@_specs.op_stack.infers
+def stack(x: Sequence[Meta], axis: int = 0) -> Meta:
+    return _api.infer_from_composite(_specs.op_stack, (x, axis))
+
+
 @_specs.op_stanh.infers
 def stanh(x: Meta, scale_a: float = 0.67, scale_b: float = 1.7159) -> Meta:
     return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_strided_slice.infers
+def strided_slice(
+    x: Meta,
+    axes: Sequence[int] | int,
+    starts: Sequence[int] | int,
+    ends: Sequence[int] | int,
+    strides: Sequence[int] | int,
+) -> Meta:
+    return _api.infer_from_composite(_specs.op_strided_slice, (x, axes, starts, ends, strides))
 
 
 @_specs.op_subtract.infers
@@ -986,9 +1282,57 @@ def tanh_shrink(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.op_temporal_shift.infers
+def temporal_shift(
+    x: Meta,
+    seg_num: int,
+    shift_ratio: float = 0.25,
+    data_format: str = "NCHW",
+) -> Meta:
+    return _api.infer_from_composite(
+        _specs.op_temporal_shift,
+        (x, seg_num, shift_ratio, data_format),
+    )
+
+
+@_specs.op_tensor_unfold.infers
+def tensor_unfold(input: Meta, axis: int, size: int, step: int) -> Meta:
+    return _api.infer_from_composite(_specs.op_tensor_unfold, (input, axis, size, step))
+
+
 @_specs.op_thresholded_relu.infers
 def thresholded_relu(x: Meta, threshold: float = 1.0, value: float = 0.0) -> Meta:
     return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_tile.infers
+def tile(x: Meta, repeat_times: Sequence[int] | int = ()) -> Meta:
+    return _api.infer_from_composite(_specs.op_tile, (x, repeat_times))
+
+
+@_specs.op_transpose.infers
+def transpose(x: Meta, perm: Sequence[int] | int) -> Meta:
+    return _api.infer_from_composite(_specs.op_transpose, (x, perm))
+
+
+@_specs.op_tril.infers
+def tril(x: Meta, diagonal: int) -> Meta:
+    return _api.infer_from_composite(_specs.op_tril, (x, diagonal))
+
+
+@_specs.op_tril_indices.infers
+def tril_indices(rows: int, cols: int, offset: int, dtype: DType, place: str | None = None) -> Meta:
+    return _api.infer_from_composite(_specs.op_tril_indices, (rows, cols, offset, dtype, place))
+
+
+@_specs.op_triu.infers
+def triu(x: Meta, diagonal: int) -> Meta:
+    return _api.infer_from_composite(_specs.op_triu, (x, diagonal))
+
+
+@_specs.op_triu_indices.infers
+def triu_indices(row: int, col: int, offset: int, dtype: DType, place: str | None = None) -> Meta:
+    return _api.infer_from_composite(_specs.op_triu_indices, (row, col, offset, dtype, place))
 
 
 @_specs.op_trunc.infers
@@ -1001,9 +1345,44 @@ def trunc_divide(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
+@_specs.op_unbind.infers
+def unbind(input: Meta, axis: int = 0) -> list[Meta]:
+    return _api.infer_from_composite(_specs.op_unbind, (input, axis))
+
+
+@_specs.op_unsqueeze.infers
+def unsqueeze(x: Meta, axis: Sequence[int] | int = ()) -> Meta:
+    return _api.infer_from_composite(_specs.op_unsqueeze, (x, axis))
+
+
+@_specs.op_unstack.infers
+def unstack(x: Meta, axis: int = 0, num: int = 0) -> list[Meta]:
+    return _api.infer_from_composite(_specs.op_unstack, (x, axis, num))
+
+
+@_specs.op_view_dtype.infers
+def view_dtype(input: Meta, dtype: DType) -> Meta:
+    return _api.infer_from_composite(_specs.op_view_dtype, (input, dtype))
+
+
+@_specs.op_view_shape.infers
+def view_shape(input: Meta, dims: Sequence[int] | int = ()) -> Meta:
+    return _api.infer_from_composite(_specs.op_view_shape, (input, dims))
+
+
 @_specs.op_where.infers
 def where(condition: Meta, x: Meta, y: Meta) -> Meta:
     return _rules.WhereInferMeta(condition, x, y)
+
+
+@_specs.op_zeros.infers
+def zeros(shape: Sequence[int] | int, dtype: DType = "float32", place: str | None = None) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
+
+
+@_specs.op_zeros_like.infers
+def zeros_like(x: Meta, dtype: DType = None, place: str | None = None) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
 
 
 @_specs.op_abs_grad.infers
@@ -1076,6 +1455,27 @@ def angle_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.op_as_complex_grad.infers
+def as_complex_grad(out_grad: Meta) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
+
+
+@_specs.op_as_real_grad.infers
+def as_real_grad(out_grad: Meta) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
+
+
+@_specs.op_as_strided_grad.infers
+def as_strided_grad(
+    input: Meta,
+    out_grad: Meta,
+    dims: Sequence[int] | int = (),
+    stride: Sequence[int] | int = (),
+    offset: int = 0,
+) -> Meta:
+    return input
+
+
 @_specs.op_asin_grad.infers
 def asin_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
@@ -1084,6 +1484,11 @@ def asin_grad(x: Meta, out_grad: Meta) -> Meta:
 @_specs.op_asinh_grad.infers
 def asinh_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_assign_grad.infers
+def assign_grad(out_grad: Meta) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
 
 
 @_specs.op_atan_grad.infers
@@ -1106,6 +1511,11 @@ def bce_loss_grad(input: Meta, label: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(input)
 
 
+@_specs.op_broadcast_tensors_grad.infers
+def broadcast_tensors_grad(input: Sequence[Meta], out_grad: Sequence[Meta]) -> list[Meta]:
+    return input
+
+
 @_specs.op_cast_grad.infers
 def cast_grad(x: Meta, out_grad: Meta) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
@@ -1121,6 +1531,14 @@ def celu_grad(x: Meta, out_grad: Meta, alpha: float) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.op_channel_shuffle_grad.infers
+def channel_shuffle_grad(out_grad: Meta, groups: int, data_format: str = "NCHW") -> Meta:
+    return _api.infer_from_composite(
+        _specs.op_channel_shuffle_grad,
+        (out_grad, groups, data_format),
+    )
+
+
 @_specs.op_clip_grad.infers
 def clip_grad(x: Meta, out_grad: Meta, min: float = 0.0, max: float = 0.0) -> Meta:
     return _rules.UnchangedInferMeta(x)
@@ -1129,6 +1547,16 @@ def clip_grad(x: Meta, out_grad: Meta, min: float = 0.0, max: float = 0.0) -> Me
 @_specs.op_complex_grad.infers
 def complex_grad(real: Meta, imag: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.ComplexGradInferMeta(real, imag, out_grad)
+
+
+@_specs.op_concat_grad.infers
+def concat_grad(x: Sequence[Meta], out_grad: Meta, axis: float = 0) -> list[Meta]:
+    return x
+
+
+@_specs.op_concat_double_grad.infers
+def concat_double_grad(grad_x_grad: Sequence[Meta], axis: float = 0) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
 
 
 @_specs.op_conj_grad.infers
@@ -1149,6 +1577,11 @@ def cos_grad(x: Meta, out_grad: Meta) -> Meta:
 @_specs.op_cosh_grad.infers
 def cosh_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_crop_grad.infers
+def crop_grad(x: Meta, out_grad: Meta, offsets: Sequence[int] | int) -> Meta:
+    return x
 
 
 @_specs.op_cross_entropy_with_softmax_grad.infers
@@ -1172,6 +1605,16 @@ def cross_entropy_with_softmax_grad(
         ignore_index,
         axis,
     )
+
+
+@_specs.op_diag_grad.infers
+def diag_grad(x: Meta, out_grad: Meta, offset: int) -> Meta:
+    return x
+
+
+@_specs.op_diagonal_grad.infers
+def diagonal_grad(x: Meta, out_grad: Meta, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Meta:
+    return x
 
 
 @_specs.op_digamma_grad.infers
@@ -1222,9 +1665,52 @@ def exp_grad(out: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(out)
 
 
+@_specs.op_expand_grad.infers
+def expand_grad(x: Meta, out_grad: Meta, shape: Sequence[int] | int) -> Meta:
+    return x
+
+
+@_specs.op_expand_double_grad.infers
+def expand_double_grad(grad_x_grad: Meta, shape: Sequence[int] | int) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
+
+
+@_specs.op_expand_as_grad.infers
+def expand_as_grad(x: Meta, out_grad: Meta, target_shape: Sequence[int] | int) -> Meta:
+    return x
+
+
 @_specs.op_expm1_grad.infers
 def expm1_grad(out: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(out)
+
+
+@_specs.op_fill_grad.infers
+def fill_grad(out_grad: Meta, value: float) -> Meta:
+    return _rules.UnchangedInferMeta(out_grad)
+
+
+@_specs.op_fill_diagonal_grad.infers
+def fill_diagonal_grad(out_grad: Meta, value: float, offset: int, wrap: bool) -> Meta:
+    return _api.infer_from_composite(_specs.op_fill_diagonal_grad, (out_grad, value, offset, wrap))
+
+
+@_specs.op_fill_diagonal_tensor_grad.infers
+def fill_diagonal_tensor_grad(out_grad: Meta, offset: int, dim1: int, dim2: int) -> Meta:
+    return _api.infer_from_composite(
+        _specs.op_fill_diagonal_tensor_grad,
+        (out_grad, offset, dim1, dim2),
+    )
+
+
+@_specs.op_flatten_grad.infers
+def flatten_grad(x: Meta, out_grad: Meta) -> Meta:
+    return x
+
+
+@_specs.op_flip_grad.infers
+def flip_grad(out_grad: Meta, axis: Sequence[int] | int) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
 
 
 @_specs.op_floor_grad.infers
@@ -1240,6 +1726,11 @@ def fmax_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
 @_specs.op_fmin_grad.infers
 def fmin_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
+
+
+@_specs.op_frame_grad.infers
+def frame_grad(x: Meta, out_grad: Meta, frame_length: int, hop_length: int, axis: int) -> Meta:
+    return x
 
 
 @_specs.op_frobenius_norm_grad.infers
@@ -1462,6 +1953,11 @@ def mean_all_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.op_meshgrid_grad.infers
+def meshgrid_grad(inputs: Sequence[Meta], outputs_grad: Sequence[Meta]) -> list[Meta]:
+    return inputs
+
+
 @_specs.op_min_grad.infers
 def min_grad(
     x: Meta,
@@ -1511,6 +2007,32 @@ def multiply_double_grad(
     return _rules.GeneralTernaryGradInferMeta(x, y, grad_out)
 
 
+@_specs.op_pad_grad.infers
+def pad_grad(x: Meta, out_grad: Meta, paddings: Sequence[int] | int, pad_value: float) -> Meta:
+    return x
+
+
+@_specs.op_pad_double_grad.infers
+def pad_double_grad(grad_x_grad: Meta, paddings: Sequence[int] | int, pad_value: float) -> Meta:
+    return _api.infer_from_composite(_specs.op_pad_double_grad, (grad_x_grad, paddings, pad_value))
+
+
+@_specs.op_pixel_shuffle_grad.infers
+def pixel_shuffle_grad(out_grad: Meta, upscale_factor: int, data_format: str) -> Meta:
+    return _api.infer_from_composite(
+        _specs.op_pixel_shuffle_grad,
+        (out_grad, upscale_factor, data_format),
+    )
+
+
+@_specs.op_pixel_unshuffle_grad.infers
+def pixel_unshuffle_grad(out_grad: Meta, downscale_factor: int, data_format: str) -> Meta:
+    return _api.infer_from_composite(
+        _specs.op_pixel_unshuffle_grad,
+        (out_grad, downscale_factor, data_format),
+    )
+
+
 @_specs.op_polygamma_grad.infers
 def polygamma_grad(x: Meta, out_grad: Meta, n: int) -> Meta:
     return _rules.UnchangedInferMeta(x)
@@ -1558,6 +2080,21 @@ def remainder_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
 
 
+@_specs.op_reshape_grad.infers
+def reshape_grad(x: Meta, out_grad: Meta) -> Meta:
+    return x
+
+
+@_specs.op_reshape_double_grad.infers
+def reshape_double_grad(grad_out: Meta, grad_x_grad: Meta) -> Meta:
+    return grad_out
+
+
+@_specs.op_reverse_grad.infers
+def reverse_grad(out_grad: Meta, axis: Sequence[int] | int) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
+
+
 @_specs.op_rms_norm_grad.infers
 def rms_norm_grad(
     x: Meta,
@@ -1572,6 +2109,16 @@ def rms_norm_grad(
     quant_scale: float,
 ) -> tuple[Meta, Meta, Meta]:
     return _rules.RmsNormGradInferMeta(x, norm_weight, norm_bias)
+
+
+@_specs.op_roll_grad.infers
+def roll_grad(
+    x: Meta,
+    out_grad: Meta,
+    shifts: Sequence[int] | int,
+    axis: Sequence[int] | int,
+) -> Meta:
+    return x
 
 
 @_specs.op_round_grad.infers
@@ -1592,6 +2139,20 @@ def scale_grad(out_grad: Meta, scale: float = 1.0) -> Meta:
 @_specs.op_selu_grad.infers
 def selu_grad(out: Meta, out_grad: Meta, scale: float, alpha: float) -> Meta:
     return _rules.UnchangedInferMeta(out)
+
+
+@_specs.op_set_value_with_tensor_grad.infers
+def set_value_with_tensor_grad(
+    values: Meta,
+    out_grad: Meta,
+    starts: Sequence[int] | int,
+    ends: Sequence[int] | int,
+    steps: Sequence[int] | int,
+    axes: Sequence[int] | int,
+    decrease_axes: Sequence[int] | int,
+    none_axes: Sequence[int] | int,
+) -> tuple[Meta, Meta]:
+    return _rules.SetValueGradInferMeta(out_grad, values)
 
 
 @_specs.op_sigmoid_grad.infers
@@ -1631,6 +2192,31 @@ def sinh_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.op_slice_grad.infers
+def slice_grad(
+    input: Meta,
+    out_grad: Meta,
+    axes: Sequence[int] | int,
+    starts: Sequence[int] | int,
+    ends: Sequence[int] | int,
+    infer_flags: Sequence[int] | int,
+    decrease_axis: Sequence[int] | int,
+) -> Meta:
+    return input
+
+
+@_specs.op_slice_double_grad.infers
+def slice_double_grad(
+    grad_input_grad: Meta,
+    axes: Sequence[int] | int,
+    starts: Sequence[int] | int,
+    ends: Sequence[int] | int,
+    infer_flags: Sequence[int] | int,
+    decrease_axis: Sequence[int] | int,
+) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
+
+
 @_specs.op_softmax_grad.infers
 def softmax_grad(out: Meta, out_grad: Meta, axis: int) -> Meta:
     return _rules.UnchangedInferMeta(out)
@@ -1651,6 +2237,16 @@ def softsign_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.op_split_grad.infers
+def split_grad(out_grad: Sequence[Meta], axis: float = -1) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
+
+
+@_specs.op_split_with_num_grad.infers
+def split_with_num_grad(out_grad: Sequence[Meta], axis: float = -1) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
+
+
 @_specs.op_sqrt_grad.infers
 def sqrt_grad(out: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(out)
@@ -1666,9 +2262,41 @@ def squared_l2_norm_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.op_squeeze_grad.infers
+def squeeze_grad(x: Meta, out_grad: Meta, axis: Sequence[int] | int) -> Meta:
+    return x
+
+
+@_specs.op_squeeze_double_grad.infers
+def squeeze_double_grad(grad_x_grad: Meta, axis: Sequence[int] | int) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
+
+
+@_specs.op_stack_grad.infers
+def stack_grad(x: Sequence[Meta], out_grad: Meta, axis: int) -> list[Meta]:
+    return x
+
+
+@_specs.op_stack_double_grad.infers
+def stack_double_grad(grad_x_grad: Sequence[Meta], axis: int = 0) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
+
+
 @_specs.op_stanh_grad.infers
 def stanh_grad(x: Meta, out_grad: Meta, scale_a: float, scale_b: float) -> Meta:
     return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_strided_slice_grad.infers
+def strided_slice_grad(
+    x: Meta,
+    out_grad: Meta,
+    axes: Sequence[int] | int,
+    starts: Sequence[int] | int,
+    ends: Sequence[int] | int,
+    strides: Sequence[int] | int,
+) -> Meta:
+    return x
 
 
 @_specs.op_subtract_grad.infers
@@ -1732,14 +2360,84 @@ def tanh_shrink_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.op_temporal_shift_grad.infers
+def temporal_shift_grad(out_grad: Meta, seg_num: int, shift_ratio: float, data_format: str) -> Meta:
+    return _rules.UnchangedInferMeta(out_grad)
+
+
+@_specs.op_tensor_unfold_grad.infers
+def tensor_unfold_grad(input: Meta, out_grad: Meta, axis: int, size: int, step: int) -> Meta:
+    return input
+
+
 @_specs.op_thresholded_relu_grad.infers
 def thresholded_relu_grad(x: Meta, out_grad: Meta, threshold: float, value: float) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.op_tile_grad.infers
+def tile_grad(x: Meta, out_grad: Meta, repeat_times: Sequence[int] | int) -> Meta:
+    return x
+
+
+@_specs.op_tile_double_grad.infers
+def tile_double_grad(grad_x_grad: Meta, repeat_times: Sequence[int] | int) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
+
+
+@_specs.op_transpose_grad.infers
+def transpose_grad(out_grad: Meta, perm: Sequence[int] | int) -> Meta:
+    return _api.infer_from_composite(_specs.op_transpose_grad, (out_grad, perm))
+
+
+@_specs.op_transpose_double_grad.infers
+def transpose_double_grad(grad_x_grad: Meta, perm: Sequence[int] | int) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
+
+
+@_specs.op_tril_grad.infers
+def tril_grad(out_grad: Meta, diagonal: int) -> Meta:
+    return _rules.UnchangedInferMeta(out_grad)
+
+
+@_specs.op_triu_grad.infers
+def triu_grad(out_grad: Meta, diagonal: int) -> Meta:
+    return _rules.UnchangedInferMeta(out_grad)
+
+
 @_specs.op_trunc_grad.infers
 def trunc_grad(out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(out_grad)
+
+
+@_specs.op_unbind_grad.infers
+def unbind_grad(out_grad: Sequence[Meta], axis: int) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
+
+
+@_specs.op_unsqueeze_grad.infers
+def unsqueeze_grad(x: Meta, out_grad: Meta, axis: Sequence[int] | int) -> Meta:
+    return x
+
+
+@_specs.op_unsqueeze_double_grad.infers
+def unsqueeze_double_grad(grad_x_grad: Meta, axis: Sequence[int] | int) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
+
+
+@_specs.op_unstack_grad.infers
+def unstack_grad(out_grad: Sequence[Meta], axis: int) -> Meta:
+    return _api.infer_from_composite(_specs.op_unstack_grad, (out_grad, axis))
+
+
+@_specs.op_view_dtype_grad.infers
+def view_dtype_grad(input: Meta, out_grad: Meta, dtype: DType) -> Meta:
+    return input
+
+
+@_specs.op_view_shape_grad.infers
+def view_shape_grad(input: Meta, out_grad: Meta, dims: Sequence[int] | int = ()) -> Meta:
+    return input
 
 
 @_specs.op_where_grad.infers
@@ -1757,9 +2455,62 @@ def _add_terms(
     return _api.infer_from_formula(_specs.op__add_terms, (a, b, c, d), ("same",), True)
 
 
+@_specs.op___ramp.infers
+def __ramp(blank: Meta, start: Meta, step: Meta) -> Meta:
+    return _api.infer_from_formula(
+        _specs.op___ramp,
+        (blank, start, step),
+        (blank.dtype_name,),
+        True,
+    )
+
+
+@_specs.op___linear.infers
+def __linear(blank: Meta, start: Meta, stop: Meta) -> Meta:
+    return _api.infer_from_formula(
+        _specs.op___linear,
+        (blank, start, stop),
+        (blank.dtype_name,),
+        True,
+    )
+
+
+@_specs.op___geometric.infers
+def __geometric(blank: Meta, start: Meta, stop: Meta, base: Meta) -> Meta:
+    return _api.infer_from_formula(
+        _specs.op___geometric,
+        (blank, start, stop, base),
+        (blank.dtype_name,),
+        True,
+    )
+
+
 @_specs.op__gated.infers
 def _gated(x: Meta, y: Meta) -> Meta:
     return _api.infer_from_formula(_specs.op__gated, (x, y), ("same",), True)
+
+
+@_specs.op___beside_edge.infers
+def __beside_edge(x: Meta, edge: Meta, is_lower: bool) -> Meta:
+    return _api.infer_from_formula(_specs.op___beside_edge, (x, edge, is_lower), ("same",), True)
+
+
+@_specs.op___in_triangle.infers
+def __in_triangle(
+    blank: Meta,
+    top: int,
+    shortest: int,
+    sloped: int,
+    rows: int,
+    cols: int,
+    is_upper: bool,
+) -> tuple[Meta, Meta]:
+    return _api.infer_from_formula(
+        _specs.op___in_triangle,
+        (blank, top, shortest, sloped, rows, cols, is_upper),
+        (blank.dtype_name, blank.dtype_name),
+        True,
+    )
 
 
 @_specs.op__gated_grad.infers

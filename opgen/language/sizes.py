@@ -50,8 +50,9 @@ def _comparison(likely: bool, is_certain: Callable[[Any], bool]) -> Any:
 class Unknown:
     """An unknown number. `SIZE` is one that cannot be negative, and `NUMBER` is any other."""
 
-    def _unknown(self, *_: Any) -> "Unknown":
-        return NUMBER
+    def _unknown(self, *others: Any) -> Any:
+        # To repeat a list, Python next asks for an index, which is refused.
+        return NotImplemented if any(isinstance(o, list | tuple) for o in others) else NUMBER
 
     def _refuse(self) -> NoReturn:
         raise UnknownSizeError("the result depends on a size or a value that is not known")

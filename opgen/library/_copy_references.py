@@ -74,7 +74,7 @@ def to_diag(rng: Any, shape: Any, dtype: Any) -> Args:
 
 def diag_embed(input: Any, offset: int, dim1: int, dim2: int) -> Any:
     side = input.shape[-1] + abs(offset)
-    result = np.zeros((*input.shape[:-1], side, side), input.dtype)
+    result: Any = np.zeros((*input.shape[:-1], side, side), input.dtype)
     result[..., *np.nonzero(np.eye(side, k=offset))] = input
     return np.moveaxis(result, (-2, -1), (dim1, dim2))
 
@@ -94,8 +94,8 @@ def to_fill_diagonal(rng: Any, shape: Any, dtype: Any) -> Args:
 
 def fill_diagonal_tensor(x: Any, y: Any, offset: int, dim1: int, dim2: int) -> Any:
     result = x.copy()
-    matrices = np.moveaxis(result, (dim1, dim2), (-2, -1))
-    matrices[..., *np.nonzero(np.eye(*matrices.shape[-2:], offset))] = y
+    matrices: Any = np.moveaxis(result, (dim1, dim2), (-2, -1))
+    matrices[..., *np.nonzero(np.eye(x.shape[dim1], x.shape[dim2], offset))] = y
     return result
 
 

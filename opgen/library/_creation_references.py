@@ -9,11 +9,11 @@ Args = dict[str, Any]
 
 
 def empty(shape: Any, dtype: Any) -> Any:
-    return np.ma.masked_all(shape)
+    return np.ma.array(np.zeros(shape), mask=True)
 
 
 def empty_like(x: Any, dtype: Any) -> Any:
-    return np.ma.masked_all(x.shape)
+    return empty(x.shape, dtype)
 
 
 def full(shape: Any, value: float, dtype: Any) -> Any:

@@ -18,7 +18,7 @@ def drawn(rng: Any, shape: Any, dtype: Any) -> Any:
 
 def reshape(x: Any, shape: Any) -> Any:
     sizes = np.array(shape, int)
-    kept = np.flatnonzero(sizes == 0) if x.size else []
+    kept = np.flatnonzero((sizes == 0) & (x.size > 0))
     sizes[kept] = np.array(x.shape, int)[kept]
     return x.reshape(sizes)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from opgen import ALL, COMPLEX, FLOATS, INTS, elementwise
+from opgen import ALL, COMPLEX, EVERY, FLOATS, INTS, elementwise
 from opgen import math as m
 from opgen.library import _arithmetic_references as references
 from opgen.library._pointwise import Value
@@ -13,7 +13,7 @@ REAL = ALL - COMPLEX
 SAME_VALUE = 0.25
 
 
-@elementwise(dtypes=ALL, reference=np.add, tolerance=0)
+@elementwise(dtypes=EVERY, reference=np.add, tolerance=0)
 def add(x: Value, y: Value) -> Value:
     """x + y. For bools, x or y."""
     return x + y

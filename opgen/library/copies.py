@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from opgen import EVERY, composite, empty, normalize_axis, view, write
-from opgen.language.meta import result_type
+from opgen import EVERY, composite, empty, normalize_axis, result_type, view, write
 from opgen.library import _copy_references as references
 from opgen.library._indexing import along, key_of, without_axes
 

@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 
 import opgen
-from opgen import EVERY, FLOATS, INTS, composite, rowwise, write
+from opgen import EVERY, FLOATS, INTS, composite, result_type, rowwise, write
 from opgen import math as m
-from opgen.language.meta import result_type
 from opgen.library import _creation_references as references
 
 Array = Any
 Ints = Sequence[int]
 _REAL = FLOATS | INTS
 _WIDE = ("int64", "float64")
-_SHAPES = [(3, 37), (), (0, 2), (1,)]
+_SHAPES = [(3, 5, 38), (), (0, 2), (1,)]
 _exact = partial(composite, dtypes=EVERY, traced=True, tolerance=0)
 
 

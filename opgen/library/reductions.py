@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from opgen import ALL, COMPLEX, FLOATS, INTS, Meta, reduction
+from opgen import COMPLEX, EVERY, FLOATS, INTS, Meta, reduction
 from opgen import math as m
 from opgen.language.meta import normalize_axes
 from opgen.library._pointwise_references import precise
@@ -65,7 +65,7 @@ def _sum_reference(x: Array, axis: Axes, dtype: str | None, keepdim: bool) -> Ar
 
 
 @reduction(
-    dtypes=ALL,
+    dtypes=EVERY,
     axes="axis",
     reference=_sum_reference,
     sample=AXES | {"dtype": [None]},

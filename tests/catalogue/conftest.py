@@ -20,3 +20,19 @@ def paddles(tmp_path_factory):
         loaded = project.load(settings.resolve(**files, out=out, skip_missing=True))
     tree.write(out, loaded.files)
     return loaded, loaded.import_package()
+
+
+def pytest_generate_tests(metafunc):
+    """Runs each test of a `Family` once for each of its ops."""
+    if "op_name" in metafunc.fixturenames:
+        metafunc.parametrize("op_name", metafunc.cls.names.split())
+
+
+@pytest.fixture(scope="session")
+def paddle():
+    return pytest.importorskip("paddle", reason="paddlepaddle is not installed")
+
+
+@pytest.fixture(scope="session")
+def torch():
+    return pytest.importorskip("torch", reason="torch is not installed")

@@ -107,6 +107,8 @@ def _draw_chain(
 def _check_implemented(subject: Subject, args: Args) -> None:
     """Raises Refused if a gradient declines these attributes. Other errors are left to a check."""
     op = subject.op
+    if any(arg.is_list and not arg.optional and not args[arg.name] for arg in op.tensors):
+        raise Refused("the forward op gives an empty list")
     try:
         subject.infer(args)
     except (TypeError, ValueError) as error:

@@ -156,6 +156,6 @@ class _Runner:
 
 def _is_all_nan(trial: Trial) -> bool:
     """Returns whether all expected values are NaN and no input is empty (an empty mean is NaN)."""
-    values = [widen(want.value) for want in trial.expected.values()]
+    values = [widen(want.value) for want in trial.expected.values() if want.value.size]
     is_empty = any(not array.size for _, array in arrays_in(trial.args))
     return bool(values) and not is_empty and all(np.isnan(value).all() for value in values)

@@ -165,7 +165,9 @@ class Checklist(Recipes):
             for output in op.outputs[: 1 if is_quick else None] if op.outputs[1:] else ():
                 run = partial(calls.with_needs, name=output.name)
                 yield Check("needs", recipe, run, output.name)
-        elif not op.name.endswith("_") and "out" not in self.subject.bound.arg_names:
+        elif (
+            not (op.name.endswith("_") or op.updates) and "out" not in self.subject.bound.arg_names
+        ):
             yield Check("out", recipe, calls.into_out)
             for layout in () if is_quick else layouts[:1]:
                 yield Check("out", recipe, partial(calls.into_out, layout=layout), layout)

@@ -65,14 +65,15 @@ class Recipes:
 
     def _own_dtype(self, recipe: Recipe) -> str:
         """Returns the entry's own dtype. For example, `real_grad` takes floats, unlike `real`."""
-        groups = self.subject.op.kernel.groups
+        groups = (self.subject.invoked or self.subject).op.kernel.groups
         if self.subject.lower is None or not groups:
             return recipe.dtype
         try:
             args = draw(self.subject, recipe, self.rng(), zeros)[-1]
         except (Refused, TypeError, ValueError):
             return recipe.dtype
-        tensors = flatten({name: args[name] for name in groups[0].tensors})
+        names = self.subject.bound.tensor_names if self.subject.invoked else groups[0].tensors
+        tensors = flatten({name: args[name] for name in names})
         return dtypes.promote(*[name_of(array) for _, array in tensors] or [recipe.dtype])
 
     def variations(self, recipe: Recipe, more: int = 0) -> Iterator[Recipe]:
@@ -101,7 +102,7 @@ class Recipes:
 
     def magnitudes(self, recipe: Recipe, has_extremes: bool = False) -> list[Recipe]:
         """Returns recipes of many magnitudes. A pointwise op needs one, and rows need several."""
-        if callable(self.root.sample):
+        if callable(self.root.sample) or self.root.bound.is_view or not self.root.op.tensors:
             return []
         recipe = replace(recipe, values="extremes" if has_extremes else "magnitudes")
         if self.root.is_pointwise:

@@ -91,7 +91,8 @@ class Torch(Differentiable):
         return like.new_empty(meta.shape, dtype=getattr(torch, meta.dtype_name))
 
     def full(self, meta: Meta, number: Any, like: Any) -> Any:
-        return like.new_full(meta.shape, number, dtype=getattr(torch, meta.dtype_name))
+        value = number.item() if isinstance(number, np.ndarray) else number
+        return like.new_full(meta.shape, value, dtype=getattr(torch, meta.dtype_name))
 
     def from_numpy(self, array: NDArray[Any], like: Any = None) -> Any:
         tensor = eager.from_numpy(np.array(array, order="C"))
