@@ -11,6 +11,12 @@ from opgen.runtime.cpu.host import host
 from support import run_cli, write_project
 
 
+def test_verify_checks_draws_and_their_gradients(own, folder):
+    checks = ("--check", "values", "--check", "gradient", "--dtype", "float32", "--jobs", "1")
+    result = run_cli(folder, "verify", "written", "shares", *checks, "--out", own.__name__)
+    assert "4 passed, 0 failed" in result.output
+
+
 def explained(own, folder, *options):
     result = run_cli(folder, "explain", "flat", "--shape", "4096", "--out", own.__name__, *options)
     assert result.exit_code == 0, result.output

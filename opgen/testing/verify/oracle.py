@@ -195,7 +195,7 @@ def evaluation(kind: type[_E], subject: Subject, call: Call, given: Args) -> _E:
         name: np.reshape(value, space.inputs[name]) if name in space.inputs else value
         for name, value in given.items()
     }
-    return kind(inputs, space.shape, space.row_axes, call.promoted)
+    return kind(inputs, space.shape, space.row_axes, call.promoted, space.precisions)
 
 
 def formula_values(subject: Subject, call: Call, evaluated: Evaluation) -> Args:
