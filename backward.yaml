@@ -590,6 +590,16 @@
   kernel :
     func : frobenius_norm_grad
 
+- backward_op : gammaincc_grad
+  forward : gammaincc (Tensor x, Tensor y) -> Tensor(out)
+  args : (Tensor x, Tensor y, Tensor out_grad)
+  output : Tensor(y_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [y]
+  kernel :
+    func : gammaincc_grad
+
 - backward_op : gammaln_grad
   forward : gammaln (Tensor x) -> Tensor(out)
   args : (Tensor x, Tensor out_grad)

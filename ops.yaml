@@ -752,6 +752,17 @@
     data_type : dtype > x
     backend : place > x
 
+- op : gammaincc
+  args : (Tensor x, Tensor y)
+  output : Tensor(out)
+  infer_meta :
+    func : ElementwiseInferMeta
+    param : [x, y]
+  kernel :
+    func : gammaincc
+  inplace : (x -> out)
+  backward : gammaincc_grad
+
 - op : gammaln
   args : (Tensor x)
   output : Tensor(out)

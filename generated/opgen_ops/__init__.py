@@ -219,6 +219,9 @@ __all__ = [
     "full",
     "full_",
     "full_like",
+    "gammaincc",
+    "gammaincc_",
+    "gammaincc_grad",
     "gammaln",
     "gammaln_",
     "gammaln_grad",
@@ -2108,6 +2111,26 @@ def full_like(
     float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_full_like.create((x, value, dtype, place), out, like)
+
+
+def gammaincc(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
+    """Computes the regularised upper incomplete gamma function. Only y has a gradient.
+
+    Returns out.
+
+    Dtypes of x, y: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_gammaincc.call((x, y), out)
+
+
+def gammaincc_(x: Tensor, y: Tensor) -> Array:
+    """Computes the regularised upper incomplete gamma function. Only y has a gradient.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x, y: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_gammaincc.call_in_place((x, y))
 
 
 def gammaln(x: Tensor, *, out: Array | None = None) -> Array:
@@ -5617,6 +5640,22 @@ def frobenius_norm_grad(
         (x, out, out_grad, axis, keep_dim, reduce_all),
         needs=needs,
     )
+
+
+def gammaincc_grad(
+    x: Tensor,
+    y: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of gammaincc, derived from its formula.
+
+    Returns y_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, y, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_gammaincc_grad.call((x, y, out_grad), needs=needs)
 
 
 def gammaln_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:

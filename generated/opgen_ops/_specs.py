@@ -3306,6 +3306,32 @@ op_full_like = Op(
     ),
 )
 
+op_gammaincc = Op(
+    package,
+    "gammaincc",
+    args=(Arg("x"), Arg("y")),
+    outputs=(Output("out", overwrites="x"),),
+    kernel=Formula(
+        name="gammaincc",
+        groups=(Group(("x", "y"), dtypes=FLOATS),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "gammaincc",
+                        reads=(Operand.input("x"), Operand.input("y")),
+                        writes=(Operand.output("out"),),
+                    ),
+                ),
+                cost=300,
+            ),
+        },
+    ),
+    backward="gammaincc_grad",
+)
+
 op_gammaln = Op(
     package,
     "gammaln",
@@ -8982,6 +9008,32 @@ op_frobenius_norm_grad = Op(
         args=("x", "axis", "keep_dim", "reduce_all"),
         outputs=("out",),
     ),
+)
+
+op_gammaincc_grad = Op(
+    package,
+    "gammaincc_grad",
+    args=(Arg("x"), Arg("y"), Arg("out_grad")),
+    outputs=(Output("y_grad"),),
+    kernel=Formula(
+        name="gammaincc_grad",
+        groups=(Group(("x", "y", "out_grad"), dtypes=FLOATS),),
+        promotes_to_float=True,
+        cases={
+            (): Case(
+                "kernel",
+                passes=(
+                    Pass(
+                        "gammaincc_grad",
+                        reads=(Operand.input("x"), Operand.input("y"), Operand.input("out_grad")),
+                        writes=(Operand.output("y_grad"),),
+                    ),
+                ),
+                cost=102,
+            ),
+        },
+    ),
+    forward=Forward("gammaincc", args=("x", "y"), outputs=("out",)),
 )
 
 op_gammaln_grad = Op(

@@ -578,6 +578,11 @@ def full_like(x: Meta, value: float, dtype: DType = None, place: str | None = No
     return _api.infer_from_composite(_specs.op_full_like, (x, value, dtype, place))
 
 
+@_specs.op_gammaincc.infers
+def gammaincc(x: Meta, y: Meta) -> Meta:
+    return _rules.ElementwiseInferMeta(x, y)
+
+
 @_specs.op_gammaln.infers
 def gammaln(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
@@ -1743,6 +1748,11 @@ def frobenius_norm_grad(
     reduce_all: bool,
 ) -> Meta:
     return _rules.UnchangedInferMeta(x)
+
+
+@_specs.op_gammaincc_grad.infers
+def gammaincc_grad(x: Meta, y: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(y)
 
 
 @_specs.op_gammaln_grad.infers

@@ -100,7 +100,7 @@ class _Op:
     @property
     def differentiable(self) -> list[str]:
         groups = self.bound.kernel.groups if self.seeded else ()
-        inexact = (g for g in groups if (dtypes.FLOATS | dtypes.COMPLEX) & {*g.dtypes})
+        inexact = (g for g in groups if any(dtypes.kind(name) in "fc" for name in g.dtypes))
         names = {name for group in inexact for name in group.tensors}
         return [name for name in self.tensors if name in names]
 

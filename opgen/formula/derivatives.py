@@ -2,8 +2,9 @@
 
 A rule takes the gradient `g` of a primitive's result, the result `out`, and the arguments. It
 returns each argument's share of the gradient: a value, None for zero, or an `Only` if the share
-exists under a condition. Complex shares are conjugated. Each rule is finite wherever the true
-derivative is. Where possible it is written in terms of `out`, for entries that save nothing else.
+exists under a condition. A share that is not implemented is the error to raise if it is needed.
+Complex shares are conjugated. Each rule is finite wherever the true derivative is. Where possible
+it is written in terms of `out`, for entries that save nothing else.
 """
 
 import math
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 
 from opgen import math as m
 from opgen.language import dtypes
-from opgen.language.symbols import Primitive
+from opgen.language.symbols import FormulaError, Primitive
 
 Rule = Callable[..., tuple[Any, ...]]
 
@@ -125,6 +126,20 @@ def _bessel(g: Any, x: Any, slope: Any) -> tuple[Any, ...]:
     return (g * m.where(x == 0, 0.5, slope),)
 
 
+def _gammaincc(g: Any, out: Any, a: Any, x: Any) -> tuple[Any, ...]:
+    missing = FormulaError(
+        "m.gammaincc has no derivative in its first argument: wrap that in m.stop_gradient, or "
+        "give the backward entry no gradient of the tensors that it is computed from"
+    )
+    return missing, -(g * m.gamma_pdf(a, x))
+
+
+def _gamma_pdf(g: Any, out: Any, a: Any, x: Any) -> tuple[Any, ...]:
+    at_zero = m.where(a > 1, m.gamma_pdf(a - 1, x), -out)
+    slope = m.where(x == 0, at_zero, out * ((a - x - 1) / x))
+    return Only(out == 0, g * out * (m.log(x) - m.digamma(a)), holds=False), g * slope
+
+
 _TWO_OVER_ROOT_PI = 2 / math.sqrt(math.pi)
 
 RULES: dict[Primitive, Rule] = {
@@ -185,6 +200,8 @@ RULES: dict[Primitive, Rule] = {
     m.lgamma: _times(lambda out, x: m.digamma(x)),
     m.digamma: _times(lambda out, x: m.polygamma(1, x)),
     m.polygamma: lambda g, out, n, x: (None, g * m.polygamma(n + 1, x)),
+    m.gammaincc: _gammaincc,
+    m.gamma_pdf: _gamma_pdf,
     m.i0: _times(lambda out, x: m.i1(x)),
     m.i0e: _times(lambda out, x: m.i1e(x) - m.sign(x) * out),
     m.i1: lambda g, out, x: _bessel(g, x, m.i0(x) - out / x),

@@ -88,6 +88,9 @@ class _Backpropagation:
             for arg, share in zip(node.args, shares, strict=True):
                 if isinstance(share, Only):
                     self._give(arg, self._restrict(share, guard), level)
+                elif isinstance(share, FormulaError):
+                    if isinstance(arg, Node) and arg in self.active:
+                        raise share
                 elif share is not None:
                     self._give(arg, _Share(share, guard), level)
         return [self._settle(self._merge(self.shares[node])) for node in self.inputs]

@@ -11,6 +11,7 @@ from opgen.language.operands import Operand
 # These are the instructions per element of the primitives that need more than a few.
 _COSTS = {m.divide: 3, m.sqrt: 4, m.power: 40, m.remainder: 14, m.fmod: 12, m.floor_divide: 20}
 _COSTS |= {m.uniform_at: 8, m.normal_at: 24}
+_COSTS |= {m.gammaincc: 300, m.gamma_pdf: 100}
 _FUNCTION_COST = 16
 
 

@@ -90,6 +90,19 @@ def _digamma(x: Any) -> Any:
     return np.where((x < 0) & (np.abs(offset) > 0), reflected, digamma(x))
 
 
+def _gamma_pdf(a: Any, x: Any) -> Any:
+    """Uses Stirling's series for a large a, where SciPy's density loses its digits."""
+    dtype = np.result_type(a, x)
+    a, x = np.longdouble(a), np.longdouble(x)
+    direct = np.minimum(abs(x), 1e4) ** (a - 1) * np.exp(-x) * _scipy("rgamma")(np.float64(a))
+    log_ratio = np.where(x > a / 2, np.log1p((x - a) / a), np.log(x / a))
+    series = 1 / (12 * a) - 1 / (360 * a**3) + 1 / (1260 * a**5) - 1 / (1680 * a**7)
+    stirling = np.exp(a * log_ratio - (x - a) - series + np.log(np.sqrt(a / (2 * np.pi)) / x))
+    is_remote = (x == 0) | (np.isinf(a) != np.isinf(x))
+    density = np.where(a < 50, direct, np.where(is_remote, 0, stirling))
+    return np.where((a >= 0) & (x >= 0), density, np.nan).astype(dtype)
+
+
 def _counting(function: Callable[..., Any]) -> Callable[..., Any]:
     """Wraps a NumPy function that refuses bools, so that it counts them as 0 and 1."""
     return lambda *args: function(
@@ -119,7 +132,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "lgamma": _lgamma,
     "digamma": _digamma,
     "polygamma": lambda n, x: _scipy("polygamma")(np.asarray(n, np.int64), x),
-    **{name: _scipy(name) for name in ("erfinv", "i0", "i0e", "i1", "i1e")},
+    "gamma_pdf": _gamma_pdf,
+    **{name: _scipy(name) for name in ("erfinv", "gammaincc", "i0", "i0e", "i1", "i1e")},
 }
 
 

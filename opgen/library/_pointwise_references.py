@@ -46,6 +46,12 @@ def digamma(x: Array) -> Array:
     return np.where((x < 0) & (offset != 0), reflected, scipy("digamma")(x))
 
 
+def gammaincc(x: Array, y: Array) -> Array:
+    """Corrects SciPy, which is NaN where the logarithm of gamma(x) overflows."""
+    is_huge = (x > 1e300) & (y >= 0) & (x != y)
+    return np.where(is_huge, y < x, scipy("gammaincc")(x, y))
+
+
 def power(x: Array, y: float) -> Array:
     if x.dtype.kind != "i":
         # For a single exponent of 0.5, NumPy takes a square root, which differs at -0 and -inf.

@@ -2,11 +2,13 @@
 
 import functools
 
+import numpy as np
+
 from opgen import FLOATS, elementwise
 from opgen import math as m
 from opgen.library import _pointwise_references as references
 from opgen.library._pointwise import Value
-from opgen.library._pointwise_references import scipy
+from opgen.library._pointwise_references import Array, scipy
 
 _function = functools.partial(elementwise, dtypes=FLOATS, promote="float")
 
@@ -51,6 +53,22 @@ def digamma(x: Value) -> Value:
 def polygamma(x: Value, n: Value) -> Value:
     """Computes the nth derivative of digamma, or NaN for a negative n."""
     return m.polygamma(n, x)
+
+
+def _gammaincc_ulp(x: Array, y: Array) -> Array:
+    """Returns the kernel's bound, which grows with the result's exponent."""
+    return 18 - 8 * np.log(np.fmax(scipy("gammaincc")(x, y), 1e-320))
+
+
+@_function(
+    reference=references.gammaincc,
+    sample={"x": (0, m.inf), "y": (0, m.inf)},
+    # In float64, SciPy's errors are far larger than the kernel's, and it has no subnormal results.
+    tolerance={"float64": lambda x, y: (40 * _gammaincc_ulp(x, y), 1e-297), FLOATS: _gammaincc_ulp},
+)
+def gammaincc(x: Value, y: Value) -> Value:
+    """Computes the regularised upper incomplete gamma function. Only y has a gradient."""
+    return m.gammaincc(x, y)
 
 
 @_function(reference=scipy("i0"), tolerance=12)

@@ -12,6 +12,7 @@ from opgen.runtime.lower import (  # noqa: F401
     exponential,
     gamma,
     hyperbolic,
+    incomplete_gamma,
     logarithm,
     power,
     trigonometry,

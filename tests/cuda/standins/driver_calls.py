@@ -142,17 +142,20 @@ def test_a_read_only_export_is_not_written():
         ops.add(Foreign(ones()), 1.0, out=Foreign(out))
 
 
-def test_bfloat16_crosses_dlpack():
+@pytest.mark.parametrize("name", ["bfloat16", "float8_e5m2", "uint32"])
+def test_a_rarer_dtype_crosses_dlpack(name):
     class Tensor(Foreign):
+        dtype = property(lambda self: self.array.dtype)
+
         def __dlpack_device__(self):
             return 2, 0
 
         def __dlpack__(self, **options):
             return torch.utils.dlpack.to_dlpack(self.array)
 
-    x = torch.ones(16, dtype=torch.bfloat16)
-    ops.add_(Tensor(x), 0.5)
-    assert x.tolist() == [1.5] * 16
+    x = torch.ones(16).to(getattr(torch, name))
+    ops.cast(Tensor(torch.full((16,), 3.0)), name, out=Tensor(x))
+    assert x.tolist() == [3] * 16
 
 
 def test_an_old_driver_is_named(monkeypatch):

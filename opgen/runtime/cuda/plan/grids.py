@@ -20,6 +20,7 @@ _CACHE_LINE, _SECTOR = 8, 2
 _MOST_COLUMN_TERMS = 256
 _LONG_FUNCTIONS = {m.power, m.lgamma, m.digamma, m.polygamma, m.remainder, m.fmod, m.floor_divide}
 _LONG_FUNCTIONS |= {m.sin, m.cos, m.tan, m.erfinv, m.i0, m.i0e, m.i1, m.i1e, m.trunc_divide}
+_LONG_FUNCTIONS |= {m.gammaincc, m.gamma_pdf}
 
 
 class Grid(NamedTuple):

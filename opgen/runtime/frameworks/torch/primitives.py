@@ -29,6 +29,12 @@ def _polygamma(order: Any, x: Any) -> Any:
     return torch.polygamma(int(order), x)
 
 
+def _gamma_pdf(a: Any, x: Any) -> Any:
+    """Works in float64, since the terms cancel if a is large."""
+    a, x = a.double(), torch.where(x < 0, math.nan, x).double()
+    return torch.exp(torch.xlogy(a - 1, x) - x - torch.where(a < 0, math.nan, a).lgamma())
+
+
 def _logical_right_shift(x: Any, count: Any) -> Any:
     """Shifts arithmetically, and clears the copies of the sign bit that this brings in."""
     copies = torch.full_like(x, torch.iinfo(x.dtype).min) >> (count - 1)
@@ -44,6 +50,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "cbrt": lambda x: x.sign() * x.abs() ** (1 / 3),
     "equal": torch.eq,
     "floor_divide": lambda x, y: torch.floor_divide(x.detach(), y.detach()),
+    "gamma_pdf": _gamma_pdf,
     "halve": lambda x: x / 2,
     "heaviside": lambda x, y: torch.where(x == 0, y, (x > 0).to(y.dtype)),
     "imag": lambda z: z.imag if z.is_complex() else torch.zeros_like(z),
