@@ -14,22 +14,22 @@ from opgen.runtime.api import DType, Meta, Sequence, Source
 from . import _specs
 
 
-@_specs.op_abs.infers
+@_specs.package.infers("abs")
 def abs(x: Meta) -> Meta:
     return _rules.RealAndImagInferMeta(x)
 
 
-@_specs.op_acos.infers
+@_specs.package.infers("acos")
 def acos(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_acosh.infers
+@_specs.package.infers("acosh")
 def acosh(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_adagrad_.infers
+@_specs.package.infers("adagrad_")
 def adagrad_(
     param: Meta,
     grad: Meta,
@@ -50,7 +50,7 @@ def adagrad_(
     )
 
 
-@_specs.op_adam_.infers
+@_specs.package.infers("adam_")
 def adam_(
     param: Meta,
     grad: Meta,
@@ -93,7 +93,7 @@ def adam_(
     )
 
 
-@_specs.op_adamax_.infers
+@_specs.package.infers("adamax_")
 def adamax_(
     param: Meta,
     grad: Meta,
@@ -122,7 +122,7 @@ def adamax_(
     )
 
 
-@_specs.op_adamw_.infers
+@_specs.package.infers("adamw_")
 def adamw_(
     param: Meta,
     grad: Meta,
@@ -171,47 +171,47 @@ def adamw_(
     )
 
 
-@_specs.op_add.infers
+@_specs.package.infers("add")
 def add(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
-@_specs.op_add_n.infers
+@_specs.package.infers("add_n")
 def add_n(inputs: Sequence[Meta]) -> Meta:
     return _specs.package.rule(Source("add_n_impl"))(inputs)
 
 
-@_specs.op_all.infers
+@_specs.package.infers("all")
 def all(x: Meta, axis: Sequence[int] | int = (), keepdim: bool = False) -> Meta:
     return _api.retyped(_rules.ReduceInferMeta(x, axis, keepdim), "bool")
 
 
-@_specs.op_amax.infers
+@_specs.package.infers("amax")
 def amax(x: Meta, axis: Sequence[int] | int = (), keepdim: bool = False) -> Meta:
     return _rules.ReduceInferMeta(x, axis, keepdim)
 
 
-@_specs.op_amin.infers
+@_specs.package.infers("amin")
 def amin(x: Meta, axis: Sequence[int] | int = (), keepdim: bool = False) -> Meta:
     return _rules.ReduceInferMeta(x, axis, keepdim)
 
 
-@_specs.op_angle.infers
+@_specs.package.infers("angle")
 def angle(x: Meta) -> Meta:
     return _rules.RealAndImagInferMeta(x)
 
 
-@_specs.op_any.infers
+@_specs.package.infers("any")
 def any(x: Meta, axis: Sequence[int] | int = (), keepdim: bool = False) -> Meta:
     return _api.retyped(_rules.ReduceInferMeta(x, axis, keepdim), "bool")
 
 
-@_specs.op_arange.infers
+@_specs.package.infers("arange")
 def arange(start: Meta, end: Meta, step: Meta, dtype: DType, place: str | None = None) -> Meta:
     return _api.infer_from_composite(_specs.op_arange, (start, end, step, dtype, place))
 
 
-@_specs.op_argmax.infers
+@_specs.package.infers("argmax")
 def argmax(
     x: Meta,
     axis: float,
@@ -222,7 +222,7 @@ def argmax(
     return _rules.ArgMinMaxInferMeta(x, axis, keepdims, flatten, dtype)
 
 
-@_specs.op_argmin.infers
+@_specs.package.infers("argmin")
 def argmin(
     x: Meta,
     axis: float,
@@ -233,17 +233,17 @@ def argmin(
     return _rules.ArgMinMaxInferMeta(x, axis, keepdims, flatten, dtype)
 
 
-@_specs.op_as_complex.infers
+@_specs.package.infers("as_complex")
 def as_complex(x: Meta) -> Meta:
     return _api.infer_from_composite(_specs.op_as_complex, (x,))
 
 
-@_specs.op_as_real.infers
+@_specs.package.infers("as_real")
 def as_real(x: Meta) -> Meta:
     return _api.infer_from_composite(_specs.op_as_real, (x,))
 
 
-@_specs.op_as_strided.infers
+@_specs.package.infers("as_strided")
 def as_strided(
     input: Meta,
     dims: Sequence[int] | int = (),
@@ -253,137 +253,137 @@ def as_strided(
     return _api.infer_from_composite(_specs.op_as_strided, (input, dims, stride, offset))
 
 
-@_specs.op_asin.infers
+@_specs.package.infers("asin")
 def asin(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_asinh.infers
+@_specs.package.infers("asinh")
 def asinh(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_assign.infers
+@_specs.package.infers("assign")
 def assign(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_atan.infers
+@_specs.package.infers("atan")
 def atan(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_atan2.infers
+@_specs.package.infers("atan2")
 def atan2(x: Meta, y: Meta) -> Meta:
     return _rules.Atan2InferMeta(x, y)
 
 
-@_specs.op_atanh.infers
+@_specs.package.infers("atanh")
 def atanh(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_bce_loss.infers
+@_specs.package.infers("bce_loss")
 def bce_loss(input: Meta, label: Meta) -> Meta:
     return _rules.BCELossInferMeta(input, label)
 
 
-@_specs.op_bitwise_and.infers
+@_specs.package.infers("bitwise_and")
 def bitwise_and(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
-@_specs.op_bitwise_left_shift.infers
+@_specs.package.infers("bitwise_left_shift")
 def bitwise_left_shift(x: Meta, y: Meta, is_arithmetic: bool = True) -> Meta:
     return _rules.BitwiseShiftInferMeta(x, y, is_arithmetic)
 
 
-@_specs.op_bitwise_not.infers
+@_specs.package.infers("bitwise_not")
 def bitwise_not(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_bitwise_or.infers
+@_specs.package.infers("bitwise_or")
 def bitwise_or(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
-@_specs.op_bitwise_right_shift.infers
+@_specs.package.infers("bitwise_right_shift")
 def bitwise_right_shift(x: Meta, y: Meta, is_arithmetic: bool = True) -> Meta:
     return _rules.BitwiseShiftInferMeta(x, y, is_arithmetic)
 
 
-@_specs.op_bitwise_xor.infers
+@_specs.package.infers("bitwise_xor")
 def bitwise_xor(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
-@_specs.op_broadcast_tensors.infers
+@_specs.package.infers("broadcast_tensors")
 def broadcast_tensors(input: Sequence[Meta]) -> list[Meta]:
     return _api.infer_from_composite(_specs.op_broadcast_tensors, (input,))
 
 
-@_specs.op_cast.infers
+@_specs.package.infers("cast")
 def cast(x: Meta, dtype: DType) -> Meta:
     return _rules.CastInferMeta(x, dtype)
 
 
-@_specs.op_ceil.infers
+@_specs.package.infers("ceil")
 def ceil(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_celu.infers
+@_specs.package.infers("celu")
 def celu(x: Meta, alpha: float = 1.0) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_channel_shuffle.infers
+@_specs.package.infers("channel_shuffle")
 def channel_shuffle(x: Meta, groups: int, data_format: str = "NCHW") -> Meta:
     return _api.infer_from_composite(_specs.op_channel_shuffle, (x, groups, data_format))
 
 
-@_specs.op_clip.infers
+@_specs.package.infers("clip")
 def clip(x: Meta, min: float, max: float) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_complex.infers
+@_specs.package.infers("complex")
 def complex(real: Meta, imag: Meta) -> Meta:
     return _rules.ComplexInferMeta(real, imag)
 
 
-@_specs.op_concat.infers
+@_specs.package.infers("concat")
 def concat(x: Sequence[Meta], axis: float = 0) -> Meta:
     return _api.infer_from_composite(_specs.op_concat, (x, axis))
 
 
-@_specs.op_conj.infers
+@_specs.package.infers("conj")
 def conj(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_copysign.infers
+@_specs.package.infers("copysign")
 def copysign(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
-@_specs.op_cos.infers
+@_specs.package.infers("cos")
 def cos(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_cosh.infers
+@_specs.package.infers("cosh")
 def cosh(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_crop.infers
+@_specs.package.infers("crop")
 def crop(x: Meta, shape: Sequence[int] | int = (), offsets: Sequence[int] | int = ()) -> Meta:
     return _api.infer_from_composite(_specs.op_crop, (x, shape, offsets))
 
 
-@_specs.op_cross_entropy_with_softmax.infers
+@_specs.package.infers("cross_entropy_with_softmax")
 def cross_entropy_with_softmax(
     input: Meta,
     label: Meta,
@@ -404,87 +404,87 @@ def cross_entropy_with_softmax(
     )
 
 
-@_specs.op_diag.infers
+@_specs.package.infers("diag")
 def diag(x: Meta, offset: int = 0, padding_value: float = 0.0) -> Meta:
     return _api.infer_from_composite(_specs.op_diag, (x, offset, padding_value))
 
 
-@_specs.op_diag_embed.infers
+@_specs.package.infers("diag_embed")
 def diag_embed(input: Meta, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Meta:
     return _api.infer_from_composite(_specs.op_diag_embed, (input, offset, dim1, dim2))
 
 
-@_specs.op_diagonal.infers
+@_specs.package.infers("diagonal")
 def diagonal(x: Meta, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Meta:
     return _api.infer_from_composite(_specs.op_diagonal, (x, offset, axis1, axis2))
 
 
-@_specs.op_digamma.infers
+@_specs.package.infers("digamma")
 def digamma(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_divide.infers
+@_specs.package.infers("divide")
 def divide(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
-@_specs.op_elementwise_pow.infers
+@_specs.package.infers("elementwise_pow")
 def elementwise_pow(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
-@_specs.op_elu.infers
+@_specs.package.infers("elu")
 def elu(x: Meta, alpha: float = 1.0) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_empty.infers
+@_specs.package.infers("empty")
 def empty(shape: Sequence[int] | int, dtype: DType = "float32", place: str | None = None) -> Meta:
     return _api.infer_from_composite(_specs.op_empty, (shape, dtype, place))
 
 
-@_specs.op_empty_like.infers
+@_specs.package.infers("empty_like")
 def empty_like(x: Meta, dtype: DType = None, place: str | None = None) -> Meta:
     return _api.infer_from_composite(_specs.op_empty_like, (x, dtype, place))
 
 
-@_specs.op_equal.infers
+@_specs.package.infers("equal")
 def equal(x: Meta, y: Meta) -> Meta:
     return _rules.CompareInferMeta(x, y)
 
 
-@_specs.op_erf.infers
+@_specs.package.infers("erf")
 def erf(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_erfinv.infers
+@_specs.package.infers("erfinv")
 def erfinv(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_exp.infers
+@_specs.package.infers("exp")
 def exp(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_expand.infers
+@_specs.package.infers("expand")
 def expand(x: Meta, shape: Sequence[int] | int = ()) -> Meta:
     return _api.infer_from_composite(_specs.op_expand, (x, shape))
 
 
-@_specs.op_expand_as.infers
+@_specs.package.infers("expand_as")
 def expand_as(x: Meta, y: Meta | None = None, target_shape: Sequence[int] | int = ()) -> Meta:
     return _api.infer_from_composite(_specs.op_expand_as, (x, y, target_shape))
 
 
-@_specs.op_expm1.infers
+@_specs.package.infers("expm1")
 def expm1(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_eye.infers
+@_specs.package.infers("eye")
 def eye(
     num_rows: float,
     num_columns: float,
@@ -494,57 +494,57 @@ def eye(
     return _api.infer_from_composite(_specs.op_eye, (num_rows, num_columns, dtype, place))
 
 
-@_specs.op_fill.infers
+@_specs.package.infers("fill")
 def fill(x: Meta, value: float = 0) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_fill_diagonal.infers
+@_specs.package.infers("fill_diagonal")
 def fill_diagonal(x: Meta, value: float = 0.0, offset: int = 0, wrap: bool = False) -> Meta:
     return _api.infer_from_composite(_specs.op_fill_diagonal, (x, value, offset, wrap))
 
 
-@_specs.op_fill_diagonal_tensor.infers
+@_specs.package.infers("fill_diagonal_tensor")
 def fill_diagonal_tensor(x: Meta, y: Meta, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Meta:
     return _api.infer_from_composite(_specs.op_fill_diagonal_tensor, (x, y, offset, dim1, dim2))
 
 
-@_specs.op_flatten.infers
+@_specs.package.infers("flatten")
 def flatten(x: Meta, start_axis: int = 1, stop_axis: int = 1) -> Meta:
     return _api.infer_from_composite(_specs.op_flatten, (x, start_axis, stop_axis))
 
 
-@_specs.op_flip.infers
+@_specs.package.infers("flip")
 def flip(x: Meta, axis: Sequence[int] | int) -> Meta:
     return _api.infer_from_composite(_specs.op_flip, (x, axis))
 
 
-@_specs.op_floor.infers
+@_specs.package.infers("floor")
 def floor(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_floor_divide.infers
+@_specs.package.infers("floor_divide")
 def floor_divide(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
-@_specs.op_fmax.infers
+@_specs.package.infers("fmax")
 def fmax(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
-@_specs.op_fmin.infers
+@_specs.package.infers("fmin")
 def fmin(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
-@_specs.op_frame.infers
+@_specs.package.infers("frame")
 def frame(x: Meta, frame_length: int, hop_length: int, axis: int = -1) -> Meta:
     return _api.infer_from_composite(_specs.op_frame, (x, frame_length, hop_length, axis))
 
 
-@_specs.op_frobenius_norm.infers
+@_specs.package.infers("frobenius_norm")
 def frobenius_norm(x: Meta, axis: Sequence[int] | int, keep_dim: bool, reduce_all: bool) -> Meta:
     return _api.retyped(
         _rules.ReduceIntArrayAxisInferMetaBase(x, axis, keep_dim, reduce_all),
@@ -552,7 +552,7 @@ def frobenius_norm(x: Meta, axis: Sequence[int] | int, keep_dim: bool, reduce_al
     )
 
 
-@_specs.op_full.infers
+@_specs.package.infers("full")
 def full(
     shape: Sequence[int] | int,
     value: float,
@@ -562,7 +562,7 @@ def full(
     return _api.infer_from_composite(_specs.op_full, (shape, value, dtype, place))
 
 
-@_specs.op_full_.infers
+@_specs.package.infers("full_")
 def full_(
     output: Meta,
     shape: Sequence[int] | int,
@@ -573,112 +573,112 @@ def full_(
     return _api.infer_from_composite(_specs.op_full_, (output, shape, value, dtype, place))
 
 
-@_specs.op_full_like.infers
+@_specs.package.infers("full_like")
 def full_like(x: Meta, value: float, dtype: DType = None, place: str | None = None) -> Meta:
     return _api.infer_from_composite(_specs.op_full_like, (x, value, dtype, place))
 
 
-@_specs.op_gammaincc.infers
+@_specs.package.infers("gammaincc")
 def gammaincc(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
-@_specs.op_gammaln.infers
+@_specs.package.infers("gammaln")
 def gammaln(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_gelu.infers
+@_specs.package.infers("gelu")
 def gelu(x: Meta, approximate: bool = False) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_grad_add.infers
+@_specs.package.infers("grad_add")
 def grad_add(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
-@_specs.op_greater_equal.infers
+@_specs.package.infers("greater_equal")
 def greater_equal(x: Meta, y: Meta) -> Meta:
     return _rules.CompareInferMeta(x, y)
 
 
-@_specs.op_greater_than.infers
+@_specs.package.infers("greater_than")
 def greater_than(x: Meta, y: Meta) -> Meta:
     return _rules.CompareInferMeta(x, y)
 
 
-@_specs.op_hardshrink.infers
+@_specs.package.infers("hardshrink")
 def hardshrink(x: Meta, threshold: float = 0.5) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_hardsigmoid.infers
+@_specs.package.infers("hardsigmoid")
 def hardsigmoid(x: Meta, slope: float = 0.2, offset: float = 0.5) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_hardswish.infers
+@_specs.package.infers("hardswish")
 def hardswish(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_hardtanh.infers
+@_specs.package.infers("hardtanh")
 def hardtanh(x: Meta, t_min: float = 0.0, t_max: float = 24.0) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_heaviside.infers
+@_specs.package.infers("heaviside")
 def heaviside(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
-@_specs.op_hinge_loss.infers
+@_specs.package.infers("hinge_loss")
 def hinge_loss(logits: Meta, labels: Meta) -> Meta:
     return _rules.HingeLossInferMeta(logits, labels)
 
 
-@_specs.op_huber_loss.infers
+@_specs.package.infers("huber_loss")
 def huber_loss(input: Meta, label: Meta, delta: float) -> Meta:
     return _rules.HuberLossInferMeta(input, label, delta)
 
 
-@_specs.op_i0.infers
+@_specs.package.infers("i0")
 def i0(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_i0e.infers
+@_specs.package.infers("i0e")
 def i0e(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_i1.infers
+@_specs.package.infers("i1")
 def i1(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_i1e.infers
+@_specs.package.infers("i1e")
 def i1e(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_imag.infers
+@_specs.package.infers("imag")
 def imag(x: Meta) -> Meta:
     return _rules.RealAndImagInferMeta(x)
 
 
-@_specs.op_increment.infers
+@_specs.package.infers("increment")
 def increment(x: Meta, value: float = 1.0) -> Meta:
     return _rules.IncrementInferMeta(x, value)
 
 
-@_specs.op_is_empty.infers
+@_specs.package.infers("is_empty")
 def is_empty(x: Meta) -> Meta:
     return _api.infer_from_composite(_specs.op_is_empty, (x,))
 
 
-@_specs.op_isclose.infers
+@_specs.package.infers("isclose")
 def isclose(
     x: Meta,
     y: Meta,
@@ -689,27 +689,27 @@ def isclose(
     return _rules.ValueCompareInferMeta(x, y)
 
 
-@_specs.op_isfinite.infers
+@_specs.package.infers("isfinite")
 def isfinite(x: Meta) -> Meta:
     return _rules.IsfiniteInferMeta(x)
 
 
-@_specs.op_isinf.infers
+@_specs.package.infers("isinf")
 def isinf(x: Meta) -> Meta:
     return _rules.IsfiniteInferMeta(x)
 
 
-@_specs.op_isnan.infers
+@_specs.package.infers("isnan")
 def isnan(x: Meta) -> Meta:
     return _rules.IsfiniteInferMeta(x)
 
 
-@_specs.op_l1_norm.infers
+@_specs.package.infers("l1_norm")
 def l1_norm(x: Meta) -> Meta:
     return _rules.L1NormInferMeta(x)
 
 
-@_specs.op_layer_norm.infers
+@_specs.package.infers("layer_norm")
 def layer_norm(
     x: Meta,
     scale: Meta | None = None,
@@ -720,97 +720,97 @@ def layer_norm(
     return _rules.LayerNormInferMeta(x, scale, bias, epsilon, begin_norm_axis)
 
 
-@_specs.op_leaky_relu.infers
+@_specs.package.infers("leaky_relu")
 def leaky_relu(x: Meta, negative_slope: float = 0.02) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_lerp.infers
+@_specs.package.infers("lerp")
 def lerp(x: Meta, y: Meta, weight: Meta) -> Meta:
     return _rules.LerpInferMeta(x, y, weight)
 
 
-@_specs.op_less_equal.infers
+@_specs.package.infers("less_equal")
 def less_equal(x: Meta, y: Meta) -> Meta:
     return _rules.CompareInferMeta(x, y)
 
 
-@_specs.op_less_than.infers
+@_specs.package.infers("less_than")
 def less_than(x: Meta, y: Meta) -> Meta:
     return _rules.CompareInferMeta(x, y)
 
 
-@_specs.op_lgamma.infers
+@_specs.package.infers("lgamma")
 def lgamma(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_linspace.infers
+@_specs.package.infers("linspace")
 def linspace(start: Meta, stop: Meta, number: Meta, dtype: DType, place: str | None = None) -> Meta:
     return _api.infer_from_composite(_specs.op_linspace, (start, stop, number, dtype, place))
 
 
-@_specs.op_log.infers
+@_specs.package.infers("log")
 def log(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_log10.infers
+@_specs.package.infers("log10")
 def log10(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_log1p.infers
+@_specs.package.infers("log1p")
 def log1p(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_log2.infers
+@_specs.package.infers("log2")
 def log2(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_log_loss.infers
+@_specs.package.infers("log_loss")
 def log_loss(input: Meta, label: Meta, epsilon: float) -> Meta:
     return _rules.LogLossInferMeta(input, label, epsilon)
 
 
-@_specs.op_log_softmax.infers
+@_specs.package.infers("log_softmax")
 def log_softmax(x: Meta, axis: int = -1) -> Meta:
     return _rules.UnchangedInferMetaCheckAxis(x, axis)
 
 
-@_specs.op_logical_and.infers
+@_specs.package.infers("logical_and")
 def logical_and(x: Meta, y: Meta) -> Meta:
     return _rules.LogicalBinaryInferMeta(x, y)
 
 
-@_specs.op_logical_not.infers
+@_specs.package.infers("logical_not")
 def logical_not(x: Meta) -> Meta:
     return _rules.LogicalNotInferMeta(x)
 
 
-@_specs.op_logical_or.infers
+@_specs.package.infers("logical_or")
 def logical_or(x: Meta, y: Meta) -> Meta:
     return _rules.LogicalBinaryInferMeta(x, y)
 
 
-@_specs.op_logical_xor.infers
+@_specs.package.infers("logical_xor")
 def logical_xor(x: Meta, y: Meta) -> Meta:
     return _rules.LogicalBinaryInferMeta(x, y)
 
 
-@_specs.op_logit.infers
+@_specs.package.infers("logit")
 def logit(x: Meta, eps: float = 1e-06) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_logsigmoid.infers
+@_specs.package.infers("logsigmoid")
 def logsigmoid(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_logspace.infers
+@_specs.package.infers("logspace")
 def logspace(
     start: Meta,
     stop: Meta,
@@ -822,7 +822,7 @@ def logspace(
     return _api.infer_from_composite(_specs.op_logspace, (start, stop, num, base, dtype, place))
 
 
-@_specs.op_logsumexp.infers
+@_specs.package.infers("logsumexp")
 def logsumexp(
     x: Meta,
     axis: Sequence[int] | int = (0,),
@@ -832,47 +832,47 @@ def logsumexp(
     return _rules.LogsumexpInferMeta(x, axis, keepdim, reduce_all)
 
 
-@_specs.op_max.infers
+@_specs.package.infers("max")
 def max(x: Meta, axis: Sequence[int] | int = (), keepdim: bool = False) -> Meta:
     return _rules.ReduceIntArrayAxisInferMeta(x, axis, keepdim)
 
 
-@_specs.op_maximum.infers
+@_specs.package.infers("maximum")
 def maximum(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
-@_specs.op_mean.infers
+@_specs.package.infers("mean")
 def mean(x: Meta, axis: Sequence[int] | int = (), keepdim: bool = False) -> Meta:
     return _rules.ReduceIntArrayAxisInferMeta(x, axis, keepdim)
 
 
-@_specs.op_mean_all.infers
+@_specs.package.infers("mean_all")
 def mean_all(x: Meta) -> Meta:
     return _rules.MeanAllInferMeta(x)
 
 
-@_specs.op_meshgrid.infers
+@_specs.package.infers("meshgrid")
 def meshgrid(inputs: Sequence[Meta]) -> list[Meta]:
     return _api.infer_from_composite(_specs.op_meshgrid, (inputs,))
 
 
-@_specs.op_min.infers
+@_specs.package.infers("min")
 def min(x: Meta, axis: Sequence[int] | int = (), keepdim: bool = False) -> Meta:
     return _rules.ReduceIntArrayAxisInferMeta(x, axis, keepdim)
 
 
-@_specs.op_minimum.infers
+@_specs.package.infers("minimum")
 def minimum(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
-@_specs.op_mish.infers
+@_specs.package.infers("mish")
 def mish(x: Meta, lambda_: float) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_momentum_.infers
+@_specs.package.infers("momentum_")
 def momentum_(
     param: Meta,
     grad: Meta,
@@ -901,102 +901,102 @@ def momentum_(
     )
 
 
-@_specs.op_multiply.infers
+@_specs.package.infers("multiply")
 def multiply(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
-@_specs.op_nextafter.infers
+@_specs.package.infers("nextafter")
 def nextafter(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
-@_specs.op_not_equal.infers
+@_specs.package.infers("not_equal")
 def not_equal(x: Meta, y: Meta) -> Meta:
     return _rules.CompareInferMeta(x, y)
 
 
-@_specs.op_numel.infers
+@_specs.package.infers("numel")
 def numel(x: Meta) -> Meta:
     return _api.infer_from_composite(_specs.op_numel, (x,))
 
 
-@_specs.op_ones.infers
+@_specs.package.infers("ones")
 def ones(shape: Sequence[int] | int, dtype: DType = "float32", place: str | None = None) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_ones_like.infers
+@_specs.package.infers("ones_like")
 def ones_like(x: Meta, dtype: DType = None, place: str | None = None) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_pad.infers
+@_specs.package.infers("pad")
 def pad(x: Meta, paddings: Sequence[int] | int, pad_value: float) -> Meta:
     return _api.infer_from_composite(_specs.op_pad, (x, paddings, pad_value))
 
 
-@_specs.op_pixel_shuffle.infers
+@_specs.package.infers("pixel_shuffle")
 def pixel_shuffle(x: Meta, upscale_factor: int = 1, data_format: str = "NCHW") -> Meta:
     return _api.infer_from_composite(_specs.op_pixel_shuffle, (x, upscale_factor, data_format))
 
 
-@_specs.op_pixel_unshuffle.infers
+@_specs.package.infers("pixel_unshuffle")
 def pixel_unshuffle(x: Meta, downscale_factor: int = 1, data_format: str = "NCHW") -> Meta:
     return _api.infer_from_composite(_specs.op_pixel_unshuffle, (x, downscale_factor, data_format))
 
 
-@_specs.op_polygamma.infers
+@_specs.package.infers("polygamma")
 def polygamma(x: Meta, n: int) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_pow.infers
+@_specs.package.infers("pow")
 def pow(x: Meta, y: float = 1.0) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_prod.infers
+@_specs.package.infers("prod")
 def prod(x: Meta, axis: Sequence[int] | int, keepdim: bool, reduce_all: bool) -> Meta:
     return _rules.ReduceIntArrayAxisInferMetaBase(x, axis, keepdim, reduce_all)
 
 
-@_specs.op_real.infers
+@_specs.package.infers("real")
 def real(x: Meta) -> Meta:
     return _rules.RealAndImagInferMeta(x)
 
 
-@_specs.op_reciprocal.infers
+@_specs.package.infers("reciprocal")
 def reciprocal(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_relu.infers
+@_specs.package.infers("relu")
 def relu(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_relu6.infers
+@_specs.package.infers("relu6")
 def relu6(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_remainder.infers
+@_specs.package.infers("remainder")
 def remainder(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
-@_specs.op_reshape.infers
+@_specs.package.infers("reshape")
 def reshape(x: Meta, shape: Sequence[int] | int) -> Meta:
     return _api.infer_from_composite(_specs.op_reshape, (x, shape))
 
 
-@_specs.op_reverse.infers
+@_specs.package.infers("reverse")
 def reverse(x: Meta, axis: Sequence[int] | int) -> Meta:
     return _api.infer_from_composite(_specs.op_reverse, (x, axis))
 
 
-@_specs.op_rms_norm.infers
+@_specs.package.infers("rms_norm")
 def rms_norm(
     x: Meta,
     bias: Meta | None,
@@ -1025,7 +1025,7 @@ def rms_norm(
     )
 
 
-@_specs.op_rmsprop_.infers
+@_specs.package.infers("rmsprop_")
 def rmsprop_(
     param: Meta,
     mean_square: Meta,
@@ -1056,37 +1056,37 @@ def rmsprop_(
     )
 
 
-@_specs.op_roll.infers
+@_specs.package.infers("roll")
 def roll(x: Meta, shifts: Sequence[int] | int = (), axis: Sequence[int] | int = ()) -> Meta:
     return _api.infer_from_composite(_specs.op_roll, (x, shifts, axis))
 
 
-@_specs.op_round.infers
+@_specs.package.infers("round")
 def round(x: Meta, decimals: int = 0) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_rsqrt.infers
+@_specs.package.infers("rsqrt")
 def rsqrt(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_scale.infers
+@_specs.package.infers("scale")
 def scale(x: Meta, scale: float = 1.0, bias: float = 0.0, bias_after_scale: bool = True) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_selu.infers
+@_specs.package.infers("selu")
 def selu(x: Meta, scale: float = 1.0507009873554805, alpha: float = 1.6732632423543772) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_sequence_mask.infers
+@_specs.package.infers("sequence_mask")
 def sequence_mask(x: Meta, max_len: float, out_dtype: DType) -> Meta:
     return _api.infer_from_composite(_specs.op_sequence_mask, (x, max_len, out_dtype))
 
 
-@_specs.op_set_value_with_tensor.infers
+@_specs.package.infers("set_value_with_tensor")
 def set_value_with_tensor(
     x: Meta,
     values: Meta,
@@ -1103,7 +1103,7 @@ def set_value_with_tensor(
     )
 
 
-@_specs.op_sgd_.infers
+@_specs.package.infers("sgd_")
 def sgd_(
     param: Meta,
     learning_rate: Meta,
@@ -1114,17 +1114,17 @@ def sgd_(
     return _rules.SgdInferMeta(param, learning_rate, grad, master_param, multi_precision)
 
 
-@_specs.op_shape.infers
+@_specs.package.infers("shape")
 def shape(input: Meta) -> Meta:
     return _api.infer_from_composite(_specs.op_shape, (input,))
 
 
-@_specs.op_sigmoid.infers
+@_specs.package.infers("sigmoid")
 def sigmoid(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_sigmoid_cross_entropy_with_logits.infers
+@_specs.package.infers("sigmoid_cross_entropy_with_logits")
 def sigmoid_cross_entropy_with_logits(
     x: Meta,
     label: Meta,
@@ -1141,27 +1141,27 @@ def sigmoid_cross_entropy_with_logits(
     )
 
 
-@_specs.op_sign.infers
+@_specs.package.infers("sign")
 def sign(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_silu.infers
+@_specs.package.infers("silu")
 def silu(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_sin.infers
+@_specs.package.infers("sin")
 def sin(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_sinh.infers
+@_specs.package.infers("sinh")
 def sinh(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_slice.infers
+@_specs.package.infers("slice")
 def slice(
     input: Meta,
     axes: Sequence[int] | int,
@@ -1176,67 +1176,67 @@ def slice(
     )
 
 
-@_specs.op_softmax.infers
+@_specs.package.infers("softmax")
 def softmax(x: Meta, axis: int) -> Meta:
     return _rules.SoftmaxInferMeta(x, axis)
 
 
-@_specs.op_softplus.infers
+@_specs.package.infers("softplus")
 def softplus(x: Meta, beta: float = 1.0, threshold: float = 20.0) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_softshrink.infers
+@_specs.package.infers("softshrink")
 def softshrink(x: Meta, threshold: float = 0.5) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_softsign.infers
+@_specs.package.infers("softsign")
 def softsign(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_split.infers
+@_specs.package.infers("split")
 def split(x: Meta, sections: Sequence[int] | int, axis: float) -> list[Meta]:
     return _api.infer_from_composite(_specs.op_split, (x, sections, axis))
 
 
-@_specs.op_split_with_num.infers
+@_specs.package.infers("split_with_num")
 def split_with_num(x: Meta, num: int, axis: float) -> list[Meta]:
     return _api.infer_from_composite(_specs.op_split_with_num, (x, num, axis))
 
 
-@_specs.op_sqrt.infers
+@_specs.package.infers("sqrt")
 def sqrt(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_square.infers
+@_specs.package.infers("square")
 def square(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_squared_l2_norm.infers
+@_specs.package.infers("squared_l2_norm")
 def squared_l2_norm(x: Meta) -> Meta:
     return _rules.SquaredL2NormInferMeta(x)
 
 
-@_specs.op_squeeze.infers
+@_specs.package.infers("squeeze")
 def squeeze(x: Meta, axis: Sequence[int] | int = ()) -> Meta:
     return _api.infer_from_composite(_specs.op_squeeze, (x, axis))
 
 
-@_specs.op_stack.infers
+@_specs.package.infers("stack")
 def stack(x: Sequence[Meta], axis: int = 0) -> Meta:
     return _api.infer_from_composite(_specs.op_stack, (x, axis))
 
 
-@_specs.op_stanh.infers
+@_specs.package.infers("stanh")
 def stanh(x: Meta, scale_a: float = 0.67, scale_b: float = 1.7159) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_strided_slice.infers
+@_specs.package.infers("strided_slice")
 def strided_slice(
     x: Meta,
     axes: Sequence[int] | int,
@@ -1247,12 +1247,12 @@ def strided_slice(
     return _api.infer_from_composite(_specs.op_strided_slice, (x, axes, starts, ends, strides))
 
 
-@_specs.op_subtract.infers
+@_specs.package.infers("subtract")
 def subtract(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
-@_specs.op_sum.infers
+@_specs.package.infers("sum")
 def sum(
     x: Meta,
     axis: Sequence[int] | int = (),
@@ -1262,32 +1262,32 @@ def sum(
     return _rules.SumInferMeta(x, axis, dtype, keepdim)
 
 
-@_specs.op_swiglu.infers
+@_specs.package.infers("swiglu")
 def swiglu(x: Meta, y: Meta | None = None) -> Meta:
     return _rules.SwiGLUInferMeta(x, y)
 
 
-@_specs.op_swish.infers
+@_specs.package.infers("swish")
 def swish(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_tan.infers
+@_specs.package.infers("tan")
 def tan(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_tanh.infers
+@_specs.package.infers("tanh")
 def tanh(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_tanh_shrink.infers
+@_specs.package.infers("tanh_shrink")
 def tanh_shrink(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_temporal_shift.infers
+@_specs.package.infers("temporal_shift")
 def temporal_shift(
     x: Meta,
     seg_num: int,
@@ -1300,122 +1300,122 @@ def temporal_shift(
     )
 
 
-@_specs.op_tensor_unfold.infers
+@_specs.package.infers("tensor_unfold")
 def tensor_unfold(input: Meta, axis: int, size: int, step: int) -> Meta:
     return _api.infer_from_composite(_specs.op_tensor_unfold, (input, axis, size, step))
 
 
-@_specs.op_thresholded_relu.infers
+@_specs.package.infers("thresholded_relu")
 def thresholded_relu(x: Meta, threshold: float = 1.0, value: float = 0.0) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_tile.infers
+@_specs.package.infers("tile")
 def tile(x: Meta, repeat_times: Sequence[int] | int = ()) -> Meta:
     return _api.infer_from_composite(_specs.op_tile, (x, repeat_times))
 
 
-@_specs.op_transpose.infers
+@_specs.package.infers("transpose")
 def transpose(x: Meta, perm: Sequence[int] | int) -> Meta:
     return _api.infer_from_composite(_specs.op_transpose, (x, perm))
 
 
-@_specs.op_tril.infers
+@_specs.package.infers("tril")
 def tril(x: Meta, diagonal: int) -> Meta:
     return _api.infer_from_composite(_specs.op_tril, (x, diagonal))
 
 
-@_specs.op_tril_indices.infers
+@_specs.package.infers("tril_indices")
 def tril_indices(rows: int, cols: int, offset: int, dtype: DType, place: str | None = None) -> Meta:
     return _api.infer_from_composite(_specs.op_tril_indices, (rows, cols, offset, dtype, place))
 
 
-@_specs.op_triu.infers
+@_specs.package.infers("triu")
 def triu(x: Meta, diagonal: int) -> Meta:
     return _api.infer_from_composite(_specs.op_triu, (x, diagonal))
 
 
-@_specs.op_triu_indices.infers
+@_specs.package.infers("triu_indices")
 def triu_indices(row: int, col: int, offset: int, dtype: DType, place: str | None = None) -> Meta:
     return _api.infer_from_composite(_specs.op_triu_indices, (row, col, offset, dtype, place))
 
 
-@_specs.op_trunc.infers
+@_specs.package.infers("trunc")
 def trunc(input: Meta) -> Meta:
     return _rules.UnchangedInferMeta(input)
 
 
-@_specs.op_trunc_divide.infers
+@_specs.package.infers("trunc_divide")
 def trunc_divide(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
-@_specs.op_unbind.infers
+@_specs.package.infers("unbind")
 def unbind(input: Meta, axis: int = 0) -> list[Meta]:
     return _api.infer_from_composite(_specs.op_unbind, (input, axis))
 
 
-@_specs.op_unsqueeze.infers
+@_specs.package.infers("unsqueeze")
 def unsqueeze(x: Meta, axis: Sequence[int] | int = ()) -> Meta:
     return _api.infer_from_composite(_specs.op_unsqueeze, (x, axis))
 
 
-@_specs.op_unstack.infers
+@_specs.package.infers("unstack")
 def unstack(x: Meta, axis: int = 0, num: int = 0) -> list[Meta]:
     return _api.infer_from_composite(_specs.op_unstack, (x, axis, num))
 
 
-@_specs.op_view_dtype.infers
+@_specs.package.infers("view_dtype")
 def view_dtype(input: Meta, dtype: DType) -> Meta:
     return _api.infer_from_composite(_specs.op_view_dtype, (input, dtype))
 
 
-@_specs.op_view_shape.infers
+@_specs.package.infers("view_shape")
 def view_shape(input: Meta, dims: Sequence[int] | int = ()) -> Meta:
     return _api.infer_from_composite(_specs.op_view_shape, (input, dims))
 
 
-@_specs.op_where.infers
+@_specs.package.infers("where")
 def where(condition: Meta, x: Meta, y: Meta) -> Meta:
     return _rules.WhereInferMeta(condition, x, y)
 
 
-@_specs.op_zeros.infers
+@_specs.package.infers("zeros")
 def zeros(shape: Sequence[int] | int, dtype: DType = "float32", place: str | None = None) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_zeros_like.infers
+@_specs.package.infers("zeros_like")
 def zeros_like(x: Meta, dtype: DType = None, place: str | None = None) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_abs_grad.infers
+@_specs.package.infers("abs_grad")
 def abs_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_abs_double_grad.infers
+@_specs.package.infers("abs_double_grad")
 def abs_double_grad(x: Meta, grad_x_grad: Meta) -> Meta:
     return _rules.RealAndImagInferMeta(x)
 
 
-@_specs.op_acos_grad.infers
+@_specs.package.infers("acos_grad")
 def acos_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_acosh_grad.infers
+@_specs.package.infers("acosh_grad")
 def acosh_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_add_grad.infers
+@_specs.package.infers("add_grad")
 def add_grad(x: Meta, y: Meta, out_grad: Meta, axis: int = -1) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
 
 
-@_specs.op_add_double_grad.infers
+@_specs.package.infers("add_double_grad")
 def add_double_grad(
     y: Meta,
     grad_out: Meta,
@@ -1426,12 +1426,12 @@ def add_double_grad(
     return _rules.UnchangedInferMeta(grad_out)
 
 
-@_specs.op_add_n_grad.infers
+@_specs.package.infers("add_n_grad")
 def add_n_grad(inputs: Sequence[Meta], out_grad: Meta) -> list[Meta]:
     return _rules.UnchangedMultiInferMeta(inputs)
 
 
-@_specs.op_amax_grad.infers
+@_specs.package.infers("amax_grad")
 def amax_grad(
     x: Meta,
     out: Meta,
@@ -1443,7 +1443,7 @@ def amax_grad(
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_amin_grad.infers
+@_specs.package.infers("amin_grad")
 def amin_grad(
     x: Meta,
     out: Meta,
@@ -1455,22 +1455,22 @@ def amin_grad(
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_angle_grad.infers
+@_specs.package.infers("angle_grad")
 def angle_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_as_complex_grad.infers
+@_specs.package.infers("as_complex_grad")
 def as_complex_grad(out_grad: Meta) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_as_real_grad.infers
+@_specs.package.infers("as_real_grad")
 def as_real_grad(out_grad: Meta) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_as_strided_grad.infers
+@_specs.package.infers("as_strided_grad")
 def as_strided_grad(
     input: Meta,
     out_grad: Meta,
@@ -1481,62 +1481,62 @@ def as_strided_grad(
     return input
 
 
-@_specs.op_asin_grad.infers
+@_specs.package.infers("asin_grad")
 def asin_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_asinh_grad.infers
+@_specs.package.infers("asinh_grad")
 def asinh_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_assign_grad.infers
+@_specs.package.infers("assign_grad")
 def assign_grad(out_grad: Meta) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_atan_grad.infers
+@_specs.package.infers("atan_grad")
 def atan_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_atan2_grad.infers
+@_specs.package.infers("atan2_grad")
 def atan2_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
 
 
-@_specs.op_atanh_grad.infers
+@_specs.package.infers("atanh_grad")
 def atanh_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_bce_loss_grad.infers
+@_specs.package.infers("bce_loss_grad")
 def bce_loss_grad(input: Meta, label: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(input)
 
 
-@_specs.op_broadcast_tensors_grad.infers
+@_specs.package.infers("broadcast_tensors_grad")
 def broadcast_tensors_grad(input: Sequence[Meta], out_grad: Sequence[Meta]) -> list[Meta]:
     return input
 
 
-@_specs.op_cast_grad.infers
+@_specs.package.infers("cast_grad")
 def cast_grad(x: Meta, out_grad: Meta) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_ceil_grad.infers
+@_specs.package.infers("ceil_grad")
 def ceil_grad(out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(out_grad)
 
 
-@_specs.op_celu_grad.infers
+@_specs.package.infers("celu_grad")
 def celu_grad(x: Meta, out_grad: Meta, alpha: float) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_channel_shuffle_grad.infers
+@_specs.package.infers("channel_shuffle_grad")
 def channel_shuffle_grad(out_grad: Meta, groups: int, data_format: str = "NCHW") -> Meta:
     return _api.infer_from_composite(
         _specs.op_channel_shuffle_grad,
@@ -1544,52 +1544,52 @@ def channel_shuffle_grad(out_grad: Meta, groups: int, data_format: str = "NCHW")
     )
 
 
-@_specs.op_clip_grad.infers
+@_specs.package.infers("clip_grad")
 def clip_grad(x: Meta, out_grad: Meta, min: float = 0.0, max: float = 0.0) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_complex_grad.infers
+@_specs.package.infers("complex_grad")
 def complex_grad(real: Meta, imag: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.ComplexGradInferMeta(real, imag, out_grad)
 
 
-@_specs.op_concat_grad.infers
+@_specs.package.infers("concat_grad")
 def concat_grad(x: Sequence[Meta], out_grad: Meta, axis: float = 0) -> list[Meta]:
     return x
 
 
-@_specs.op_concat_double_grad.infers
+@_specs.package.infers("concat_double_grad")
 def concat_double_grad(grad_x_grad: Sequence[Meta], axis: float = 0) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_conj_grad.infers
+@_specs.package.infers("conj_grad")
 def conj_grad(out_grad: Meta) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_copysign_grad.infers
+@_specs.package.infers("copysign_grad")
 def copysign_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
 
 
-@_specs.op_cos_grad.infers
+@_specs.package.infers("cos_grad")
 def cos_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_cosh_grad.infers
+@_specs.package.infers("cosh_grad")
 def cosh_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_crop_grad.infers
+@_specs.package.infers("crop_grad")
 def crop_grad(x: Meta, out_grad: Meta, offsets: Sequence[int] | int) -> Meta:
     return x
 
 
-@_specs.op_cross_entropy_with_softmax_grad.infers
+@_specs.package.infers("cross_entropy_with_softmax_grad")
 def cross_entropy_with_softmax_grad(
     label: Meta,
     softmax: Meta,
@@ -1612,27 +1612,27 @@ def cross_entropy_with_softmax_grad(
     )
 
 
-@_specs.op_diag_grad.infers
+@_specs.package.infers("diag_grad")
 def diag_grad(x: Meta, out_grad: Meta, offset: int) -> Meta:
     return x
 
 
-@_specs.op_diagonal_grad.infers
+@_specs.package.infers("diagonal_grad")
 def diagonal_grad(x: Meta, out_grad: Meta, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Meta:
     return x
 
 
-@_specs.op_digamma_grad.infers
+@_specs.package.infers("digamma_grad")
 def digamma_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_divide_grad.infers
+@_specs.package.infers("divide_grad")
 def divide_grad(x: Meta, y: Meta, out: Meta, out_grad: Meta, axis: int = -1) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
 
 
-@_specs.op_divide_double_grad.infers
+@_specs.package.infers("divide_double_grad")
 def divide_double_grad(
     y: Meta,
     out: Meta,
@@ -1645,62 +1645,62 @@ def divide_double_grad(
     return _rules.GeneralTernaryGradInferMeta(y, out, out)
 
 
-@_specs.op_elementwise_pow_grad.infers
+@_specs.package.infers("elementwise_pow_grad")
 def elementwise_pow_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
 
 
-@_specs.op_elu_grad.infers
+@_specs.package.infers("elu_grad")
 def elu_grad(x: Meta, out: Meta, out_grad: Meta, alpha: float) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_erf_grad.infers
+@_specs.package.infers("erf_grad")
 def erf_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_erfinv_grad.infers
+@_specs.package.infers("erfinv_grad")
 def erfinv_grad(out: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(out)
 
 
-@_specs.op_exp_grad.infers
+@_specs.package.infers("exp_grad")
 def exp_grad(out: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(out)
 
 
-@_specs.op_expand_grad.infers
+@_specs.package.infers("expand_grad")
 def expand_grad(x: Meta, out_grad: Meta, shape: Sequence[int] | int) -> Meta:
     return x
 
 
-@_specs.op_expand_double_grad.infers
+@_specs.package.infers("expand_double_grad")
 def expand_double_grad(grad_x_grad: Meta, shape: Sequence[int] | int) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_expand_as_grad.infers
+@_specs.package.infers("expand_as_grad")
 def expand_as_grad(x: Meta, out_grad: Meta, target_shape: Sequence[int] | int) -> Meta:
     return x
 
 
-@_specs.op_expm1_grad.infers
+@_specs.package.infers("expm1_grad")
 def expm1_grad(out: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(out)
 
 
-@_specs.op_fill_grad.infers
+@_specs.package.infers("fill_grad")
 def fill_grad(out_grad: Meta, value: float) -> Meta:
     return _rules.UnchangedInferMeta(out_grad)
 
 
-@_specs.op_fill_diagonal_grad.infers
+@_specs.package.infers("fill_diagonal_grad")
 def fill_diagonal_grad(out_grad: Meta, value: float, offset: int, wrap: bool) -> Meta:
     return _api.infer_from_composite(_specs.op_fill_diagonal_grad, (out_grad, value, offset, wrap))
 
 
-@_specs.op_fill_diagonal_tensor_grad.infers
+@_specs.package.infers("fill_diagonal_tensor_grad")
 def fill_diagonal_tensor_grad(out_grad: Meta, offset: int, dim1: int, dim2: int) -> Meta:
     return _api.infer_from_composite(
         _specs.op_fill_diagonal_tensor_grad,
@@ -1708,37 +1708,37 @@ def fill_diagonal_tensor_grad(out_grad: Meta, offset: int, dim1: int, dim2: int)
     )
 
 
-@_specs.op_flatten_grad.infers
+@_specs.package.infers("flatten_grad")
 def flatten_grad(x: Meta, out_grad: Meta) -> Meta:
     return x
 
 
-@_specs.op_flip_grad.infers
+@_specs.package.infers("flip_grad")
 def flip_grad(out_grad: Meta, axis: Sequence[int] | int) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_floor_grad.infers
+@_specs.package.infers("floor_grad")
 def floor_grad(out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(out_grad)
 
 
-@_specs.op_fmax_grad.infers
+@_specs.package.infers("fmax_grad")
 def fmax_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
 
 
-@_specs.op_fmin_grad.infers
+@_specs.package.infers("fmin_grad")
 def fmin_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
 
 
-@_specs.op_frame_grad.infers
+@_specs.package.infers("frame_grad")
 def frame_grad(x: Meta, out_grad: Meta, frame_length: int, hop_length: int, axis: int) -> Meta:
     return x
 
 
-@_specs.op_frobenius_norm_grad.infers
+@_specs.package.infers("frobenius_norm_grad")
 def frobenius_norm_grad(
     x: Meta,
     out: Meta,
@@ -1750,87 +1750,87 @@ def frobenius_norm_grad(
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_gammaincc_grad.infers
+@_specs.package.infers("gammaincc_grad")
 def gammaincc_grad(x: Meta, y: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(y)
 
 
-@_specs.op_gammaln_grad.infers
+@_specs.package.infers("gammaln_grad")
 def gammaln_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_gelu_grad.infers
+@_specs.package.infers("gelu_grad")
 def gelu_grad(x: Meta, out_grad: Meta, approximate: bool) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_hardshrink_grad.infers
+@_specs.package.infers("hardshrink_grad")
 def hardshrink_grad(x: Meta, out_grad: Meta, threshold: float) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_hardsigmoid_grad.infers
+@_specs.package.infers("hardsigmoid_grad")
 def hardsigmoid_grad(out: Meta, out_grad: Meta, slope: float, offset: float) -> Meta:
     return _rules.UnchangedInferMeta(out)
 
 
-@_specs.op_hardswish_grad.infers
+@_specs.package.infers("hardswish_grad")
 def hardswish_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_hardtanh_grad.infers
+@_specs.package.infers("hardtanh_grad")
 def hardtanh_grad(x: Meta, out_grad: Meta, t_min: float, t_max: float) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_heaviside_grad.infers
+@_specs.package.infers("heaviside_grad")
 def heaviside_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
 
 
-@_specs.op_hinge_loss_grad.infers
+@_specs.package.infers("hinge_loss_grad")
 def hinge_loss_grad(logits: Meta, labels: Meta, loss_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(logits)
 
 
-@_specs.op_huber_loss_grad.infers
+@_specs.package.infers("huber_loss_grad")
 def huber_loss_grad(residual: Meta, out_grad: Meta, delta: float) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(residual, residual)
 
 
-@_specs.op_i0_grad.infers
+@_specs.package.infers("i0_grad")
 def i0_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_i0e_grad.infers
+@_specs.package.infers("i0e_grad")
 def i0e_grad(x: Meta, out: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_i1_grad.infers
+@_specs.package.infers("i1_grad")
 def i1_grad(x: Meta, out: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_i1e_grad.infers
+@_specs.package.infers("i1e_grad")
 def i1e_grad(x: Meta, out: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_imag_grad.infers
+@_specs.package.infers("imag_grad")
 def imag_grad(out_grad: Meta) -> Meta:
     return _rules.RealAndImagGradInferMeta(out_grad)
 
 
-@_specs.op_l1_norm_grad.infers
+@_specs.package.infers("l1_norm_grad")
 def l1_norm_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_layer_norm_grad.infers
+@_specs.package.infers("layer_norm_grad")
 def layer_norm_grad(
     x: Meta,
     scale: Meta | None,
@@ -1844,62 +1844,62 @@ def layer_norm_grad(
     return _rules.LayerNormGradInferMeta(x, scale, bias)
 
 
-@_specs.op_leaky_relu_grad.infers
+@_specs.package.infers("leaky_relu_grad")
 def leaky_relu_grad(x: Meta, out_grad: Meta, negative_slope: float) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_lerp_grad.infers
+@_specs.package.infers("lerp_grad")
 def lerp_grad(x: Meta, y: Meta, weight: Meta, out: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
 
 
-@_specs.op_lgamma_grad.infers
+@_specs.package.infers("lgamma_grad")
 def lgamma_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_log_grad.infers
+@_specs.package.infers("log_grad")
 def log_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_log10_grad.infers
+@_specs.package.infers("log10_grad")
 def log10_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_log1p_grad.infers
+@_specs.package.infers("log1p_grad")
 def log1p_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_log2_grad.infers
+@_specs.package.infers("log2_grad")
 def log2_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_log_loss_grad.infers
+@_specs.package.infers("log_loss_grad")
 def log_loss_grad(input: Meta, label: Meta, out_grad: Meta, epsilon: float) -> Meta:
     return _rules.UnchangedInferMeta(input)
 
 
-@_specs.op_log_softmax_grad.infers
+@_specs.package.infers("log_softmax_grad")
 def log_softmax_grad(out: Meta, out_grad: Meta, axis: int) -> Meta:
     return _rules.UnchangedInferMeta(out)
 
 
-@_specs.op_logit_grad.infers
+@_specs.package.infers("logit_grad")
 def logit_grad(x: Meta, out_grad: Meta, eps: float) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_logsigmoid_grad.infers
+@_specs.package.infers("logsigmoid_grad")
 def logsigmoid_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_logsumexp_grad.infers
+@_specs.package.infers("logsumexp_grad")
 def logsumexp_grad(
     x: Meta,
     out: Meta,
@@ -1911,7 +1911,7 @@ def logsumexp_grad(
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_max_grad.infers
+@_specs.package.infers("max_grad")
 def max_grad(
     x: Meta,
     out: Meta,
@@ -1923,12 +1923,12 @@ def max_grad(
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_maximum_grad.infers
+@_specs.package.infers("maximum_grad")
 def maximum_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
 
 
-@_specs.op_maximum_double_grad.infers
+@_specs.package.infers("maximum_double_grad")
 def maximum_double_grad(
     x: Meta,
     y: Meta,
@@ -1938,7 +1938,7 @@ def maximum_double_grad(
     return _rules.ElementwiseInferMeta(x, y)
 
 
-@_specs.op_mean_grad.infers
+@_specs.package.infers("mean_grad")
 def mean_grad(
     x: Meta,
     out_grad: Meta,
@@ -1949,7 +1949,7 @@ def mean_grad(
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_mean_double_grad.infers
+@_specs.package.infers("mean_double_grad")
 def mean_double_grad(
     grad_x_grad: Meta,
     axis: Sequence[int] | int = (),
@@ -1958,17 +1958,17 @@ def mean_double_grad(
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_mean_all_grad.infers
+@_specs.package.infers("mean_all_grad")
 def mean_all_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_meshgrid_grad.infers
+@_specs.package.infers("meshgrid_grad")
 def meshgrid_grad(inputs: Sequence[Meta], outputs_grad: Sequence[Meta]) -> list[Meta]:
     return inputs
 
 
-@_specs.op_min_grad.infers
+@_specs.package.infers("min_grad")
 def min_grad(
     x: Meta,
     out: Meta,
@@ -1980,12 +1980,12 @@ def min_grad(
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_minimum_grad.infers
+@_specs.package.infers("minimum_grad")
 def minimum_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
 
 
-@_specs.op_minimum_double_grad.infers
+@_specs.package.infers("minimum_double_grad")
 def minimum_double_grad(
     x: Meta,
     y: Meta,
@@ -1995,17 +1995,17 @@ def minimum_double_grad(
     return _rules.ElementwiseInferMeta(x, y)
 
 
-@_specs.op_mish_grad.infers
+@_specs.package.infers("mish_grad")
 def mish_grad(x: Meta, out_grad: Meta, lambda_: float) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_multiply_grad.infers
+@_specs.package.infers("multiply_grad")
 def multiply_grad(x: Meta, y: Meta, out_grad: Meta, axis: int = -1) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
 
 
-@_specs.op_multiply_double_grad.infers
+@_specs.package.infers("multiply_double_grad")
 def multiply_double_grad(
     x: Meta,
     y: Meta,
@@ -2017,17 +2017,17 @@ def multiply_double_grad(
     return _rules.GeneralTernaryGradInferMeta(x, y, grad_out)
 
 
-@_specs.op_pad_grad.infers
+@_specs.package.infers("pad_grad")
 def pad_grad(x: Meta, out_grad: Meta, paddings: Sequence[int] | int, pad_value: float) -> Meta:
     return x
 
 
-@_specs.op_pad_double_grad.infers
+@_specs.package.infers("pad_double_grad")
 def pad_double_grad(grad_x_grad: Meta, paddings: Sequence[int] | int, pad_value: float) -> Meta:
     return _api.infer_from_composite(_specs.op_pad_double_grad, (grad_x_grad, paddings, pad_value))
 
 
-@_specs.op_pixel_shuffle_grad.infers
+@_specs.package.infers("pixel_shuffle_grad")
 def pixel_shuffle_grad(out_grad: Meta, upscale_factor: int, data_format: str) -> Meta:
     return _api.infer_from_composite(
         _specs.op_pixel_shuffle_grad,
@@ -2035,7 +2035,7 @@ def pixel_shuffle_grad(out_grad: Meta, upscale_factor: int, data_format: str) ->
     )
 
 
-@_specs.op_pixel_unshuffle_grad.infers
+@_specs.package.infers("pixel_unshuffle_grad")
 def pixel_unshuffle_grad(out_grad: Meta, downscale_factor: int, data_format: str) -> Meta:
     return _api.infer_from_composite(
         _specs.op_pixel_unshuffle_grad,
@@ -2043,17 +2043,17 @@ def pixel_unshuffle_grad(out_grad: Meta, downscale_factor: int, data_format: str
     )
 
 
-@_specs.op_polygamma_grad.infers
+@_specs.package.infers("polygamma_grad")
 def polygamma_grad(x: Meta, out_grad: Meta, n: int) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_pow_grad.infers
+@_specs.package.infers("pow_grad")
 def pow_grad(x: Meta, out_grad: Meta, y: float = -1) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_prod_grad.infers
+@_specs.package.infers("prod_grad")
 def prod_grad(
     x: Meta,
     out: Meta,
@@ -2065,47 +2065,47 @@ def prod_grad(
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_real_grad.infers
+@_specs.package.infers("real_grad")
 def real_grad(out_grad: Meta) -> Meta:
     return _rules.RealAndImagGradInferMeta(out_grad)
 
 
-@_specs.op_reciprocal_grad.infers
+@_specs.package.infers("reciprocal_grad")
 def reciprocal_grad(out: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(out)
 
 
-@_specs.op_relu_grad.infers
+@_specs.package.infers("relu_grad")
 def relu_grad(out: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(out)
 
 
-@_specs.op_relu6_grad.infers
+@_specs.package.infers("relu6_grad")
 def relu6_grad(out: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(out)
 
 
-@_specs.op_remainder_grad.infers
+@_specs.package.infers("remainder_grad")
 def remainder_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
 
 
-@_specs.op_reshape_grad.infers
+@_specs.package.infers("reshape_grad")
 def reshape_grad(x: Meta, out_grad: Meta) -> Meta:
     return x
 
 
-@_specs.op_reshape_double_grad.infers
+@_specs.package.infers("reshape_double_grad")
 def reshape_double_grad(grad_out: Meta, grad_x_grad: Meta) -> Meta:
     return grad_out
 
 
-@_specs.op_reverse_grad.infers
+@_specs.package.infers("reverse_grad")
 def reverse_grad(out_grad: Meta, axis: Sequence[int] | int) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_rms_norm_grad.infers
+@_specs.package.infers("rms_norm_grad")
 def rms_norm_grad(
     x: Meta,
     bias: Meta | None,
@@ -2121,7 +2121,7 @@ def rms_norm_grad(
     return _rules.RmsNormGradInferMeta(x, norm_weight, norm_bias)
 
 
-@_specs.op_roll_grad.infers
+@_specs.package.infers("roll_grad")
 def roll_grad(
     x: Meta,
     out_grad: Meta,
@@ -2131,27 +2131,27 @@ def roll_grad(
     return x
 
 
-@_specs.op_round_grad.infers
+@_specs.package.infers("round_grad")
 def round_grad(out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(out_grad)
 
 
-@_specs.op_rsqrt_grad.infers
+@_specs.package.infers("rsqrt_grad")
 def rsqrt_grad(out: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(out)
 
 
-@_specs.op_scale_grad.infers
+@_specs.package.infers("scale_grad")
 def scale_grad(out_grad: Meta, scale: float = 1.0) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_selu_grad.infers
+@_specs.package.infers("selu_grad")
 def selu_grad(out: Meta, out_grad: Meta, scale: float, alpha: float) -> Meta:
     return _rules.UnchangedInferMeta(out)
 
 
-@_specs.op_set_value_with_tensor_grad.infers
+@_specs.package.infers("set_value_with_tensor_grad")
 def set_value_with_tensor_grad(
     values: Meta,
     out_grad: Meta,
@@ -2165,12 +2165,12 @@ def set_value_with_tensor_grad(
     return _rules.SetValueGradInferMeta(out_grad, values)
 
 
-@_specs.op_sigmoid_grad.infers
+@_specs.package.infers("sigmoid_grad")
 def sigmoid_grad(out: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(out)
 
 
-@_specs.op_sigmoid_cross_entropy_with_logits_grad.infers
+@_specs.package.infers("sigmoid_cross_entropy_with_logits_grad")
 def sigmoid_cross_entropy_with_logits_grad(
     x: Meta,
     label: Meta,
@@ -2182,27 +2182,27 @@ def sigmoid_cross_entropy_with_logits_grad(
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_sign_grad.infers
+@_specs.package.infers("sign_grad")
 def sign_grad(out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(out_grad)
 
 
-@_specs.op_silu_grad.infers
+@_specs.package.infers("silu_grad")
 def silu_grad(x: Meta, out: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_sin_grad.infers
+@_specs.package.infers("sin_grad")
 def sin_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_sinh_grad.infers
+@_specs.package.infers("sinh_grad")
 def sinh_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_slice_grad.infers
+@_specs.package.infers("slice_grad")
 def slice_grad(
     input: Meta,
     out_grad: Meta,
@@ -2215,7 +2215,7 @@ def slice_grad(
     return input
 
 
-@_specs.op_slice_double_grad.infers
+@_specs.package.infers("slice_double_grad")
 def slice_double_grad(
     grad_input_grad: Meta,
     axes: Sequence[int] | int,
@@ -2227,77 +2227,77 @@ def slice_double_grad(
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_softmax_grad.infers
+@_specs.package.infers("softmax_grad")
 def softmax_grad(out: Meta, out_grad: Meta, axis: int) -> Meta:
     return _rules.UnchangedInferMeta(out)
 
 
-@_specs.op_softplus_grad.infers
+@_specs.package.infers("softplus_grad")
 def softplus_grad(x: Meta, out_grad: Meta, beta: float, threshold: float) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_softshrink_grad.infers
+@_specs.package.infers("softshrink_grad")
 def softshrink_grad(x: Meta, out_grad: Meta, threshold: float) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_softsign_grad.infers
+@_specs.package.infers("softsign_grad")
 def softsign_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_split_grad.infers
+@_specs.package.infers("split_grad")
 def split_grad(out_grad: Sequence[Meta], axis: float = -1) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_split_with_num_grad.infers
+@_specs.package.infers("split_with_num_grad")
 def split_with_num_grad(out_grad: Sequence[Meta], axis: float = -1) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_sqrt_grad.infers
+@_specs.package.infers("sqrt_grad")
 def sqrt_grad(out: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(out)
 
 
-@_specs.op_square_grad.infers
+@_specs.package.infers("square_grad")
 def square_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_squared_l2_norm_grad.infers
+@_specs.package.infers("squared_l2_norm_grad")
 def squared_l2_norm_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_squeeze_grad.infers
+@_specs.package.infers("squeeze_grad")
 def squeeze_grad(x: Meta, out_grad: Meta, axis: Sequence[int] | int) -> Meta:
     return x
 
 
-@_specs.op_squeeze_double_grad.infers
+@_specs.package.infers("squeeze_double_grad")
 def squeeze_double_grad(grad_x_grad: Meta, axis: Sequence[int] | int) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_stack_grad.infers
+@_specs.package.infers("stack_grad")
 def stack_grad(x: Sequence[Meta], out_grad: Meta, axis: int) -> list[Meta]:
     return x
 
 
-@_specs.op_stack_double_grad.infers
+@_specs.package.infers("stack_double_grad")
 def stack_double_grad(grad_x_grad: Sequence[Meta], axis: int = 0) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_stanh_grad.infers
+@_specs.package.infers("stanh_grad")
 def stanh_grad(x: Meta, out_grad: Meta, scale_a: float, scale_b: float) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_strided_slice_grad.infers
+@_specs.package.infers("strided_slice_grad")
 def strided_slice_grad(
     x: Meta,
     out_grad: Meta,
@@ -2309,12 +2309,12 @@ def strided_slice_grad(
     return x
 
 
-@_specs.op_subtract_grad.infers
+@_specs.package.infers("subtract_grad")
 def subtract_grad(x: Meta, y: Meta, out_grad: Meta, axis: int = -1) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
 
 
-@_specs.op_subtract_double_grad.infers
+@_specs.package.infers("subtract_double_grad")
 def subtract_double_grad(
     y: Meta,
     grad_out: Meta,
@@ -2325,7 +2325,7 @@ def subtract_double_grad(
     return _rules.UnchangedInferMeta(grad_out)
 
 
-@_specs.op_sum_grad.infers
+@_specs.package.infers("sum_grad")
 def sum_grad(
     x: Meta,
     out_grad: Meta,
@@ -2336,7 +2336,7 @@ def sum_grad(
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_sum_double_grad.infers
+@_specs.package.infers("sum_double_grad")
 def sum_double_grad(
     grad_x_grad: Meta,
     axis: Sequence[int] | int = (),
@@ -2345,117 +2345,117 @@ def sum_double_grad(
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_swiglu_grad.infers
+@_specs.package.infers("swiglu_grad")
 def swiglu_grad(x: Meta, y: Meta | None, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.SwiGLUGradInferMeta(x, y)
 
 
-@_specs.op_swish_grad.infers
+@_specs.package.infers("swish_grad")
 def swish_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.GeneralUnaryGradInferMeta(x)
 
 
-@_specs.op_tan_grad.infers
+@_specs.package.infers("tan_grad")
 def tan_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_tanh_grad.infers
+@_specs.package.infers("tanh_grad")
 def tanh_grad(out: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(out)
 
 
-@_specs.op_tanh_shrink_grad.infers
+@_specs.package.infers("tanh_shrink_grad")
 def tanh_shrink_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_temporal_shift_grad.infers
+@_specs.package.infers("temporal_shift_grad")
 def temporal_shift_grad(out_grad: Meta, seg_num: int, shift_ratio: float, data_format: str) -> Meta:
     return _rules.UnchangedInferMeta(out_grad)
 
 
-@_specs.op_tensor_unfold_grad.infers
+@_specs.package.infers("tensor_unfold_grad")
 def tensor_unfold_grad(input: Meta, out_grad: Meta, axis: int, size: int, step: int) -> Meta:
     return input
 
 
-@_specs.op_thresholded_relu_grad.infers
+@_specs.package.infers("thresholded_relu_grad")
 def thresholded_relu_grad(x: Meta, out_grad: Meta, threshold: float, value: float) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_tile_grad.infers
+@_specs.package.infers("tile_grad")
 def tile_grad(x: Meta, out_grad: Meta, repeat_times: Sequence[int] | int) -> Meta:
     return x
 
 
-@_specs.op_tile_double_grad.infers
+@_specs.package.infers("tile_double_grad")
 def tile_double_grad(grad_x_grad: Meta, repeat_times: Sequence[int] | int) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_transpose_grad.infers
+@_specs.package.infers("transpose_grad")
 def transpose_grad(out_grad: Meta, perm: Sequence[int] | int) -> Meta:
     return _api.infer_from_composite(_specs.op_transpose_grad, (out_grad, perm))
 
 
-@_specs.op_transpose_double_grad.infers
+@_specs.package.infers("transpose_double_grad")
 def transpose_double_grad(grad_x_grad: Meta, perm: Sequence[int] | int) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_tril_grad.infers
+@_specs.package.infers("tril_grad")
 def tril_grad(out_grad: Meta, diagonal: int) -> Meta:
     return _rules.UnchangedInferMeta(out_grad)
 
 
-@_specs.op_triu_grad.infers
+@_specs.package.infers("triu_grad")
 def triu_grad(out_grad: Meta, diagonal: int) -> Meta:
     return _rules.UnchangedInferMeta(out_grad)
 
 
-@_specs.op_trunc_grad.infers
+@_specs.package.infers("trunc_grad")
 def trunc_grad(out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(out_grad)
 
 
-@_specs.op_unbind_grad.infers
+@_specs.package.infers("unbind_grad")
 def unbind_grad(out_grad: Sequence[Meta], axis: int) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_unsqueeze_grad.infers
+@_specs.package.infers("unsqueeze_grad")
 def unsqueeze_grad(x: Meta, out_grad: Meta, axis: Sequence[int] | int) -> Meta:
     return x
 
 
-@_specs.op_unsqueeze_double_grad.infers
+@_specs.package.infers("unsqueeze_double_grad")
 def unsqueeze_double_grad(grad_x_grad: Meta, axis: Sequence[int] | int) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_unstack_grad.infers
+@_specs.package.infers("unstack_grad")
 def unstack_grad(out_grad: Sequence[Meta], axis: int) -> Meta:
     return _api.infer_from_composite(_specs.op_unstack_grad, (out_grad, axis))
 
 
-@_specs.op_view_dtype_grad.infers
+@_specs.package.infers("view_dtype_grad")
 def view_dtype_grad(input: Meta, out_grad: Meta, dtype: DType) -> Meta:
     return input
 
 
-@_specs.op_view_shape_grad.infers
+@_specs.package.infers("view_shape_grad")
 def view_shape_grad(input: Meta, out_grad: Meta, dims: Sequence[int] | int = ()) -> Meta:
     return input
 
 
-@_specs.op_where_grad.infers
+@_specs.package.infers("where_grad")
 def where_grad(condition: Meta, x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
 
 
-@_specs.op__add_terms.infers
+@_specs.package.infers("_add_terms")
 def _add_terms(
     a: Meta,
     b: Meta | None = None,
@@ -2465,7 +2465,7 @@ def _add_terms(
     return _api.infer_from_formula(_specs.op__add_terms, (a, b, c, d), ("same",), True)
 
 
-@_specs.op___ramp.infers
+@_specs.package.infers("__ramp")
 def __ramp(blank: Meta, start: Meta, step: Meta) -> Meta:
     return _api.infer_from_formula(
         _specs.op___ramp,
@@ -2475,7 +2475,7 @@ def __ramp(blank: Meta, start: Meta, step: Meta) -> Meta:
     )
 
 
-@_specs.op___linear.infers
+@_specs.package.infers("__linear")
 def __linear(blank: Meta, start: Meta, stop: Meta) -> Meta:
     return _api.infer_from_formula(
         _specs.op___linear,
@@ -2485,7 +2485,7 @@ def __linear(blank: Meta, start: Meta, stop: Meta) -> Meta:
     )
 
 
-@_specs.op___geometric.infers
+@_specs.package.infers("__geometric")
 def __geometric(blank: Meta, start: Meta, stop: Meta, base: Meta) -> Meta:
     return _api.infer_from_formula(
         _specs.op___geometric,
@@ -2495,17 +2495,17 @@ def __geometric(blank: Meta, start: Meta, stop: Meta, base: Meta) -> Meta:
     )
 
 
-@_specs.op__gated.infers
+@_specs.package.infers("_gated")
 def _gated(x: Meta, y: Meta) -> Meta:
     return _api.infer_from_formula(_specs.op__gated, (x, y), ("same",), True)
 
 
-@_specs.op___beside_edge.infers
+@_specs.package.infers("__beside_edge")
 def __beside_edge(x: Meta, edge: Meta, is_lower: bool) -> Meta:
     return _api.infer_from_formula(_specs.op___beside_edge, (x, edge, is_lower), ("same",), True)
 
 
-@_specs.op___in_triangle.infers
+@_specs.package.infers("__in_triangle")
 def __in_triangle(
     blank: Meta,
     top: int,
@@ -2523,11 +2523,11 @@ def __in_triangle(
     )
 
 
-@_specs.op__gated_grad.infers
+@_specs.package.infers("_gated_grad")
 def _gated_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _api.infer_from_formula(_specs.op__gated_grad, (x, y, out_grad), ("same", "same"), True)
 
 
-@_specs.op__gated_pair_grad.infers
+@_specs.package.infers("_gated_pair_grad")
 def _gated_pair_grad(pair: Meta, out_grad: Meta) -> Meta:
     return _api.infer_from_formula(_specs.op__gated_pair_grad, (pair, out_grad), ("same",), True)

@@ -45,12 +45,13 @@ def render(binding: Binding, overrides: Path | None) -> dict[str, str]:
         "REFERENCE.md": renderer.file("REFERENCE.md", "reference.md.j2", sources, **shared),
         "py.typed": f"# {MARKER}.\n",
     }
-    for op in (op for op in ops if op.cases):
-        for path, template in [
+    for op in ops:
+        kernels = [
             (f"formulas/{op.function_name}.py", "formulas.py.j2"),
             (f"cpu/{op.name}.py", "cpu_kernel.py.j2"),
             (f"cuda/{op.name}.py", "cuda_kernel.py.j2"),
-        ]:
+        ]
+        for path, template in [(f"_ops/op_{op.name}.py", "op.py.j2"), *kernels * bool(op.cases)]:
             files[path] = renderer.file(path, template, f"{op.file} ({op.name})", op=op)
     for file in {found.file for bound in binding.bound for found in bound.called if found.file}:
         origin = f"{MARKER} from {literals.prose(file.path.name)}, of which it is a copy."

@@ -164,6 +164,17 @@ class OpView:
 
     @property
     def definition(self) -> str:
+        """Returns the op's construction, for a replaced `specs.py.j2` that defines all the ops."""
+        items = [("", Code("package")), ("", self.name), *self._fields()]
+        return enclose(f"{self.variable} = Op(", items, ")")
+
+    @property
+    def fields(self) -> str:
+        """Returns source that assigns the keyword arguments of the op's `Op`."""
+        items = [(f'"{label[:-1]}": ', value) for label, value in self._fields()]
+        return enclose("FIELDS = {", items, "}")
+
+    def _fields(self) -> list[tuple[str, Any]]:
         bound, entry = self.bound, self.entry
         outputs = tuple(
             spec.Output(
@@ -176,8 +187,6 @@ class OpView:
             for out in entry.signature.outputs
         )
         items: list[tuple[str, Any]] = [
-            ("", Code("package")),
-            ("", self.name),
             ("args=", tuple(map(self._arg_spec, entry.signature.args))),
             ("outputs=", outputs),
             ("kernel=", self._kernel_spec()),
@@ -191,7 +200,7 @@ class OpView:
             items.append(("no_gradient=", bound.no_gradient))
         if bound.updates:
             items.append(("updates=", True))
-        return enclose(f"{self.variable} = Op(", items, ")")
+        return items
 
     def _arg_spec(self, arg: Arg) -> spec.Arg:
         bound = self.bound

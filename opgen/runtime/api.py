@@ -8,8 +8,8 @@ from opgen.language.meta import Meta
 from opgen.runtime import backends, format_1  # noqa: F401
 from opgen.runtime.call.autodiff import Pullback, vjp
 from opgen.runtime.call.inference import infer_from_formula, retyped
+from opgen.runtime.call.loading import GeneratedPackage as Package
 from opgen.runtime.call.op import Op
-from opgen.runtime.call.package import Package
 from opgen.runtime.call.tracing.inference import infer_from_composite
 from opgen.runtime.cpu.engine.threads import get_num_threads, set_num_threads
 from opgen.runtime.spec import (

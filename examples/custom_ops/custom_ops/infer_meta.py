@@ -13,22 +13,22 @@ from opgen.runtime.api import Meta, Sequence, Source
 from . import _specs
 
 
-@_specs.op_custom_add.infers
+@_specs.package.infers("custom_add")
 def custom_add(x: Meta, y: Meta | None = None) -> Meta:
     return _specs.package.rule(Source("CustomAddInferMeta", module="opgen_kernels"))(x, y)
 
 
-@_specs.op_custom_add_vec.infers
+@_specs.package.infers("custom_add_vec")
 def custom_add_vec(x: Meta, y: Sequence[Meta] | None = None) -> Meta:
     return _specs.package.rule(Source("CustomAddVecInferMeta", module="opgen_kernels"))(x, y)
 
 
-@_specs.op_custom_optional_inplace_add.infers
+@_specs.package.infers("custom_optional_inplace_add")
 def custom_optional_inplace_add(x: Meta, y: Meta | None = None) -> tuple[Meta, Meta]:
     return _specs.package.rule(Source("InplaceAddInferMeta", module="opgen_kernels"))(x, y)
 
 
-@_specs.op_custom_optional_inplace_add_vec.infers
+@_specs.package.infers("custom_optional_inplace_add_vec")
 def custom_optional_inplace_add_vec(
     x: Meta,
     y: Sequence[Meta] | None = None,
@@ -36,17 +36,17 @@ def custom_optional_inplace_add_vec(
     return _specs.package.rule(Source("InplaceAddVecInferMeta", module="opgen_kernels"))(x, y)
 
 
-@_specs.op_custom_add_grad.infers
+@_specs.package.infers("custom_add_grad")
 def custom_add_grad(x: Meta, y: Meta | None, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_custom_add_vec_grad.infers
+@_specs.package.infers("custom_add_vec_grad")
 def custom_add_vec_grad(x: Meta, y: Sequence[Meta] | None, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
-@_specs.op_custom_optional_inplace_add_grad.infers
+@_specs.package.infers("custom_optional_inplace_add_grad")
 def custom_optional_inplace_add_grad(
     x: Meta,
     y: Meta | None,
@@ -56,7 +56,7 @@ def custom_optional_inplace_add_grad(
     return _specs.package.rule(Source("InplaceAddInferMeta", module="opgen_kernels"))(x, y)
 
 
-@_specs.op_custom_optional_inplace_add_vec_grad.infers
+@_specs.package.infers("custom_optional_inplace_add_vec_grad")
 def custom_optional_inplace_add_vec_grad(
     x: Meta,
     y: Sequence[Meta] | None,

@@ -44,6 +44,7 @@ class Op(BaseOp):
             # Text serves for lists too, and tells -0.0 from 0.0, which a composite may pass on.
             pick = itemgetter(*fixed)
             self._attributes = lambda args: repr(pick(args))
+        package.ops.made[name] = self
 
     def call(self, args: tuple[Any, ...], out: Any = None, needs: Any = None) -> Any:
         """Runs the op, and returns the results as the op's function does."""
@@ -144,14 +145,7 @@ class Op(BaseOp):
 
     def infers(self, rule: _Function) -> _Function:
         """Decorates the op's infer-meta function, and gives it all the checks of a real call."""
-        self.rule = rule
-
-        @functools.wraps(rule)
-        def infer_meta(*args: Any, **kwargs: Any) -> Any:
-            outputs = infer(self, positional_args(rule, args, kwargs)).outputs
-            return self.public(tuple(outputs.values()))
-
-        return cast(_Function, infer_meta)
+        return checked_rule(self.package, self.name, rule)
 
     def _outs(self, out: Any) -> tuple[Any, ...]:
         if self._is_single and type(out) is not tuple:
@@ -173,6 +167,18 @@ class Op(BaseOp):
                 raise ValueError(f"{self.name}: needs may hold {', '.join(names)}, not {name!r}")
             self._wanted[wanted] = tuple(name in wanted for name in names)
         return self._wanted[wanted]
+
+
+def checked_rule(package: Package, name: str, rule: _Function) -> _Function:
+    """Registers an infer-meta function, and returns one with all the checks of a real call."""
+    package.rules[name] = rule
+
+    @functools.wraps(rule)
+    def infer_meta(*args: Any, **kwargs: Any) -> Any:
+        op = package.ops[name]
+        return op.public(tuple(infer(op, positional_args(rule, args, kwargs)).outputs.values()))
+
+    return cast(_Function, infer_meta)
 
 
 def _is_plain(arg: Arg, given: Any, checked: Any) -> bool:

@@ -5,7 +5,7 @@ import keyword
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,9 +14,31 @@ from opgen import library
 from opgen.runtime.call import catalogue
 from opgen.runtime.call.arguments import check_attribute, check_tensor, picker
 from opgen.runtime.spec import FORMAT, Arg, Forward, Implementation, Invoke, Output, Source, pick
+from opgen.undisturbed import LOCK
 
 # Packages are listed by `key`. Importing one again makes another, so a name may have several.
 PACKAGES: dict[str, "Package"] = {}
+
+
+class _Ops(Mapping[str, "BaseOp"]):
+    """A package's ops by name. Each is made at its first use, so that importing stays quick."""
+
+    def __init__(self) -> None:
+        self.made: dict[str, BaseOp] = {}
+        self.makers: dict[str, Callable[[], BaseOp]] = {}
+
+    def __getitem__(self, name: str) -> "BaseOp":
+        if name not in self.made:
+            with LOCK:
+                if name not in self.made:
+                    self.made[name] = self.makers[name]()
+        return self.made[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.makers | self.made)
+
+    def __len__(self) -> int:
+        return len(self.makers | self.made)
 
 
 class Package:
@@ -31,7 +53,9 @@ class Package:
         self.name, self.format = name, format
         self.folder = Path(file).resolve().parent
         self.loaded_at = time.time()
-        self.ops: dict[str, BaseOp] = {}
+        self.ops = _Ops()
+        # These are the bodies of the ops' infer-meta functions.
+        self.rules: dict[str, Callable[..., Any]] = {}
         # No other package in this process has this identifier.
         self.key = re.sub(r"\W", "_", name, flags=re.ASCII)
         while PACKAGES.setdefault(self.key, self) is not self:
@@ -78,9 +102,6 @@ class Package:
 class BaseOp(ABC):
     """An op's signature and links. Back ends need no more, and `Op` adds the call path."""
 
-    # `Op.infers` sets this to the body of the op's infer-meta function.
-    rule: Callable[..., Any]
-
     def __init__(
         self,
         package: Package,
@@ -107,7 +128,6 @@ class BaseOp(ABC):
         self._is_all_visible = not any(output.intermediate for output in outputs)
         positions = {arg.name: k for k, arg in enumerate(args)}
         self._overwritten = picker([positions.get(o.overwrites or "", len(args)) for o in outputs])
-        package.ops[name] = self
 
     def __reduce__(self) -> tuple[Any, ...]:
         """An op pickles by name."""
@@ -115,6 +135,11 @@ class BaseOp(ABC):
 
     def __repr__(self) -> str:
         return f"<op {self.package.name}.{self.name}>"
+
+    @property
+    def rule(self) -> Callable[..., Any]:
+        """This is the body of the op's infer-meta function."""
+        return self.package.rules[self.name]
 
     @abstractmethod
     def run(self, args: tuple[Any, ...], outs: Any = None, needs: Any = None) -> Sequence[Any]: ...
