@@ -80,6 +80,17 @@
     func : add_n_grad
   no_need_buffer : inputs
 
+- backward_op : affine_channel_grad
+  forward : affine_channel (Tensor x, Tensor scale, Tensor bias, str data_layout = "AnyLayout") -> Tensor (out)
+  args : (Tensor x, Tensor scale, Tensor bias, Tensor out_grad, str data_layout = "AnyLayout")
+  output : Tensor(x_grad), Tensor(scale_grad), Tensor(bias_grad)
+  infer_meta :
+    func : GeneralTernaryGradInferMeta
+    param : [x, scale, bias]
+  kernel :
+    func : affine_channel_grad
+  inplace : (out_grad -> x_grad)
+
 - backward_op : amax_grad
   forward : amax (Tensor x, int64_t[] axis = {}, bool keepdim = false) -> Tensor(out)
   args : (Tensor x, Tensor out, Tensor out_grad, int64_t[] axis = {}, bool keepdim = false, bool reduce_all = false)
@@ -335,6 +346,16 @@
     func : CompositeInferMeta
   kernel :
     func : crop_grad
+
+- backward_op : cross_grad
+  forward : cross (Tensor x, Tensor y, int axis = 9) -> Tensor(out)
+  args : (Tensor x, Tensor y, Tensor out_grad, int axis)
+  output : Tensor(x_grad), Tensor(y_grad)
+  infer_meta :
+    func : GeneralBinaryGradInferMeta
+    param : [x, y]
+  kernel :
+    func : cross_grad
 
 - backward_op : cross_entropy_with_softmax_grad
   forward : cross_entropy_with_softmax (Tensor input, Tensor label, bool soft_label = false, bool use_softmax = true, bool numeric_stable_mode = true, int ignore_index = -100, int axis = -1) -> Tensor(softmax), Tensor(loss)
@@ -753,6 +774,16 @@
   kernel :
     func : l1_norm_grad
 
+- backward_op : label_smooth_grad
+  forward : label_smooth (Tensor label, Tensor prior_dist, float epsilon) -> Tensor(out)
+  args : (Tensor out_grad, float epsilon)
+  output : Tensor(label_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [out_grad]
+  kernel :
+    func : label_smooth_grad
+
 - backward_op : layer_norm_grad
   forward : layer_norm (Tensor x, Tensor scale, Tensor bias, float epsilon = 1e-5, int begin_norm_axis = 1) -> Tensor(out), Tensor(mean), Tensor(variance)
   args : (Tensor x, Tensor scale, Tensor bias, Tensor mean, Tensor variance, Tensor out_grad, float epsilon = 1e-5, int begin_norm_axis = 1)
@@ -923,6 +954,16 @@
     func : maximum_double_grad
   optional : grad_x_grad, grad_y_grad
 
+- backward_op : maxout_grad
+  forward : maxout (Tensor x, int groups, int axis) -> Tensor(out)
+  args : (Tensor x, Tensor out, Tensor out_grad, int groups, int axis)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : GeneralUnaryGradInferMeta
+    param : [x]
+  kernel :
+    func : maxout_grad
+
 - backward_op : mean_grad
   forward : mean (Tensor x, IntArray axis = {}, bool keepdim = false) -> Tensor(out)
   args : (Tensor x, Tensor out_grad, IntArray axis = {}, bool keepdim = false, bool reduce_all = false)
@@ -1087,6 +1128,15 @@
   kernel :
     func : pow_grad
   inplace : (out_grad -> x_grad)
+
+- backward_op : prelu_grad
+  forward : prelu (Tensor x, Tensor alpha, str data_format = "NCHW", str mode = "all") -> Tensor(out)
+  args : (Tensor x, Tensor alpha, Tensor out_grad, str data_format, str mode)
+  output : Tensor(x_grad), Tensor(alpha_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : prelu_grad
 
 - backward_op : prod_grad
   forward : prod (Tensor x, IntArray axis, bool keepdim, bool reduce_all) -> Tensor(out)

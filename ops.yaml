@@ -86,6 +86,16 @@
   invoke : add_n_impl(inputs)
   backward : add_n_grad
 
+- op : affine_channel
+  args : (Tensor x, Tensor scale, Tensor bias, str data_layout = "AnyLayout")
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : affine_channel
+  inplace : (x -> out)
+  backward : affine_channel_grad
+
 - op : all
   args : (Tensor x, int64_t[] axis = {}, bool keepdim = false)
   output : Tensor(out)
@@ -434,6 +444,15 @@
   kernel :
     func : crop
   backward : crop_grad
+
+- op : cross
+  args : (Tensor x, Tensor y, int axis = 9)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : cross
+  backward : cross_grad
 
 - op : cross_entropy_with_softmax
   args : (Tensor input, Tensor label, bool soft_label = false, bool use_softmax = true, bool numeric_stable_mode = true, int ignore_index = -100, int axis = -1)
@@ -983,6 +1002,17 @@
   inplace : (x -> out)
   backward : l1_norm_grad
 
+- op : label_smooth
+  args : (Tensor label, Tensor prior_dist, float epsilon = 0.0f)
+  output : Tensor(out)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [label]
+  kernel :
+    func : label_smooth
+  optional : prior_dist
+  backward : label_smooth_grad
+
 - op : layer_norm
   args : (Tensor x, Tensor scale, Tensor bias, float epsilon = 1e-5, int begin_norm_axis = 1)
   output : Tensor(out), Tensor(mean), Tensor(variance)
@@ -1206,6 +1236,15 @@
     func : maximum
   backward : maximum_grad
 
+- op : maxout
+  args : (Tensor x, int groups, int axis = 1)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : maxout
+  backward : maxout_grad
+
 - op : mean
   args : (Tensor x, IntArray axis = {}, bool keepdim = false)
   output : Tensor(out)
@@ -1365,6 +1404,15 @@
     func : pow
   inplace : (x -> out)
   backward : pow_grad
+
+- op : prelu
+  args : (Tensor x, Tensor alpha, str data_format = "NCHW", str mode = "all")
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : prelu
+  backward : prelu_grad
 
 - op : prod
   args : (Tensor x, IntArray axis, bool keepdim, bool reduce_all)
@@ -1551,6 +1599,14 @@
     func : CompositeInferMeta
   kernel :
     func : shape
+
+- op : shard_index
+  args : (Tensor input, int index_num, int nshards, int shard_id, int ignore_value = -1)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : shard_index
 
 - op : sigmoid
   args : (Tensor x)

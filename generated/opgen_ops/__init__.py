@@ -45,6 +45,10 @@ __all__ = [
     "add_grad_",
     "add_n",
     "add_n_grad",
+    "affine_channel",
+    "affine_channel_",
+    "affine_channel_grad",
+    "affine_channel_grad_",
     "all",
     "amax",
     "amax_grad",
@@ -138,10 +142,12 @@ __all__ = [
     "cosh_grad_",
     "crop",
     "crop_grad",
+    "cross",
     "cross_entropy_with_softmax",
     "cross_entropy_with_softmax_",
     "cross_entropy_with_softmax_grad",
     "cross_entropy_with_softmax_grad_",
+    "cross_grad",
     "diag",
     "diag_embed",
     "diag_grad",
@@ -274,6 +280,8 @@ __all__ = [
     "l1_norm",
     "l1_norm_",
     "l1_norm_grad",
+    "label_smooth",
+    "label_smooth_grad",
     "layer_norm",
     "layer_norm_grad",
     "leaky_relu",
@@ -333,6 +341,8 @@ __all__ = [
     "maximum",
     "maximum_double_grad",
     "maximum_grad",
+    "maxout",
+    "maxout_grad",
     "mean",
     "mean_all",
     "mean_all_grad",
@@ -374,6 +384,8 @@ __all__ = [
     "pow_",
     "pow_grad",
     "pow_grad_",
+    "prelu",
+    "prelu_grad",
     "prod",
     "prod_grad",
     "real",
@@ -425,6 +437,7 @@ __all__ = [
     "set_value_with_tensor_grad",
     "sgd_",
     "shape",
+    "shard_index",
     "sigmoid",
     "sigmoid_",
     "sigmoid_cross_entropy_with_logits",
@@ -847,6 +860,38 @@ def add_n(inputs: Sequence[Tensor], *, out: Array | None = None) -> Array:
     Dtypes of inputs: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_add_n.call((inputs,), out)
+
+
+def affine_channel(
+    x: Tensor,
+    scale: Tensor,
+    bias: Tensor,
+    data_layout: str = "AnyLayout",
+    *,
+    out: Array | None = None,
+) -> Array:
+    """x * scale + bias, by channel. The channels are axis 1 for NCHW, and else the last axis.
+
+    Returns out. data_layout must be 'AnyLayout' or 'NCHW' or 'NHWC'.
+
+    Dtypes of x, scale, bias: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_affine_channel.call((x, scale, bias, data_layout), out)
+
+
+def affine_channel_(
+    x: Tensor,
+    scale: Tensor,
+    bias: Tensor,
+    data_layout: str = "AnyLayout",
+) -> Array:
+    """x * scale + bias, by channel. The channels are axis 1 for NCHW, and else the last axis.
+
+    Returns out. Writes out to x, in place. data_layout must be 'AnyLayout' or 'NCHW' or 'NHWC'.
+
+    Dtypes of x, scale, bias: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_affine_channel.call_in_place((x, scale, bias, data_layout))
 
 
 def all(
@@ -1487,6 +1532,16 @@ def crop(
     float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_crop.call((x, shape, offsets), out)
+
+
+def cross(x: Tensor, y: Tensor, axis: int = 9, *, out: Array | None = None) -> Array:
+    """Computes the cross product along an axis of size 3. An axis of 9 means the first such.
+
+    Returns out.
+
+    Dtypes of x, y: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_cross.call((x, y, axis), out)
 
 
 def cross_entropy_with_softmax(
@@ -2472,6 +2527,22 @@ def l1_norm_(x: Tensor) -> Array:
     return _specs.op_l1_norm.call_in_place((x,))
 
 
+def label_smooth(
+    label: Tensor,
+    prior_dist: Tensor | None = None,
+    epsilon: float = 0.0,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """(1 - epsilon) * label + epsilon * prior_dist. The default is uniform along the last axis.
+
+    Returns out.
+
+    Dtypes of label, prior_dist: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_label_smooth.call((label, prior_dist, epsilon), out)
+
+
 def layer_norm(
     x: Tensor,
     scale: Tensor | None = None,
@@ -2900,6 +2971,16 @@ def maximum(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     return _specs.op_maximum.call((x, y), out)
 
 
+def maxout(x: Tensor, groups: int, axis: int = 1, *, out: Array | None = None) -> Array:
+    """Takes the largest of each run of `groups` neighbours along an axis.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_maxout.call((x, groups, axis), out)
+
+
 def mean(
     x: Tensor,
     axis: Sequence[int] | int = (),
@@ -3197,6 +3278,24 @@ def pow_(x: Tensor, y: float = 1.0) -> Array:
     Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_pow.call_in_place((x, y))
+
+
+def prelu(
+    x: Tensor,
+    alpha: Tensor,
+    data_format: str = "NCHW",
+    mode: str = "all",
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Gives x where x is positive, and alpha * x elsewhere.
+
+    Returns out. data_format must be 'NCHW' or 'NHWC'. mode must be 'all' or 'channel' or
+    'element'.
+
+    Dtypes of x, alpha: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_prelu.call((x, alpha, data_format, mode), out)
 
 
 def prod(
@@ -3609,6 +3708,25 @@ def shape(input: Tensor, *, out: Array | None = None) -> Array:
     float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_shape.call((input,), out)
+
+
+def shard_index(
+    input: Tensor,
+    index_num: int,
+    nshards: int,
+    shard_id: int,
+    ignore_value: int = -1,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Cuts the indices below index_num into nshards ranges, and gives each index's offset in the
+    range shard_id. An index outside that range gives ignore_value.
+
+    Returns out.
+
+    Dtypes of input: int32, int64.
+    """
+    return _specs.op_shard_index.call((input, index_num, nshards, shard_id, ignore_value), out)
 
 
 def sigmoid(x: Tensor, *, out: Array | None = None) -> Array:
@@ -4568,6 +4686,48 @@ def add_n_grad(
     return _specs.op_add_n_grad.call((inputs, out_grad), needs=needs)
 
 
+def affine_channel_grad(
+    x: Tensor,
+    scale: Tensor,
+    bias: Tensor,
+    out_grad: Tensor,
+    data_layout: str = "AnyLayout",
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array, Array]:
+    """The gradient of affine_channel, derived from its composite.
+
+    Returns x_grad, scale_grad, bias_grad. An output that `needs` does not name is None, and is
+    not computed. data_layout must be 'AnyLayout' or 'NCHW' or 'NHWC'.
+
+    Dtypes of x, scale, bias, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_affine_channel_grad.call((x, scale, bias, out_grad, data_layout), needs=needs)
+
+
+def affine_channel_grad_(
+    x: Tensor,
+    scale: Tensor,
+    bias: Tensor,
+    out_grad: Tensor,
+    data_layout: str = "AnyLayout",
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array, Array]:
+    """The gradient of affine_channel, derived from its composite.
+
+    Returns x_grad, scale_grad, bias_grad. Writes x_grad to out_grad, in place. An output that
+    `needs` does not name is None, and is not computed. data_layout must be 'AnyLayout' or
+    'NCHW' or 'NHWC'.
+
+    Dtypes of x, scale, bias, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_affine_channel_grad.call_in_place(
+        (x, scale, bias, out_grad, data_layout),
+        needs=needs,
+    )
+
+
 def amax_grad(
     x: Tensor,
     out: Tensor,
@@ -5075,6 +5235,24 @@ def crop_grad(
     float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_crop_grad.call((x, out_grad, offsets), needs=needs)
+
+
+def cross_grad(
+    x: Tensor,
+    y: Tensor,
+    out_grad: Tensor,
+    axis: int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array]:
+    """Computes the gradient of cross.
+
+    Returns x_grad, y_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, y, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_cross_grad.call((x, y, out_grad, axis), needs=needs)
 
 
 def cross_entropy_with_softmax_grad(
@@ -5935,6 +6113,21 @@ def l1_norm_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = N
     return _specs.op_l1_norm_grad.call((x, out_grad), needs=needs)
 
 
+def label_smooth_grad(
+    out_grad: Tensor,
+    epsilon: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of label_smooth, derived from its formula.
+
+    Returns label_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_label_smooth_grad.call((out_grad, epsilon), needs=needs)
+
+
 def layer_norm_grad(
     x: Tensor,
     scale: Tensor | None,
@@ -6253,6 +6446,24 @@ def maximum_double_grad(
     Dtypes of x, y, grad_x_grad, grad_y_grad: int32, int64, float16, bfloat16, float32, float64.
     """
     return _specs.op_maximum_double_grad.call((x, y, grad_x_grad, grad_y_grad), needs=needs)
+
+
+def maxout_grad(
+    x: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    groups: int,
+    axis: int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Gives out_grad to the first largest element of each group, or to its first NaN.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_maxout_grad.call((x, out, out_grad, groups, axis), needs=needs)
 
 
 def mean_grad(
@@ -6593,6 +6804,26 @@ def pow_grad_(
     complex128.
     """
     return _specs.op_pow_grad.call_in_place((x, out_grad, y), needs=needs)
+
+
+def prelu_grad(
+    x: Tensor,
+    alpha: Tensor,
+    out_grad: Tensor,
+    data_format: str,
+    mode: str,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array]:
+    """The gradient of prelu, derived from its composite.
+
+    Returns x_grad, alpha_grad. An output that `needs` does not name is None, and is not
+    computed. data_format must be 'NCHW' or 'NHWC'. mode must be 'all' or 'channel' or
+    'element'.
+
+    Dtypes of x, alpha, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_prelu_grad.call((x, alpha, out_grad, data_format, mode), needs=needs)
 
 
 def prod_grad(

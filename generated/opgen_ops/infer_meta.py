@@ -181,6 +181,11 @@ def add_n(inputs: Sequence[Meta]) -> Meta:
     return _specs.package.rule(Source("add_n_impl"))(inputs)
 
 
+@_specs.package.infers("affine_channel")
+def affine_channel(x: Meta, scale: Meta, bias: Meta, data_layout: str = "AnyLayout") -> Meta:
+    return _api.infer_from_composite(_specs.op_affine_channel, (x, scale, bias, data_layout))
+
+
 @_specs.package.infers("all")
 def all(x: Meta, axis: Sequence[int] | int = (), keepdim: bool = False) -> Meta:
     return _api.retyped(_rules.ReduceInferMeta(x, axis, keepdim), "bool")
@@ -381,6 +386,11 @@ def cosh(x: Meta) -> Meta:
 @_specs.package.infers("crop")
 def crop(x: Meta, shape: Sequence[int] | int = (), offsets: Sequence[int] | int = ()) -> Meta:
     return _api.infer_from_composite(_specs.op_crop, (x, shape, offsets))
+
+
+@_specs.package.infers("cross")
+def cross(x: Meta, y: Meta, axis: int = 9) -> Meta:
+    return _api.infer_from_composite(_specs.op_cross, (x, y, axis))
 
 
 @_specs.package.infers("cross_entropy_with_softmax")
@@ -709,6 +719,11 @@ def l1_norm(x: Meta) -> Meta:
     return _rules.L1NormInferMeta(x)
 
 
+@_specs.package.infers("label_smooth")
+def label_smooth(label: Meta, prior_dist: Meta | None = None, epsilon: float = 0.0) -> Meta:
+    return _rules.UnchangedInferMeta(label)
+
+
 @_specs.package.infers("layer_norm")
 def layer_norm(
     x: Meta,
@@ -842,6 +857,11 @@ def maximum(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
+@_specs.package.infers("maxout")
+def maxout(x: Meta, groups: int, axis: int = 1) -> Meta:
+    return _api.infer_from_composite(_specs.op_maxout, (x, groups, axis))
+
+
 @_specs.package.infers("mean")
 def mean(x: Meta, axis: Sequence[int] | int = (), keepdim: bool = False) -> Meta:
     return _rules.ReduceIntArrayAxisInferMeta(x, axis, keepdim)
@@ -954,6 +974,11 @@ def polygamma(x: Meta, n: int) -> Meta:
 @_specs.package.infers("pow")
 def pow(x: Meta, y: float = 1.0) -> Meta:
     return _rules.UnchangedInferMeta(x)
+
+
+@_specs.package.infers("prelu")
+def prelu(x: Meta, alpha: Meta, data_format: str = "NCHW", mode: str = "all") -> Meta:
+    return _api.infer_from_composite(_specs.op_prelu, (x, alpha, data_format, mode))
 
 
 @_specs.package.infers("prod")
@@ -1117,6 +1142,20 @@ def sgd_(
 @_specs.package.infers("shape")
 def shape(input: Meta) -> Meta:
     return _api.infer_from_composite(_specs.op_shape, (input,))
+
+
+@_specs.package.infers("shard_index")
+def shard_index(
+    input: Meta,
+    index_num: int,
+    nshards: int,
+    shard_id: int,
+    ignore_value: int = -1,
+) -> Meta:
+    return _api.infer_from_composite(
+        _specs.op_shard_index,
+        (input, index_num, nshards, shard_id, ignore_value),
+    )
 
 
 @_specs.package.infers("sigmoid")
@@ -1431,6 +1470,17 @@ def add_n_grad(inputs: Sequence[Meta], out_grad: Meta) -> list[Meta]:
     return _rules.UnchangedMultiInferMeta(inputs)
 
 
+@_specs.package.infers("affine_channel_grad")
+def affine_channel_grad(
+    x: Meta,
+    scale: Meta,
+    bias: Meta,
+    out_grad: Meta,
+    data_layout: str = "AnyLayout",
+) -> tuple[Meta, Meta, Meta]:
+    return x, scale, bias
+
+
 @_specs.package.infers("amax_grad")
 def amax_grad(
     x: Meta,
@@ -1587,6 +1637,11 @@ def cosh_grad(x: Meta, out_grad: Meta) -> Meta:
 @_specs.package.infers("crop_grad")
 def crop_grad(x: Meta, out_grad: Meta, offsets: Sequence[int] | int) -> Meta:
     return x
+
+
+@_specs.package.infers("cross_grad")
+def cross_grad(x: Meta, y: Meta, out_grad: Meta, axis: int) -> tuple[Meta, Meta]:
+    return x, y
 
 
 @_specs.package.infers("cross_entropy_with_softmax_grad")
@@ -1830,6 +1885,11 @@ def l1_norm_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.package.infers("label_smooth_grad")
+def label_smooth_grad(out_grad: Meta, epsilon: float) -> Meta:
+    return _rules.UnchangedInferMeta(out_grad)
+
+
 @_specs.package.infers("layer_norm_grad")
 def layer_norm_grad(
     x: Meta,
@@ -1936,6 +1996,11 @@ def maximum_double_grad(
     grad_y_grad: Meta | None = None,
 ) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
+
+
+@_specs.package.infers("maxout_grad")
+def maxout_grad(x: Meta, out: Meta, out_grad: Meta, groups: int, axis: int) -> Meta:
+    return x
 
 
 @_specs.package.infers("mean_grad")
@@ -2051,6 +2116,17 @@ def polygamma_grad(x: Meta, out_grad: Meta, n: int) -> Meta:
 @_specs.package.infers("pow_grad")
 def pow_grad(x: Meta, out_grad: Meta, y: float = -1) -> Meta:
     return _rules.UnchangedInferMeta(x)
+
+
+@_specs.package.infers("prelu_grad")
+def prelu_grad(
+    x: Meta,
+    alpha: Meta,
+    out_grad: Meta,
+    data_format: str,
+    mode: str,
+) -> tuple[Meta, Meta]:
+    return x, alpha
 
 
 @_specs.package.infers("prod_grad")
@@ -2465,12 +2541,39 @@ def _add_terms(
     return _api.infer_from_formula(_specs.op__add_terms, (a, b, c, d), ("same",), True)
 
 
+@_specs.package.infers("__scaled_and_shifted")
+def __scaled_and_shifted(x: Meta, scale: Meta, bias: Meta) -> Meta:
+    return _api.infer_from_formula(
+        _specs.op___scaled_and_shifted,
+        (x, scale, bias),
+        (x.dtype_name,),
+        True,
+    )
+
+
 @_specs.package.infers("__ramp")
 def __ramp(blank: Meta, start: Meta, step: Meta) -> Meta:
     return _api.infer_from_formula(
         _specs.op___ramp,
         (blank, start, step),
         (blank.dtype_name,),
+        True,
+    )
+
+
+@_specs.package.infers("__crossed")
+def __crossed(
+    x0: Meta,
+    x1: Meta,
+    x2: Meta,
+    y0: Meta,
+    y1: Meta,
+    y2: Meta,
+) -> tuple[Meta, Meta, Meta]:
+    return _api.infer_from_formula(
+        _specs.op___crossed,
+        (x0, x1, x2, y0, y1, y2),
+        ("same", "same", "same"),
         True,
     )
 
@@ -2491,6 +2594,21 @@ def __geometric(blank: Meta, start: Meta, stop: Meta, base: Meta) -> Meta:
         _specs.op___geometric,
         (blank, start, stop, base),
         (blank.dtype_name,),
+        True,
+    )
+
+
+@_specs.package.infers("__leaked")
+def __leaked(x: Meta, alpha: Meta) -> Meta:
+    return _api.infer_from_formula(_specs.op___leaked, (x, alpha), (x.dtype_name,), True)
+
+
+@_specs.package.infers("__offset_in_range")
+def __offset_in_range(input: Meta, start: int, end: int, ignore_value: int) -> Meta:
+    return _api.infer_from_formula(
+        _specs.op___offset_in_range,
+        (input, start, end, ignore_value),
+        ("same",),
         True,
     )
 
@@ -2521,6 +2639,31 @@ def __in_triangle(
         (blank.dtype_name, blank.dtype_name),
         True,
     )
+
+
+@_specs.package.infers("__scaled_and_shifted_grad")
+def __scaled_and_shifted_grad(
+    x: Meta,
+    scale: Meta,
+    bias: Meta,
+    result1_0_grad: Meta,
+) -> tuple[Meta, Meta, Meta]:
+    return x, scale, bias
+
+
+@_specs.package.infers("__to_first_largest")
+def __to_first_largest(x: Meta, largest: Meta, grad: Meta, axis: int) -> Meta:
+    return _api.infer_from_formula(
+        _specs.op___to_first_largest,
+        (x, largest, grad, axis),
+        ("same",),
+        True,
+    )
+
+
+@_specs.package.infers("__leaked_grad")
+def __leaked_grad(x: Meta, alpha: Meta, result1_0_grad: Meta) -> tuple[Meta, Meta]:
+    return x, alpha
 
 
 @_specs.package.infers("_gated_grad")

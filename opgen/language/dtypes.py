@@ -140,11 +140,15 @@ def promote(*names: str) -> str:
 
 
 class DTypes(frozenset[str]):
-    """A set of dtype names. `|` also takes one name or one dtype, on either side."""
+    """A set of dtype names. `in` also takes a NumPy dtype, and `|` one name or one dtype."""
 
     def __new__(cls, dtypes: Any = ()) -> "DTypes":
         is_one = isinstance(dtypes, str | type) or not isinstance(dtypes, Iterable)
         return super().__new__(cls, map(name_of, [dtypes] if is_one else dtypes))
+
+    def __contains__(self, dtype: object) -> bool:
+        # A NumPy dtype equals its name, but hashes differently.
+        return super().__contains__(dtype.name if isinstance(dtype, np.dtype) else dtype)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)

@@ -125,3 +125,8 @@ def test_a_dtype_attribute(own):
 def test_commands(own, folder, command, text):
     result = run_cli(folder, *command.split(), "--out", "dtype_ops")
     assert result.exit_code == 0 and text in result.output, result.output
+
+
+def test_an_arrays_dtype_is_found_in_a_set_of_dtypes():
+    assert np.zeros(1, "complex64").dtype in opgen.COMPLEX
+    assert np.zeros(1).dtype not in opgen.COMPLEX
