@@ -55,7 +55,10 @@ class Unknown:
         return NotImplemented if any(isinstance(o, list | tuple) for o in others) else NUMBER
 
     def _refuse(self) -> NoReturn:
-        raise UnknownSizeError("the result depends on a size or a value that is not known")
+        raise UnknownSizeError(
+            "infer-meta depends on a size or a value that is not known: keep it out of int(), "
+            "float() and range(), as math.trunc allows, or write the infer-meta function"
+        )
 
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __pow__ = __rpow__ = _unknown
     __floordiv__ = __rfloordiv__ = __truediv__ = __rtruediv__ = __mod__ = __rmod__ = _unknown

@@ -146,10 +146,9 @@ class Viewable:
             raise ValueError(f"size must be from 0 to the axis's length of {length}, not {size}")
         count = (length - size) // step + 1
         shape = (*self.shape[:axis], count, *self.shape[axis + 1 :], size)
-        # A step beyond the axis gives one window, and could overflow as a stride.
-        return self._view(
-            "windows", shape, axis, size, step if has_unknown(count) or count > 1 else 1
-        )
+        # Any step beyond the axis gives one window, and a huge one could overflow as a stride.
+        step = step if has_unknown(length) else min(step, length + 1)
+        return self._view("windows", shape, axis, size, step)
 
     def as_strided(self, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> Self:
         """Returns a view of this array's elements in C order. Strides and offset count elements."""
