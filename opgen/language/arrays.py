@@ -28,6 +28,8 @@ class Recorder(Protocol):
 
     def new_seed(self) -> "Array": ...
 
+    def require(self, condition: "Array", message: str) -> None: ...
+
     def item(self, array: "Array") -> Any: ...
 
 
@@ -150,6 +152,17 @@ def empty(shape: Iterable[Any], dtype: Any) -> Any:
 def write(targets: Sequence[Any], sources: Sequence[Any]) -> None:
     """Writes each source to its target. The targets must not overlap, so a GPU joins the copies."""
     _recorder(write).write(list(zip(targets, sources, strict=True)))
+
+
+def require(condition: Any, message: str) -> None:
+    """Makes a call raise ValueError unless a one-element array is true, where that costs no wait.
+
+    A call on a GPU, on Dask or under a tracer skips the test, and does not compute the array.
+    """
+    recorder = _recorder(require)
+    if not isinstance(condition, Array) or condition.size != 1:
+        raise TypeError("opgen.require takes an array of one element")
+    recorder.require(condition, message)
 
 
 def new_seed() -> Any:

@@ -1,10 +1,13 @@
 """References for the random ops. Their Philox shares nothing with that of `m.uniform`."""
 
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from opgen import new_seed
 
 Array = NDArray[Any]
 
@@ -48,3 +51,102 @@ def normal_draws(shape: Sequence[int], seed: Any, dtype: Any, stream: int = 0) -
     sines *= 1 - 2 * (np.rint(halves) % 2)
     values = np.sqrt(-2 * np.log1p(-first))[:, None] * sines
     return values.ravel()[:count].astype(np.float64).reshape(shape)
+
+
+def _in_parts(draws: Any, shape: Sequence[int], seed: int, dtype: str) -> Array:
+    seed = seed or new_seed()
+    if not dtype.startswith("complex"):
+        return draws(shape, seed, dtype)
+    return draws((*shape, 2), seed, np.finfo(dtype).dtype) @ np.array([1, 1j])
+
+
+def uniform(shape: Sequence[int], dtype: str, low: float, high: float, seed: int) -> Array:
+    origin = low + low * 1j if dtype.startswith("complex") else low
+    values = origin + (high - low) * _in_parts(uniform_draws, shape, seed, dtype)
+    if dtype in ("float16", "bfloat16"):
+        return np.minimum(values, np.nextafter(*np.array([high, low]).astype(dtype)).astype(float))
+    return values
+
+
+def uniform_inplace(
+    x: Array, low: float, high: float, seed: int, *unused: float, call_dtype: str
+) -> Array:
+    return uniform(x.shape, call_dtype, low, high, seed)
+
+
+def gaussian(shape: Sequence[int], mean: float, std: float, seed: int, dtype: str) -> Array:
+    values = _in_parts(normal_draws, shape, seed, dtype)
+    if dtype.startswith("complex"):
+        return mean * (1 + 1j) + std * values / np.sqrt(2)
+    return mean + std * values
+
+
+def gaussian_inplace(x: Array, mean: float, std: float, seed: int, *, call_dtype: str) -> Array:
+    return gaussian(x.shape, mean, std, seed, call_dtype)
+
+
+def truncated_gaussian_random(
+    shape: Sequence[int], mean: float, std: float, seed: int, a: float, b: float, dtype: str
+) -> Array:
+    normal, u = NormalDist(mean, std), uniform_draws(shape, seed or new_seed(), "float64")
+    return np.vectorize(normal.inv_cdf, [float])(normal.cdf(a) * (1 - u) + normal.cdf(b) * u)
+
+
+def exponential(x: Array, lam: float, *, call_dtype: str) -> Array:
+    return -np.log1p(-uniform_draws(x.shape, new_seed(), call_dtype)) / lam
+
+
+def randint(low: int, high: int, shape: Sequence[int], dtype: str) -> Array:
+    seed, count = new_seed(), high - low
+    first, second = (uniform_draws(shape, seed, "float64", stream).flat for stream in (0, 1))
+    if count <= 2**32:
+        offsets = [int(u * count) for u in first]
+    else:
+        pairs = zip(first, second, strict=True)
+        offsets = [(int(u * 2**32) * 2**32 + int(v * 2**32)) % count for u, v in pairs]
+    return np.array([low + offset for offset in offsets], np.int64).reshape(shape)
+
+
+def bernoulli(x: Array) -> Array:
+    return np.greater(x, uniform_draws(x.shape, new_seed(), x.dtype))
+
+
+def dropout(
+    x: Array, seed_tensor: Any, p: float, is_test: bool, mode: str, seed: int, fix_seed: bool
+) -> tuple[Array, Array]:
+    upscales = mode == "upscale_in_train"
+    if is_test:
+        return x if upscales else x * (1 - p), np.ones(x.shape)
+    given = seed * fix_seed if seed_tensor is None else seed_tensor.item()
+    mask = uniform_draws(x.shape, given or new_seed(), "float32") >= np.float32(p)
+    out = np.zeros_like(x)
+    out[mask] = x[mask] / (1 - p) if upscales else x[mask]
+    return out, mask
+
+
+def to_seed(rng: Any, shape: Any, dtype: Any, args: Any) -> Array:
+    return rng.integers(1, 2**31, 1).astype(dtype)
+
+
+def rrelu(
+    x: Array, lower: float, upper: float, is_test: bool, *, call_dtype: str
+) -> tuple[Array, Array]:
+    u = 0.5 if is_test else uniform_draws(x.shape, new_seed(), call_dtype)
+    noise = np.where(x < 0, lower * (1 - u) + upper * u, 1)
+    return x * noise, noise
+
+
+def gumbel_softmax(
+    x: Array, temperature: float, hard: bool, axis: int, *, call_dtype: str
+) -> Array:
+    u = uniform_draws(x.shape, new_seed(), call_dtype).clip(2.0**-54)
+    scores = np.atleast_1d(x - np.log(np.log(1 / u.astype(np.longdouble)))) / temperature
+    if not x.size:
+        return x
+    out = np.zeros(scores.shape)
+    if hard:
+        np.put_along_axis(out, scores.argmax(axis, keepdims=True), 1, axis)
+    else:
+        out[...] = np.exp(scores - scores.max(axis, keepdims=True))
+        out /= out.sum(axis, keepdims=True)
+    return out.reshape(x.shape)

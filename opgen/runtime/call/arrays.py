@@ -163,6 +163,10 @@ class Arrays(ABC):
         on_host = strided.viewer(np, step, metas)
         return lambda x: [self.from_numpy(view.copy(), x) for view in on_host(self.to_numpy(x))]
 
+    def is_at_hand(self, like: Any) -> bool:
+        """Returns whether the values of arrays like this one can be read with no wait."""
+        return False
+
     def new_seed(self, like: Any) -> Any:
         """Returns a random 0-d int64 array. A framework draws it from its own generator."""
         return self.full(Meta((), "int64"), seeds.draw(), like)

@@ -40,6 +40,9 @@ class Cpu(Device):
             raise TypeError("a masked array would lose its mask; pass its .filled() values")
         return Meta(array.shape, array.dtype)
 
+    def is_at_hand(self, like: Any) -> bool:
+        return True
+
     def as_array(self, array: Any) -> Any:
         return np.asarray(array) if self.owns(array) and not _is_masked(array) else array
 

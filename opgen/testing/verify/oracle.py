@@ -1,5 +1,6 @@
 """Computes a call's expected results from the op's reference, or else from its formula in NumPy."""
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -99,7 +100,7 @@ def conditioned(subject: Subject, args: Args, rng: np.random.Generator) -> dict[
     nudged = [dict(flatten(true_values(subject, call, map_arrays(nudge, args)))) for _ in range(4)]
 
     def widened_slack(name: str, want: Expected) -> Expected:
-        if not is_inexact(want.dtype):
+        if want.slack is None or not is_inexact(want.dtype):
             return want
         moved = [distance(np.reshape(v[name], want.value.shape), want.value) for v in nudged]
         room = _COMPOSITE_ULP * eps * (size + np.nan_to_num(abs(want.value), posinf=0))
@@ -117,7 +118,13 @@ def true_values(subject: Subject, call: Call, args: Args, is_exact: bool = False
         return dict(zip(call.outputs, results, strict=True))
     given = _promoted(subject, call, args, is_exact)
     if reference := subject.option("reference"):
-        return _named(call, reference(*subject.op.kernel_args(tuple(given.values()))))
+        # The arrays have been widened, and random numbers depend on the dtype that they had.
+        asks = (
+            inspect.isfunction(reference)
+            and "call_dtype" in inspect.signature(reference).parameters
+        )
+        options = {"call_dtype": call.dtype} if asks else {}
+        return _named(call, reference(*subject.op.kernel_args(tuple(given.values())), **options))
     if subject.bound.formula:
         return formula_values(subject, call, evaluation(Evaluation, subject, call, given))
     takes_wide = wide(call.dtype or "float64") in subject.op.declared_dtypes

@@ -24,6 +24,7 @@ class Instruction(NamedTuple):
         "number",
         "constant",
         "seed",
+        "require",
         "list",
         "items",
         "same",
@@ -64,12 +65,20 @@ def action_of(backend: Arrays, instruction: Instruction) -> Action:
             return lambda values: (backend.from_numpy(detail, values[0]),)
         case "seed":
             return lambda values: (backend.new_seed(values[0]),)
+        case "require":
+            return lambda values: _require(backend, values[0], detail)
         case "list":
             return lambda values: (list(values),)
         case "items":
             return lambda values: values[0]
         case "same":
             return lambda values: values
+
+
+def _require(backend: Arrays, condition: Any, message: str) -> Sequence[Any]:
+    if not backend.to_numpy(condition).item():
+        raise ValueError(message)
+    return ()
 
 
 def _call(instruction: Instruction) -> Action:

@@ -7,7 +7,7 @@ from itertools import chain, groupby
 from typing import Any
 
 from opgen.language.arrays import Array
-from opgen.runtime.call.arguments import picker
+from opgen.runtime.call.arguments import Picker, picker
 from opgen.runtime.call.arrays import Arrays
 from opgen.runtime.call.tracing.instructions import Instruction, action_of
 from opgen.runtime.call.tracing.trace import Trace
@@ -27,7 +27,7 @@ def pruned(trace: Trace, results: Collection[int]) -> list[Instruction]:
     live, read, kept = set(results), bases(results) | trace.inputs, []
     for instruction in reversed(trace.instructions):
         writes = not read.isdisjoint(bases(instruction.targets))
-        if not writes and live.isdisjoint(instruction.results):
+        if not writes and instruction.kind != "require" and live.isdisjoint(instruction.results):
             continue
         if instruction.kind == "call" and not instruction.into:
             used = tuple(slot if slot in live else None for slot in instruction.results)
@@ -114,7 +114,7 @@ def compiled(
         reads = [[nothing if slot is None else slot for slot in (*i.reads, *i.into)] for i in group]
         results = [unused if slot is None else slot for i in group for slot in i.results]
         actions = [
-            (action_of(backend, i), picker(slots)) for i, slots in zip(group, reads, strict=True)
+            (action_of(backend, i), _reader(slots)) for i, slots in zip(group, reads, strict=True)
         ]
         action, pick = (partial(_together, backend, actions), _itself) if group[1:] else actions[0]
         steps.append((action, pick, results, frees))
@@ -131,6 +131,12 @@ def compiled(
 
 def _itself(values: Any) -> Any:
     return values
+
+
+def _reader(slots: Sequence[int]) -> Picker:
+    """Returns a function that picks a tuple from a list. A plan reads only tuples."""
+    pick = picker(slots)
+    return pick if slots[1:] else lambda values: tuple(pick(values))
 
 
 def _together(backend: Arrays, actions: Sequence[Any], values: Any) -> Iterable[Any]:

@@ -96,6 +96,8 @@ class _Replay:
     def __init__(self, backend: Arrays, call: Call, args: Sequence[Any], knows_numbers: bool):
         self.backend, self.op, self.recorder = backend, call.op, Recorder()
         op, recorder = self.op, self.recorder
+        if backend.is_at_hand(backend.first_array(args)):
+            recorder.refusal = f"{op.name}: "
         self.passed = recorder.arguments(op, call.args.values(), args)
         self.given = list(recorder.given)
         if not knows_numbers:
@@ -190,6 +192,8 @@ class _Execution:
     def __init__(self, backend: Arrays, call: Call, args: Sequence[Any]) -> None:
         self.call, self.recorder = call, Recorder(backend, backend.first_array(args))
         recorder, self._lock = self.recorder, threading.Lock()
+        if backend.is_at_hand(backend.first_array(args)):
+            recorder.refusal = ""
         with _tracing(recorder, call):
             self.passed = recorder.arguments(call.op, call.args.values(), args)
             self.traced = recorder.finish(call, recorder.body(call.op, self.passed))

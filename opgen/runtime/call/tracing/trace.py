@@ -75,6 +75,8 @@ class Trace:
         self.tape: list[Entry] = []
         # If this is true, only shapes are wanted, so unknown sizes and values are no obstacle.
         self.infers = False
+        # The message of `opgen.require` starts with this. With None, nothing is tested.
+        self.refusal: str | None = None
         self._batch: int | None = None
 
     @property
@@ -164,6 +166,10 @@ class Trace:
 
     def new_seed(self) -> Array:
         return self.array(self.emit("seed", None, [LIKE_SLOT])[0], Meta((), "int64"))
+
+    def require(self, condition: Array, message: str) -> None:
+        if self.refusal is not None:
+            self.emit("require", self.refusal + message, [condition.slot], 0)
 
     def number(self, slot: int, dtype: str, op: str, name: str) -> Array:
         """Returns a 0-d array of the Python number in a slot, which is an argument of an op."""

@@ -53,6 +53,9 @@ class Variants:
         is_compensated = self._widest >= 8 and has_sum
         is_crowded = len(job.case.totals) + len(job.outputs) > 3 or is_compensated
         registers = 2 if is_crowded or host().vector_bytes > 32 else 4
+        if job.case.draws and not job.case.totals:
+            # Philox's rounds are one long chain, in vectors that have a quarter of the lanes.
+            registers = 4
         return min(max(registers * host().vector_bytes // self._widest, 4), 64)
 
     @property

@@ -110,6 +110,9 @@ class Torch(Differentiable):
     def viewer(self, step: Step, metas: Sequence[Meta]) -> Callable[[Any], Sequence[Any]]:
         return views.viewer(step)
 
+    def is_at_hand(self, like: Any) -> bool:
+        return _has_memory(like) and like.is_cpu and not _is_intercepted()
+
     def new_seed(self, like: Any) -> Any:
         if seeds.SOURCE.get():
             return super().new_seed(like)
