@@ -422,6 +422,16 @@
   optional : grad_x, grad_x_grad, grad_y_grad
   inplace : (grad_x_grad -> grad_out_grad)
 
+- backward_op : dropout_grad
+  forward : dropout (Tensor x, Tensor seed_tensor, Scalar p, bool is_test, str mode, int seed, bool fix_seed) -> Tensor(out), Tensor(mask)
+  args : (Tensor mask, Tensor out_grad, Scalar p, bool is_test, str mode)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [out_grad]
+  kernel :
+    func : dropout_grad
+
 - backward_op : elementwise_pow_grad
   forward : elementwise_pow (Tensor x, Tensor y) -> Tensor(out)
   args : (Tensor x, Tensor y, Tensor out_grad)
@@ -513,6 +523,12 @@
   kernel :
     func : expm1_grad
   inplace : (out_grad -> x_grad)
+
+- backward_op : exponential__grad
+  forward : exponential_ (Tensor x, float lam) -> Tensor(out)
+  args : (Tensor out_grad)
+  output : Tensor(x_grad)
+  invoke : zeros_like(out_grad)
 
 - backward_op : fill_grad
   forward : fill (Tensor x, Scalar value = 0) -> Tensor(out)
@@ -631,6 +647,17 @@
   kernel :
     func : gammaln_grad
 
+- backward_op : gaussian_inplace_grad
+  forward : gaussian_inplace (Tensor x, float mean = 0, float std = 1.0, int seed = 0) -> Tensor(out)
+  args : (Tensor out_grad, float mean = 0, float std = 1.0, int seed = 0)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [out_grad]
+  kernel :
+    func : gaussian_inplace_grad
+  inplace : (out_grad -> x_grad)
+
 - backward_op : gelu_grad
   forward : gelu (Tensor x, bool approximate) -> Tensor(out)
   args : (Tensor x, Tensor out_grad, bool approximate)
@@ -640,6 +667,15 @@
     param : [x]
   kernel :
     func : gelu_grad
+
+- backward_op : gumbel_softmax_grad
+  forward : gumbel_softmax (Tensor x, float temperature, bool hard, int axis) -> Tensor(out)
+  args : (Tensor out, Tensor out_grad, int axis)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : gumbel_softmax_grad
 
 - backward_op : hardshrink_grad
   forward : hardshrink (Tensor x, float threshold) -> Tensor(out)
@@ -1262,6 +1298,15 @@
     func : round_grad
   inplace : (out_grad -> x_grad)
 
+- backward_op : rrelu_grad
+  forward : rrelu (Tensor x, float lower, float upper, bool is_test) -> Tensor(out), Tensor(noise)
+  args : (Tensor x, Tensor noise, Tensor out_grad)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : rrelu_grad
+
 - backward_op : rsqrt_grad
   forward : rsqrt (Tensor x) -> Tensor(out)
   args : (Tensor out, Tensor out_grad)
@@ -1724,6 +1769,16 @@
   args : (Tensor[] out_grad, int axis)
   output : Tensor(input_grad)
   invoke : stack(out_grad, axis)
+
+- backward_op : uniform_inplace_grad
+  forward : uniform_inplace (Tensor x, float min = -1.0, float max = 1.0, int seed = 0, int diag_num = 0, int diag_step = 0, float diag_val = 1.0) -> Tensor(out)
+  args : (Tensor out_grad, float min = -1.0, float max = 1.0, int seed = 0, int diag_num = 0, int diag_step = 0, float diag_val = 1.0)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : uniform_inplace_grad
+  inplace : (out_grad -> x_grad)
 
 - backward_op : unsqueeze_grad
   forward : unsqueeze (Tensor x, IntArray axis) -> Tensor(out)

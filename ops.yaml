@@ -265,6 +265,14 @@
   inplace : (input -> out)
   backward : bce_loss_grad
 
+- op : bernoulli
+  args : (Tensor x)
+  output : Tensor(out)
+  infer_meta :
+    func : UnchangedInferMeta
+  kernel :
+    func : bernoulli
+
 - op : bitwise_and
   args : (Tensor x, Tensor y)
   output : Tensor(out)
@@ -510,6 +518,17 @@
   inplace : (x -> out)
   backward : divide_grad
 
+- op : dropout
+  args : (Tensor x, Tensor seed_tensor, Scalar p, bool is_test, str mode, int seed, bool fix_seed)
+  output : Tensor(out), Tensor(mask)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : dropout
+  optional : seed_tensor
+  intermediate : mask
+  backward : dropout_grad
+
 - op : elementwise_pow
   args : (Tensor x, Tensor y)
   output : Tensor(out)
@@ -619,6 +638,17 @@
     func : expm1
   inplace : (x -> out)
   backward : expm1_grad
+
+- op : exponential_
+  args : (Tensor x, float lam)
+  output : Tensor(out)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : exponential
+  inplace : (x -> out)
+  backward : exponential__grad
 
 - op : eye
   args : (Scalar num_rows, Scalar num_columns, DataType dtype = DataType::FLOAT32, Place place = {})
@@ -792,6 +822,28 @@
   inplace : (x -> out)
   backward : gammaln_grad
 
+- op : gaussian
+  args : (IntArray shape, float mean, float std, int seed, DataType dtype, Place place = {})
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : gaussian
+    param : [shape, mean, std, seed, dtype]
+    data_type : dtype
+    backend : place
+
+- op : gaussian_inplace
+  args : (Tensor x, float mean = 0, float std = 1.0, int seed = 0)
+  output : Tensor(out)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : gaussian_inplace
+  inplace : (x -> out)
+  backward : gaussian_inplace_grad
+
 - op : gelu
   args : (Tensor x, bool approximate = false)
   output : Tensor(out)
@@ -827,6 +879,15 @@
   kernel :
     func : greater_than
   inplace : (x -> out)
+
+- op : gumbel_softmax
+  args : (Tensor x, float temperature = 1.0, bool hard = false, int axis = -1)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : gumbel_softmax
+  backward : gumbel_softmax_grad
 
 - op : hardshrink
   args : (Tensor x, float threshold = 0.5)
@@ -1423,6 +1484,17 @@
     func : prod
   backward : prod_grad
 
+- op : randint
+  args : (int low, int high, IntArray shape, DataType dtype = DataType::INT64, Place place = {})
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : randint
+    param : [low, high, shape, dtype]
+    data_type : dtype
+    backend : place
+
 - op : real
   args : (Tensor x)
   output : Tensor(out)
@@ -1531,6 +1603,16 @@
     func : round
   inplace : (x -> out)
   backward : round_grad
+
+- op : rrelu
+  args : (Tensor x, float lower = 1.0f/8, float upper = 1.0f/3, bool is_test = false)
+  output : Tensor(out), Tensor(noise)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : rrelu
+  intermediate : noise
+  backward : rrelu_grad
 
 - op : rsqrt
   args : (Tensor x)
@@ -1978,6 +2060,17 @@
   kernel :
     func : trunc_divide
 
+- op : truncated_gaussian_random
+  args : (int[] shape, float mean, float std, int seed, float a, float b, DataType dtype = DataType::FLOAT32, Place place = {})
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : truncated_gaussian_random
+    param : [shape, mean, std, seed, a, b, dtype]
+    data_type : dtype
+    backend : place
+
 - op : unbind
   args : (Tensor input, int axis = 0)
   output : Tensor[](out)
@@ -1986,6 +2079,27 @@
   kernel :
     func : unbind
   backward : unbind_grad
+
+- op : uniform
+  args : (IntArray shape, DataType dtype, Scalar min, Scalar max, int seed, Place place = {})
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : uniform
+    param : [shape, dtype, min, max, seed]
+    data_type : dtype
+    backend : place
+
+- op : uniform_inplace
+  args : (Tensor x, float min = -1.0, float max = 1.0, int seed = 0, int diag_num = 0, int diag_step = 0, float diag_val = 1.0)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : uniform_inplace
+  inplace : (x -> out)
+  backward : uniform_inplace_grad
 
 - op : unsqueeze
   args : (Tensor x, IntArray axis = {})

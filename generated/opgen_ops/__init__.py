@@ -91,6 +91,7 @@ __all__ = [
     "bce_loss_",
     "bce_loss_grad",
     "bce_loss_grad_",
+    "bernoulli",
     "bitwise_and",
     "bitwise_and_",
     "bitwise_left_shift",
@@ -161,6 +162,8 @@ __all__ = [
     "divide_double_grad",
     "divide_double_grad_",
     "divide_grad",
+    "dropout",
+    "dropout_grad",
     "elementwise_pow",
     "elementwise_pow_grad",
     "elu",
@@ -190,6 +193,8 @@ __all__ = [
     "expm1_",
     "expm1_grad",
     "expm1_grad_",
+    "exponential_",
+    "exponential__grad",
     "eye",
     "fill",
     "fill_",
@@ -231,6 +236,11 @@ __all__ = [
     "gammaln",
     "gammaln_",
     "gammaln_grad",
+    "gaussian",
+    "gaussian_inplace",
+    "gaussian_inplace_",
+    "gaussian_inplace_grad",
+    "gaussian_inplace_grad_",
     "gelu",
     "gelu_grad",
     "get_num_threads",
@@ -239,6 +249,8 @@ __all__ = [
     "greater_equal_",
     "greater_than",
     "greater_than_",
+    "gumbel_softmax",
+    "gumbel_softmax_grad",
     "hardshrink",
     "hardshrink_grad",
     "hardshrink_grad_",
@@ -388,6 +400,7 @@ __all__ = [
     "prelu_grad",
     "prod",
     "prod_grad",
+    "randint",
     "real",
     "real_grad",
     "reciprocal",
@@ -421,6 +434,8 @@ __all__ = [
     "round_",
     "round_grad",
     "round_grad_",
+    "rrelu",
+    "rrelu_grad",
     "rsqrt",
     "rsqrt_",
     "rsqrt_grad",
@@ -552,8 +567,14 @@ __all__ = [
     "trunc_",
     "trunc_divide",
     "trunc_grad",
+    "truncated_gaussian_random",
     "unbind",
     "unbind_grad",
+    "uniform",
+    "uniform_inplace",
+    "uniform_inplace_",
+    "uniform_inplace_grad",
+    "uniform_inplace_grad_",
     "unsqueeze",
     "unsqueeze_",
     "unsqueeze_double_grad",
@@ -1194,6 +1215,16 @@ def bce_loss_(input: Tensor, label: Tensor) -> Array:
     return _specs.op_bce_loss.call_in_place((input, label))
 
 
+def bernoulli(x: Tensor, *, out: Array | None = None) -> Array:
+    """Draws 1 with probability x, and otherwise 0.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_bernoulli.call((x,), out)
+
+
 def bitwise_and(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     """Computes the bits that are set in both x and y.
 
@@ -1686,6 +1717,29 @@ def divide_(x: Tensor, y: Tensor) -> Array:
     return _specs.op_divide.call_in_place((x, y))
 
 
+def dropout(
+    x: Tensor,
+    seed_tensor: Tensor | None,
+    p: float,
+    is_test: bool,
+    mode: str,
+    seed: int,
+    fix_seed: bool,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Sets each element to 0 with probability p, unless is_test.
+
+    Returns out. mode must be 'upscale_in_train' or 'downgrade_in_infer' or
+    'downscale_in_infer'.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+
+    Dtypes of seed_tensor: int32, int64.
+    """
+    return _specs.op_dropout.call((x, seed_tensor, p, is_test, mode, seed, fix_seed), out)
+
+
 def elementwise_pow(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     """Raises x to the power y. An integer to a negative power gives 0, unless it is 1 or -1.
 
@@ -1877,6 +1931,16 @@ def expm1_(x: Tensor) -> Array:
     Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_expm1.call_in_place((x,))
+
+
+def exponential_(x: Tensor, lam: float) -> Array:
+    """Replaces x with exponential numbers, whose mean is 1 / lam.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_exponential_.call_in_place((x, lam))
 
 
 def eye(
@@ -2208,6 +2272,51 @@ def gammaln_(x: Tensor) -> Array:
     return _specs.op_gammaln.call_in_place((x,))
 
 
+def gaussian(
+    shape: Sequence[int] | int,
+    mean: float,
+    std: float,
+    seed: int,
+    dtype: DType,
+    place: str | None = None,
+    *,
+    out: Array | None = None,
+    like: Tensor | None = None,
+) -> Array:
+    """Draws normal numbers. Each part of a complex one has half of the variance.
+
+    Returns out.
+    """
+    return _specs.op_gaussian.create((shape, mean, std, seed, dtype, place), out, like)
+
+
+def gaussian_inplace(
+    x: Tensor,
+    mean: float = 0.0,
+    std: float = 1.0,
+    seed: int = 0,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Replaces x with normal numbers. Each part of a complex one has half of the variance.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_gaussian_inplace.call((x, mean, std, seed), out)
+
+
+def gaussian_inplace_(x: Tensor, mean: float = 0.0, std: float = 1.0, seed: int = 0) -> Array:
+    """Replaces x with normal numbers. Each part of a complex one has half of the variance.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_gaussian_inplace.call_in_place((x, mean, std, seed))
+
+
 def gelu(x: Tensor, approximate: bool = False, *, out: Array | None = None) -> Array:
     """Multiplies x by the normal distribution function of x, or by its usual tanh approximation.
 
@@ -2271,6 +2380,23 @@ def greater_than_(x: Tensor, y: Tensor) -> Array:
     complex64, complex128.
     """
     return _specs.op_greater_than.call_in_place((x, y))
+
+
+def gumbel_softmax(
+    x: Tensor,
+    temperature: float = 1.0,
+    hard: bool = False,
+    axis: int = -1,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Takes the softmax of (x + Gumbel noise) / temperature. If hard, its largest element is 1.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_gumbel_softmax.call((x, temperature, hard, axis), out)
 
 
 def hardshrink(x: Tensor, threshold: float = 0.5, *, out: Array | None = None) -> Array:
@@ -3315,6 +3441,23 @@ def prod(
     return _specs.op_prod.call((x, axis, keepdim, reduce_all), out)
 
 
+def randint(
+    low: int,
+    high: int,
+    shape: Sequence[int] | int,
+    dtype: DType = "int64",
+    place: str | None = None,
+    *,
+    out: Array | None = None,
+    like: Tensor | None = None,
+) -> Array:
+    """Draws integers uniformly from [low, high).
+
+    Returns out.
+    """
+    return _specs.op_randint.create((low, high, shape, dtype, place), out, like)
+
+
 def real(x: Tensor, *, out: Array | None = None) -> Array:
     """Computes the real part of x.
 
@@ -3545,6 +3688,23 @@ def round_(x: Tensor, decimals: int = 0) -> Array:
     Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_round.call_in_place((x, decimals))
+
+
+def rrelu(
+    x: Tensor,
+    lower: float = 0.125,
+    upper: float = 0.3333333333333333,
+    is_test: bool = False,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Multiplies each negative x by a slope drawn from lower to upper, or if is_test the mean.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_rrelu.call((x, lower, upper, is_test), out)
 
 
 def rsqrt(x: Tensor, *, out: Array | None = None) -> Array:
@@ -4392,6 +4552,30 @@ def trunc_divide(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     return _specs.op_trunc_divide.call((x, y), out)
 
 
+def truncated_gaussian_random(
+    shape: Sequence[int] | int,
+    mean: float,
+    std: float,
+    seed: int,
+    a: float,
+    b: float,
+    dtype: DType = "float32",
+    place: str | None = None,
+    *,
+    out: Array | None = None,
+    like: Tensor | None = None,
+) -> Array:
+    """Draws normal numbers, on the condition that they lie between a and b.
+
+    Returns out.
+    """
+    return _specs.op_truncated_gaussian_random.create(
+        (shape, mean, std, seed, a, b, dtype, place),
+        out,
+        like,
+    )
+
+
 def unbind(input: Tensor, axis: int = 0, *, out: list[Array] | None = None) -> list[Array]:
     """Takes each position along an axis as a tensor that lacks the axis.
 
@@ -4401,6 +4585,64 @@ def unbind(input: Tensor, axis: int = 0, *, out: list[Array] | None = None) -> l
     float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_unbind.call((input, axis), out)
+
+
+def uniform(
+    shape: Sequence[int] | int,
+    dtype: DType,
+    min: float,
+    max: float,
+    seed: int,
+    place: str | None = None,
+    *,
+    out: Array | None = None,
+    like: Tensor | None = None,
+) -> Array:
+    """Draws numbers uniformly from [min, max).
+
+    Returns out.
+    """
+    return _specs.op_uniform.create((shape, dtype, min, max, seed, place), out, like)
+
+
+def uniform_inplace(
+    x: Tensor,
+    min: float = -1.0,
+    max: float = 1.0,
+    seed: int = 0,
+    diag_num: int = 0,
+    diag_step: int = 0,
+    diag_val: float = 1.0,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Replaces x with numbers drawn uniformly from [min, max). The diag_ arguments are unused.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_uniform_inplace.call((x, min, max, seed, diag_num, diag_step, diag_val), out)
+
+
+def uniform_inplace_(
+    x: Tensor,
+    min: float = -1.0,
+    max: float = 1.0,
+    seed: int = 0,
+    diag_num: int = 0,
+    diag_step: int = 0,
+    diag_val: float = 1.0,
+) -> Array:
+    """Replaces x with numbers drawn uniformly from [min, max). The diag_ arguments are unused.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_uniform_inplace.call_in_place(
+        (x, min, max, seed, diag_num, diag_step, diag_val),
+    )
 
 
 def unsqueeze(x: Tensor, axis: Sequence[int] | int = (), *, out: Array | None = None) -> Array:
@@ -5442,6 +5684,27 @@ def divide_double_grad_(
     )
 
 
+def dropout_grad(
+    mask: Tensor,
+    out_grad: Tensor,
+    p: float,
+    is_test: bool,
+    mode: str,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of dropout from its mask.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed. mode must
+    be 'upscale_in_train' or 'downgrade_in_infer' or 'downscale_in_infer'.
+
+    Dtypes of out_grad: float16, bfloat16, float32, float64.
+
+    Dtypes of mask: uint8.
+    """
+    return _specs.op_dropout_grad.call((mask, out_grad, p, is_test, mode), needs=needs)
+
+
 def elementwise_pow_grad(
     x: Tensor,
     y: Tensor,
@@ -5605,6 +5868,14 @@ def expm1_grad_(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = 
     complex128.
     """
     return _specs.op_expm1_grad.call_in_place((out, out_grad), needs=needs)
+
+
+def exponential__grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """The gradient of exponential_.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    """
+    return _specs.op_exponential__grad.call((out_grad,), needs=needs)
 
 
 def fill_grad(out_grad: Tensor, value: float, *, needs: Iterable[str] | None = None) -> Array:
@@ -5846,6 +6117,41 @@ def gammaln_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = N
     return _specs.op_gammaln_grad.call((x, out_grad), needs=needs)
 
 
+def gaussian_inplace_grad(
+    out_grad: Tensor,
+    mean: float = 0.0,
+    std: float = 1.0,
+    seed: int = 0,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of gaussian_inplace, which is zero.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_gaussian_inplace_grad.call((out_grad, mean, std, seed), needs=needs)
+
+
+def gaussian_inplace_grad_(
+    out_grad: Tensor,
+    mean: float = 0.0,
+    std: float = 1.0,
+    seed: int = 0,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of gaussian_inplace, which is zero.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_gaussian_inplace_grad.call_in_place((out_grad, mean, std, seed), needs=needs)
+
+
 def gelu_grad(
     x: Tensor,
     out_grad: Tensor,
@@ -5860,6 +6166,22 @@ def gelu_grad(
     Dtypes of x, out_grad: float16, bfloat16, float32, float64.
     """
     return _specs.op_gelu_grad.call((x, out_grad, approximate), needs=needs)
+
+
+def gumbel_softmax_grad(
+    out: Tensor,
+    out_grad: Tensor,
+    axis: int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of a softmax whose result is out, as Paddle does.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_gumbel_softmax_grad.call((out, out_grad, axis), needs=needs)
 
 
 def hardshrink_grad(
@@ -7088,6 +7410,22 @@ def round_grad_(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Arra
     return _specs.op_round_grad.call_in_place((out_grad,), needs=needs)
 
 
+def rrelu_grad(
+    x: Tensor,
+    noise: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of rrelu from the slopes that it used.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, noise, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_rrelu_grad.call((x, noise, out_grad), needs=needs)
+
+
 def rsqrt_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
     """Computes the gradient of rsqrt, from its result.
 
@@ -8070,6 +8408,53 @@ def unbind_grad(
     Returns input_grad. An output that `needs` does not name is None, and is not computed.
     """
     return _specs.op_unbind_grad.call((out_grad, axis), needs=needs)
+
+
+def uniform_inplace_grad(
+    out_grad: Tensor,
+    min: float = -1.0,
+    max: float = 1.0,
+    seed: int = 0,
+    diag_num: int = 0,
+    diag_step: int = 0,
+    diag_val: float = 1.0,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of uniform_inplace, which is zero.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_uniform_inplace_grad.call(
+        (out_grad, min, max, seed, diag_num, diag_step, diag_val),
+        needs=needs,
+    )
+
+
+def uniform_inplace_grad_(
+    out_grad: Tensor,
+    min: float = -1.0,
+    max: float = 1.0,
+    seed: int = 0,
+    diag_num: int = 0,
+    diag_step: int = 0,
+    diag_val: float = 1.0,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of uniform_inplace, which is zero.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_uniform_inplace_grad.call_in_place(
+        (out_grad, min, max, seed, diag_num, diag_step, diag_val),
+        needs=needs,
+    )
 
 
 def unsqueeze_grad(

@@ -293,6 +293,11 @@ def bce_loss(input: Meta, label: Meta) -> Meta:
     return _rules.BCELossInferMeta(input, label)
 
 
+@_specs.package.infers("bernoulli")
+def bernoulli(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
 @_specs.package.infers("bitwise_and")
 def bitwise_and(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
@@ -439,6 +444,22 @@ def divide(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
+@_specs.package.infers("dropout")
+def dropout(
+    x: Meta,
+    seed_tensor: Meta | None,
+    p: float,
+    is_test: bool,
+    mode: str,
+    seed: int,
+    fix_seed: bool,
+) -> Meta:
+    return _api.infer_from_composite(
+        _specs.op_dropout,
+        (x, seed_tensor, p, is_test, mode, seed, fix_seed),
+    )
+
+
 @_specs.package.infers("elementwise_pow")
 def elementwise_pow(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
@@ -491,6 +512,11 @@ def expand_as(x: Meta, y: Meta | None = None, target_shape: Sequence[int] | int 
 
 @_specs.package.infers("expm1")
 def expm1(x: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.package.infers("exponential_")
+def exponential_(x: Meta, lam: float) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
@@ -598,6 +624,23 @@ def gammaln(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.package.infers("gaussian")
+def gaussian(
+    shape: Sequence[int] | int,
+    mean: float,
+    std: float,
+    seed: int,
+    dtype: DType,
+    place: str | None = None,
+) -> Meta:
+    return _api.infer_from_composite(_specs.op_gaussian, (shape, mean, std, seed, dtype, place))
+
+
+@_specs.package.infers("gaussian_inplace")
+def gaussian_inplace(x: Meta, mean: float = 0.0, std: float = 1.0, seed: int = 0) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
 @_specs.package.infers("gelu")
 def gelu(x: Meta, approximate: bool = False) -> Meta:
     return _rules.UnchangedInferMeta(x)
@@ -616,6 +659,11 @@ def greater_equal(x: Meta, y: Meta) -> Meta:
 @_specs.package.infers("greater_than")
 def greater_than(x: Meta, y: Meta) -> Meta:
     return _rules.CompareInferMeta(x, y)
+
+
+@_specs.package.infers("gumbel_softmax")
+def gumbel_softmax(x: Meta, temperature: float = 1.0, hard: bool = False, axis: int = -1) -> Meta:
+    return _api.infer_from_composite(_specs.op_gumbel_softmax, (x, temperature, hard, axis))
 
 
 @_specs.package.infers("hardshrink")
@@ -986,6 +1034,17 @@ def prod(x: Meta, axis: Sequence[int] | int, keepdim: bool, reduce_all: bool) ->
     return _rules.ReduceIntArrayAxisInferMetaBase(x, axis, keepdim, reduce_all)
 
 
+@_specs.package.infers("randint")
+def randint(
+    low: int,
+    high: int,
+    shape: Sequence[int] | int,
+    dtype: DType = "int64",
+    place: str | None = None,
+) -> Meta:
+    return _api.infer_from_composite(_specs.op_randint, (low, high, shape, dtype, place))
+
+
 @_specs.package.infers("real")
 def real(x: Meta) -> Meta:
     return _rules.RealAndImagInferMeta(x)
@@ -1089,6 +1148,16 @@ def roll(x: Meta, shifts: Sequence[int] | int = (), axis: Sequence[int] | int = 
 @_specs.package.infers("round")
 def round(x: Meta, decimals: int = 0) -> Meta:
     return _rules.UnchangedInferMeta(x)
+
+
+@_specs.package.infers("rrelu")
+def rrelu(
+    x: Meta,
+    lower: float = 0.125,
+    upper: float = 0.3333333333333333,
+    is_test: bool = False,
+) -> Meta:
+    return _api.infer_from_composite(_specs.op_rrelu, (x, lower, upper, is_test))
 
 
 @_specs.package.infers("rsqrt")
@@ -1389,9 +1458,54 @@ def trunc_divide(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
+@_specs.package.infers("truncated_gaussian_random")
+def truncated_gaussian_random(
+    shape: Sequence[int] | int,
+    mean: float,
+    std: float,
+    seed: int,
+    a: float,
+    b: float,
+    dtype: DType = "float32",
+    place: str | None = None,
+) -> Meta:
+    return _api.infer_from_composite(
+        _specs.op_truncated_gaussian_random,
+        (shape, mean, std, seed, a, b, dtype, place),
+    )
+
+
 @_specs.package.infers("unbind")
 def unbind(input: Meta, axis: int = 0) -> list[Meta]:
     return _api.infer_from_composite(_specs.op_unbind, (input, axis))
+
+
+@_specs.package.infers("uniform")
+def uniform(
+    shape: Sequence[int] | int,
+    dtype: DType,
+    min: float,
+    max: float,
+    seed: int,
+    place: str | None = None,
+) -> Meta:
+    return _api.infer_from_composite(_specs.op_uniform, (shape, dtype, min, max, seed, place))
+
+
+@_specs.package.infers("uniform_inplace")
+def uniform_inplace(
+    x: Meta,
+    min: float = -1.0,
+    max: float = 1.0,
+    seed: int = 0,
+    diag_num: int = 0,
+    diag_step: int = 0,
+    diag_val: float = 1.0,
+) -> Meta:
+    return _api.infer_from_composite(
+        _specs.op_uniform_inplace,
+        (x, min, max, seed, diag_num, diag_step, diag_val),
+    )
 
 
 @_specs.package.infers("unsqueeze")
@@ -1700,6 +1814,11 @@ def divide_double_grad(
     return _rules.GeneralTernaryGradInferMeta(y, out, out)
 
 
+@_specs.package.infers("dropout_grad")
+def dropout_grad(mask: Meta, out_grad: Meta, p: float, is_test: bool, mode: str) -> Meta:
+    return _rules.UnchangedInferMeta(out_grad)
+
+
 @_specs.package.infers("elementwise_pow_grad")
 def elementwise_pow_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
@@ -1743,6 +1862,11 @@ def expand_as_grad(x: Meta, out_grad: Meta, target_shape: Sequence[int] | int) -
 @_specs.package.infers("expm1_grad")
 def expm1_grad(out: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(out)
+
+
+@_specs.package.infers("exponential__grad")
+def exponential__grad(out_grad: Meta) -> Meta:
+    """The shapes and dtypes of the op that it invokes."""
 
 
 @_specs.package.infers("fill_grad")
@@ -1815,9 +1939,24 @@ def gammaln_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.package.infers("gaussian_inplace_grad")
+def gaussian_inplace_grad(
+    out_grad: Meta,
+    mean: float = 0.0,
+    std: float = 1.0,
+    seed: int = 0,
+) -> Meta:
+    return _rules.UnchangedInferMeta(out_grad)
+
+
 @_specs.package.infers("gelu_grad")
 def gelu_grad(x: Meta, out_grad: Meta, approximate: bool) -> Meta:
     return _rules.UnchangedInferMeta(x)
+
+
+@_specs.package.infers("gumbel_softmax_grad")
+def gumbel_softmax_grad(out: Meta, out_grad: Meta, axis: int) -> Meta:
+    return _api.infer_from_composite(_specs.op_gumbel_softmax_grad, (out, out_grad, axis))
 
 
 @_specs.package.infers("hardshrink_grad")
@@ -2212,6 +2351,11 @@ def round_grad(out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(out_grad)
 
 
+@_specs.package.infers("rrelu_grad")
+def rrelu_grad(x: Meta, noise: Meta, out_grad: Meta) -> Meta:
+    return x
+
+
 @_specs.package.infers("rsqrt_grad")
 def rsqrt_grad(out: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(out)
@@ -2501,6 +2645,22 @@ def unbind_grad(out_grad: Sequence[Meta], axis: int) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
 
 
+@_specs.package.infers("uniform_inplace_grad")
+def uniform_inplace_grad(
+    out_grad: Meta,
+    min: float = -1.0,
+    max: float = 1.0,
+    seed: int = 0,
+    diag_num: int = 0,
+    diag_step: int = 0,
+    diag_val: float = 1.0,
+) -> Meta:
+    return _api.infer_from_composite(
+        _specs.op_uniform_inplace_grad,
+        (out_grad, min, max, seed, diag_num, diag_step, diag_val),
+    )
+
+
 @_specs.package.infers("unsqueeze_grad")
 def unsqueeze_grad(x: Meta, out_grad: Meta, axis: Sequence[int] | int) -> Meta:
     return x
@@ -2561,6 +2721,16 @@ def __ramp(blank: Meta, start: Meta, step: Meta) -> Meta:
     )
 
 
+@_specs.package.infers("__are_probabilities")
+def __are_probabilities(x: Meta) -> Meta:
+    return _api.infer_from_formula(_specs.op___are_probabilities, (x,), ("bool",), True)
+
+
+@_specs.package.infers("__bernoulli")
+def __bernoulli(x: Meta, seed: Meta) -> Meta:
+    return _api.infer_from_formula(_specs.op___bernoulli, (x, seed), ("same",), True)
+
+
 @_specs.package.infers("__crossed")
 def __crossed(
     x0: Meta,
@@ -2574,6 +2744,51 @@ def __crossed(
         _specs.op___crossed,
         (x0, x1, x2, y0, y1, y2),
         ("same", "same", "same"),
+        True,
+    )
+
+
+@_specs.package.infers("__kept")
+def __kept(x: Meta, scale: float, mask: Meta | None = None) -> Meta:
+    return _api.infer_from_formula(_specs.op___kept, (x, scale, mask), ("same",), True)
+
+
+@_specs.package.infers("__dropout")
+def __dropout(x: Meta, seed: Meta, p: float, scale: float) -> tuple[Meta, Meta]:
+    return _api.infer_from_formula(
+        _specs.op___dropout,
+        (x, seed, p, scale),
+        ("same", "uint8"),
+        True,
+    )
+
+
+@_specs.package.infers("__chosen_seed")
+def __chosen_seed(given: Meta, drawn: Meta) -> Meta:
+    return _api.infer_from_formula(_specs.op___chosen_seed, (given, drawn), ("int64",), True)
+
+
+@_specs.package.infers("__exponential")
+def __exponential(x: Meta, seed: Meta, mean: float) -> Meta:
+    return _api.infer_from_formula(_specs.op___exponential, (x, seed, mean), ("same",), True)
+
+
+@_specs.package.infers("__gaussian")
+def __gaussian(x: Meta, seed: Meta, mean: float, std: float) -> Meta:
+    return _api.infer_from_formula(_specs.op___gaussian, (x, seed, mean, std), ("same",), True)
+
+
+@_specs.package.infers("__gumbel_softmax")
+def __gumbel_softmax(x: Meta, seed: Meta, temperature: float, hard: bool, axis: int) -> Meta:
+    return _api.infer_from_formula(
+        _specs.op___gumbel_softmax,
+        (x, seed, temperature, hard, axis),
+        (
+            {
+                False: "same",
+                True: x.dtype_name,
+            }.get(hard),
+        ),
         True,
     )
 
@@ -2601,6 +2816,26 @@ def __geometric(blank: Meta, start: Meta, stop: Meta, base: Meta) -> Meta:
 @_specs.package.infers("__leaked")
 def __leaked(x: Meta, alpha: Meta) -> Meta:
     return _api.infer_from_formula(_specs.op___leaked, (x, alpha), (x.dtype_name,), True)
+
+
+@_specs.package.infers("__whole")
+def __whole(x: Meta, seed: Meta, low: int, count: Meta, is_wide: bool) -> Meta:
+    return _api.infer_from_formula(
+        _specs.op___whole,
+        (x, seed, low, count, is_wide),
+        (x.dtype_name,),
+        True,
+    )
+
+
+@_specs.package.infers("__rrelu")
+def __rrelu(x: Meta, lower: float, upper: float, seed: Meta | None = None) -> tuple[Meta, Meta]:
+    return _api.infer_from_formula(
+        _specs.op___rrelu,
+        (x, lower, upper, seed),
+        ("same", x.dtype_name),
+        True,
+    )
 
 
 @_specs.package.infers("__offset_in_range")
@@ -2639,6 +2874,30 @@ def __in_triangle(
         (blank.dtype_name, blank.dtype_name),
         True,
     )
+
+
+@_specs.package.infers("__truncated")
+def __truncated(
+    x: Meta,
+    seed: Meta,
+    mean: float,
+    scale: float,
+    low: float,
+    high: float,
+    a: float,
+    b: float,
+) -> Meta:
+    return _api.infer_from_formula(
+        _specs.op___truncated,
+        (x, seed, mean, scale, low, high, a, b),
+        (x.dtype_name,),
+        True,
+    )
+
+
+@_specs.package.infers("__uniform")
+def __uniform(x: Meta, seed: Meta, low: float, width: float, top: float) -> Meta:
+    return _api.infer_from_formula(_specs.op___uniform, (x, seed, low, width, top), ("same",), True)
 
 
 @_specs.package.infers("__scaled_and_shifted_grad")

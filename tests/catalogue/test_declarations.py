@@ -13,6 +13,7 @@ from opgen.testing.verify.recipes import Recipes
 # The ranges that a stated tolerance depends on. docs/operators.md has the limit behind each.
 NEEDED_RANGES = {
     "add_n": {"inputs"},
+    "bernoulli": {"x"},
     "lerp": {"x", "y", "weight"},
     "polygamma": {"x"},
     "bce_loss": {"input", "label"},
