@@ -36,6 +36,10 @@ def is_inexact(array):
     return dtypes.kind(dtypes.name_of(array.dtype)) in "fc"
 
 
+def refuse_to_compute(*args, **kwargs):
+    raise AssertionError("a call on Dask arrays computed something")
+
+
 def _drawn_calls(subject):
     """The op's usual arguments in its plainest dtype, and then each variation of them."""
     recipes, allowed = Recipes(subject), subject.op.declared_dtypes
@@ -201,11 +205,12 @@ class Family:
         args = next(self.calls(subject))
         like = {"like": da.zeros(1)} if takes_like(subject) else {}
         lazy = map_arrays(lambda array: da.from_array(array, {0: 2} if array.ndim else ()), args)
-        if subject.name in self.not_on_dask:
-            with pytest.raises(NotImplementedError, match=f"^{subject.name}.*dask"):
-                subject.function()(*lazy.values(), **like)
-            return
-        results = flat(subject.function()(*lazy.values(), **like))
+        with pytest.importorskip("dask").config.set(scheduler=refuse_to_compute):
+            if subject.name in self.not_on_dask:
+                with pytest.raises(NotImplementedError, match=f"^{subject.name}.*dask"):
+                    subject.function()(*lazy.values(), **like)
+                return
+            results = flat(subject.function()(*lazy.values(), **like))
         for result, value in zip(results, on_numpy(subject, args)[0], strict=True):
             assert value is None or isinstance(result, da.Array)
             self.assert_same(subject.name, result, value, 1e-5)

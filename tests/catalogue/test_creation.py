@@ -9,6 +9,7 @@ class TestCreation(Family):
         sequence_mask tril_indices triu_indices zeros zeros_like
     """
     unrepeatable = ("empty", "empty_like")
+    not_on_dask = ("arange", "linspace", "logspace")
 
     def calls(self, subject):
         for args in super().calls(subject):

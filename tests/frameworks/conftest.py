@@ -19,3 +19,11 @@ def own(tmp_path_factory):
     sys.path.append(str(folder))
     yield package
     sys.path.remove(str(folder))
+
+
+@pytest.fixture(scope="session")
+def layers(tmp_path_factory):
+    """A user's package of composites and views."""
+    names = ("ops.yaml", "backward.yaml", "kernels.py")
+    texts = ((PROJECT.with_name("layers") / name).read_text() for name in names)
+    return make_project(tmp_path_factory.mktemp("layers"), *texts)

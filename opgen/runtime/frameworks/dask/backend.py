@@ -1,37 +1,45 @@
 """Dask's arrays as a back end."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.array.core import handle_out
 from numpy.typing import NDArray
 
-from opgen.language.meta import Meta
-from opgen.runtime.call.arguments import map_tensors
+from opgen.language.arrays import RECORDER
+from opgen.language.meta import UNKNOWN, Meta
+from opgen.language.views import Step
+from opgen.runtime.call.arguments import each, map_tensors
 from opgen.runtime.call.arrays import Needs, Outs, Run
 from opgen.runtime.call.backend import Backend
 from opgen.runtime.call.delivery import deliver
 from opgen.runtime.call.package import BaseOp
 from opgen.runtime.call.resolve import Call
+from opgen.runtime.call.strided import split_keys
+from opgen.runtime.frameworks.dask import writes
 from opgen.runtime.frameworks.dask.chunking import apply_formula
+from opgen.runtime.frameworks.dask.whole import apply_whole
+from opgen.runtime.frameworks.dask.writes import View
 
 
 class Dask(Backend):
     # As in Dask's own functions, a NumPy array counts as one chunk.
     takes_numpy = True
+    has_views = True
 
     def owns(self, array: Any) -> bool:
-        return isinstance(array, da.Array | np.ndarray | np.generic)
+        return isinstance(array, da.Array | View | np.ndarray | np.generic)
 
     def as_array(self, array: Any) -> Any:
         if not isinstance(array, np.ndarray | np.generic):
-            return array
+            return writes.current(array)
         # Naming the array by a hash of its contents would cost a pass over them.
         return da.from_array(np.asanyarray(array), name=False)
 
     def meta(self, array: Any) -> Meta:
+        if isinstance(array, View):
+            return array.meta
         if np.isnan(array.shape).any():
             raise TypeError("its chunks have unknown sizes; call .compute_chunk_sizes() on it")
         chunk = da.utils.meta_from_array(array)
@@ -51,14 +59,35 @@ class Dask(Backend):
         return da.from_array(array)
 
     def to_numpy(self, array: Any) -> NDArray[Any]:
-        return np.asarray(array)
+        return self.item(array) if RECORDER.get() else np.asarray(array)
 
     def copy(self, target: Any, source: Any) -> None:
         """Makes `target` stand for the new values, as `out=` does in Dask's own functions."""
-        handle_out(target, source.astype(target.dtype))
+        writes.write(target, self.as_array(source).astype(self.meta(target).dtype))
+
+    def item(self, array: Any) -> Any:
+        raise NotImplementedError(
+            "it needs the value of a tensor at once, and dask arrays have none until they are "
+            "computed: compute that tensor first"
+        )
+
+    def viewer(self, step: Step, metas: Sequence[Meta]) -> Callable[[Any], Sequence[Any]]:
+        steps = [step]
+        if step.name == "split":
+            rest = (slice(None),) * (metas[0].ndim - step.args[1] - 1)
+            steps = [Step("index", (key + rest,)) for key in split_keys(*step.args)]
+        parts = list(zip(steps, metas, strict=True))
+        return lambda x: [View(x if isinstance(x, View) else self.as_array(x), *p) for p in parts]
+
+    def together(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
+        with writes.batched(True):
+            return super().together(calls)
+
+    def placed(self, like: Any, place: str) -> Any:
+        return like if place == "cpu" else None
 
     def why_read_only(self, array: Any) -> str | None:
-        is_lazy = isinstance(array, da.Array)
+        is_lazy = isinstance(array, da.Array | View)
         return None if is_lazy else "must be a Dask array, as the result is lazy"
 
     def plan(self, op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Run:
@@ -66,8 +95,28 @@ class Dask(Backend):
             pairs = zip(op.args, args, strict=True)
             return tuple(map_tensors(self.as_array, v) if arg.is_tensor else v for arg, v in pairs)
 
-        run = super().plan(op, args, outs, needs)
-        return lambda args, outs: run(lazy(args), outs)
+        planned = super().plan(op, args, outs, needs)
+
+        def run(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
+            try:
+                # The op may read what it writes, so its writes cannot wait for a batch around it.
+                with writes.batched(False):
+                    results = planned(lazy(args), outs)
+            except NotImplementedError as error:
+                if str(error).startswith(f"{op.name}:"):
+                    raise
+                raise NotImplementedError(f"{op.name}: {error}") from error
+            return [map_tensors(writes.current, result) for result in results]
+
+        return run
+
+    def plan_on_host(self, call: Call, reason: str) -> Run:
+        if any(UNKNOWN in meta.shape for metas in call.outputs.values() for meta in each(metas)):
+            raise NotImplementedError(
+                f"{call.op.name}: the size of its result depends on values, and dask arrays have "
+                "none until they are computed"
+            )
+        return lambda args, outs: deliver(self, call, args, apply_whole(call, args), outs)
 
     def plan_formula(self, call: Call, args: tuple[Any, ...], outs: Outs) -> Run:
         def run(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:

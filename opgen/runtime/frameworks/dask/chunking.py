@@ -27,6 +27,7 @@ from opgen.runtime.call.arguments import number_converter
 from opgen.runtime.call.package import BaseOp
 from opgen.runtime.call.resolve import Call
 from opgen.runtime.frameworks.dask.tasks import Task
+from opgen.runtime.frameworks.dask.views import reshape
 
 Chunks = tuple[tuple[int, ...], ...]
 _UFUNCS: dict[str, Any] = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
@@ -50,7 +51,7 @@ class _Graph:
         self.promoted = dict(call.promoted)
         for arg, value in zip(call.op.args, args, strict=True):
             if isinstance(value, da.Array):
-                self.values[arg.name] = _reshape(value, self.space.inputs[arg.name])
+                self.values[arg.name] = reshape(value, self.space.inputs[arg.name])
             elif is_number(value):
                 if arg.is_tensor and dtypes.kind(self.dtypes[arg.name]) != "i":
                     # An integer too large for a float is refused now, and not at compute().
@@ -93,7 +94,7 @@ class _Graph:
             result = self._run(self.case, chunks, name, shape, dtype)
         if spread:
             result = _combine(result, "sum", spread, dtype, meta.dtype_name)
-        return _reshape(result, meta.shape)
+        return reshape(result, meta.shape)
 
     def _chunks_of(self, step: spec.Pass) -> Chunks:
         once = self.space.row_axes if step.per_row else ()
@@ -126,7 +127,7 @@ class _Graph:
         for axis in self.space.row_axes:
             along = da.arange(row[axis], chunks=(self.chunks[axis],), dtype=np.int64)
             shape = tuple(size if k == axis else 1 for k, size in enumerate(row))
-            index = index * row[axis] + _reshape(along, shape)
+            index = index * row[axis] + reshape(along, shape)
         return index
 
     def _total(self, total: Operand) -> Any:
@@ -189,15 +190,6 @@ def _passed(operand: Operand) -> Operand:
     """Turns a total or a position into an input, since a kernel sees only its chunk of the row."""
     is_given = operand.role not in ("total", "index", "size")
     return operand if is_given else Operand.input(f"whole {operand.name}", operand.map)
-
-
-def _reshape(array: Any, shape: Shape) -> Any:
-    """Reshapes an array. Unlike Dask, it always keeps the chunks if only axes of size 1 change."""
-    if array.shape == shape:
-        return array
-    if [size for size in array.shape if size != 1] != [size for size in shape if size != 1]:
-        return array.reshape(shape)
-    return array.squeeze()[tuple(None if size == 1 else slice(None) for size in shape)]
 
 
 def _rechunk(array: Any, chunks: Chunks) -> Any:

@@ -1,0 +1,73 @@
+- op : gated_sum
+  args : (Tensor x, Tensor w)
+  output : Tensor(out)
+  infer_meta : {func: CompositeInferMeta}
+  kernel : {func: gated_sum}
+  backward : gated_sum_grad
+
+- op : weigh
+  args : (Tensor[] xs, Tensor w)
+  output : Tensor[](out){xs.size()}
+  infer_meta : {func: CompositeInferMeta}
+  kernel : {func: weigh}
+  backward : weigh_grad
+
+- op : damp
+  args : (Tensor x, Tensor y)
+  output : Tensor(out)
+  infer_meta : {func: CompositeInferMeta}
+  kernel : {func: damp}
+  inplace : (x -> out)
+  backward : damp_grad
+
+- op : noisy
+  args : (Tensor x)
+  output : Tensor(out)
+  infer_meta : {func: CompositeInferMeta}
+  kernel : {func: noisy}
+  backward : noisy_grad
+
+- op : split_heads
+  args : (Tensor x, int heads)
+  output : Tensor(out)
+  infer_meta : {func: CompositeInferMeta}
+  kernel : {func: split_heads}
+  backward : split_heads_grad
+
+- op : interleave
+  args : (Tensor x, Tensor y)
+  output : Tensor(out)
+  infer_meta : {func: CompositeInferMeta}
+  kernel : {func: interleave}
+
+- op : shorten
+  args : (Tensor x, Tensor count)
+  output : Tensor(out)
+  infer_meta : {func: CompositeInferMeta}
+  kernel : {func: shorten}
+
+- op : gram
+  args : (Tensor x)
+  output : Tensor(out)
+  infer_meta : {func: GramInferMeta}
+  kernel : {func: gram}
+  backward : gram_grad
+
+- op : gram_trace
+  args : (Tensor x)
+  output : Tensor(out)
+  infer_meta : {func: CompositeInferMeta}
+  kernel : {func: gram_trace}
+  backward : gram_trace_grad
+
+- op : positives
+  args : (Tensor x)
+  output : Tensor(out)
+  infer_meta : {func: PositivesInferMeta}
+  kernel : {func: positives}
+
+- op : sum_of_positives
+  args : (Tensor x)
+  output : Tensor(out)
+  infer_meta : {func: CompositeInferMeta}
+  kernel : {func: sum_of_positives}
