@@ -21,6 +21,8 @@ class Case:
     inputs: Callable[[int], list[Any]]
     # By label, whose first word is the library: opgen, numpy, torch, paddle or jax.
     runs: Mapping[str, Prepare]
+    # If this is true, the libraries' results agree only in their mean and their spread.
+    is_random: bool = False
 
 
 def plain(function: Callable[..., Any]) -> Prepare:

@@ -27,7 +27,7 @@ _FIRST_CALL = "import numpy as np, opgen_ops; x = np.ones(16, 'float32'); opgen_
 
 
 def measure() -> Iterator[Line]:
-    for part in (_small_calls, _start_up, _bandwidth, _memory, _scaling):
+    for part in (_small_calls, _views, _start_up, _bandwidth, _memory, _scaling):
         yield from part()
 
 
@@ -49,6 +49,21 @@ def _small_calls() -> Iterator[Line]:
     yield "The first `add` on a new shape, which plans the call", f"{1e6 * seconds:.0f} µs"
 
 
+def _views() -> Iterator[Line]:
+    x = normal((8, 16, 32))
+    strided = x[:, ::2]
+    calls = {
+        "`reshape`": lambda: ops.reshape(x, [128, 32]),
+        "`transpose`": lambda: ops.transpose(x, [2, 0, 1]),
+        "`unsqueeze`": lambda: ops.unsqueeze(x, [0]),
+        "`slice`": lambda: ops.slice(x, [1], [2], [9], [1], []),
+        "`split_with_num` in two": lambda: ops.split_with_num(x, 2, -1),
+        "`transpose` of a strided array": lambda: ops.transpose(strided, [2, 0, 1]),
+    }
+    times = (f"{label} {1e6 * t:.1f} µs" for label, t in medians(calls).items())
+    yield "A view of a NumPy array, on a shape seen before", ", ".join(times)
+
+
 def _process(*args: str, repeats: int = 5, **variables: str) -> float:
     def once() -> float:
         start = time.perf_counter()
@@ -68,6 +83,8 @@ def _start_up() -> Iterator[Line]:
         )
         warm = _process("-c", _FIRST_CALL, OPGEN_CACHE_DIR=cache)
     theirs = _process("-c", "import torch; x = torch.ones(16); x + x")
+    bare, whole = (_process("-c", f"import {names}") for names in ("numpy", "numpy, opgen_ops"))
+    yield "`import opgen_ops`, after NumPy", f"{whole - bare:.2f} s"
     yield "Process start to first result, cache warm", f"opgen {warm:.2f} s, PyTorch {theirs:.2f} s"
     yield "The same, when `elementwise_pow` must be compiled", f"{other:.2f} s"
     yield "The same with an empty cache, which also compiles the launcher", f"{cold:.2f} s"

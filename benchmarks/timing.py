@@ -64,7 +64,10 @@ def measure(case: Case, size: int, threads: int) -> dict[str, float]:
         calls[label] = call
     ours = results.pop("opgen")
     tolerance = 0.04 if min(array.itemsize for array in inputs) == 2 else 1e-3
-    if not any(_agrees(ours, theirs, tolerance) for theirs in results.values()):
+    if case.is_random:
+        if not all(_is_alike(ours[0], theirs[0]) for theirs in results.values()):
+            raise AssertionError(f"{case.name}: opgen draws from another distribution than a peer")
+    elif not any(_agrees(ours, theirs, tolerance) for theirs in results.values()):
         # A peer's long sums drift in a 16-bit type, so it is asked again in float32.
         label = next(iter(results))
         wide = (array.astype(np.float32) if array.itemsize == 2 else array for array in inputs)
@@ -80,3 +83,8 @@ def _agrees(ours: list[Any], theirs: list[Any], tolerance: float) -> bool:
         return a.shape == b.shape and np.isclose(a, b, tolerance, tolerance * scale, True).all()
 
     return len(ours) == len(theirs) and all(map(close, ours, theirs))
+
+
+def _is_alike(ours: Any, theirs: Any) -> bool:
+    allowed = 8 * theirs.std() / math.sqrt(theirs.size)
+    return np.allclose((ours.mean(), ours.std()), (theirs.mean(), theirs.std()), 0, allowed)

@@ -1,9 +1,14 @@
 """The catalogue's own declarations must not hide a fault from `opgen verify`."""
 
+import importlib
+import pkgutil
+
 import numpy as np
 
 import opgen_ops as ops
+from opgen import library
 from opgen.formula.evaluate import Evaluation
+from opgen.language.declarations import Declaration
 from opgen.runtime import backends
 from opgen.testing.verify import Options, oracle, subjects, verify
 from opgen.testing.verify.draw import draw
@@ -71,3 +76,11 @@ def gradients(subject, call, args):
         subject, call, oracle.evaluation(Evaluation, subject, call, given)
     )
     return [value for value in values.values() if value is not None]
+
+
+def test_no_two_files_of_the_library_declare_one_name():
+    known = library.declarations()
+    for found in pkgutil.iter_modules(library.__path__):
+        module = importlib.import_module(f"opgen.library.{found.name}")
+        own = {k: v for k, v in vars(module).items() if isinstance(v, Declaration)}
+        assert [name for name, value in own.items() if known[name] is not value] == []
