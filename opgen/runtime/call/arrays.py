@@ -167,6 +167,10 @@ class Arrays(ABC):
         """Returns whether the values of arrays like this one can be read with no wait."""
         return False
 
+    def item(self, array: Any) -> Any:
+        """Returns the one element of an array as a Python number."""
+        return self.to_numpy(array).item()
+
     def new_seed(self, like: Any) -> Any:
         """Returns a random 0-d int64 array. A framework draws it from its own generator."""
         return self.full(Meta((), "int64"), seeds.draw(), like)
@@ -174,3 +178,9 @@ class Arrays(ABC):
     def placed(self, like: Any, place: str) -> Any:
         """Returns an array of this library on the device `place`, or None if it has no such."""
         return None
+
+    def moved(self, array: Any, owner: "Arrays", like: Any) -> Any:
+        """Returns an array of the back end `owner` in this library, on the device of `like`."""
+        if owner is self and getattr(array, "device", None) == getattr(like, "device", None):
+            return array
+        return self.from_numpy(owner.to_numpy(array), like)

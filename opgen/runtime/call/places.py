@@ -37,11 +37,7 @@ def destination(op: BaseOp, like: Any, place: str | None) -> Any:
 def moved(results: Sequence[Any], like: Any) -> list[Any]:
     """Returns the results in the library of `like` and on its device."""
     target = registry.owner_of(like)
-
-    def move(array: Any) -> Any:
-        source = registry.owner_of(array)
-        if source is target and getattr(array, "device", None) == getattr(like, "device", None):
-            return array
-        return target.from_numpy(source.to_numpy(array), like)
-
-    return [map_tensors(move, result) for result in results]
+    return [
+        map_tensors(lambda array: target.moved(array, registry.owner_of(array), like), result)
+        for result in results
+    ]

@@ -191,7 +191,7 @@ class _Execution:
 
     def __init__(self, backend: Arrays, call: Call, args: Sequence[Any]) -> None:
         self.call, self.recorder = call, Recorder(backend, backend.first_array(args))
-        recorder, self._lock = self.recorder, threading.Lock()
+        recorder, self.backend, self._lock = self.recorder, backend, threading.Lock()
         if backend.is_at_hand(backend.first_array(args)):
             recorder.refusal = ""
         with _tracing(recorder, call):
@@ -206,13 +206,11 @@ class _Execution:
         values = [map_tensors(lambda a: self.recorder.values[a.slot], item) for item in traced]
         if any(value is NO_VALUE for value in _flat(values)):
             raise TypeError("it reads a tensor that is in no_need_buffer")
-        return values
+        return [map_tensors(self.backend.as_array, value) for value in values]
 
     def pull(self, gives: Sequence[bool], incoming: Sequence[Any]) -> tuple[Any, ...]:
         """Returns a gradient for each tensor input that `gives` flags, and None for the others."""
-        recorder, op = self.recorder, self.call.op
-        backend = recorder.backend
-        assert backend is not None
+        recorder, backend, op = self.recorder, self.backend, self.call.op
         inputs = [value if flag else None for value, flag in zip(self.passed, gives, strict=False)]
         with self._lock, recorder.undone(), _tracing(recorder, self.call):
             start = len(recorder.values)
@@ -224,9 +222,7 @@ class _Execution:
                 pairs = zip(
                     each(pullback.with_zeros(recorder, grad, value)), each(value), strict=True
                 )
-                copies = [
-                    recorder.values[recorder.owned(g, x.meta, start, taken).slot] for g, x in pairs
-                ]
+                copies = self._values([recorder.owned(g, x.meta, start, taken) for g, x in pairs])
                 results.append(copies if isinstance(value, list) else next(iter(copies), None))
         return tuple(results)
 

@@ -191,7 +191,7 @@ class Trace:
         if array.slot in self.numbers:
             return self.numbers[array.slot]
         if self.backend and self.values[array.slot] is not NO_VALUE:
-            return self.backend.to_numpy(self.values[array.slot]).item()
+            return self.backend.item(self.values[array.slot])
         if not self.infers:
             raise NeedsValues
         return NUMBER

@@ -7,7 +7,6 @@ import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
-from opgen.language.arrays import RECORDER
 from opgen.language.meta import UNKNOWN, Meta
 from opgen.language.views import Step
 from opgen.runtime.call.arguments import each, map_tensors
@@ -59,7 +58,7 @@ class Dask(Backend):
         return da.from_array(array)
 
     def to_numpy(self, array: Any) -> NDArray[Any]:
-        return self.item(array) if RECORDER.get() else np.asarray(array)
+        return np.asarray(array)
 
     def copy(self, target: Any, source: Any) -> None:
         """Makes `target` stand for the new values, as `out=` does in Dask's own functions."""
