@@ -130,3 +130,8 @@ def test_commands(own, folder, command, text):
 def test_an_arrays_dtype_is_found_in_a_set_of_dtypes():
     assert np.zeros(1, "complex64").dtype in opgen.COMPLEX
     assert np.zeros(1).dtype not in opgen.COMPLEX
+
+
+def test_a_float8_with_a_byte_order():
+    x = CODES.view(E5M2.newbyteorder())
+    assert_same(ops.cast(x, "float8_e4m3fn"), CODES.view(E5M2).astype(E4M3))

@@ -114,7 +114,8 @@ class Cpu(Device):
         return None
 
     def layout(self, array: Any) -> Storage:
-        return Storage(array.strides, swapped=not array.dtype.isnative)
+        # NumPy lets a float8 have a byte order, though it has only one byte.
+        return Storage(array.strides, swapped=not array.dtype.isnative and array.itemsize > 1)
 
     def allocator(self, meta: Meta, order: tuple[int, ...], like: Any) -> Callable[[], Any]:
         stored, size = tuple(meta.shape[axis] for axis in order), meta.size * meta.dtype.itemsize
