@@ -86,6 +86,16 @@
   invoke : add_n_impl(inputs)
   backward : add_n_grad
 
+- op : addmm
+  args : (Tensor input, Tensor x, Tensor y, float beta = 1.0, float alpha = 1.0)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : addmm
+  inplace : (input -> out)
+  backward : addmm_grad
+
 - op : affine_channel
   args : (Tensor x, Tensor scale, Tensor bias, str data_layout = "AnyLayout")
   output : Tensor(out)
@@ -273,6 +283,16 @@
   kernel :
     func : bernoulli
 
+- op : bilinear
+  args : (Tensor x, Tensor y, Tensor weight, Tensor bias)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : bilinear
+  optional : bias
+  backward : bilinear_grad
+
 - op : bitwise_and
   args : (Tensor x, Tensor y)
   output : Tensor(out)
@@ -326,6 +346,15 @@
   kernel :
     func : bitwise_xor
   inplace : (x -> out)
+
+- op : bmm
+  args : (Tensor x, Tensor y)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : bmm
+  backward : bmm_grad
 
 - op : broadcast_tensors
   args : (Tensor[] input)
@@ -1053,6 +1082,15 @@
   kernel :
     func : isnan
 
+- op : kron
+  args : (Tensor x, Tensor y)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : kron
+  backward : kron_grad
+
 - op : l1_norm
   args : (Tensor x)
   output : Tensor(out)
@@ -1279,6 +1317,15 @@
     func : logsumexp
   backward : logsumexp_grad
 
+- op : matmul
+  args : (Tensor x, Tensor y, bool transpose_x = false, bool transpose_y = false)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : matmul
+  backward : matmul_grad
+
 - op : max
   args : (Tensor x, IntArray axis = {}, bool keepdim = false)
   output : Tensor(out)
@@ -1371,6 +1418,15 @@
   optional : master_param, master_param_out
   inplace : (param -> param_out), (velocity -> velocity_out), (master_param -> master_param_out)
 
+- op : multi_dot
+  args : (Tensor[] x)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : multi_dot
+  backward : multi_dot_grad
+
 - op : multiply
   args : (Tensor x, Tensor y)
   output : Tensor(out)
@@ -1380,6 +1436,15 @@
     func : multiply
   inplace : (x -> out)
   backward : multiply_grad
+
+- op : mv
+  args : (Tensor x, Tensor vec)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : mv
+  backward : mv_grad
 
 - op : nextafter
   args : (Tensor x, Tensor y)

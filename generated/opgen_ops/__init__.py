@@ -45,6 +45,9 @@ __all__ = [
     "add_grad_",
     "add_n",
     "add_n_grad",
+    "addmm",
+    "addmm_",
+    "addmm_grad",
     "affine_channel",
     "affine_channel_",
     "affine_channel_grad",
@@ -92,6 +95,8 @@ __all__ = [
     "bce_loss_grad",
     "bce_loss_grad_",
     "bernoulli",
+    "bilinear",
+    "bilinear_grad",
     "bitwise_and",
     "bitwise_and_",
     "bitwise_left_shift",
@@ -104,6 +109,9 @@ __all__ = [
     "bitwise_right_shift_",
     "bitwise_xor",
     "bitwise_xor_",
+    "bmm",
+    "bmm_double_grad",
+    "bmm_grad",
     "broadcast_tensors",
     "broadcast_tensors_grad",
     "cast",
@@ -289,6 +297,8 @@ __all__ = [
     "isfinite",
     "isinf",
     "isnan",
+    "kron",
+    "kron_grad",
     "l1_norm",
     "l1_norm_",
     "l1_norm_grad",
@@ -348,6 +358,9 @@ __all__ = [
     "logspace",
     "logsumexp",
     "logsumexp_grad",
+    "matmul",
+    "matmul_double_grad",
+    "matmul_grad",
     "max",
     "max_grad",
     "maximum",
@@ -371,11 +384,15 @@ __all__ = [
     "mish_grad",
     "mish_grad_",
     "momentum_",
+    "multi_dot",
+    "multi_dot_grad",
     "multiply",
     "multiply_",
     "multiply_double_grad",
     "multiply_double_grad_",
     "multiply_grad",
+    "mv",
+    "mv_grad",
     "nextafter",
     "not_equal",
     "not_equal_",
@@ -883,6 +900,34 @@ def add_n(inputs: Sequence[Tensor], *, out: Array | None = None) -> Array:
     return _specs.op_add_n.call((inputs,), out)
 
 
+def addmm(
+    input: Tensor,
+    x: Tensor,
+    y: Tensor,
+    beta: float = 1.0,
+    alpha: float = 1.0,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """beta * input + alpha * (x @ y). If beta is 0, input is not read.
+
+    Returns out.
+
+    Dtypes of input, x, y: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_addmm.call((input, x, y, beta, alpha), out)
+
+
+def addmm_(input: Tensor, x: Tensor, y: Tensor, beta: float = 1.0, alpha: float = 1.0) -> Array:
+    """beta * input + alpha * (x @ y). If beta is 0, input is not read.
+
+    Returns out. Writes out to input, in place.
+
+    Dtypes of input, x, y: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_addmm.call_in_place((input, x, y, beta, alpha))
+
+
 def affine_channel(
     x: Tensor,
     scale: Tensor,
@@ -1225,6 +1270,23 @@ def bernoulli(x: Tensor, *, out: Array | None = None) -> Array:
     return _specs.op_bernoulli.call((x,), out)
 
 
+def bilinear(
+    x: Tensor,
+    y: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """out[b, k] = x[b] @ weight[k] @ y[b] + bias[0, k].
+
+    Returns out.
+
+    Dtypes of x, y, weight, bias: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_bilinear.call((x, y, weight, bias), out)
+
+
 def bitwise_and(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     """Computes the bits that are set in both x and y.
 
@@ -1355,6 +1417,16 @@ def bitwise_xor_(x: Tensor, y: Tensor) -> Array:
     Dtypes of x, y: bool, uint8, int8, int16, int32, int64.
     """
     return _specs.op_bitwise_xor.call_in_place((x, y))
+
+
+def bmm(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
+    """The products of two equally long batches of matrices.
+
+    Returns out.
+
+    Dtypes of x, y: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_bmm.call((x, y), out)
 
 
 def broadcast_tensors(input: Sequence[Tensor], *, out: list[Array] | None = None) -> list[Array]:
@@ -2633,6 +2705,16 @@ def isnan(x: Tensor, *, out: Array | None = None) -> Array:
     return _specs.op_isnan.call((x,), out)
 
 
+def kron(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
+    """The Kronecker product: a copy of y times each element of x.
+
+    Returns out.
+
+    Dtypes of x, y: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_kron.call((x, y), out)
+
+
 def l1_norm(x: Tensor, *, out: Array | None = None) -> Array:
     """Computes the sum of abs(x) over all elements.
 
@@ -3071,6 +3153,23 @@ def logsumexp(
     return _specs.op_logsumexp.call((x, axis, keepdim, reduce_all), out)
 
 
+def matmul(
+    x: Tensor,
+    y: Tensor,
+    transpose_x: bool = False,
+    transpose_y: bool = False,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """The matrix product, broadcast over leading axes. A vector is never transposed.
+
+    Returns out.
+
+    Dtypes of x, y: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_matmul.call((x, y, transpose_x, transpose_y), out)
+
+
 def max(
     x: Tensor,
     axis: Sequence[int] | int = (),
@@ -3220,6 +3319,16 @@ def momentum_(
     )
 
 
+def multi_dot(x: Sequence[Tensor], *, out: Array | None = None) -> Array:
+    """The product of a chain of matrices, in the order that takes the fewest multiplications.
+
+    Returns out.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_multi_dot.call((x,), out)
+
+
 def multiply(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     """x * y. For bools, x and y.
 
@@ -3240,6 +3349,16 @@ def multiply_(x: Tensor, y: Tensor) -> Array:
     complex64, complex128.
     """
     return _specs.op_multiply.call_in_place((x, y))
+
+
+def mv(x: Tensor, vec: Tensor, *, out: Array | None = None) -> Array:
+    """The product of a matrix and a vector.
+
+    Returns out.
+
+    Dtypes of x, vec: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_mv.call((x, vec), out)
 
 
 def nextafter(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
@@ -4928,6 +5047,26 @@ def add_n_grad(
     return _specs.op_add_n_grad.call((inputs, out_grad), needs=needs)
 
 
+def addmm_grad(
+    input: Tensor,
+    x: Tensor,
+    y: Tensor,
+    out_grad: Tensor,
+    alpha: float,
+    beta: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array, Array]:
+    """Computes the gradient of addmm.
+
+    Returns input_grad, x_grad, y_grad. An output that `needs` does not name is None, and is not
+    computed.
+
+    Dtypes of input, x, y, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_addmm_grad.call((input, x, y, out_grad, alpha, beta), needs=needs)
+
+
 def affine_channel_grad(
     x: Tensor,
     scale: Tensor,
@@ -5194,6 +5333,62 @@ def bce_loss_grad_(
     Dtypes of input, label, out_grad: float16, bfloat16, float32, float64.
     """
     return _specs.op_bce_loss_grad.call_in_place((input, label, out_grad), needs=needs)
+
+
+def bilinear_grad(
+    x: Tensor,
+    y: Tensor,
+    weight: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, ...]:
+    """Computes the gradient of bilinear.
+
+    Returns x_grad, y_grad, weight_grad, bias_grad. An output that `needs` does not name is
+    None, and is not computed.
+
+    Dtypes of x, y, weight, out_grad: float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_bilinear_grad.call((x, y, weight, out_grad), needs=needs)
+
+
+def bmm_grad(
+    x: Tensor,
+    y: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array]:
+    """Computes the gradient of bmm.
+
+    Returns x_grad, y_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, y, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_bmm_grad.call((x, y, out_grad), needs=needs)
+
+
+def bmm_double_grad(
+    x: Tensor,
+    y: Tensor,
+    grad_out: Tensor,
+    grad_x_grad: Tensor | None = None,
+    grad_y_grad: Tensor | None = None,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array, Array]:
+    """The gradient of bmm_grad, derived from its composite.
+
+    Returns x_grad, y_grad, grad_out_grad. An output that `needs` does not name is None, and is
+    not computed.
+
+    Dtypes of x, y, grad_out, grad_x_grad, grad_y_grad: int32, int64, float16, bfloat16,
+    float32, float64, complex64, complex128.
+    """
+    return _specs.op_bmm_double_grad.call((x, y, grad_out, grad_x_grad, grad_y_grad), needs=needs)
 
 
 def broadcast_tensors_grad(
@@ -6425,6 +6620,23 @@ def imag_grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
     return _specs.op_imag_grad.call((out_grad,), needs=needs)
 
 
+def kron_grad(
+    x: Tensor,
+    y: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array]:
+    """The gradient of kron, derived from its composite.
+
+    Returns x_grad, y_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, y, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_kron_grad.call((x, y, out_grad), needs=needs)
+
+
 def l1_norm_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
     """The gradient of l1_norm, derived from its formula.
 
@@ -6717,6 +6929,50 @@ def logsumexp_grad(
     return _specs.op_logsumexp_grad.call((x, out, out_grad, axis, keepdim, reduce_all), needs=needs)
 
 
+def matmul_grad(
+    x: Tensor,
+    y: Tensor,
+    out_grad: Tensor,
+    transpose_x: bool = False,
+    transpose_y: bool = False,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array]:
+    """Computes the gradient of matmul.
+
+    Returns x_grad, y_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, y, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_matmul_grad.call((x, y, out_grad, transpose_x, transpose_y), needs=needs)
+
+
+def matmul_double_grad(
+    x: Tensor,
+    y: Tensor,
+    grad_out: Tensor,
+    grad_x_grad: Tensor | None = None,
+    grad_y_grad: Tensor | None = None,
+    transpose_x: bool = False,
+    transpose_y: bool = False,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array, Array]:
+    """The gradient of matmul_grad, derived from its composite.
+
+    Returns x_grad, y_grad, grad_out_grad. An output that `needs` does not name is None, and is
+    not computed.
+
+    Dtypes of x, y, grad_out, grad_x_grad, grad_y_grad: int32, int64, float16, bfloat16,
+    float32, float64, complex64, complex128.
+    """
+    return _specs.op_matmul_double_grad.call(
+        (x, y, grad_out, grad_x_grad, grad_y_grad, transpose_x, transpose_y),
+        needs=needs,
+    )
+
+
 def max_grad(
     x: Tensor,
     out: Tensor,
@@ -6935,6 +7191,22 @@ def mish_grad_(
     return _specs.op_mish_grad.call_in_place((x, out_grad, lambda_), needs=needs)
 
 
+def multi_dot_grad(
+    x: Sequence[Tensor],
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> list[Array]:
+    """The gradient of multi_dot, derived from its composite.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_multi_dot_grad.call((x, out_grad), needs=needs)
+
+
 def multiply_grad(
     x: Tensor,
     y: Tensor,
@@ -7000,6 +7272,23 @@ def multiply_double_grad_(
         (x, y, grad_out, grad_x_grad, grad_y_grad, axis),
         needs=needs,
     )
+
+
+def mv_grad(
+    x: Tensor,
+    vec: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array]:
+    """Computes the gradient of mv.
+
+    Returns x_grad, vec_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, vec, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_mv_grad.call((x, vec, out_grad), needs=needs)
 
 
 def pad_grad(

@@ -181,6 +181,11 @@ def add_n(inputs: Sequence[Meta]) -> Meta:
     return _specs.package.rule(Source("add_n_impl"))(inputs)
 
 
+@_specs.package.infers("addmm")
+def addmm(input: Meta, x: Meta, y: Meta, beta: float = 1.0, alpha: float = 1.0) -> Meta:
+    return _specs.package.rule(Source("addmm"))(input, x, y, beta, alpha)
+
+
 @_specs.package.infers("affine_channel")
 def affine_channel(x: Meta, scale: Meta, bias: Meta, data_layout: str = "AnyLayout") -> Meta:
     return _api.infer_from_composite(_specs.op_affine_channel, (x, scale, bias, data_layout))
@@ -298,6 +303,11 @@ def bernoulli(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.package.infers("bilinear")
+def bilinear(x: Meta, y: Meta, weight: Meta, bias: Meta | None = None) -> Meta:
+    return _specs.package.rule(Source("bilinear"))(x, y, weight, bias)
+
+
 @_specs.package.infers("bitwise_and")
 def bitwise_and(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
@@ -326,6 +336,11 @@ def bitwise_right_shift(x: Meta, y: Meta, is_arithmetic: bool = True) -> Meta:
 @_specs.package.infers("bitwise_xor")
 def bitwise_xor(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
+
+
+@_specs.package.infers("bmm")
+def bmm(x: Meta, y: Meta) -> Meta:
+    return _specs.package.rule(Source("bmm"))(x, y)
 
 
 @_specs.package.infers("broadcast_tensors")
@@ -762,6 +777,11 @@ def isnan(x: Meta) -> Meta:
     return _rules.IsfiniteInferMeta(x)
 
 
+@_specs.package.infers("kron")
+def kron(x: Meta, y: Meta) -> Meta:
+    return _api.infer_from_composite(_specs.op_kron, (x, y))
+
+
 @_specs.package.infers("l1_norm")
 def l1_norm(x: Meta) -> Meta:
     return _rules.L1NormInferMeta(x)
@@ -895,6 +915,11 @@ def logsumexp(
     return _rules.LogsumexpInferMeta(x, axis, keepdim, reduce_all)
 
 
+@_specs.package.infers("matmul")
+def matmul(x: Meta, y: Meta, transpose_x: bool = False, transpose_y: bool = False) -> Meta:
+    return _specs.package.rule(Source("matmul"))(x, y, transpose_x, transpose_y)
+
+
 @_specs.package.infers("max")
 def max(x: Meta, axis: Sequence[int] | int = (), keepdim: bool = False) -> Meta:
     return _rules.ReduceIntArrayAxisInferMeta(x, axis, keepdim)
@@ -969,9 +994,19 @@ def momentum_(
     )
 
 
+@_specs.package.infers("multi_dot")
+def multi_dot(x: Sequence[Meta]) -> Meta:
+    return _specs.package.rule(Source("multi_dot"))(x)
+
+
 @_specs.package.infers("multiply")
 def multiply(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
+
+
+@_specs.package.infers("mv")
+def mv(x: Meta, vec: Meta) -> Meta:
+    return _specs.package.rule(Source("mv"))(x, vec)
 
 
 @_specs.package.infers("nextafter")
@@ -1584,6 +1619,18 @@ def add_n_grad(inputs: Sequence[Meta], out_grad: Meta) -> list[Meta]:
     return _rules.UnchangedMultiInferMeta(inputs)
 
 
+@_specs.package.infers("addmm_grad")
+def addmm_grad(
+    input: Meta,
+    x: Meta,
+    y: Meta,
+    out_grad: Meta,
+    alpha: float,
+    beta: float,
+) -> tuple[Meta, Meta, Meta]:
+    return input, x, y
+
+
 @_specs.package.infers("affine_channel_grad")
 def affine_channel_grad(
     x: Meta,
@@ -1678,6 +1725,27 @@ def atanh_grad(x: Meta, out_grad: Meta) -> Meta:
 @_specs.package.infers("bce_loss_grad")
 def bce_loss_grad(input: Meta, label: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(input)
+
+
+@_specs.package.infers("bilinear_grad")
+def bilinear_grad(x: Meta, y: Meta, weight: Meta, out_grad: Meta) -> tuple[Meta, ...]:
+    return _specs.package.rule(Source("bilinear_grad"))(x, y, weight, out_grad)
+
+
+@_specs.package.infers("bmm_grad")
+def bmm_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
+    return x, y
+
+
+@_specs.package.infers("bmm_double_grad")
+def bmm_double_grad(
+    x: Meta,
+    y: Meta,
+    grad_out: Meta,
+    grad_x_grad: Meta | None = None,
+    grad_y_grad: Meta | None = None,
+) -> tuple[Meta, Meta, Meta]:
+    return x, y, grad_out
 
 
 @_specs.package.infers("broadcast_tensors_grad")
@@ -2019,6 +2087,11 @@ def imag_grad(out_grad: Meta) -> Meta:
     return _rules.RealAndImagGradInferMeta(out_grad)
 
 
+@_specs.package.infers("kron_grad")
+def kron_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
+    return x, y
+
+
 @_specs.package.infers("l1_norm_grad")
 def l1_norm_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
@@ -2108,6 +2181,30 @@ def logsumexp_grad(
     reduce_all: bool,
 ) -> Meta:
     return _rules.UnchangedInferMeta(x)
+
+
+@_specs.package.infers("matmul_grad")
+def matmul_grad(
+    x: Meta,
+    y: Meta,
+    out_grad: Meta,
+    transpose_x: bool = False,
+    transpose_y: bool = False,
+) -> tuple[Meta, Meta]:
+    return x, y
+
+
+@_specs.package.infers("matmul_double_grad")
+def matmul_double_grad(
+    x: Meta,
+    y: Meta,
+    grad_out: Meta,
+    grad_x_grad: Meta | None = None,
+    grad_y_grad: Meta | None = None,
+    transpose_x: bool = False,
+    transpose_y: bool = False,
+) -> tuple[Meta, Meta, Meta]:
+    return x, y, grad_out
 
 
 @_specs.package.infers("max_grad")
@@ -2204,6 +2301,11 @@ def mish_grad(x: Meta, out_grad: Meta, lambda_: float) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.package.infers("multi_dot_grad")
+def multi_dot_grad(x: Sequence[Meta], out_grad: Meta) -> list[Meta]:
+    return x
+
+
 @_specs.package.infers("multiply_grad")
 def multiply_grad(x: Meta, y: Meta, out_grad: Meta, axis: int = -1) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
@@ -2219,6 +2321,11 @@ def multiply_double_grad(
     axis: int = -1,
 ) -> tuple[Meta, Meta, Meta]:
     return _rules.GeneralTernaryGradInferMeta(x, y, grad_out)
+
+
+@_specs.package.infers("mv_grad")
+def mv_grad(x: Meta, vec: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
+    return x, vec
 
 
 @_specs.package.infers("pad_grad")

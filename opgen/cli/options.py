@@ -82,9 +82,7 @@ def running_references() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"a reference cannot run: {error}. The built-in ones need `pip install 'opgen[verify]'`"
-        ) from None
+        raise InputError(f"a reference cannot run: {error}") from None
 
 
 def parse_shape(ctx: click.Context, option: click.Parameter, text: str | None) -> tuple[int, ...]:

@@ -58,6 +58,8 @@ class CompositeDeclaration(KernelDeclaration):
     traced: bool = False
     # A view's function takes no `ops`, and its results share memory with its arguments.
     is_view: bool = False
+    # These outputs of a direct composite carry its arguments to its gradient, and are not copied.
+    carries: tuple[str, ...] = ()
 
     @property
     def takes_ops(self) -> bool:
@@ -107,6 +109,7 @@ class _RowOptions(_ElementwiseOptions, total=False):
 class _CompositeOptions(_Options, total=False):
     infer_meta: Function
     traced: bool
+    carries: str | Iterable[str]
 
 
 def elementwise(function: Function | None = None, /, **options: Unpack[_ElementwiseOptions]) -> Any:
@@ -154,7 +157,7 @@ def _declare(decorator: Any, allowed: Any, function: Any, given: Mapping[str, An
         raise ValueError(f"result must be 'bool', 'real' or None, not {options['result']!r}")
     if options.get("dtypes") is not None:
         options["dtypes"] = _dtype_groups(options["dtypes"])
-    for name in options.keys() & {"per_row", "per_column", "scalars", "like"}:
+    for name in options.keys() & {"per_row", "per_column", "scalars", "like", "carries"}:
         options[name] = _tuple(options[name])
     options["choices"] = _choices(options.get("choices", {}))
 

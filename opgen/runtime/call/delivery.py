@@ -1,14 +1,54 @@
 """Checks what a composite or a plug-in's kernel returns, and hands it to the caller."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any
 
+from opgen.language.dtypes import name_of
 from opgen.language.meta import Meta, may_be_equal
 from opgen.runtime.call.arguments import each
 from opgen.runtime.call.arrays import Arrays, Outs
 from opgen.runtime.call.package import BaseOp
 from opgen.runtime.call.resolve import Call
+
+
+def quick_check(
+    backend: Arrays, call: Call, carries: Collection[str]
+) -> Callable[[list[Any], list[Any]], bool]:
+    """Returns a test of whether `deliver` would leave results alone, given the call's arrays.
+
+    The test appends to that list of arrays, and turns NumPy's scalars into arrays in the results.
+    """
+    checked = [
+        (position, meta.shape, meta.dtype_name)
+        for position, meta in enumerate(call.outputs.values())
+        if isinstance(meta, Meta)
+    ]
+    absent = [position for position, meta in enumerate(call.outputs.values()) if meta is None]
+    lists = [name for name, meta in call.outputs.items() if isinstance(meta, list)]
+    may_overlap, why_read_only = backend.may_overlap, backend.why_read_only
+
+    def is_ready(results: list[Any], taken: list[Any]) -> bool:
+        kind = type(taken[0])
+        for position, shape, dtype in checked:
+            if type(result := results[position]) is not kind:
+                if not backend.owns(result):
+                    return False
+                result = results[position] = backend.as_array(result)
+                backend.meta(result)
+            fits = result.shape == shape or may_be_equal(result.shape, shape)
+            if not fits or name_of(result.dtype) != dtype or why_read_only(result):
+                return False
+            for other in taken:
+                if may_overlap(result, other):
+                    return False
+            taken.append(result)
+        for position in absent:
+            results[position] = None
+        return True
+
+    # Only arrays that follow the standard are sure to have a shape and a dtype.
+    return is_ready if backend.has_namespace and {*lists} <= {*carries} else lambda *_: False
 
 
 def deliver(

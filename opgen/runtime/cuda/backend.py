@@ -25,6 +25,8 @@ def _library(array: Any) -> Library:
 
 
 class Cuda(Gpu):
+    has_namespace = True
+
     def owns(self, array: Any) -> bool:
         return bool(kind_of(array)) or isinstance(array, Borrowed) or dlpack.is_exported(array)
 
