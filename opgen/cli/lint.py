@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from opgen import schema
+from opgen.diagnostics import counted
 
 
 @click.command("lint")
@@ -17,8 +18,6 @@ def lint_command(files: tuple[Path, ...]) -> None:
         click.echo(diagnostic)
     # Where no entry could be read, counts would add nothing to the error.
     if found.op_count or found.backward_count or not found.errors:
-        click.echo(
-            f"{found.op_count} ops, {found.backward_count} backward ops, "
-            f"{len(found.errors)} errors, {len(found.warnings)} warnings"
-        )
+        counts = found.op_count, found.backward_count, len(found.errors), len(found.warnings)
+        click.echo(", ".join(map(counted, counts, ("op", "backward op", "error", "warning"))))
     sys.exit(1 if found.errors else 0)

@@ -28,6 +28,8 @@ class Settings:
     skip_missing: bool = False
     # This command writes the package. It includes the options that the user typed.
     command: str = "opgen generate"
+    # New backward entries go to this file. It is None if no file of them would be read.
+    new_backward: Path | None = None
 
 
 def resolve(
@@ -46,14 +48,16 @@ def resolve(
     ops = chosen["ops"] or (Path("ops.yaml"),)
     # The backward.yaml of the current folder would not fit ops that come from another folder.
     is_local = any(path.resolve().parent == Path.cwd().resolve() for path in ops)
+    usual = ["backward.yaml"] if is_local else []
     settings = Settings(
         ops,
-        _or_usual(chosen["backward"], ["backward.yaml"] if is_local else []),
+        _or_usual(chosen["backward"], usual),
         _or_usual(chosen["kernels"], _KERNEL_FILES),
         (chosen["out"] or [Path("generated/opgen_ops")])[0],
         (chosen["templates"] or [None])[0],
         skip_missing or table.get("skip-missing", False),
         shlex.join(["opgen", "generate", *words, *["--skip-missing"] * skip_missing]),
+        next(map(Path, usual if chosen["backward"] is None else chosen["backward"]), None),
     )
     _check(settings)
     return settings

@@ -1,31 +1,20 @@
 """Makes an entry for a formula that has none, from its parameters and what it returns."""
 
-import ast
-import inspect
-import re
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
 from opgen import library
 from opgen.codegen.bound import Bound, Unbound
+from opgen.codegen.definitions import arguments_of, optional_of, output_names
 from opgen.codegen.infer import bind_rule, use_formula_rule
 from opgen.codegen.kernel_files import Found, diagnose
 from opgen.codegen.kernels import bind_function
 from opgen.formula.graph import Graph, Level, level_of
 from opgen.language.declarations import FormulaDeclaration
 from opgen.language.operands import ELEMENT, PER_ROW, Operand
-from opgen.schema import Arg, Default, Entry, Forward, Kind, Name, Output, Signature, Type
+from opgen.schema import Arg, Entry, Forward, Kind, Name, Output, Signature, Type
 
-_AXES = Type("IntArray", Kind.INT, is_list=True)
-# This maps the name of a Python type to the schema's type for such an attribute.
-_TYPES = {
-    "bool": Type("bool", Kind.BOOL),
-    "int": Type("int", Kind.INT),
-    "float": Type("float", Kind.FLOAT),
-    "str": Type("str", Kind.STR),
-    **dict.fromkeys(("tuple", "list", "Sequence"), _AXES),
-}
 _TENSOR = Type("Tensor", Kind.TENSOR)
 
 
@@ -98,49 +87,6 @@ def _renamed(name: str, order: int) -> str:
     return f"{name}{order}" if name.endswith("_grad") else name
 
 
-def arguments_of(found: Found) -> tuple[Arg, ...]:
-    parameters = inspect.signature(found.declaration.function).parameters.values()
-    for parameter in parameters:
-        if parameter.kind > parameter.POSITIONAL_OR_KEYWORD:
-            reason = f"{found.name} must take its arguments by position, one each: not {parameter}"
-            raise Unbound(found.location, reason, is_mistake=True)
-    return tuple(_arg(found, parameter) for parameter in parameters)
-
-
-def optional_of(found: Found) -> list[str]:
-    """Returns the tensors that default to None, or that the formula tests with `is None`."""
-    parameters = inspect.signature(found.declaration.function).parameters
-    tested = {
-        node.left.id
-        for node in (ast.walk(found.definition) if found.definition else ())
-        if isinstance(node, ast.Compare)
-        and isinstance(node.left, ast.Name)
-        and isinstance(node.ops[0], ast.Is | ast.IsNot)
-    }
-    return [
-        arg.name
-        for arg in arguments_of(found)
-        if arg.is_tensor and (parameters[arg.name].default is None or arg.name in tested)
-    ]
-
-
-def _arg(found: Found, parameter: inspect.Parameter) -> Arg:
-    """Returns an attribute if the annotation, default or choices imply one, and else a tensor."""
-    declaration, default = found.declaration, parameter.default
-    assert isinstance(declaration, FormulaDeclaration)
-    annotation = getattr(parameter.annotation, "__name__", str(parameter.annotation))
-    example = (*declaration.choices.get(parameter.name, ()), default)[0]
-    kind = _TYPES.get(re.split(r"\W", annotation)[0]) or _TYPES.get(type(example).__name__)
-    if kind is None and parameter.name == declaration.axes:
-        kind = _AXES
-    elif kind is None and declaration.family != "elementwise":
-        kind = {"axis": _TYPES["int"], "keepdim": _TYPES["bool"]}.get(parameter.name)
-    if kind is None or default is None or default is parameter.empty:
-        return Arg(parameter.name, kind or _TENSOR, None, found.location)
-    value = tuple(default) if isinstance(default, list) else default
-    return Arg(parameter.name, kind, Default(repr(value), value), found.location)
-
-
 def outputs_of(found: Found, args: tuple[Arg, ...]) -> dict[str, bool]:
     """Names each value that the formula returns, and maps the name to whether it is per row."""
     declaration = found.declaration
@@ -166,7 +112,7 @@ def outputs_of(found: Found, args: tuple[Arg, ...]) -> dict[str, bool]:
     results = result if isinstance(result, tuple | list) else [result]
     is_per_row = [graph.has_rows and level_of(value) < Level.ELEMENT for value in results]
     taken = {arg.name for arg in args}
-    names = _output_names(found, len(results), taken)
+    names = output_names(found, len(results), taken)
     # A name in per_row= that matches no input or output goes to the next unclaimed per-row output.
     spare = [name for name in declaration.per_row if name not in {*taken, *names}]
     per_row = (position for position in range(len(names)) if is_per_row[position])
@@ -174,14 +120,3 @@ def outputs_of(found: Found, args: tuple[Arg, ...]) -> dict[str, bool]:
     for name, position in zip(spare, unclaimed, strict=False):
         names[position] = name
     return dict(zip(names, is_per_row, strict=True))
-
-
-def _output_names(found: Found, count: int, taken: set[str]) -> list[str]:
-    """Returns the outputs' names. Several outputs take those of the final `return`'s variables."""
-    names = ["out"] if count == 1 else [f"out_{number}" for number in range(count)]
-    last = found.definition and getattr(found.definition.body[-1], "value", None)
-    returned = last.elts if isinstance(last, ast.Tuple) else [last] * found.name.endswith("_")
-    for position, item in enumerate(returned if len(returned) == count else ()):
-        if isinstance(item, ast.Name) and item.id.isascii() and item.id not in names:
-            names[position] = item.id
-    return [f"{name}_out" if name in taken else name for name in names]

@@ -11,20 +11,29 @@ from opgen.codegen.bound import Bound
 from opgen.codegen.kernel_files import Declarations, Found, KernelFile
 from opgen.codegen.mentions import loads
 from opgen.diagnostics import Diagnostic, Location
-from opgen.language.declarations import Declaration, FormulaDeclaration, InferMetaDeclaration
+from opgen.language.declarations import Declaration, InferMetaDeclaration
 from opgen.schema import Entry
 
 
 def unused_declarations(
     project: Declarations, entries: Iterable[Entry], bound: Iterable[Bound]
 ) -> Iterator[Diagnostic]:
-    named = {name for entry in entries for name in _functions_named(entry)}
+    for file in _files(project):
+        yield from _redefinitions(file)
+    for found in find_unused(project, entries, bound):
+        message = f"no entry names {found.name} and nothing calls it, so the package lacks it"
+        yield Diagnostic(found.location, f"{message}: {_remedy(found)}", "warning")
+
+
+def find_unused(
+    project: Declarations, entries: Iterable[Entry], bound: Iterable[Bound] = ()
+) -> Iterator[Found]:
+    """Yields the project's public declarations that no entry names and no code mentions."""
+    named = {name for entry in entries for name in functions_named(entry)}
     used = {id(project.found[name].declaration.function) for name in named & project.found.keys()}
     used.update(id(item.found.declaration.function) for item in bound if item.found)
-    files = {found.file for found in project.found.values() if found.file}
-    for file in files:
+    for file in _files(project):
         used.update(_read_by(compile(file.text, str(file.path), "exec"), vars(file.module)))
-        yield from _redefinitions(file)
     # A declaration that a kernel file imports may be called by the functions beside it.
     namespaces = (_namespace(found) for found in project.found.values() if not found.definition)
     for namespace in {id(each): each for each in namespaces}.values():
@@ -35,15 +44,23 @@ def unused_declarations(
     for name, found in project.found.items():
         is_built_in = _namespace(found).get("__name__", "").startswith("opgen.")
         if not (id(found.declaration.function) in used or name.startswith("_") or is_built_in):
-            message = f"no entry names {name} and nothing calls it, so the package lacks it"
-            yield Diagnostic(found.location, f"{message}: {_remedy(found)}", "warning")
+            yield found
+
+
+def forward_name(name: str) -> str:
+    """Returns the op that a function is a gradient of by its name, or else that name itself."""
+    return re.sub(r"(_double|_triple)?_grad$", "", name)
+
+
+def _files(project: Declarations) -> set[KernelFile]:
+    return {found.file for found in project.found.values() if found.file}
 
 
 def _namespace(found: Found) -> dict[str, Any]:
     return getattr(inspect.unwrap(found.declaration.function), "__globals__", {})
 
 
-def _functions_named(entry: Entry) -> Iterator[str]:
+def functions_named(entry: Entry) -> Iterator[str]:
     if entry.kernel:
         yield from (func.name.text for func in entry.kernel.funcs)
     else:
@@ -63,15 +80,13 @@ def _read_by(code: CodeType, namespace: dict[str, Any]) -> Iterator[int]:
 
 
 def _remedy(found: Found) -> str:
-    op = re.sub(r"(_double|_triple)?_grad$", "", found.name)
+    op = forward_name(found.name)
     if isinstance(found.declaration, InferMetaDeclaration):
         action = "name it in an entry's `infer_meta`"
     elif op != found.name:
         action = f"add a backward entry for it, and a `backward` key that links that to {op}"
-    elif isinstance(found.declaration, FormulaDeclaration):
-        action = f"add the entry that `opgen new {found.name}` prints"
     else:
-        action = "add an entry whose `kernel` names it"
+        action = f"add its entry with `opgen new {found.name} --write`"
     return f"{action}, or remove it"
 
 

@@ -140,7 +140,7 @@ def test_unusable_options(folder, command, options, expected):
 
 def test_lint(folder):
     result = run_cli(folder, "lint", "ops.yaml", "backward.yaml")
-    assert (result.exit_code, result.output) == (0, "1 ops, 1 backward ops, 0 errors, 0 warnings\n")
+    assert (result.exit_code, result.output) == (0, "1 op, 1 backward op, 0 errors, 0 warnings\n")
     (folder / "bad.yaml").write_text((folder / "ops.yaml").read_text().replace("float", "flaot"))
     result = run_cli(folder, "lint", "bad.yaml")
     assert result.exit_code == 1 and result.output.startswith("bad.yaml:4:31: ")
@@ -164,7 +164,7 @@ def test_yaml_that_holds_no_ops_gets_one_line(folder, item, count):
     (line,) = result.output.splitlines()
     assert result.exit_code == 1 and line.startswith("other.yaml:2:3: this is not a file of ops")
     result = run_cli(folder, "lint", "other.yaml", "ops.yaml", "backward.yaml")
-    assert result.output == f"{line}\n1 ops, 1 backward ops, 1 errors, 0 warnings\n"
+    assert result.output == f"{line}\n1 op, 1 backward op, 1 error, 0 warnings\n"
     result = run_cli(folder, "generate", "--ops", "ops.yaml", "--ops", "other.yaml")
     assert (result.exit_code, result.output) == (2, f"{line}\n")
 

@@ -220,7 +220,7 @@ def test_a_built_in_formula(new):
     [
         ("@opgen.elementwise\ndef fussed(x): return x", "(did you mean 'fussed'?)"),
         ("def fused(x): return x", "kernels.py:2:1: fused is not declared with"),
-        ("@opgen.composite\ndef fused(ops, x): return x", "kernels.py:3:1: fused is not declared"),
+        ("@opgen.infer_meta\ndef fused(x): return x", "kernels.py:3:1: fused is not declared"),
         ("@opgen.elementwise\ndef fused(*xs): return xs[0]", "by position, one each: not *xs"),
         ("@opgen.elementwise\ndef fused(x, on): return x if on else -x", "annotate any attribute"),
     ],

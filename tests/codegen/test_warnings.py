@@ -124,11 +124,11 @@ def test_a_backward_entry_with_another_default(warnings, entry):
 @pytest.mark.parametrize(
     ("declaration", "remedy"),
     [
-        ("@opgen.elementwise\ndef g(x): return x", "add the entry that `opgen new g` prints"),
-        ("@opgen.rowwise\ndef exp(x): return m.exp(x)", "`opgen new exp`"),
-        ("@opgen.elementwise\ndef y(x): return x", "`opgen new y`"),
+        ("@opgen.elementwise\ndef g(x): return x", "add its entry with `opgen new g --write`"),
+        ("@opgen.rowwise\ndef exp(x): return m.exp(x)", "`opgen new exp --write`"),
+        ("@opgen.elementwise\ndef y(x): return x", "`opgen new y --write`"),
         ("@opgen.elementwise\ndef f_grad(x, y, g): return g, -g", "add a backward entry"),
-        ("@opgen.composite\ndef g(ops, x): return x", "add an entry whose `kernel` names it"),
+        ("@opgen.composite\ndef g(ops, x): return x", "`opgen new g --write`"),
         ("@opgen.infer_meta\ndef Like(x): return x", "name it in an entry's `infer_meta`"),
     ],
 )

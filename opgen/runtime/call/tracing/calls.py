@@ -89,15 +89,7 @@ class Recorder(Trace):
         assert isinstance(kernel, Composite)
         if kernel.source is None:
             return self._derived(op, args)
-        ops = () if kernel.is_view else (op.package.ops_for(kernel.source),)
-        start = len(self.instructions)
-        token = ON_ARRAYS.set(partial(call_formula, self._together, op.package))
-        try:
-            result = op.package.find(kernel.source).function(*ops, *op.kernel_args(args))
-        finally:
-            ON_ARRAYS.reset(token)
-        if kernel.is_view and any(step.kind != "view" for step in self.instructions[start:]):
-            raise TypeError("a view may only take views: declare it with @opgen.composite")
+        result = self.returned(op, args)
         results = [result] if len(op.outputs) == 1 else each(result)
         if len(results) != len(op.outputs):
             raise TypeError(f"the kernel gave {len(results)} results for {len(op.outputs)} outputs")
@@ -111,6 +103,21 @@ class Recorder(Trace):
                     f"the kernel must give {expected} for {output.name}, not {result!r}"
                 )
         return results
+
+    def returned(self, op: BaseOp, args: Sequence[Any]) -> Any:
+        """Calls a composite's function, and returns its result as it is."""
+        kernel = op.kernel
+        assert isinstance(kernel, Composite) and kernel.source is not None
+        ops = () if kernel.is_view else (op.package.ops_for(kernel.source),)
+        start = len(self.instructions)
+        token = ON_ARRAYS.set(partial(call_formula, self._together, op.package))
+        try:
+            result = op.package.find(kernel.source).function(*ops, *op.kernel_args(args))
+        finally:
+            ON_ARRAYS.reset(token)
+        if kernel.is_view and any(step.kind != "view" for step in self.instructions[start:]):
+            raise TypeError("a view may only take views: declare it with @opgen.composite")
+        return result
 
     def _together(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
         with self.batched():
