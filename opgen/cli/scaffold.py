@@ -41,7 +41,7 @@ def new_command(settings: Settings, names: tuple[str, ...], write: bool) -> None
     else:
         click.echo(f"# {settings.ops[0]}\n" + "\n".join(d.forward for d in drafts), nl=False)
         if backward := [draft.backward for draft in drafts if draft.backward]:
-            path = settings.new_backward or "backward.yaml"
+            path = settings.new_backward or Path("backward.yaml")
             click.echo(f"\n# {path}\n" + "\n".join(backward), nl=False)
     # The notes are printed as YAML comments, since they may be pasted along with the entries.
     for draft in drafts:

@@ -191,8 +191,9 @@ class DraftedOp:
 
 def _moved(problem: Diagnostic | str, found: Found) -> Diagnostic | str:
     """Moves a mistake in a draft, which is in no file, to the function that it came from."""
-    is_drafted = isinstance(problem, Diagnostic) and problem.location.path == _DRAFT
-    return replace(problem, location=found.location) if is_drafted else problem
+    if isinstance(problem, Diagnostic) and problem.location.path == _DRAFT:
+        return replace(problem, location=found.location)
+    return problem
 
 
 def _entries_behind(

@@ -106,7 +106,7 @@ class _Composite(DraftedOp):
             are_lists = [isinstance(result, list) for result in results]
             kinds = [{dtypes.kind(meta.dtype_name) for meta in each(r)} for r in results]
         else:
-            returned = definitions.returned(found) or [None]
+            returned = definitions.returned(found) or [ast.expr()]
             are_lists = [isinstance(item, ast.List | ast.ListComp) for item in returned]
             kinds = [set() for _ in returned]
         self.outputs = definitions.output_names(found, len(kinds), taken)

@@ -72,7 +72,7 @@ def appended(path: Path, data: bytes, entries: str) -> bytes:
 
     Every byte is kept, except for a `[]` or a `null` that stood for an empty list.
     """
-    events = list(yaml.parse(data, yaml.CSafeLoader))
+    events: list[Any] = list(yaml.parse(data, yaml.CSafeLoader))
     encoding = events[0].encoding
     text = data.decode(encoding)
     mark = "\ufeff" * text.startswith("\ufeff")
@@ -87,7 +87,7 @@ def appended(path: Path, data: bytes, entries: str) -> bytes:
         )
         root, end = events[first], events[last].start_mark.line
         if isinstance(root, yaml.SequenceStartEvent) and not root.flow_style:
-            indent = root.end_mark.column
+            indent = events[first].end_mark.column
         elif last - first > 2:
             raise InputError(
                 f"{path}:{root.start_mark.line + 1}: cannot add to a list that is written in "

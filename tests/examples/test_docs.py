@@ -76,7 +76,8 @@ def test_the_tutorial(tmp_path):
     reader = Reader(tmp_path)
     reader.follow("docs/tutorial.md")
     blocks = BLOCK.findall((ROOT / "docs" / "tutorial.md").read_text())
-    assert "\n".join(text for language, text in blocks if language == "yaml") in reader.printed
+    written = [(tmp_path / name).read_text() for name in ("ops.yaml", "backward.yaml")]
+    assert [text for language, text in blocks if language == "yaml"] == written
     assert "self-checked" in reader.printed
 
 
