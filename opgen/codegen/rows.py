@@ -31,9 +31,10 @@ def rows_of(bound: Bound, params: ParamList, aliases: Mapping[str, str]) -> Rows
     for option, map in MAPS.items():
         for name in (own_name(bound, option, name, known) for name in getattr(declaration, option)):
             maps["input" if name in bound.tensor_names else "output", name] = map
-    for alias in bound.entry.inplace:
-        if maps.get(("input", alias.input.text)) == SCALAR:
-            maps.setdefault(("output", alias.output.text), SCALAR)
+    overwritten = {alias.output.text: alias.input.text for alias in bound.entry.inplace}
+    for output, source in (overwritten | bound.like).items():
+        if maps.get(("input", source)) == SCALAR:
+            maps.setdefault(("output", output), SCALAR)
     if declaration.axes is None and (inherited.axes or declaration.family == "elementwise"):
         return Rows(_inherit_axes(bound, inherited.axes, maps), maps)
     return Rows(_declared_axes(bound, declaration, params, aliases), maps)

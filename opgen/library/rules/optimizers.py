@@ -4,8 +4,11 @@ Each output has the shape and dtype of the tensor that it overwrites. State that
 leave unused, such as `master_param` without `multi_precision`, is not written: its output is None.
 """
 
+from typing import TypeVar
+
 from opgen.language.meta import Meta, may_be_equal
 
+_State = TypeVar("_State")
 Maybe = Meta | None
 AdamOutputs = tuple[Meta, Meta, Meta, Maybe, Maybe, Maybe, Maybe]
 
@@ -146,13 +149,153 @@ def AdamwInferMeta(
     return AdamInferMeta(param, grad, learning_rate, *state, beta1, beta2, epsilon, *sparse, *modes)
 
 
+def AdadeltaInferMeta(
+    param: Meta,
+    grad: Meta,
+    avg_squared_grad: Meta,
+    avg_squared_update: Meta,
+    learning_rate: Meta,
+    master_param: Maybe,
+    rho: float,
+    epsilon: float,
+    multi_precision: bool,
+) -> tuple[Maybe, ...]:
+    """Returns the parameter, the two running means and the master copy."""
+    state = {"avg_squared_grad": avg_squared_grad, "avg_squared_update": avg_squared_update}
+    return *_updated(param, grad, **state), _master(param, master_param, multi_precision)
+
+
+def ASGDInferMeta(
+    param: Meta,
+    grad: Meta,
+    learning_rate: Meta,
+    d: Meta,
+    y: Meta,
+    n: Meta,
+    master_param: Maybe,
+    multi_precision: bool,
+) -> tuple[Maybe, ...]:
+    """Returns the parameter, the sum of the gradients, the stored gradient and the master copy."""
+    return *_updated(param, grad, d=d, y=y), _master(param, master_param, multi_precision)
+
+
+def DecayedAdagradInferMeta(
+    param: Meta, grad: Meta, moment: Meta, learning_rate: Meta, decay: float, epsilon: float
+) -> tuple[Meta, ...]:
+    """Returns the parameter and the moment."""
+    return _updated(param, grad, moment=moment)
+
+
+def FtrlInferMeta(
+    param: Meta,
+    squared_accumulator: Meta,
+    linear_accumulator: Meta,
+    grad: Meta,
+    learning_rate: Meta,
+    l1: float,
+    l2: float,
+    lr_power: float,
+) -> tuple[Meta, ...]:
+    """Returns the parameter and the two accumulators."""
+    state = {"squared_accumulator": squared_accumulator, "linear_accumulator": linear_accumulator}
+    return _updated(param, grad, **state)
+
+
+def LambInferMeta(
+    param: Meta,
+    grad: Meta,
+    learning_rate: Meta,
+    moment1: Meta,
+    moment2: Meta,
+    beta1_pow: Meta,
+    beta2_pow: Meta,
+    master_param: Maybe,
+    skip_update: Maybe,
+    weight_decay: float,
+    beta1: float,
+    beta2: float,
+    epsilon: float,
+    always_adapt: bool,
+    multi_precision: bool,
+) -> tuple[Maybe, ...]:
+    """Returns the parameter, the two moments, the beta powers and the master copy."""
+    updated = _updated(param, grad, moment1=moment1, moment2=moment2)
+    return *updated, beta1_pow, beta2_pow, _master(param, master_param, multi_precision)
+
+
+def NAdamInferMeta(
+    param: Meta,
+    grad: Meta,
+    learning_rate: Meta,
+    momentum_decay_pow: Meta,
+    beta2_pow: Meta,
+    mu_product: Meta,
+    moment1: Meta,
+    moment2: Meta,
+    master_param: Maybe,
+    beta1: float,
+    beta2: float,
+    epsilon: float,
+    momentum_decay: float,
+    multi_precision: bool,
+) -> tuple[Maybe, ...]:
+    """Returns the parameter, its five tensors of state and the master copy."""
+    powers = {"momentum_decay_pow": momentum_decay_pow, "beta2_pow": beta2_pow}
+    state = powers | {"mu_product": mu_product, "moment1": moment1, "moment2": moment2}
+    return *_updated(param, grad, **state), _master(param, master_param, multi_precision)
+
+
+def RAdamInferMeta(
+    param: Meta,
+    grad: Meta,
+    learning_rate: Meta,
+    beta1_pow: Meta,
+    beta2_pow: Meta,
+    rho: Meta,
+    moment1: Meta,
+    moment2: Meta,
+    master_param: Maybe,
+    beta1: float,
+    beta2: float,
+    epsilon: float,
+    multi_precision: bool,
+) -> tuple[Maybe, ...]:
+    """Returns the parameter, its five tensors of state and the master copy."""
+    powers = {"beta1_pow": beta1_pow, "beta2_pow": beta2_pow}
+    state = powers | {"rho": rho, "moment1": moment1, "moment2": moment2}
+    return *_updated(param, grad, **state), _master(param, master_param, multi_precision)
+
+
+def RpropInferMeta(
+    param: Meta,
+    grad: Meta,
+    prev: Meta,
+    learning_rate: Meta,
+    master_param: Maybe,
+    learning_rate_range: Meta,
+    etas: Meta,
+    multi_precision: bool,
+) -> tuple[Maybe, ...]:
+    """Returns the parameter, the stored gradient, the learning rates and the master copy."""
+    for name, pair in {"learning_rate_range": learning_rate_range, "etas": etas}.items():
+        if not may_be_equal(pair.shape, (2,)):
+            raise ValueError(f"{name} must have shape (2,)")
+    updated = _updated(param, grad, prev=prev, learning_rate=learning_rate)
+    return *updated, _master(param, master_param, multi_precision)
+
+
+def _updated(param: Meta, grad: Meta, **state: Meta) -> tuple[Meta, ...]:
+    _check_shapes(param, grad=grad, **state)
+    return param, *state.values()
+
+
 def _check_shapes(param: Meta, **others: Maybe) -> None:
     for name, meta in others.items():
         if meta is not None and not may_be_equal(meta.shape, param.shape):
             raise ValueError(f"{name} must have the shape of param, {param.shape}")
 
 
-def _used(name: str, state: Maybe, attribute: str, is_on: bool) -> Maybe:
+def _used(name: str, state: _State | None, attribute: str, is_on: bool) -> _State | None:
     if is_on and state is None:
         raise ValueError(f"with {attribute}=True, {name} must be given")
     return state if is_on else None
