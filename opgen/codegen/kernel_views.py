@@ -96,7 +96,9 @@ def _case_view(
     for step, listed in zip(plan.passes, described.passes, strict=True):
         printer = Printer(step, identifiers, ["m"])
         store = "store_gradient" if bound.forward else "store"
-        summable = (operand for operand in listed.writes if operand.combine or bound.forward)
+        summable = (
+            out for out in listed.writes if out.combine or bound.forward or out.name in bound.like
+        )
         view = PassView(
             name=listed.formula,
             reads=[identifiers[operand] for operand in listed.reads],
