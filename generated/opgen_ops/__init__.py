@@ -33,6 +33,7 @@ __all__ = [
     "acosh_",
     "acosh_grad",
     "acosh_grad_",
+    "adadelta_",
     "adagrad_",
     "adam_",
     "adamax_",
@@ -69,6 +70,7 @@ __all__ = [
     "as_real_grad",
     "as_strided",
     "as_strided_grad",
+    "asgd_",
     "asin",
     "asin_",
     "asin_grad",
@@ -126,6 +128,7 @@ __all__ = [
     "celu_grad_",
     "channel_shuffle",
     "channel_shuffle_grad",
+    "check_finite_and_unscale_",
     "clip",
     "clip_",
     "clip_grad",
@@ -157,6 +160,7 @@ __all__ = [
     "cross_entropy_with_softmax_grad",
     "cross_entropy_with_softmax_grad_",
     "cross_grad",
+    "decayed_adagrad",
     "diag",
     "diag_embed",
     "diag_grad",
@@ -235,6 +239,7 @@ __all__ = [
     "frame_grad",
     "frobenius_norm",
     "frobenius_norm_grad",
+    "ftrl",
     "full",
     "full_",
     "full_like",
@@ -304,6 +309,7 @@ __all__ = [
     "l1_norm_grad",
     "label_smooth",
     "label_smooth_grad",
+    "lamb_",
     "layer_norm",
     "layer_norm_grad",
     "leaky_relu",
@@ -373,6 +379,8 @@ __all__ = [
     "mean_all_grad",
     "mean_double_grad",
     "mean_grad",
+    "merged_adam_",
+    "merged_momentum_",
     "meshgrid",
     "meshgrid_grad",
     "min",
@@ -393,6 +401,7 @@ __all__ = [
     "multiply_grad",
     "mv",
     "mv_grad",
+    "nadam_",
     "nextafter",
     "not_equal",
     "not_equal_",
@@ -417,6 +426,7 @@ __all__ = [
     "prelu_grad",
     "prod",
     "prod_grad",
+    "radam_",
     "randint",
     "real",
     "real_grad",
@@ -451,6 +461,7 @@ __all__ = [
     "round_",
     "round_grad",
     "round_grad_",
+    "rprop_",
     "rrelu",
     "rrelu_grad",
     "rsqrt",
@@ -599,6 +610,7 @@ __all__ = [
     "unsqueeze_grad_",
     "unstack",
     "unstack_grad",
+    "update_loss_scaling_",
     "view_dtype",
     "view_dtype_grad",
     "view_shape",
@@ -672,6 +684,43 @@ def acosh_(x: Tensor) -> Array:
     Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_acosh.call_in_place((x,))
+
+
+def adadelta_(
+    param: Tensor,
+    grad: Tensor,
+    avg_squared_grad: Tensor,
+    avg_squared_update: Tensor,
+    learning_rate: Tensor,
+    master_param: Tensor | None = None,
+    rho: float = 0.95,
+    epsilon: float = 1e-06,
+    multi_precision: bool = False,
+) -> tuple[Array, ...]:
+    """Takes an Adadelta step, which is scaled by the size of past steps over that of gradients.
+
+    Returns param_out, moment_out, inf_norm_out, master_param_out. Writes param_out to param,
+    moment_out to avg_squared_grad, inf_norm_out to avg_squared_update, master_param_out to
+    master_param, in place.
+
+    Dtypes of param, grad, avg_squared_grad, avg_squared_update, master_param: float16,
+    bfloat16, float32, float64.
+
+    Dtypes of learning_rate: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_adadelta_.call_in_place(
+        (
+            param,
+            grad,
+            avg_squared_grad,
+            avg_squared_update,
+            learning_rate,
+            master_param,
+            rho,
+            epsilon,
+            multi_precision,
+        ),
+    )
 
 
 def adagrad_(
@@ -1128,6 +1177,32 @@ def as_strided(
     return _specs.op_as_strided.call((input, dims, stride, offset), out)
 
 
+def asgd_(
+    param: Tensor,
+    grad: Tensor,
+    learning_rate: Tensor,
+    d: Tensor,
+    y: Tensor,
+    n: Tensor,
+    master_param: Tensor | None = None,
+    multi_precision: bool = False,
+) -> tuple[Array, ...]:
+    """Steps along the mean of the last n gradients. Their sum is d, in which grad replaces y.
+
+    Returns param_out, d_out, y_out, master_param_out. Writes param_out to param, d_out to d,
+    y_out to y, master_param_out to master_param, in place.
+
+    Dtypes of param, grad, d, y, master_param: float16, bfloat16, float32, float64.
+
+    Dtypes of learning_rate: float16, bfloat16, float32, float64.
+
+    Dtypes of n: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_asgd_.call_in_place(
+        (param, grad, learning_rate, d, y, n, master_param, multi_precision),
+    )
+
+
 def asin(x: Tensor, *, out: Array | None = None) -> Array:
     """Computes the inverse sine of x, in radians.
 
@@ -1509,6 +1584,18 @@ def channel_shuffle(
     return _specs.op_channel_shuffle.call((x, groups, data_format), out)
 
 
+def check_finite_and_unscale_(x: Sequence[Tensor], scale: Tensor) -> tuple[list[Array], Array]:
+    """Divides each tensor by scale, and returns whether any result is infinite or NaN.
+
+    Returns out, found_infinite. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+
+    Dtypes of scale: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_check_finite_and_unscale_.call_in_place((x, scale))
+
+
 def clip(x: Tensor, min: float, max: float, *, out: Array | None = None) -> Array:
     """Limits x to the range from min to max. If min is above max, the result is max.
 
@@ -1692,6 +1779,27 @@ def cross_entropy_with_softmax_(
     return _specs.op_cross_entropy_with_softmax.call_in_place(
         (input, label, soft_label, use_softmax, numeric_stable_mode, ignore_index, axis),
     )
+
+
+def decayed_adagrad(
+    param: Tensor,
+    grad: Tensor,
+    moment: Tensor,
+    learning_rate: Tensor,
+    decay: float = 0.95,
+    epsilon: float = 1e-06,
+    *,
+    out: tuple[Array, ...] | None = None,
+) -> tuple[Array, Array]:
+    """Returns the parameter after a step of Adagrad with a running mean square, and that mean.
+
+    Returns param_out, moment_out.
+
+    Dtypes of param, grad, moment: float16, bfloat16, float32, float64.
+
+    Dtypes of learning_rate: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_decayed_adagrad.call((param, grad, moment, learning_rate, decay, epsilon), out)
 
 
 def diag(
@@ -2252,6 +2360,33 @@ def frobenius_norm(
     return _specs.op_frobenius_norm.call((x, axis, keep_dim, reduce_all), out)
 
 
+def ftrl(
+    param: Tensor,
+    squared_accumulator: Tensor,
+    linear_accumulator: Tensor,
+    grad: Tensor,
+    learning_rate: Tensor,
+    l1: float = 0.0,
+    l2: float = 0.0,
+    lr_power: float = -0.5,
+    *,
+    out: tuple[Array, ...] | None = None,
+) -> tuple[Array, Array, Array]:
+    """Returns the parameter after a step of FTRL-Proximal, and the two accumulators.
+
+    Returns param_out, squared_accum_out, linear_accum_out.
+
+    Dtypes of param, squared_accumulator, linear_accumulator, grad: float16, bfloat16, float32,
+    float64.
+
+    Dtypes of learning_rate: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_ftrl.call(
+        (param, squared_accumulator, linear_accumulator, grad, learning_rate, l1, l2, lr_power),
+        out,
+    )
+
+
 def full(
     shape: Sequence[int] | int,
     value: float,
@@ -2751,6 +2886,61 @@ def label_smooth(
     return _specs.op_label_smooth.call((label, prior_dist, epsilon), out)
 
 
+def lamb_(
+    param: Tensor,
+    grad: Tensor,
+    learning_rate: Tensor,
+    moment1: Tensor,
+    moment2: Tensor,
+    beta1_pow: Tensor,
+    beta2_pow: Tensor,
+    master_param: Tensor | None,
+    skip_update: Tensor | None,
+    weight_decay: float,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-06,
+    always_adapt: bool = False,
+    multi_precision: bool = False,
+) -> tuple[Array, ...]:
+    """Takes an AdamW step, scaled to the parameter's norm if weight_decay > 0 or always_adapt.
+
+    Returns param_out, moment1_out, moment2_out, beta1_pow_out, beta2_pow_out,
+    master_param_outs. Writes param_out to param, moment1_out to moment1, moment2_out to
+    moment2, beta1_pow_out to beta1_pow, beta2_pow_out to beta2_pow, master_param_outs to
+    master_param, in place.
+
+    Dtypes of param, grad, moment1, moment2, master_param: float16, bfloat16, float32, float64.
+
+    Dtypes of learning_rate: float16, bfloat16, float32, float64.
+
+    Dtypes of beta1_pow: float16, bfloat16, float32, float64.
+
+    Dtypes of beta2_pow: float16, bfloat16, float32, float64.
+
+    Dtypes of skip_update: bool.
+    """
+    return _specs.op_lamb_.call_in_place(
+        (
+            param,
+            grad,
+            learning_rate,
+            moment1,
+            moment2,
+            beta1_pow,
+            beta2_pow,
+            master_param,
+            skip_update,
+            weight_decay,
+            beta1,
+            beta2,
+            epsilon,
+            always_adapt,
+            multi_precision,
+        ),
+    )
+
+
 def layer_norm(
     x: Tensor,
     scale: Tensor | None = None,
@@ -3232,6 +3422,99 @@ def mean_all(x: Tensor, *, out: Array | None = None) -> Array:
     return _specs.op_mean_all.call((x,), out)
 
 
+def merged_adam_(
+    param: Sequence[Tensor],
+    grad: Sequence[Tensor],
+    learning_rate: Sequence[Tensor],
+    moment1: Sequence[Tensor],
+    moment2: Sequence[Tensor],
+    moment2_max: Sequence[Tensor] | None,
+    beta1_pow: Sequence[Tensor],
+    beta2_pow: Sequence[Tensor],
+    master_param: Sequence[Tensor] | None = None,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-08,
+    multi_precision: bool = False,
+    use_global_beta_pow: bool = False,
+    amsgrad: bool = False,
+) -> tuple[Array, ...]:
+    """Takes a step of `adam_` for each parameter in a list.
+
+    Returns param_out, moment1_out, moment2_out, moment2_max_out, beta1_pow_out, beta2_pow_out,
+    master_param_out. Writes param_out to param, moment1_out to moment1, moment2_out to moment2,
+    moment2_max_out to moment2_max, beta1_pow_out to beta1_pow, beta2_pow_out to beta2_pow,
+    master_param_out to master_param, in place.
+
+    Dtypes of param, grad, moment1, moment2, moment2_max, master_param: float16, bfloat16,
+    float32, float64.
+
+    Dtypes of learning_rate: float16, bfloat16, float32, float64.
+
+    Dtypes of beta1_pow: float16, bfloat16, float32, float64.
+
+    Dtypes of beta2_pow: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_merged_adam_.call_in_place(
+        (
+            param,
+            grad,
+            learning_rate,
+            moment1,
+            moment2,
+            moment2_max,
+            beta1_pow,
+            beta2_pow,
+            master_param,
+            beta1,
+            beta2,
+            epsilon,
+            multi_precision,
+            use_global_beta_pow,
+            amsgrad,
+        ),
+    )
+
+
+def merged_momentum_(
+    param: Sequence[Tensor],
+    grad: Sequence[Tensor],
+    velocity: Sequence[Tensor],
+    learning_rate: Sequence[Tensor],
+    master_param: Sequence[Tensor] | None,
+    mu: float,
+    use_nesterov: bool = False,
+    regularization_method: Sequence[str] = (),
+    regularization_coeff: Sequence[float] = (),
+    multi_precision: bool = False,
+    rescale_grad: float = 1.0,
+) -> tuple[list[Array], list[Array], list[Array]]:
+    """Takes a step of `momentum_` for each parameter in a list.
+
+    Returns param_out, velocity_out, master_param_out. Writes param_out to param, velocity_out
+    to velocity, master_param_out to master_param, in place.
+
+    Dtypes of param, grad, velocity, master_param: float16, bfloat16, float32, float64.
+
+    Dtypes of learning_rate: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_merged_momentum_.call_in_place(
+        (
+            param,
+            grad,
+            velocity,
+            learning_rate,
+            master_param,
+            mu,
+            use_nesterov,
+            regularization_method,
+            regularization_coeff,
+            multi_precision,
+            rescale_grad,
+        ),
+    )
+
+
 def meshgrid(inputs: Sequence[Tensor], *, out: list[Array] | None = None) -> list[Array]:
     """Spreads each vector over a grid, whose axis k runs along the vector at position k.
 
@@ -3359,6 +3642,54 @@ def mv(x: Tensor, vec: Tensor, *, out: Array | None = None) -> Array:
     Dtypes of x, vec: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_mv.call((x, vec), out)
+
+
+def nadam_(
+    param: Tensor,
+    grad: Tensor,
+    learning_rate: Tensor,
+    momentum_decay_pow: Tensor,
+    beta2_pow: Tensor,
+    mu_product: Tensor,
+    moment1: Tensor,
+    moment2: Tensor,
+    master_param: Tensor | None = None,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-08,
+    momentum_decay: float = 0.004,
+    multi_precision: bool = False,
+) -> tuple[Array, ...]:
+    """Takes a step of Adam with Nesterov's momentum. All its state has the parameter's shape.
+
+    Returns param_out, momentum_decay_pow_out, beta2_pow_out, mu_product_out, moment1_out,
+    moment2_out, master_param_out. Writes param_out to param, momentum_decay_pow_out to
+    momentum_decay_pow, beta2_pow_out to beta2_pow, mu_product_out to mu_product, moment1_out to
+    moment1, moment2_out to moment2, master_param_out to master_param, in place.
+
+    Dtypes of param, grad, momentum_decay_pow, beta2_pow, mu_product, moment1, moment2,
+    master_param: float16, bfloat16, float32, float64.
+
+    Dtypes of learning_rate: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_nadam_.call_in_place(
+        (
+            param,
+            grad,
+            learning_rate,
+            momentum_decay_pow,
+            beta2_pow,
+            mu_product,
+            moment1,
+            moment2,
+            master_param,
+            beta1,
+            beta2,
+            epsilon,
+            momentum_decay,
+            multi_precision,
+        ),
+    )
 
 
 def nextafter(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
@@ -3558,6 +3889,52 @@ def prod(
     Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_prod.call((x, axis, keepdim, reduce_all), out)
+
+
+def radam_(
+    param: Tensor,
+    grad: Tensor,
+    learning_rate: Tensor,
+    beta1_pow: Tensor,
+    beta2_pow: Tensor,
+    rho: Tensor,
+    moment1: Tensor,
+    moment2: Tensor,
+    master_param: Tensor | None = None,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-08,
+    multi_precision: bool = False,
+) -> tuple[Array, ...]:
+    """Takes a step of rectified Adam. All its state has the parameter's shape.
+
+    Returns param_out, beta1_pow_out, beta2_pow_out, rho_out, moment1_out, moment2_out,
+    master_param_out. Writes param_out to param, beta1_pow_out to beta1_pow, beta2_pow_out to
+    beta2_pow, rho_out to rho, moment1_out to moment1, moment2_out to moment2, master_param_out
+    to master_param, in place.
+
+    Dtypes of param, grad, beta1_pow, beta2_pow, rho, moment1, moment2, master_param: float16,
+    bfloat16, float32, float64.
+
+    Dtypes of learning_rate: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_radam_.call_in_place(
+        (
+            param,
+            grad,
+            learning_rate,
+            beta1_pow,
+            beta2_pow,
+            rho,
+            moment1,
+            moment2,
+            master_param,
+            beta1,
+            beta2,
+            epsilon,
+            multi_precision,
+        ),
+    )
 
 
 def randint(
@@ -3807,6 +4184,43 @@ def round_(x: Tensor, decimals: int = 0) -> Array:
     Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_round.call_in_place((x, decimals))
+
+
+def rprop_(
+    param: Tensor,
+    grad: Tensor,
+    prev: Tensor,
+    learning_rate: Tensor,
+    master_param: Tensor | None,
+    learning_rate_range: Tensor,
+    etas: Tensor,
+    multi_precision: bool = False,
+) -> tuple[Array, ...]:
+    """Takes an Rprop step. Each element's rate grows while its gradient keeps its sign.
+
+    Returns param_out, prev_out, learning_rate_out, master_param_out. Writes param_out to param,
+    prev_out to prev, learning_rate_out to learning_rate, master_param_out to master_param, in
+    place.
+
+    Dtypes of param, grad, prev, learning_rate, master_param: float16, bfloat16, float32,
+    float64.
+
+    Dtypes of learning_rate_range: float16, bfloat16, float32, float64.
+
+    Dtypes of etas: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_rprop_.call_in_place(
+        (
+            param,
+            grad,
+            prev,
+            learning_rate,
+            master_param,
+            learning_rate_range,
+            etas,
+            multi_precision,
+        ),
+    )
 
 
 def rrelu(
@@ -4801,6 +5215,49 @@ def unstack(
     float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_unstack.call((x, axis, num), out)
+
+
+def update_loss_scaling_(
+    x: Sequence[Tensor],
+    found_infinite: Tensor,
+    prev_loss_scaling: Tensor,
+    in_good_steps: Tensor,
+    in_bad_steps: Tensor,
+    incr_every_n_steps: int,
+    decr_every_n_nan_or_inf: int,
+    incr_ratio: float,
+    decr_ratio: float,
+    stop_update: float = False,
+) -> tuple[Any, ...]:
+    """Zeroes x if found_infinite, and changes the scale after a run of good or of bad steps.
+
+    Returns out, loss_scaling, out_good_steps, out_bad_steps. Writes out to x, loss_scaling to
+    prev_loss_scaling, out_good_steps to in_good_steps, out_bad_steps to in_bad_steps, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+
+    Dtypes of found_infinite: bool.
+
+    Dtypes of prev_loss_scaling: float16, bfloat16, float32, float64.
+
+    Dtypes of in_good_steps: int32, int64.
+
+    Dtypes of in_bad_steps: int32, int64.
+    """
+    return _specs.op_update_loss_scaling_.call_in_place(
+        (
+            x,
+            found_infinite,
+            prev_loss_scaling,
+            in_good_steps,
+            in_bad_steps,
+            incr_every_n_steps,
+            decr_every_n_nan_or_inf,
+            incr_ratio,
+            decr_ratio,
+            stop_update,
+        ),
+    )
 
 
 def view_dtype(input: Tensor, dtype: DType, *, out: Array | None = None) -> Array:

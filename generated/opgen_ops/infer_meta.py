@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from opgen.runtime import api as _api
 from opgen.runtime import rules as _rules
-from opgen.runtime.api import DType, Meta, Sequence, Source
+from opgen.runtime.api import Any, DType, Meta, Sequence, Source
 
 from . import _specs
 
@@ -27,6 +27,31 @@ def acos(x: Meta) -> Meta:
 @_specs.package.infers("acosh")
 def acosh(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
+
+
+@_specs.package.infers("adadelta_")
+def adadelta_(
+    param: Meta,
+    grad: Meta,
+    avg_squared_grad: Meta,
+    avg_squared_update: Meta,
+    learning_rate: Meta,
+    master_param: Meta | None = None,
+    rho: float = 0.95,
+    epsilon: float = 1e-06,
+    multi_precision: bool = False,
+) -> tuple[Meta, ...]:
+    return _rules.AdadeltaInferMeta(
+        param,
+        grad,
+        avg_squared_grad,
+        avg_squared_update,
+        learning_rate,
+        master_param,
+        rho,
+        epsilon,
+        multi_precision,
+    )
 
 
 @_specs.package.infers("adagrad_")
@@ -263,6 +288,20 @@ def as_strided(
     return _api.infer_from_composite(_specs.op_as_strided, (input, dims, stride, offset))
 
 
+@_specs.package.infers("asgd_")
+def asgd_(
+    param: Meta,
+    grad: Meta,
+    learning_rate: Meta,
+    d: Meta,
+    y: Meta,
+    n: Meta,
+    master_param: Meta | None = None,
+    multi_precision: bool = False,
+) -> tuple[Meta, ...]:
+    return _rules.ASGDInferMeta(param, grad, learning_rate, d, y, n, master_param, multi_precision)
+
+
 @_specs.package.infers("asin")
 def asin(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
@@ -368,6 +407,11 @@ def channel_shuffle(x: Meta, groups: int, data_format: str = "NCHW") -> Meta:
     return _api.infer_from_composite(_specs.op_channel_shuffle, (x, groups, data_format))
 
 
+@_specs.package.infers("check_finite_and_unscale_")
+def check_finite_and_unscale_(x: Sequence[Meta], scale: Meta) -> tuple[list[Meta], Meta]:
+    return _rules.CheckFiniteAndUnscaleInferMeta(x, scale)
+
+
 @_specs.package.infers("clip")
 def clip(x: Meta, min: float, max: float) -> Meta:
     return _rules.UnchangedInferMeta(x)
@@ -432,6 +476,18 @@ def cross_entropy_with_softmax(
         ignore_index,
         axis,
     )
+
+
+@_specs.package.infers("decayed_adagrad")
+def decayed_adagrad(
+    param: Meta,
+    grad: Meta,
+    moment: Meta,
+    learning_rate: Meta,
+    decay: float = 0.95,
+    epsilon: float = 1e-06,
+) -> tuple[Meta, Meta]:
+    return _rules.DecayedAdagradInferMeta(param, grad, moment, learning_rate, decay, epsilon)
 
 
 @_specs.package.infers("diag")
@@ -600,6 +656,29 @@ def frobenius_norm(x: Meta, axis: Sequence[int] | int, keep_dim: bool, reduce_al
     return _api.retyped(
         _rules.ReduceIntArrayAxisInferMetaBase(x, axis, keep_dim, reduce_all),
         "real",
+    )
+
+
+@_specs.package.infers("ftrl")
+def ftrl(
+    param: Meta,
+    squared_accumulator: Meta,
+    linear_accumulator: Meta,
+    grad: Meta,
+    learning_rate: Meta,
+    l1: float = 0.0,
+    l2: float = 0.0,
+    lr_power: float = -0.5,
+) -> tuple[Meta, Meta, Meta]:
+    return _rules.FtrlInferMeta(
+        param,
+        squared_accumulator,
+        linear_accumulator,
+        grad,
+        learning_rate,
+        l1,
+        l2,
+        lr_power,
     )
 
 
@@ -792,6 +871,43 @@ def label_smooth(label: Meta, prior_dist: Meta | None = None, epsilon: float = 0
     return _rules.UnchangedInferMeta(label)
 
 
+@_specs.package.infers("lamb_")
+def lamb_(
+    param: Meta,
+    grad: Meta,
+    learning_rate: Meta,
+    moment1: Meta,
+    moment2: Meta,
+    beta1_pow: Meta,
+    beta2_pow: Meta,
+    master_param: Meta | None,
+    skip_update: Meta | None,
+    weight_decay: float,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-06,
+    always_adapt: bool = False,
+    multi_precision: bool = False,
+) -> tuple[Meta, ...]:
+    return _rules.LambInferMeta(
+        param,
+        grad,
+        learning_rate,
+        moment1,
+        moment2,
+        beta1_pow,
+        beta2_pow,
+        master_param,
+        skip_update,
+        weight_decay,
+        beta1,
+        beta2,
+        epsilon,
+        always_adapt,
+        multi_precision,
+    )
+
+
 @_specs.package.infers("layer_norm")
 def layer_norm(
     x: Meta,
@@ -945,6 +1061,72 @@ def mean_all(x: Meta) -> Meta:
     return _rules.MeanAllInferMeta(x)
 
 
+@_specs.package.infers("merged_adam_")
+def merged_adam_(
+    param: Sequence[Meta],
+    grad: Sequence[Meta],
+    learning_rate: Sequence[Meta],
+    moment1: Sequence[Meta],
+    moment2: Sequence[Meta],
+    moment2_max: Sequence[Meta] | None,
+    beta1_pow: Sequence[Meta],
+    beta2_pow: Sequence[Meta],
+    master_param: Sequence[Meta] | None = None,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-08,
+    multi_precision: bool = False,
+    use_global_beta_pow: bool = False,
+    amsgrad: bool = False,
+) -> tuple[Meta, ...]:
+    return _rules.MergedAdamInferMeta(
+        param,
+        grad,
+        learning_rate,
+        moment1,
+        moment2,
+        moment2_max,
+        beta1_pow,
+        beta2_pow,
+        master_param,
+        beta1,
+        beta2,
+        epsilon,
+        multi_precision,
+        use_global_beta_pow,
+        amsgrad,
+    )
+
+
+@_specs.package.infers("merged_momentum_")
+def merged_momentum_(
+    param: Sequence[Meta],
+    grad: Sequence[Meta],
+    velocity: Sequence[Meta],
+    learning_rate: Sequence[Meta],
+    master_param: Sequence[Meta] | None,
+    mu: float,
+    use_nesterov: bool = False,
+    regularization_method: Sequence[str] = (),
+    regularization_coeff: Sequence[float] = (),
+    multi_precision: bool = False,
+    rescale_grad: float = 1.0,
+) -> tuple[list[Meta], list[Meta], list[Meta]]:
+    return _rules.MergedMomentumInferMeta(
+        param,
+        grad,
+        velocity,
+        learning_rate,
+        master_param,
+        mu,
+        use_nesterov,
+        regularization_method,
+        regularization_coeff,
+        multi_precision,
+        rescale_grad,
+    )
+
+
 @_specs.package.infers("meshgrid")
 def meshgrid(inputs: Sequence[Meta]) -> list[Meta]:
     return _api.infer_from_composite(_specs.op_meshgrid, (inputs,))
@@ -1009,6 +1191,41 @@ def mv(x: Meta, vec: Meta) -> Meta:
     return _specs.package.rule(Source("mv"))(x, vec)
 
 
+@_specs.package.infers("nadam_")
+def nadam_(
+    param: Meta,
+    grad: Meta,
+    learning_rate: Meta,
+    momentum_decay_pow: Meta,
+    beta2_pow: Meta,
+    mu_product: Meta,
+    moment1: Meta,
+    moment2: Meta,
+    master_param: Meta | None = None,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-08,
+    momentum_decay: float = 0.004,
+    multi_precision: bool = False,
+) -> tuple[Meta, ...]:
+    return _rules.NAdamInferMeta(
+        param,
+        grad,
+        learning_rate,
+        momentum_decay_pow,
+        beta2_pow,
+        mu_product,
+        moment1,
+        moment2,
+        master_param,
+        beta1,
+        beta2,
+        epsilon,
+        momentum_decay,
+        multi_precision,
+    )
+
+
 @_specs.package.infers("nextafter")
 def nextafter(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
@@ -1067,6 +1284,39 @@ def prelu(x: Meta, alpha: Meta, data_format: str = "NCHW", mode: str = "all") ->
 @_specs.package.infers("prod")
 def prod(x: Meta, axis: Sequence[int] | int, keepdim: bool, reduce_all: bool) -> Meta:
     return _rules.ReduceIntArrayAxisInferMetaBase(x, axis, keepdim, reduce_all)
+
+
+@_specs.package.infers("radam_")
+def radam_(
+    param: Meta,
+    grad: Meta,
+    learning_rate: Meta,
+    beta1_pow: Meta,
+    beta2_pow: Meta,
+    rho: Meta,
+    moment1: Meta,
+    moment2: Meta,
+    master_param: Meta | None = None,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-08,
+    multi_precision: bool = False,
+) -> tuple[Meta, ...]:
+    return _rules.RAdamInferMeta(
+        param,
+        grad,
+        learning_rate,
+        beta1_pow,
+        beta2_pow,
+        rho,
+        moment1,
+        moment2,
+        master_param,
+        beta1,
+        beta2,
+        epsilon,
+        multi_precision,
+    )
 
 
 @_specs.package.infers("randint")
@@ -1183,6 +1433,29 @@ def roll(x: Meta, shifts: Sequence[int] | int = (), axis: Sequence[int] | int = 
 @_specs.package.infers("round")
 def round(x: Meta, decimals: int = 0) -> Meta:
     return _rules.UnchangedInferMeta(x)
+
+
+@_specs.package.infers("rprop_")
+def rprop_(
+    param: Meta,
+    grad: Meta,
+    prev: Meta,
+    learning_rate: Meta,
+    master_param: Meta | None,
+    learning_rate_range: Meta,
+    etas: Meta,
+    multi_precision: bool = False,
+) -> tuple[Meta, ...]:
+    return _rules.RpropInferMeta(
+        param,
+        grad,
+        prev,
+        learning_rate,
+        master_param,
+        learning_rate_range,
+        etas,
+        multi_precision,
+    )
 
 
 @_specs.package.infers("rrelu")
@@ -1551,6 +1824,28 @@ def unsqueeze(x: Meta, axis: Sequence[int] | int = ()) -> Meta:
 @_specs.package.infers("unstack")
 def unstack(x: Meta, axis: int = 0, num: int = 0) -> list[Meta]:
     return _api.infer_from_composite(_specs.op_unstack, (x, axis, num))
+
+
+@_specs.package.infers("update_loss_scaling_")
+def update_loss_scaling_(
+    x: Sequence[Meta],
+    found_infinite: Meta,
+    prev_loss_scaling: Meta,
+    in_good_steps: Meta,
+    in_bad_steps: Meta,
+    incr_every_n_steps: int,
+    decr_every_n_nan_or_inf: int,
+    incr_ratio: float,
+    decr_ratio: float,
+    stop_update: float = False,
+) -> tuple[Any, ...]:
+    return _rules.UpdateLossScalingInferMeta(
+        x,
+        found_infinite,
+        prev_loss_scaling,
+        in_good_steps,
+        in_bad_steps,
+    )
 
 
 @_specs.package.infers("view_dtype")
@@ -2838,6 +3133,11 @@ def __bernoulli(x: Meta, seed: Meta) -> Meta:
     return _api.infer_from_formula(_specs.op___bernoulli, (x, seed), ("same",), True)
 
 
+@_specs.package.infers("__unscaled")
+def __unscaled(x: Meta, scale: Meta) -> tuple[Meta, Meta]:
+    return _api.infer_from_formula(_specs.op___unscaled, (x, scale), (x.dtype_name, "same"), True)
+
+
 @_specs.package.infers("__crossed")
 def __crossed(
     x0: Meta,
@@ -2920,6 +3220,74 @@ def __geometric(blank: Meta, start: Meta, stop: Meta, base: Meta) -> Meta:
     )
 
 
+@_specs.package.infers("__adam_step")
+def __adam_step(
+    param: Meta,
+    grad: Meta,
+    learning_rate: Meta,
+    moment1: Meta,
+    moment2: Meta,
+    beta1_pow: Meta,
+    beta2_pow: Meta,
+    beta1: float,
+    beta2: float,
+    epsilon: float,
+    moment2_max: Meta | None = None,
+    master_param: Meta | None = None,
+) -> tuple[Meta, ...]:
+    return _api.infer_from_formula(
+        _specs.op___adam_step,
+        (
+            param,
+            grad,
+            learning_rate,
+            moment1,
+            moment2,
+            beta1_pow,
+            beta2_pow,
+            beta1,
+            beta2,
+            epsilon,
+            moment2_max,
+            master_param,
+        ),
+        ("same", "same", "same", "same", "same", "same", "same"),
+        True,
+    )
+
+
+@_specs.package.infers("__momentum_step")
+def __momentum_step(
+    param: Meta,
+    grad: Meta,
+    velocity: Meta,
+    learning_rate: Meta,
+    mu: float,
+    use_nesterov: bool,
+    method: str,
+    coeff: float,
+    rescale_grad: float,
+    master_param: Meta | None = None,
+) -> tuple[Meta, Meta, Meta]:
+    return _api.infer_from_formula(
+        _specs.op___momentum_step,
+        (
+            param,
+            grad,
+            velocity,
+            learning_rate,
+            mu,
+            use_nesterov,
+            method,
+            coeff,
+            rescale_grad,
+            master_param,
+        ),
+        ("same", "same", "same"),
+        True,
+    )
+
+
 @_specs.package.infers("__leaked")
 def __leaked(x: Meta, alpha: Meta) -> Meta:
     return _api.infer_from_formula(_specs.op___leaked, (x, alpha), (x.dtype_name,), True)
@@ -2931,6 +3299,26 @@ def __whole(x: Meta, seed: Meta, low: int, count: Meta, is_wide: bool) -> Meta:
         _specs.op___whole,
         (x, seed, low, count, is_wide),
         (x.dtype_name,),
+        True,
+    )
+
+
+@_specs.package.infers("__rprop_step")
+def __rprop_step(
+    param: Meta,
+    grad: Meta,
+    prev: Meta,
+    size: Meta,
+    least: Meta,
+    most: Meta,
+    shrink: Meta,
+    grow: Meta,
+    master_param: Meta | None = None,
+) -> tuple[Meta, ...]:
+    return _api.infer_from_formula(
+        _specs.op___rprop_step,
+        (param, grad, prev, size, least, most, shrink, grow, master_param),
+        ("same", "same", "same", "same"),
         True,
     )
 
@@ -3005,6 +3393,30 @@ def __truncated(
 @_specs.package.infers("__uniform")
 def __uniform(x: Meta, seed: Meta, low: float, width: float, top: float) -> Meta:
     return _api.infer_from_formula(_specs.op___uniform, (x, seed, low, width, top), ("same",), True)
+
+
+@_specs.package.infers("__next_scale")
+def __next_scale(
+    scale: Meta,
+    found: Meta,
+    good: Meta,
+    bad: Meta,
+    good_limit: int,
+    bad_limit: int,
+    up: float,
+    down: float,
+) -> tuple[Meta, Meta, Meta]:
+    return _api.infer_from_formula(
+        _specs.op___next_scale,
+        (scale, found, good, bad, good_limit, bad_limit, up, down),
+        ("same", "int32", "int32"),
+        True,
+    )
+
+
+@_specs.package.infers("__zeroed_if")
+def __zeroed_if(x: Meta, found: Meta) -> Meta:
+    return _api.infer_from_formula(_specs.op___zeroed_if, (x, found), ("same",), True)
 
 
 @_specs.package.infers("__scaled_and_shifted_grad")
