@@ -131,6 +131,17 @@
   kernel :
     func : angle_grad
 
+- backward_op : argsort_grad
+  forward : argsort (Tensor x, int axis, bool descending, bool stable) -> Tensor(out), Tensor(indices)
+  args : (Tensor indices, Tensor x, Tensor out_grad, int axis, bool descending, bool stable)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : argsort_grad
+  no_need_buffer : x
+
 - backward_op : as_complex_grad
   forward : as_complex (Tensor x) -> Tensor(out)
   args : (Tensor out_grad)
@@ -301,6 +312,26 @@
   kernel :
     func : channel_shuffle_grad
 
+- backward_op : cholesky_grad
+  forward : cholesky (Tensor x, bool upper) -> Tensor(out)
+  args : (Tensor out, Tensor out_grad, bool upper)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [out]
+  kernel :
+    func : cholesky_grad
+
+- backward_op : cholesky_solve_grad
+  forward : cholesky_solve (Tensor x, Tensor y, bool upper) -> Tensor(out)
+  args : (Tensor x, Tensor y, Tensor out, Tensor out_grad, bool upper)
+  output : Tensor(x_grad), Tensor(y_grad)
+  infer_meta :
+    func : GeneralBinaryGradInferMeta
+    param : [x, y]
+  kernel :
+    func : cholesky_solve_grad
+
 - backward_op : clip_grad
   forward : clip (Tensor x, Scalar(float) min, Scalar(float) max) -> Tensor(out)
   args : (Tensor x, Tensor out_grad, Scalar min = 0., Scalar max = 0.)
@@ -407,6 +438,16 @@
     func : cross_entropy_with_softmax_grad
   inplace : (softmax -> input_grad)
 
+- backward_op : det_grad
+  forward : det (Tensor x) -> Tensor(out)
+  args : (Tensor x, Tensor out, Tensor out_grad)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : determinant_grad
+
 - backward_op : diag_grad
   forward : diag (Tensor x, int offset, float padding_value) -> Tensor(out)
   args : (Tensor x, Tensor out_grad, int offset)
@@ -471,6 +512,34 @@
     param : [out_grad]
   kernel :
     func : dropout_grad
+
+- backward_op : eigh_grad
+  forward : eigh (Tensor x, str UPLO) -> Tensor(out_w), Tensor(out_v)
+  args : (Tensor out_w, Tensor out_v, Tensor out_w_grad, Tensor out_v_grad)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [out_v]
+  kernel :
+    func : eigh_grad
+
+- backward_op : eigvalsh_grad
+  forward : eigvalsh (Tensor x, str uplo = "L", bool is_test = false) -> Tensor(eigenvalues), Tensor(eigenvectors)
+  args : (Tensor eigenvectors, Tensor eigenvalues_grad, str uplo, bool is_test)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : eigvalsh_grad
+
+- backward_op : einsum_grad
+  forward : einsum (Tensor[] x, str equation) -> Tensor(out), Tensor[](inner_cache), Tensor[](x_shape)
+  args : (Tensor[] x_shape, Tensor[] inner_cache, Tensor out_grad, str equation)
+  output : Tensor[](x_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : einsum_grad
 
 - backward_op : elementwise_pow_grad
   forward : elementwise_pow (Tensor x, Tensor y) -> Tensor(out)
@@ -569,6 +638,36 @@
   args : (Tensor out_grad)
   output : Tensor(x_grad)
   invoke : zeros_like(out_grad)
+
+- backward_op : fft_c2c_grad
+  forward : fft_c2c (Tensor x, int64_t[] axes, str normalization, bool forward) -> Tensor(out)
+  args : (Tensor out_grad, int64_t[] axes, str normalization, bool forward)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [out_grad]
+  kernel :
+    func : fft_c2c_grad
+
+- backward_op : fft_c2r_grad
+  forward : fft_c2r (Tensor x, int64_t[] axes, str normalization, bool forward, int64_t last_dim_size) -> Tensor(out)
+  args : (Tensor out_grad, int64_t[] axes, str normalization, bool forward, int64_t last_dim_size)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : fft_c2r_grad
+
+- backward_op : fft_r2c_grad
+  forward : fft_r2c (Tensor x, int64_t[] axes, str normalization, bool forward, bool onesided) -> Tensor(out)
+  args : (Tensor x, Tensor out_grad, int64_t[] axes, str normalization, bool forward, bool onesided)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : fft_r2c_grad
+  no_need_buffer : x
 
 - backward_op : fill_grad
   forward : fill (Tensor x, Scalar value = 0) -> Tensor(out)
@@ -840,6 +939,15 @@
   kernel :
     func : imag_grad
 
+- backward_op : inverse_grad
+  forward : inverse (Tensor x) -> Tensor(out)
+  args : (Tensor out, Tensor out_grad)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : inverse_grad
+
 - backward_op : kron_grad
   forward : kron (Tensor x, Tensor y) -> Tensor(out)
   args : (Tensor x, Tensor y, Tensor out_grad)
@@ -849,6 +957,16 @@
     param : [x, y]
   kernel :
     func : kron_grad
+
+- backward_op : kthvalue_grad
+  forward : kthvalue (Tensor x, int k, int axis, bool keepdim) -> Tensor(out), Tensor(indices)
+  args : (Tensor x, Tensor indices, Tensor out_grad, int k, int axis, bool keepdim)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : kthvalue_grad
 
 - backward_op : l1_norm_grad
   forward : l1_norm (Tensor x) -> Tensor(out)
@@ -1008,6 +1126,17 @@
   kernel :
     func : logsumexp_grad
 
+- backward_op : masked_select_grad
+  forward : masked_select (Tensor x, Tensor mask) -> Tensor(out)
+  args : (Tensor x, Tensor mask, Tensor out_grad)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : masked_select_grad
+  no_need_buffer : x
+
 - backward_op : matmul_grad
   forward : matmul (Tensor x, Tensor y, bool transpose_x = false, bool transpose_y = false) -> Tensor(out)
   args : (Tensor x, Tensor y, Tensor out_grad, bool transpose_x = false, bool transpose_y = false)
@@ -1029,6 +1158,16 @@
   kernel :
     func : matmul_double_grad
   optional : grad_x_grad, grad_y_grad
+
+- backward_op : matrix_power_grad
+  forward : matrix_power (Tensor x, int n) -> Tensor(out)
+  args : (Tensor x, Tensor out, Tensor out_grad, int n)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : matrix_power_grad
 
 - backward_op : max_grad
   forward : max (Tensor x, IntArray axis = {}, bool keepdim = false) -> Tensor(out)
@@ -1275,6 +1414,16 @@
   kernel :
     func : prod_grad
 
+- backward_op : qr_grad
+  forward : qr (Tensor x, str mode = "reduced") -> Tensor(q), Tensor(r)
+  args : (Tensor x, Tensor q, Tensor r, Tensor q_grad, Tensor r_grad, str mode)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : qr_grad
+
 - backward_op : real_grad
   forward : real (Tensor x) -> Tensor(out)
   args : (Tensor out_grad)
@@ -1519,6 +1668,16 @@
   output : Tensor(grad_out_grad)
   invoke : slice(grad_input_grad, axes, starts, ends, infer_flags, decrease_axis)
 
+- backward_op : slogdet_grad
+  forward : slogdet (Tensor x) -> Tensor(out)
+  args : (Tensor x, Tensor out, Tensor out_grad)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : GeneralUnaryGradInferMeta
+    param : [x]
+  kernel :
+    func : slogdet_grad
+
 - backward_op : softmax_grad
   forward : softmax (Tensor x, int axis) -> Tensor(out)
   args : (Tensor out, Tensor out_grad, int axis)
@@ -1561,6 +1720,16 @@
   kernel :
     func : softsign_grad
   inplace : (out_grad -> x_grad)
+
+- backward_op : solve_grad
+  forward : solve (Tensor x, Tensor y) -> Tensor(out)
+  args : (Tensor x, Tensor y, Tensor out, Tensor out_grad)
+  output : Tensor(x_grad), Tensor(y_grad)
+  infer_meta :
+    func : GeneralBinaryGradInferMeta
+    param : [x, y]
+  kernel :
+    func : solve_grad
 
 - backward_op : split_grad
   forward : split (Tensor x, IntArray sections, Scalar axis) -> Tensor[](out)
@@ -1707,6 +1876,27 @@
   output : Tensor(grad_out_grad)
   invoke : sum(grad_x_grad, axis, grad_x_grad.dtype(), keepdim)
 
+- backward_op : svd_grad
+  forward : svd (Tensor x, bool full_matrices = false) -> Tensor(u), Tensor(s), Tensor(vh)
+  args : (Tensor x, Tensor u, Tensor vh, Tensor s, Tensor u_grad, Tensor vh_grad, Tensor s_grad, bool full_matrices)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : svd_grad
+  optional : u_grad, vh_grad, s_grad
+
+- backward_op : svdvals_grad
+  forward : svdvals (Tensor x) -> Tensor(s)
+  args : (Tensor x, Tensor s_grad)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : svdvals_grad
+
 - backward_op : swiglu_grad
   forward : swiglu (Tensor x, Tensor y) -> Tensor(out)
   args : (Tensor x, Tensor y, Tensor out_grad)
@@ -1810,6 +2000,16 @@
   output : Tensor(grad_out_grad)
   invoke : tile(grad_x_grad, repeat_times)
 
+- backward_op : topk_grad
+  forward : topk (Tensor x, Scalar k, int axis = -1, bool largest = true, bool sorted = true) -> Tensor(out), Tensor(indices)
+  args : (Tensor x, Tensor indices, Tensor out_grad, Scalar k, int axis, bool largest, bool sorted)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : topk_grad
+
 - backward_op : transpose_grad
   forward : transpose (Tensor x, int[] perm) -> Tensor(out)
   args : (Tensor out_grad, int[] perm)
@@ -1825,6 +2025,16 @@
   args : (Tensor grad_x_grad, int[] perm)
   output : Tensor(grad_out_grad)
   invoke : transpose(grad_x_grad, perm)
+
+- backward_op : triangular_solve_grad
+  forward : triangular_solve (Tensor x, Tensor y, bool upper = true, bool transpose = false, bool unitriangular = false) -> Tensor(out)
+  args : (Tensor x, Tensor y, Tensor out, Tensor out_grad, bool upper, bool transpose, bool unitriangular)
+  output : Tensor(x_grad), Tensor(y_grad)
+  infer_meta :
+    func : GeneralBinaryGradInferMeta
+    param : [x, y]
+  kernel :
+    func : triangular_solve_grad
 
 - backward_op : tril_grad
   forward : tril (Tensor x, int diagonal) -> Tensor(out)

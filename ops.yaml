@@ -188,6 +188,15 @@
     func : argmin
     data_type : x
 
+- op : argsort
+  args : (Tensor x, int axis = -1, bool descending = false, bool stable = false)
+  output : Tensor(out), Tensor(indices)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : argsort
+  backward : argsort_grad
+
 - op : as_complex
   args : (Tensor x)
   output : Tensor(out)
@@ -434,6 +443,24 @@
     func : check_finite_and_unscale
   inplace : (x -> out)
 
+- op : cholesky
+  args : (Tensor x, bool upper = false)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : cholesky
+  backward : cholesky_grad
+
+- op : cholesky_solve
+  args : (Tensor x, Tensor y, bool upper = false)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : cholesky_solve
+  backward : cholesky_solve_grad
+
 - op : clip
   args : (Tensor x, Scalar(float) min, Scalar(float) max)
   output : Tensor(out)
@@ -538,6 +565,15 @@
   kernel :
     func : decayed_adagrad
 
+- op : det
+  args : (Tensor x)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : determinant
+  backward : det_grad
+
 - op : diag
   args : (Tensor x, int offset = 0, float padding_value = 0.0)
   output : Tensor(out)
@@ -594,6 +630,33 @@
   optional : seed_tensor
   intermediate : mask
   backward : dropout_grad
+
+- op : eigh
+  args : (Tensor x, str UPLO = "L")
+  output : Tensor(out_w), Tensor(out_v)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : eigh
+  backward : eigh_grad
+
+- op : eigvalsh
+  args : (Tensor x, str uplo = "L", bool is_test = false)
+  output : Tensor(eigenvalues), Tensor(eigenvectors)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : eigvalsh
+  backward : eigvalsh_grad
+
+- op : einsum
+  args : (Tensor[] x, str equation)
+  output : Tensor(out), Tensor[](inner_cache), Tensor[](xshape)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : einsum
+  backward : einsum_grad
 
 - op : elementwise_pow
   args : (Tensor x, Tensor y)
@@ -726,6 +789,33 @@
     param : [num_rows, num_columns, dtype]
     data_type : dtype
     backend : place
+
+- op : fft_c2c
+  args : (Tensor x, int64_t[] axes, str normalization, bool forward)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : fft_c2c
+  backward : fft_c2c_grad
+
+- op : fft_c2r
+  args : (Tensor x, int64_t[] axes, str normalization, bool forward, int64_t last_dim_size = 0L)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : fft_c2r
+  backward : fft_c2r_grad
+
+- op : fft_r2c
+  args : (Tensor x, int64_t[] axes, str normalization, bool forward, bool onesided)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : fft_r2c
+  backward : fft_r2c_grad
 
 - op : fill
   args : (Tensor x, Scalar(double) value = 0)
@@ -1086,6 +1176,15 @@
     func : increment
   inplace : (x -> out)
 
+- op : inverse
+  args : (Tensor x)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : inverse
+  backward : inverse_grad
+
 - op : is_empty
   args : (Tensor x)
   output : Tensor(out)
@@ -1135,6 +1234,15 @@
   kernel :
     func : kron
   backward : kron_grad
+
+- op : kthvalue
+  args : (Tensor x, int k = 1, int axis = -1, bool keepdim = false)
+  output : Tensor(out), Tensor(indices)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : kthvalue
+  backward : kthvalue_grad
 
 - op : l1_norm
   args : (Tensor x)
@@ -1372,6 +1480,15 @@
     func : logsumexp
   backward : logsumexp_grad
 
+- op : masked_select
+  args : (Tensor x, Tensor mask)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : masked_select
+  backward : masked_select_grad
+
 - op : matmul
   args : (Tensor x, Tensor y, bool transpose_x = false, bool transpose_y = false)
   output : Tensor(out)
@@ -1380,6 +1497,15 @@
   kernel :
     func : matmul
   backward : matmul_grad
+
+- op : matrix_power
+  args : (Tensor x, int n)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : matrix_power
+  backward : matrix_power_grad
 
 - op : max
   args : (Tensor x, IntArray axis = {}, bool keepdim = false)
@@ -1539,6 +1665,14 @@
   kernel :
     func : nextafter
 
+- op : nonzero
+  args : (Tensor condition)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : nonzero
+
 - op : not_equal
   args : (Tensor x, Tensor y)
   output : Tensor(out)
@@ -1633,6 +1767,15 @@
   kernel :
     func : prod
   backward : prod_grad
+
+- op : qr
+  args : (Tensor x, str mode = "reduced")
+  output : Tensor(q), Tensor(r)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : qr
+  backward : qr_grad
 
 - op : radam_
   args : (Tensor param, Tensor grad, Tensor learning_rate, Tensor beta1_pow, Tensor beta2_pow, Tensor rho, Tensor moment1, Tensor moment2, Tensor master_param, float beta1 = 0.9f, float beta2 = 0.999f, float epsilon = 1.0e-8f, bool multi_precision = false)
@@ -1805,6 +1948,14 @@
   inplace : (x -> out)
   backward : scale_grad
 
+- op : searchsorted
+  args : (Tensor sorted_sequence, Tensor values, bool out_int32 = false, bool right = false)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : searchsorted
+
 - op : selu
   args : (Tensor x, float scale = 1.0507009873554804934193349852946, float alpha = 1.6732632423543772848170429916717)
   output : Tensor(out)
@@ -1928,6 +2079,15 @@
     func : slice
   backward : slice_grad
 
+- op : slogdet
+  args : (Tensor x)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : slogdet
+  backward : slogdet_grad
+
 - op : softmax
   args : (Tensor x, int axis)
   output : Tensor(out)
@@ -1966,6 +2126,15 @@
   kernel :
     func : softsign
   backward : softsign_grad
+
+- op : solve
+  args : (Tensor x, Tensor y)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : solve
+  backward : solve_grad
 
 - op : split
   args : (Tensor x, IntArray sections, Scalar(int) axis)
@@ -2073,6 +2242,24 @@
     data_type : x
   backward : sum_grad
 
+- op : svd
+  args : (Tensor x, bool full_matrices = false)
+  output : Tensor(u), Tensor(s), Tensor(vh)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : svd
+  backward : svd_grad
+
+- op : svdvals
+  args : (Tensor x)
+  output : Tensor(s)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : svdvals
+  backward : svdvals_grad
+
 - op : swiglu
   args : (Tensor x, Tensor y)
   output : Tensor(out)
@@ -2160,6 +2347,15 @@
     func : tile
   backward : tile_grad
 
+- op : topk
+  args : (Tensor x, Scalar(int) k = 1, int axis = -1, bool largest = true, bool sorted = true)
+  output : Tensor(out), Tensor(indices)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : topk
+  backward : topk_grad
+
 - op : transpose
   args : (Tensor x, int[] perm)
   output : Tensor(out)
@@ -2169,6 +2365,15 @@
     func : transpose
   inplace : (x -> out)
   backward : transpose_grad
+
+- op : triangular_solve
+  args : (Tensor x, Tensor y, bool upper = true, bool transpose = false, bool unitriangular = false)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : triangular_solve
+  backward : triangular_solve_grad
 
 - op : tril
   args : (Tensor x, int diagonal)
@@ -2270,6 +2475,16 @@
     func : uniform_inplace
   inplace : (x -> out)
   backward : uniform_inplace_grad
+
+- op : unique_consecutive
+  args : (Tensor x, bool return_inverse = false, bool return_counts = false, int[] axis = {}, DataType dtype = DataType::FLOAT32)
+  output : Tensor(out), Tensor(index), Tensor(counts)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : unique_consecutive
+    data_type : x
+  optional : index, counts
 
 - op : unsqueeze
   args : (Tensor x, IntArray axis = {})

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from opgen.language.meta import result_type as result_type
     from opgen.language.namespaces import namespace as namespace
     from opgen.language.seeds import seed as seed
+    from opgen.language.sizes import UnknownSizeError as UnknownSizeError
     from opgen.language.views import normalize_axis as normalize_axis
     from opgen.runtime.call.backend import Backend as Backend
 
@@ -37,6 +38,7 @@ _NAMES = {
     "language.meta": "Meta broadcast_shapes result_type",
     "language.namespaces": "namespace",
     "language.seeds": "seed",
+    "language.sizes": "UnknownSizeError",
     "language.views": "normalize_axis",
     "runtime.call.backend": "Backend",
 }

@@ -64,6 +64,8 @@ __all__ = [
     "arange",
     "argmax",
     "argmin",
+    "argsort",
+    "argsort_grad",
     "as_complex",
     "as_complex_grad",
     "as_real",
@@ -129,6 +131,10 @@ __all__ = [
     "channel_shuffle",
     "channel_shuffle_grad",
     "check_finite_and_unscale_",
+    "cholesky",
+    "cholesky_grad",
+    "cholesky_solve",
+    "cholesky_solve_grad",
     "clip",
     "clip_",
     "clip_grad",
@@ -161,6 +167,8 @@ __all__ = [
     "cross_entropy_with_softmax_grad_",
     "cross_grad",
     "decayed_adagrad",
+    "det",
+    "det_grad",
     "diag",
     "diag_embed",
     "diag_grad",
@@ -176,6 +184,12 @@ __all__ = [
     "divide_grad",
     "dropout",
     "dropout_grad",
+    "eigh",
+    "eigh_grad",
+    "eigvalsh",
+    "eigvalsh_grad",
+    "einsum",
+    "einsum_grad",
     "elementwise_pow",
     "elementwise_pow_grad",
     "elu",
@@ -208,6 +222,12 @@ __all__ = [
     "exponential_",
     "exponential__grad",
     "eye",
+    "fft_c2c",
+    "fft_c2c_grad",
+    "fft_c2r",
+    "fft_c2r_grad",
+    "fft_r2c",
+    "fft_r2c_grad",
     "fill",
     "fill_",
     "fill_diagonal",
@@ -297,6 +317,8 @@ __all__ = [
     "increment",
     "increment_",
     "infer_meta",
+    "inverse",
+    "inverse_grad",
     "is_empty",
     "isclose",
     "isfinite",
@@ -304,6 +326,8 @@ __all__ = [
     "isnan",
     "kron",
     "kron_grad",
+    "kthvalue",
+    "kthvalue_grad",
     "l1_norm",
     "l1_norm_",
     "l1_norm_grad",
@@ -364,9 +388,13 @@ __all__ = [
     "logspace",
     "logsumexp",
     "logsumexp_grad",
+    "masked_select",
+    "masked_select_grad",
     "matmul",
     "matmul_double_grad",
     "matmul_grad",
+    "matrix_power",
+    "matrix_power_grad",
     "max",
     "max_grad",
     "maximum",
@@ -403,6 +431,7 @@ __all__ = [
     "mv_grad",
     "nadam_",
     "nextafter",
+    "nonzero",
     "not_equal",
     "not_equal_",
     "numel",
@@ -426,6 +455,8 @@ __all__ = [
     "prelu_grad",
     "prod",
     "prod_grad",
+    "qr",
+    "qr_grad",
     "radam_",
     "randint",
     "real",
@@ -471,6 +502,7 @@ __all__ = [
     "scale",
     "scale_",
     "scale_grad",
+    "searchsorted",
     "selu",
     "selu_grad",
     "sequence_mask",
@@ -505,6 +537,8 @@ __all__ = [
     "slice",
     "slice_double_grad",
     "slice_grad",
+    "slogdet",
+    "slogdet_grad",
     "softmax",
     "softmax_",
     "softmax_grad",
@@ -517,6 +551,8 @@ __all__ = [
     "softsign",
     "softsign_grad",
     "softsign_grad_",
+    "solve",
+    "solve_grad",
     "split",
     "split_grad",
     "split_with_num",
@@ -552,6 +588,10 @@ __all__ = [
     "sum",
     "sum_double_grad",
     "sum_grad",
+    "svd",
+    "svd_grad",
+    "svdvals",
+    "svdvals_grad",
     "swiglu",
     "swiglu_grad",
     "swish",
@@ -579,10 +619,14 @@ __all__ = [
     "tile",
     "tile_double_grad",
     "tile_grad",
+    "topk",
+    "topk_grad",
     "transpose",
     "transpose_",
     "transpose_double_grad",
     "transpose_grad",
+    "triangular_solve",
+    "triangular_solve_grad",
     "tril",
     "tril_",
     "tril_grad",
@@ -603,6 +647,7 @@ __all__ = [
     "uniform_inplace_",
     "uniform_inplace_grad",
     "uniform_inplace_grad_",
+    "unique_consecutive",
     "unsqueeze",
     "unsqueeze_",
     "unsqueeze_double_grad",
@@ -1139,6 +1184,23 @@ def argmin(
     return _specs.op_argmin.call((x, axis, keepdims, flatten, dtype), out)
 
 
+def argsort(
+    x: Tensor,
+    axis: int = -1,
+    descending: bool = False,
+    stable: bool = False,
+    *,
+    out: tuple[Array, ...] | None = None,
+) -> tuple[Array, Array]:
+    """Sorts along an axis, and says where each element was. NaN is the largest value.
+
+    Returns out, indices.
+
+    Dtypes of x: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_argsort.call((x, axis, descending, stable), out)
+
+
 def as_complex(x: Tensor, *, out: Array | None = None) -> Array:
     """Makes complex numbers of the pairs along the last axis of x.
 
@@ -1596,6 +1658,26 @@ def check_finite_and_unscale_(x: Sequence[Tensor], scale: Tensor) -> tuple[list[
     return _specs.op_check_finite_and_unscale_.call_in_place((x, scale))
 
 
+def cholesky(x: Tensor, upper: bool = False, *, out: Array | None = None) -> Array:
+    """The Cholesky factor of each positive definite matrix, from the same triangle of it.
+
+    Returns out.
+
+    Dtypes of x: float32, float64, complex64, complex128.
+    """
+    return _specs.op_cholesky.call((x, upper), out)
+
+
+def cholesky_solve(x: Tensor, y: Tensor, upper: bool = False, *, out: Array | None = None) -> Array:
+    """Solves a @ out = x, where y is the Cholesky factor of a.
+
+    Returns out.
+
+    Dtypes of x, y: float32, float64, complex64, complex128.
+    """
+    return _specs.op_cholesky_solve.call((x, y, upper), out)
+
+
 def clip(x: Tensor, min: float, max: float, *, out: Array | None = None) -> Array:
     """Limits x to the range from min to max. If min is above max, the result is max.
 
@@ -1802,6 +1884,16 @@ def decayed_adagrad(
     return _specs.op_decayed_adagrad.call((param, grad, moment, learning_rate, decay, epsilon), out)
 
 
+def det(x: Tensor, *, out: Array | None = None) -> Array:
+    """The determinant of each matrix.
+
+    Returns out.
+
+    Dtypes of x: float32, float64, complex64, complex128.
+    """
+    return _specs.op_det.call((x,), out)
+
+
 def diag(
     x: Tensor,
     offset: int = 0,
@@ -1918,6 +2010,52 @@ def dropout(
     Dtypes of seed_tensor: int32, int64.
     """
     return _specs.op_dropout.call((x, seed_tensor, p, is_test, mode, seed, fix_seed), out)
+
+
+def eigh(
+    x: Tensor,
+    UPLO: str = "L",
+    *,
+    out: tuple[Array, ...] | None = None,
+) -> tuple[Array, Array]:
+    """The ascending eigenvalues and the eigenvectors of Hermitian matrices, from one triangle.
+
+    Returns out_w, out_v. UPLO must be 'L' or 'U'.
+
+    Dtypes of x: float32, float64, complex64, complex128.
+    """
+    return _specs.op_eigh.call((x, UPLO), out)
+
+
+def eigvalsh(
+    x: Tensor,
+    uplo: str = "L",
+    is_test: bool = False,
+    *,
+    out: tuple[Array, ...] | None = None,
+) -> tuple[Array, Array]:
+    """The results of eigh. With is_test there are no eigenvectors, and so no gradient.
+
+    Returns eigenvalues, eigenvectors. uplo must be 'L' or 'U'.
+
+    Dtypes of x: float32, float64, complex64, complex128.
+    """
+    return _specs.op_eigvalsh.call((x, uplo, is_test), out)
+
+
+def einsum(
+    x: Sequence[Tensor],
+    equation: str,
+    *,
+    out: tuple[Any, ...] | None = None,
+) -> tuple[Array, list[Array], list[Array]]:
+    """Sums products as the equation says. The other two outputs hold x, for the gradient.
+
+    Returns out, inner_cache, xshape.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_einsum.call((x, equation), out)
 
 
 def elementwise_pow(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
@@ -2137,6 +2275,59 @@ def eye(
     Returns out.
     """
     return _specs.op_eye.create((num_rows, num_columns, dtype, place), out, like)
+
+
+def fft_c2c(
+    x: Tensor,
+    axes: Sequence[int] | int,
+    normalization: str,
+    forward: bool,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """The transform of a complex tensor along the axes, or its inverse.
+
+    Returns out. normalization must be 'backward' or 'forward' or 'ortho'.
+
+    Dtypes of x: complex64, complex128.
+    """
+    return _specs.op_fft_c2c.call((x, axes, normalization, forward), out)
+
+
+def fft_c2r(
+    x: Tensor,
+    axes: Sequence[int] | int,
+    normalization: str,
+    forward: bool,
+    last_dim_size: int = 0,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """The real transform of half a spectrum. Its length is last_dim_size, or even if that is 0.
+
+    Returns out. normalization must be 'backward' or 'forward' or 'ortho'.
+
+    Dtypes of x: complex64, complex128.
+    """
+    return _specs.op_fft_c2r.call((x, axes, normalization, forward, last_dim_size), out)
+
+
+def fft_r2c(
+    x: Tensor,
+    axes: Sequence[int] | int,
+    normalization: str,
+    forward: bool,
+    onesided: bool,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """The transform of a real tensor. With onesided, only half of the last of the axes is kept.
+
+    Returns out. normalization must be 'backward' or 'forward' or 'ortho'.
+
+    Dtypes of x: float32, float64.
+    """
+    return _specs.op_fft_r2c.call((x, axes, normalization, forward, onesided), out)
 
 
 def fill(x: Tensor, value: float = 0, *, out: Array | None = None) -> Array:
@@ -2778,6 +2969,16 @@ def increment_(x: Tensor, value: float = 1.0) -> Array:
     return _specs.op_increment.call_in_place((x, value))
 
 
+def inverse(x: Tensor, *, out: Array | None = None) -> Array:
+    """The inverse of each matrix.
+
+    Returns out.
+
+    Dtypes of x: float32, float64, complex64, complex128.
+    """
+    return _specs.op_inverse.call((x,), out)
+
+
 def is_empty(x: Tensor, *, out: Array | None = None) -> Array:
     """Tests whether x has no elements.
 
@@ -2848,6 +3049,23 @@ def kron(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     Dtypes of x, y: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_kron.call((x, y), out)
+
+
+def kthvalue(
+    x: Tensor,
+    k: int = 1,
+    axis: int = -1,
+    keepdim: bool = False,
+    *,
+    out: tuple[Array, ...] | None = None,
+) -> tuple[Array, Array]:
+    """The kth smallest element along an axis, counted from 1, and its index.
+
+    Returns out, indices.
+
+    Dtypes of x: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_kthvalue.call((x, k, axis, keepdim), out)
 
 
 def l1_norm(x: Tensor, *, out: Array | None = None) -> Array:
@@ -3343,6 +3561,19 @@ def logsumexp(
     return _specs.op_logsumexp.call((x, axis, keepdim, reduce_all), out)
 
 
+def masked_select(x: Tensor, mask: Tensor, *, out: Array | None = None) -> Array:
+    """The elements of x where mask is true, in C order. The two are broadcast.
+
+    Returns out.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+
+    Dtypes of mask: bool.
+    """
+    return _specs.op_masked_select.call((x, mask), out)
+
+
 def matmul(
     x: Tensor,
     y: Tensor,
@@ -3358,6 +3589,16 @@ def matmul(
     Dtypes of x, y: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_matmul.call((x, y, transpose_x, transpose_y), out)
+
+
+def matrix_power(x: Tensor, n: int, *, out: Array | None = None) -> Array:
+    """The nth power of each matrix, or of its inverse if n is negative.
+
+    Returns out.
+
+    Dtypes of x: float32, float64, complex64, complex128.
+    """
+    return _specs.op_matrix_power.call((x, n), out)
 
 
 def max(
@@ -3702,6 +3943,17 @@ def nextafter(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     return _specs.op_nextafter.call((x, y), out)
 
 
+def nonzero(condition: Tensor, *, out: Array | None = None) -> Array:
+    """The positions of the elements that are not zero, one to a row, in C order.
+
+    Returns out.
+
+    Dtypes of condition: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32,
+    float64, complex64, complex128.
+    """
+    return _specs.op_nonzero.call((condition,), out)
+
+
 def not_equal(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     """x != y.
 
@@ -3889,6 +4141,21 @@ def prod(
     Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_prod.call((x, axis, keepdim, reduce_all), out)
+
+
+def qr(
+    x: Tensor,
+    mode: str = "reduced",
+    *,
+    out: tuple[Array, ...] | None = None,
+) -> tuple[Array, Array]:
+    """x = q @ r, by Householder reflections. In mode "r", q is empty.
+
+    Returns q, r. mode must be 'reduced' or 'complete' or 'r'.
+
+    Dtypes of x: float32, float64, complex64, complex128.
+    """
+    return _specs.op_qr.call((x, mode), out)
 
 
 def radam_(
@@ -4294,6 +4561,24 @@ def scale_(
     return _specs.op_scale.call_in_place((x, scale, bias, bias_after_scale))
 
 
+def searchsorted(
+    sorted_sequence: Tensor,
+    values: Tensor,
+    out_int32: bool = False,
+    right: bool = False,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Where each value would go in its row of a sorted sequence: before its equals, or after.
+
+    Returns out.
+
+    Dtypes of sorted_sequence, values: uint8, int8, int16, int32, int64, float16, bfloat16,
+    float32, float64.
+    """
+    return _specs.op_searchsorted.call((sorted_sequence, values, out_int32, right), out)
+
+
 def selu(
     x: Tensor,
     scale: float = 1.0507009873554805,
@@ -4564,6 +4849,16 @@ def slice(
     return _specs.op_slice.call((input, axes, starts, ends, infer_flags, decrease_axis), out)
 
 
+def slogdet(x: Tensor, *, out: Array | None = None) -> Array:
+    """The sign of each determinant, stacked on the logarithm of its absolute value.
+
+    Returns out.
+
+    Dtypes of x: float32, float64, complex64, complex128.
+    """
+    return _specs.op_slogdet.call((x,), out)
+
+
 def softmax(x: Tensor, axis: int, *, out: Array | None = None) -> Array:
     """exp(x) / sum(exp(x)) along an axis, with no intermediate overflow.
 
@@ -4618,6 +4913,16 @@ def softsign(x: Tensor, *, out: Array | None = None) -> Array:
     Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_softsign.call((x,), out)
+
+
+def solve(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
+    """Solves x @ out = y. y holds vectors if it has one axis, or the shape x.shape[:-1].
+
+    Returns out.
+
+    Dtypes of x, y: float32, float64, complex64, complex128.
+    """
+    return _specs.op_solve.call((x, y), out)
 
 
 def split(
@@ -4812,6 +5117,31 @@ def sum(
     return _specs.op_sum.call((x, axis, dtype, keepdim), out)
 
 
+def svd(
+    x: Tensor,
+    full_matrices: bool = False,
+    *,
+    out: tuple[Array, ...] | None = None,
+) -> tuple[Array, Array, Array]:
+    """x = (u * s) @ vh, with s descending. full_matrices completes u and vh to square matrices.
+
+    Returns u, s, vh.
+
+    Dtypes of x: float32, float64, complex64, complex128.
+    """
+    return _specs.op_svd.call((x, full_matrices), out)
+
+
+def svdvals(x: Tensor, *, out: Array | None = None) -> Array:
+    """The singular values of each matrix, in descending order.
+
+    Returns s.
+
+    Dtypes of x: float32, float64, complex64, complex128.
+    """
+    return _specs.op_svdvals.call((x,), out)
+
+
 def swiglu(x: Tensor, y: Tensor | None = None, *, out: Array | None = None) -> Array:
     """silu(x) * y. If y is absent, the two halves of the last axis of x serve as x and y.
 
@@ -4955,6 +5285,24 @@ def tile(x: Tensor, repeat_times: Sequence[int] | int = (), *, out: Array | None
     return _specs.op_tile.call((x, repeat_times), out)
 
 
+def topk(
+    x: Tensor,
+    k: float = 1,
+    axis: int = -1,
+    largest: bool = True,
+    sorted: bool = True,
+    *,
+    out: tuple[Array, ...] | None = None,
+) -> tuple[Array, Array]:
+    """The k largest or smallest elements along an axis, always in order, and their indices.
+
+    Returns out, indices.
+
+    Dtypes of x: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
+    """
+    return _specs.op_topk.call((x, k, axis, largest, sorted), out)
+
+
 def transpose(x: Tensor, perm: Sequence[int] | int, *, out: Array | None = None) -> Array:
     """Reorders the axes, so that axis k of the result is axis perm[k] of x.
 
@@ -4975,6 +5323,24 @@ def transpose_(x: Tensor, perm: Sequence[int] | int) -> Array:
     float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_transpose.call_in_place((x, perm))
+
+
+def triangular_solve(
+    x: Tensor,
+    y: Tensor,
+    upper: bool = True,
+    transpose: bool = False,
+    unitriangular: bool = False,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Solves x @ out = y, or the same with x transposed. It reads only one triangle of x.
+
+    Returns out.
+
+    Dtypes of x, y: float32, float64, complex64, complex128.
+    """
+    return _specs.op_triangular_solve.call((x, y, upper, transpose, unitriangular), out)
 
 
 def tril(x: Tensor, diagonal: int, *, out: Array | None = None) -> Array:
@@ -5176,6 +5542,25 @@ def uniform_inplace_(
     return _specs.op_uniform_inplace.call_in_place(
         (x, min, max, seed, diag_num, diag_step, diag_val),
     )
+
+
+def unique_consecutive(
+    x: Tensor,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: Sequence[int] | int = (),
+    dtype: DType = "float32",
+    *,
+    out: tuple[Array, ...] | None = None,
+) -> tuple[Array, Array, Array]:
+    """The first of each run of equal elements or slices, each one's run, and the runs' lengths.
+
+    Returns out, index, counts.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_unique_consecutive.call((x, return_inverse, return_counts, axis, dtype), out)
 
 
 def unsqueeze(x: Tensor, axis: Sequence[int] | int = (), *, out: Array | None = None) -> Array:
@@ -5616,6 +6001,31 @@ def angle_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = Non
     return _specs.op_angle_grad.call((x, out_grad), needs=needs)
 
 
+def argsort_grad(
+    indices: Tensor,
+    x: Tensor,
+    out_grad: Tensor,
+    axis: int,
+    descending: bool,
+    stable: bool,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of argsort.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: uint8, int8, int16, int32, int64, float16, bfloat16, float32,
+    float64.
+
+    Dtypes of indices: int64.
+    """
+    return _specs.op_argsort_grad.call(
+        (indices, x, out_grad, axis, descending, stable),
+        needs=needs,
+    )
+
+
 def as_complex_grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
     """The gradient of as_complex.
 
@@ -5944,6 +6354,40 @@ def channel_shuffle_grad(
     return _specs.op_channel_shuffle_grad.call((out_grad, groups, data_format), needs=needs)
 
 
+def cholesky_grad(
+    out: Tensor,
+    out_grad: Tensor,
+    upper: bool,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of cholesky, which is Hermitian.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out, out_grad: float32, float64, complex64, complex128.
+    """
+    return _specs.op_cholesky_grad.call((out, out_grad, upper), needs=needs)
+
+
+def cholesky_solve_grad(
+    x: Tensor,
+    y: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    upper: bool,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array]:
+    """Computes the gradient of cholesky_solve.
+
+    Returns x_grad, y_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, y, out, out_grad: float32, float64, complex64, complex128.
+    """
+    return _specs.op_cholesky_solve_grad.call((x, y, out, out_grad, upper), needs=needs)
+
+
 def clip_grad(
     x: Tensor,
     out_grad: Tensor,
@@ -6220,6 +6664,22 @@ def cross_entropy_with_softmax_grad_(
     )
 
 
+def det_grad(
+    x: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of det, which is right for a singular matrix too.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out, out_grad: float32, float64, complex64, complex128.
+    """
+    return _specs.op_det_grad.call((x, out, out_grad), needs=needs)
+
+
 def diag_grad(
     x: Tensor,
     out_grad: Tensor,
@@ -6355,6 +6815,68 @@ def dropout_grad(
     Dtypes of mask: uint8.
     """
     return _specs.op_dropout_grad.call((mask, out_grad, p, is_test, mode), needs=needs)
+
+
+def eigh_grad(
+    out_w: Tensor,
+    out_v: Tensor,
+    out_w_grad: Tensor,
+    out_v_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of eigh, which is Hermitian.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out_v, out_v_grad: float32, float64, complex64, complex128.
+
+    Dtypes of out_w: float32, float64.
+
+    Dtypes of out_w_grad: float32, float64.
+    """
+    return _specs.op_eigh_grad.call((out_w, out_v, out_w_grad, out_v_grad), needs=needs)
+
+
+def eigvalsh_grad(
+    eigenvectors: Tensor,
+    eigenvalues_grad: Tensor,
+    uplo: str,
+    is_test: bool,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of eigvalsh, which is Hermitian.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed. uplo must
+    be 'L' or 'U'. is_test must be False.
+
+    Dtypes of eigenvectors: float32, float64, complex64, complex128.
+
+    Dtypes of eigenvalues_grad: float32, float64.
+    """
+    return _specs.op_eigvalsh_grad.call(
+        (eigenvectors, eigenvalues_grad, uplo, is_test),
+        needs=needs,
+    )
+
+
+def einsum_grad(
+    x_shape: Sequence[Tensor],
+    inner_cache: Sequence[Tensor],
+    out_grad: Tensor,
+    equation: str,
+    *,
+    needs: Iterable[str] | None = None,
+) -> list[Array]:
+    """Computes the gradient of einsum. `x_shape` holds the operands themselves.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x_shape, inner_cache, out_grad: int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_einsum_grad.call((x_shape, inner_cache, out_grad, equation), needs=needs)
 
 
 def elementwise_pow_grad(
@@ -6528,6 +7050,71 @@ def exponential__grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
     """
     return _specs.op_exponential__grad.call((out_grad,), needs=needs)
+
+
+def fft_c2c_grad(
+    out_grad: Tensor,
+    axes: Sequence[int] | int,
+    normalization: str,
+    forward: bool,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of fft_c2c.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    normalization must be 'backward' or 'forward' or 'ortho'.
+
+    Dtypes of out_grad: complex64, complex128.
+    """
+    return _specs.op_fft_c2c_grad.call((out_grad, axes, normalization, forward), needs=needs)
+
+
+def fft_c2r_grad(
+    out_grad: Tensor,
+    axes: Sequence[int] | int,
+    normalization: str,
+    forward: bool,
+    last_dim_size: int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of fft_c2r.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    normalization must be 'backward' or 'forward' or 'ortho'.
+
+    Dtypes of out_grad: float32, float64.
+    """
+    return _specs.op_fft_c2r_grad.call(
+        (out_grad, axes, normalization, forward, last_dim_size),
+        needs=needs,
+    )
+
+
+def fft_r2c_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    axes: Sequence[int] | int,
+    normalization: str,
+    forward: bool,
+    onesided: bool,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of fft_r2c.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    normalization must be 'backward' or 'forward' or 'ortho'.
+
+    Dtypes of out_grad: complex64, complex128.
+
+    Dtypes of x: float32, float64.
+    """
+    return _specs.op_fft_r2c_grad.call(
+        (x, out_grad, axes, normalization, forward, onesided),
+        needs=needs,
+    )
 
 
 def fill_grad(out_grad: Tensor, value: float, *, needs: Iterable[str] | None = None) -> Array:
@@ -7077,6 +7664,16 @@ def imag_grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
     return _specs.op_imag_grad.call((out_grad,), needs=needs)
 
 
+def inverse_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """Computes the gradient of inverse.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out, out_grad: float32, float64, complex64, complex128.
+    """
+    return _specs.op_inverse_grad.call((out, out_grad), needs=needs)
+
+
 def kron_grad(
     x: Tensor,
     y: Tensor,
@@ -7092,6 +7689,28 @@ def kron_grad(
     complex128.
     """
     return _specs.op_kron_grad.call((x, y, out_grad), needs=needs)
+
+
+def kthvalue_grad(
+    x: Tensor,
+    indices: Tensor,
+    out_grad: Tensor,
+    k: int,
+    axis: int,
+    keepdim: bool,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of kthvalue.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: uint8, int8, int16, int32, int64, float16, bfloat16, float32,
+    float64.
+
+    Dtypes of indices: int64.
+    """
+    return _specs.op_kthvalue_grad.call((x, indices, out_grad, k, axis, keepdim), needs=needs)
 
 
 def l1_norm_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
@@ -7386,6 +8005,25 @@ def logsumexp_grad(
     return _specs.op_logsumexp_grad.call((x, out, out_grad, axis, keepdim, reduce_all), needs=needs)
 
 
+def masked_select_grad(
+    x: Tensor,
+    mask: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of masked_select.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32,
+    float64, complex64, complex128.
+
+    Dtypes of mask: bool.
+    """
+    return _specs.op_masked_select_grad.call((x, mask, out_grad), needs=needs)
+
+
 def matmul_grad(
     x: Tensor,
     y: Tensor,
@@ -7428,6 +8066,23 @@ def matmul_double_grad(
         (x, y, grad_out, grad_x_grad, grad_y_grad, transpose_x, transpose_y),
         needs=needs,
     )
+
+
+def matrix_power_grad(
+    x: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    n: int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of matrix_power.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out, out_grad: float32, float64, complex64, complex128.
+    """
+    return _specs.op_matrix_power_grad.call((x, out, out_grad, n), needs=needs)
 
 
 def max_grad(
@@ -7912,6 +8567,26 @@ def prod_grad(
     complex128.
     """
     return _specs.op_prod_grad.call((x, out, out_grad, axis, keepdim, reduce_all), needs=needs)
+
+
+def qr_grad(
+    x: Tensor,
+    q: Tensor,
+    r: Tensor,
+    q_grad: Tensor,
+    r_grad: Tensor,
+    mode: str,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of qr, for an x whose first columns are independent.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed. mode must
+    be 'reduced' or 'complete' or 'r'.
+
+    Dtypes of x, q, r, q_grad, r_grad: float32, float64, complex64, complex128.
+    """
+    return _specs.op_qr_grad.call((x, q, r, q_grad, r_grad, mode), needs=needs)
 
 
 def real_grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
@@ -8445,6 +9120,22 @@ def slice_double_grad(
     )
 
 
+def slogdet_grad(
+    x: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of slogdet.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out, out_grad: float32, float64, complex64, complex128.
+    """
+    return _specs.op_slogdet_grad.call((x, out, out_grad), needs=needs)
+
+
 def softmax_grad(
     out: Tensor,
     out_grad: Tensor,
@@ -8548,6 +9239,23 @@ def softsign_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None =
     Dtypes of x, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_softsign_grad.call_in_place((x, out_grad), needs=needs)
+
+
+def solve_grad(
+    x: Tensor,
+    y: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array]:
+    """Computes the gradient of solve.
+
+    Returns x_grad, y_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, y, out, out_grad: float32, float64, complex64, complex128.
+    """
+    return _specs.op_solve_grad.call((x, y, out, out_grad), needs=needs)
 
 
 def split_grad(
@@ -8872,6 +9580,46 @@ def sum_double_grad(
     return _specs.op_sum_double_grad.call((grad_x_grad, axis, keepdim), needs=needs)
 
 
+def svd_grad(
+    x: Tensor,
+    u: Tensor,
+    vh: Tensor,
+    s: Tensor,
+    u_grad: Tensor | None,
+    vh_grad: Tensor | None,
+    s_grad: Tensor | None,
+    full_matrices: bool,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of svd.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, u, vh, u_grad, vh_grad: float32, float64, complex64, complex128.
+
+    Dtypes of s: float32, float64.
+
+    Dtypes of s_grad: float32, float64.
+    """
+    return _specs.op_svd_grad.call(
+        (x, u, vh, s, u_grad, vh_grad, s_grad, full_matrices),
+        needs=needs,
+    )
+
+
+def svdvals_grad(x: Tensor, s_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
+    """Computes the gradient of svdvals.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x: float32, float64, complex64, complex128.
+
+    Dtypes of s_grad: float32, float64.
+    """
+    return _specs.op_svdvals_grad.call((x, s_grad), needs=needs)
+
+
 def swiglu_grad(
     x: Tensor,
     y: Tensor | None,
@@ -9081,6 +9829,29 @@ def tile_double_grad(
     return _specs.op_tile_double_grad.call((grad_x_grad, repeat_times), needs=needs)
 
 
+def topk_grad(
+    x: Tensor,
+    indices: Tensor,
+    out_grad: Tensor,
+    k: float,
+    axis: int,
+    largest: bool,
+    sorted: bool,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of topk.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: uint8, int8, int16, int32, int64, float16, bfloat16, float32,
+    float64.
+
+    Dtypes of indices: int64.
+    """
+    return _specs.op_topk_grad.call((x, indices, out_grad, k, axis, largest, sorted), needs=needs)
+
+
 def transpose_grad(
     out_grad: Tensor,
     perm: Sequence[int] | int,
@@ -9109,6 +9880,29 @@ def transpose_double_grad(
     Returns grad_out_grad. An output that `needs` does not name is None, and is not computed.
     """
     return _specs.op_transpose_double_grad.call((grad_x_grad, perm), needs=needs)
+
+
+def triangular_solve_grad(
+    x: Tensor,
+    y: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    upper: bool,
+    transpose: bool,
+    unitriangular: bool,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array]:
+    """Computes the gradient of triangular_solve.
+
+    Returns x_grad, y_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, y, out, out_grad: float32, float64, complex64, complex128.
+    """
+    return _specs.op_triangular_solve_grad.call(
+        (x, y, out, out_grad, upper, transpose, unitriangular),
+        needs=needs,
+    )
 
 
 def tril_grad(out_grad: Tensor, diagonal: int, *, needs: Iterable[str] | None = None) -> Array:

@@ -268,6 +268,16 @@ def argmin(
     return _rules.ArgMinMaxInferMeta(x, axis, keepdims, flatten, dtype)
 
 
+@_specs.package.infers("argsort")
+def argsort(
+    x: Meta,
+    axis: int = -1,
+    descending: bool = False,
+    stable: bool = False,
+) -> tuple[Meta, Meta]:
+    return _specs.package.rule(Source("argsort"))(x, axis, descending, stable)
+
+
 @_specs.package.infers("as_complex")
 def as_complex(x: Meta) -> Meta:
     return _api.infer_from_composite(_specs.op_as_complex, (x,))
@@ -412,6 +422,16 @@ def check_finite_and_unscale_(x: Sequence[Meta], scale: Meta) -> tuple[list[Meta
     return _rules.CheckFiniteAndUnscaleInferMeta(x, scale)
 
 
+@_specs.package.infers("cholesky")
+def cholesky(x: Meta, upper: bool = False) -> Meta:
+    return _specs.package.rule(Source("cholesky"))(x, upper)
+
+
+@_specs.package.infers("cholesky_solve")
+def cholesky_solve(x: Meta, y: Meta, upper: bool = False) -> Meta:
+    return _specs.package.rule(Source("cholesky_solve"))(x, y, upper)
+
+
 @_specs.package.infers("clip")
 def clip(x: Meta, min: float, max: float) -> Meta:
     return _rules.UnchangedInferMeta(x)
@@ -490,6 +510,11 @@ def decayed_adagrad(
     return _rules.DecayedAdagradInferMeta(param, grad, moment, learning_rate, decay, epsilon)
 
 
+@_specs.package.infers("det")
+def det(x: Meta) -> Meta:
+    return _specs.package.rule(Source("determinant"))(x)
+
+
 @_specs.package.infers("diag")
 def diag(x: Meta, offset: int = 0, padding_value: float = 0.0) -> Meta:
     return _api.infer_from_composite(_specs.op_diag, (x, offset, padding_value))
@@ -529,6 +554,21 @@ def dropout(
         _specs.op_dropout,
         (x, seed_tensor, p, is_test, mode, seed, fix_seed),
     )
+
+
+@_specs.package.infers("eigh")
+def eigh(x: Meta, UPLO: str = "L") -> tuple[Meta, Meta]:
+    return _specs.package.rule(Source("eigh"))(x, UPLO)
+
+
+@_specs.package.infers("eigvalsh")
+def eigvalsh(x: Meta, uplo: str = "L", is_test: bool = False) -> tuple[Meta, Meta]:
+    return _specs.package.rule(Source("eigvalsh"))(x, uplo, is_test)
+
+
+@_specs.package.infers("einsum")
+def einsum(x: Sequence[Meta], equation: str) -> tuple[Meta, list[Meta], list[Meta]]:
+    return _specs.package.rule(Source("einsum"))(x, equation)
 
 
 @_specs.package.infers("elementwise_pow")
@@ -599,6 +639,33 @@ def eye(
     place: str | None = None,
 ) -> Meta:
     return _api.infer_from_composite(_specs.op_eye, (num_rows, num_columns, dtype, place))
+
+
+@_specs.package.infers("fft_c2c")
+def fft_c2c(x: Meta, axes: Sequence[int] | int, normalization: str, forward: bool) -> Meta:
+    return _specs.package.rule(Source("fft_c2c"))(x, axes, normalization, forward)
+
+
+@_specs.package.infers("fft_c2r")
+def fft_c2r(
+    x: Meta,
+    axes: Sequence[int] | int,
+    normalization: str,
+    forward: bool,
+    last_dim_size: int = 0,
+) -> Meta:
+    return _specs.package.rule(Source("fft_c2r"))(x, axes, normalization, forward, last_dim_size)
+
+
+@_specs.package.infers("fft_r2c")
+def fft_r2c(
+    x: Meta,
+    axes: Sequence[int] | int,
+    normalization: str,
+    forward: bool,
+    onesided: bool,
+) -> Meta:
+    return _specs.package.rule(Source("fft_r2c"))(x, axes, normalization, forward, onesided)
 
 
 @_specs.package.infers("fill")
@@ -825,6 +892,11 @@ def increment(x: Meta, value: float = 1.0) -> Meta:
     return _rules.IncrementInferMeta(x, value)
 
 
+@_specs.package.infers("inverse")
+def inverse(x: Meta) -> Meta:
+    return _specs.package.rule(Source("inverse"))(x)
+
+
 @_specs.package.infers("is_empty")
 def is_empty(x: Meta) -> Meta:
     return _api.infer_from_composite(_specs.op_is_empty, (x,))
@@ -859,6 +931,11 @@ def isnan(x: Meta) -> Meta:
 @_specs.package.infers("kron")
 def kron(x: Meta, y: Meta) -> Meta:
     return _api.infer_from_composite(_specs.op_kron, (x, y))
+
+
+@_specs.package.infers("kthvalue")
+def kthvalue(x: Meta, k: int = 1, axis: int = -1, keepdim: bool = False) -> tuple[Meta, Meta]:
+    return _specs.package.rule(Source("kthvalue"))(x, k, axis, keepdim)
 
 
 @_specs.package.infers("l1_norm")
@@ -1031,9 +1108,19 @@ def logsumexp(
     return _rules.LogsumexpInferMeta(x, axis, keepdim, reduce_all)
 
 
+@_specs.package.infers("masked_select")
+def masked_select(x: Meta, mask: Meta) -> Meta:
+    return _specs.package.rule(Source("masked_select"))(x, mask)
+
+
 @_specs.package.infers("matmul")
 def matmul(x: Meta, y: Meta, transpose_x: bool = False, transpose_y: bool = False) -> Meta:
     return _specs.package.rule(Source("matmul"))(x, y, transpose_x, transpose_y)
+
+
+@_specs.package.infers("matrix_power")
+def matrix_power(x: Meta, n: int) -> Meta:
+    return _specs.package.rule(Source("matrix_power"))(x, n)
 
 
 @_specs.package.infers("max")
@@ -1231,6 +1318,11 @@ def nextafter(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
+@_specs.package.infers("nonzero")
+def nonzero(condition: Meta) -> Meta:
+    return _specs.package.rule(Source("nonzero"))(condition)
+
+
 @_specs.package.infers("not_equal")
 def not_equal(x: Meta, y: Meta) -> Meta:
     return _rules.CompareInferMeta(x, y)
@@ -1284,6 +1376,11 @@ def prelu(x: Meta, alpha: Meta, data_format: str = "NCHW", mode: str = "all") ->
 @_specs.package.infers("prod")
 def prod(x: Meta, axis: Sequence[int] | int, keepdim: bool, reduce_all: bool) -> Meta:
     return _rules.ReduceIntArrayAxisInferMetaBase(x, axis, keepdim, reduce_all)
+
+
+@_specs.package.infers("qr")
+def qr(x: Meta, mode: str = "reduced") -> tuple[Meta, Meta]:
+    return _specs.package.rule(Source("qr"))(x, mode)
 
 
 @_specs.package.infers("radam_")
@@ -1478,6 +1575,16 @@ def scale(x: Meta, scale: float = 1.0, bias: float = 0.0, bias_after_scale: bool
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.package.infers("searchsorted")
+def searchsorted(
+    sorted_sequence: Meta,
+    values: Meta,
+    out_int32: bool = False,
+    right: bool = False,
+) -> Meta:
+    return _specs.package.rule(Source("searchsorted"))(sorted_sequence, values, out_int32, right)
+
+
 @_specs.package.infers("selu")
 def selu(x: Meta, scale: float = 1.0507009873554805, alpha: float = 1.6732632423543772) -> Meta:
     return _rules.UnchangedInferMeta(x)
@@ -1592,6 +1699,11 @@ def slice(
     )
 
 
+@_specs.package.infers("slogdet")
+def slogdet(x: Meta) -> Meta:
+    return _specs.package.rule(Source("slogdet"))(x)
+
+
 @_specs.package.infers("softmax")
 def softmax(x: Meta, axis: int) -> Meta:
     return _rules.SoftmaxInferMeta(x, axis)
@@ -1610,6 +1722,11 @@ def softshrink(x: Meta, threshold: float = 0.5) -> Meta:
 @_specs.package.infers("softsign")
 def softsign(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
+
+
+@_specs.package.infers("solve")
+def solve(x: Meta, y: Meta) -> Meta:
+    return _specs.package.rule(Source("solve"))(x, y)
 
 
 @_specs.package.infers("split")
@@ -1678,6 +1795,16 @@ def sum(
     return _rules.SumInferMeta(x, axis, dtype, keepdim)
 
 
+@_specs.package.infers("svd")
+def svd(x: Meta, full_matrices: bool = False) -> tuple[Meta, Meta, Meta]:
+    return _specs.package.rule(Source("svd"))(x, full_matrices)
+
+
+@_specs.package.infers("svdvals")
+def svdvals(x: Meta) -> Meta:
+    return _specs.package.rule(Source("svdvals"))(x)
+
+
 @_specs.package.infers("swiglu")
 def swiglu(x: Meta, y: Meta | None = None) -> Meta:
     return _rules.SwiGLUInferMeta(x, y)
@@ -1731,9 +1858,31 @@ def tile(x: Meta, repeat_times: Sequence[int] | int = ()) -> Meta:
     return _api.infer_from_composite(_specs.op_tile, (x, repeat_times))
 
 
+@_specs.package.infers("topk")
+def topk(
+    x: Meta,
+    k: float = 1,
+    axis: int = -1,
+    largest: bool = True,
+    sorted: bool = True,
+) -> tuple[Meta, Meta]:
+    return _specs.package.rule(Source("topk"))(x, k, axis, largest, sorted)
+
+
 @_specs.package.infers("transpose")
 def transpose(x: Meta, perm: Sequence[int] | int) -> Meta:
     return _api.infer_from_composite(_specs.op_transpose, (x, perm))
+
+
+@_specs.package.infers("triangular_solve")
+def triangular_solve(
+    x: Meta,
+    y: Meta,
+    upper: bool = True,
+    transpose: bool = False,
+    unitriangular: bool = False,
+) -> Meta:
+    return _specs.package.rule(Source("triangular_solve"))(x, y, upper, transpose, unitriangular)
 
 
 @_specs.package.infers("tril")
@@ -1813,6 +1962,23 @@ def uniform_inplace(
     return _api.infer_from_composite(
         _specs.op_uniform_inplace,
         (x, min, max, seed, diag_num, diag_step, diag_val),
+    )
+
+
+@_specs.package.infers("unique_consecutive")
+def unique_consecutive(
+    x: Meta,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: Sequence[int] | int = (),
+    dtype: DType = "float32",
+) -> tuple[Meta, Meta, Meta]:
+    return _specs.package.rule(Source("unique_consecutive"))(
+        x,
+        return_inverse,
+        return_counts,
+        axis,
+        dtype,
     )
 
 
@@ -1966,6 +2132,18 @@ def angle_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.package.infers("argsort_grad")
+def argsort_grad(
+    indices: Meta,
+    x: Meta,
+    out_grad: Meta,
+    axis: int,
+    descending: bool,
+    stable: bool,
+) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
 @_specs.package.infers("as_complex_grad")
 def as_complex_grad(out_grad: Meta) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
@@ -2071,6 +2249,22 @@ def channel_shuffle_grad(out_grad: Meta, groups: int, data_format: str = "NCHW")
     )
 
 
+@_specs.package.infers("cholesky_grad")
+def cholesky_grad(out: Meta, out_grad: Meta, upper: bool) -> Meta:
+    return _specs.package.rule(Source("cholesky_grad"))(out, out_grad, upper)
+
+
+@_specs.package.infers("cholesky_solve_grad")
+def cholesky_solve_grad(
+    x: Meta,
+    y: Meta,
+    out: Meta,
+    out_grad: Meta,
+    upper: bool,
+) -> tuple[Meta, Meta]:
+    return _rules.GeneralBinaryGradInferMeta(x, y)
+
+
 @_specs.package.infers("clip_grad")
 def clip_grad(x: Meta, out_grad: Meta, min: float = 0.0, max: float = 0.0) -> Meta:
     return _rules.UnchangedInferMeta(x)
@@ -2144,6 +2338,11 @@ def cross_entropy_with_softmax_grad(
     )
 
 
+@_specs.package.infers("det_grad")
+def det_grad(x: Meta, out: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
 @_specs.package.infers("diag_grad")
 def diag_grad(x: Meta, out_grad: Meta, offset: int) -> Meta:
     return x
@@ -2180,6 +2379,31 @@ def divide_double_grad(
 @_specs.package.infers("dropout_grad")
 def dropout_grad(mask: Meta, out_grad: Meta, p: float, is_test: bool, mode: str) -> Meta:
     return _rules.UnchangedInferMeta(out_grad)
+
+
+@_specs.package.infers("eigh_grad")
+def eigh_grad(out_w: Meta, out_v: Meta, out_w_grad: Meta, out_v_grad: Meta) -> Meta:
+    return _specs.package.rule(Source("eigh_grad"))(out_w, out_v, out_w_grad, out_v_grad)
+
+
+@_specs.package.infers("eigvalsh_grad")
+def eigvalsh_grad(eigenvectors: Meta, eigenvalues_grad: Meta, uplo: str, is_test: bool) -> Meta:
+    return _specs.package.rule(Source("eigvalsh_grad"))(
+        eigenvectors,
+        eigenvalues_grad,
+        uplo,
+        is_test,
+    )
+
+
+@_specs.package.infers("einsum_grad")
+def einsum_grad(
+    x_shape: Sequence[Meta],
+    inner_cache: Sequence[Meta],
+    out_grad: Meta,
+    equation: str,
+) -> list[Meta]:
+    return _specs.package.rule(Source("einsum_grad"))(x_shape, inner_cache, out_grad, equation)
 
 
 @_specs.package.infers("elementwise_pow_grad")
@@ -2230,6 +2454,45 @@ def expm1_grad(out: Meta, out_grad: Meta) -> Meta:
 @_specs.package.infers("exponential__grad")
 def exponential__grad(out_grad: Meta) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
+
+
+@_specs.package.infers("fft_c2c_grad")
+def fft_c2c_grad(
+    out_grad: Meta,
+    axes: Sequence[int] | int,
+    normalization: str,
+    forward: bool,
+) -> Meta:
+    return _specs.package.rule(Source("fft_c2c_grad"))(out_grad, axes, normalization, forward)
+
+
+@_specs.package.infers("fft_c2r_grad")
+def fft_c2r_grad(
+    out_grad: Meta,
+    axes: Sequence[int] | int,
+    normalization: str,
+    forward: bool,
+    last_dim_size: int,
+) -> Meta:
+    return _specs.package.rule(Source("fft_c2r_grad"))(
+        out_grad,
+        axes,
+        normalization,
+        forward,
+        last_dim_size,
+    )
+
+
+@_specs.package.infers("fft_r2c_grad")
+def fft_r2c_grad(
+    x: Meta,
+    out_grad: Meta,
+    axes: Sequence[int] | int,
+    normalization: str,
+    forward: bool,
+    onesided: bool,
+) -> Meta:
+    return _rules.UnchangedInferMeta(x)
 
 
 @_specs.package.infers("fill_grad")
@@ -2382,9 +2645,19 @@ def imag_grad(out_grad: Meta) -> Meta:
     return _rules.RealAndImagGradInferMeta(out_grad)
 
 
+@_specs.package.infers("inverse_grad")
+def inverse_grad(out: Meta, out_grad: Meta) -> Meta:
+    return _specs.package.rule(Source("inverse_grad"))(out, out_grad)
+
+
 @_specs.package.infers("kron_grad")
 def kron_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return x, y
+
+
+@_specs.package.infers("kthvalue_grad")
+def kthvalue_grad(x: Meta, indices: Meta, out_grad: Meta, k: int, axis: int, keepdim: bool) -> Meta:
+    return _rules.UnchangedInferMeta(x)
 
 
 @_specs.package.infers("l1_norm_grad")
@@ -2478,6 +2751,11 @@ def logsumexp_grad(
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.package.infers("masked_select_grad")
+def masked_select_grad(x: Meta, mask: Meta, out_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
 @_specs.package.infers("matmul_grad")
 def matmul_grad(
     x: Meta,
@@ -2500,6 +2778,11 @@ def matmul_double_grad(
     transpose_y: bool = False,
 ) -> tuple[Meta, Meta, Meta]:
     return x, y, grad_out
+
+
+@_specs.package.infers("matrix_power_grad")
+def matrix_power_grad(x: Meta, out: Meta, out_grad: Meta, n: int) -> Meta:
+    return _rules.UnchangedInferMeta(x)
 
 
 @_specs.package.infers("max_grad")
@@ -2682,6 +2965,11 @@ def prod_grad(
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.package.infers("qr_grad")
+def qr_grad(x: Meta, q: Meta, r: Meta, q_grad: Meta, r_grad: Meta, mode: str) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
 @_specs.package.infers("real_grad")
 def real_grad(out_grad: Meta) -> Meta:
     return _rules.RealAndImagGradInferMeta(out_grad)
@@ -2849,6 +3137,11 @@ def slice_double_grad(
     """The shapes and dtypes of the op that it invokes."""
 
 
+@_specs.package.infers("slogdet_grad")
+def slogdet_grad(x: Meta, out: Meta, out_grad: Meta) -> Meta:
+    return _rules.GeneralUnaryGradInferMeta(x)
+
+
 @_specs.package.infers("softmax_grad")
 def softmax_grad(out: Meta, out_grad: Meta, axis: int) -> Meta:
     return _rules.UnchangedInferMeta(out)
@@ -2867,6 +3160,11 @@ def softshrink_grad(x: Meta, out_grad: Meta, threshold: float) -> Meta:
 @_specs.package.infers("softsign_grad")
 def softsign_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
+
+
+@_specs.package.infers("solve_grad")
+def solve_grad(x: Meta, y: Meta, out: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
+    return _rules.GeneralBinaryGradInferMeta(x, y)
 
 
 @_specs.package.infers("split_grad")
@@ -2967,6 +3265,25 @@ def sum_double_grad(
     """The shapes and dtypes of the op that it invokes."""
 
 
+@_specs.package.infers("svd_grad")
+def svd_grad(
+    x: Meta,
+    u: Meta,
+    vh: Meta,
+    s: Meta,
+    u_grad: Meta | None,
+    vh_grad: Meta | None,
+    s_grad: Meta | None,
+    full_matrices: bool,
+) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
+@_specs.package.infers("svdvals_grad")
+def svdvals_grad(x: Meta, s_grad: Meta) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
 @_specs.package.infers("swiglu_grad")
 def swiglu_grad(x: Meta, y: Meta | None, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.SwiGLUGradInferMeta(x, y)
@@ -3017,6 +3334,19 @@ def tile_double_grad(grad_x_grad: Meta, repeat_times: Sequence[int] | int) -> Me
     """The shapes and dtypes of the op that it invokes."""
 
 
+@_specs.package.infers("topk_grad")
+def topk_grad(
+    x: Meta,
+    indices: Meta,
+    out_grad: Meta,
+    k: float,
+    axis: int,
+    largest: bool,
+    sorted: bool,
+) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
 @_specs.package.infers("transpose_grad")
 def transpose_grad(out_grad: Meta, perm: Sequence[int] | int) -> Meta:
     return _api.infer_from_composite(_specs.op_transpose_grad, (out_grad, perm))
@@ -3025,6 +3355,19 @@ def transpose_grad(out_grad: Meta, perm: Sequence[int] | int) -> Meta:
 @_specs.package.infers("transpose_double_grad")
 def transpose_double_grad(grad_x_grad: Meta, perm: Sequence[int] | int) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
+
+
+@_specs.package.infers("triangular_solve_grad")
+def triangular_solve_grad(
+    x: Meta,
+    y: Meta,
+    out: Meta,
+    out_grad: Meta,
+    upper: bool,
+    transpose: bool,
+    unitriangular: bool,
+) -> tuple[Meta, Meta]:
+    return _rules.GeneralBinaryGradInferMeta(x, y)
 
 
 @_specs.package.infers("tril_grad")

@@ -1,6 +1,7 @@
 """Shape checks and small steps that the ops which call a library share."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from opgen import COMPLEX, FLOATS, Meta
@@ -43,7 +44,13 @@ def square_shape(x: Meta, name: str = "x") -> tuple[tuple[int, ...], int]:
 
 
 def is_complex(x: Array) -> bool:
-    return "complex" in str(x.dtype)
+    return _is_complex(x.dtype)
+
+
+@cache
+def _is_complex(dtype: Any) -> bool:
+    # This serves every library's dtypes, but NumPy is slow to print one.
+    return "complex" in str(dtype)
 
 
 def conjugate(xp: Any, x: Array) -> Array:

@@ -46,6 +46,10 @@ class Namespace(ABC):
         """Solves a @ out = b from one triangle of `a`. With `unit`, its diagonal counts as ones."""
 
     @abstractmethod
+    def qr_triangle(self, x: Any) -> Any:
+        """Returns the second result of `linalg.qr`, without forming the first."""
+
+    @abstractmethod
     def sort_with_indices(self, x: Any, *, descending: bool, stable: bool) -> Pair:
         """Returns x sorted along its last axis, and where each element was. NaN is the largest."""
 

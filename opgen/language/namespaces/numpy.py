@@ -43,6 +43,9 @@ class NumPy(Namespace):
     def _solve_one(self, a: Any, b: Any, **options: bool) -> Any:
         return import_whole("scipy.linalg").solve_triangular(a, b, check_finite=False, **options)
 
+    def qr_triangle(self, x: Any) -> Any:
+        return self.linalg.qr(x, mode="r")
+
     def argsort(
         self, x: Any, /, *, axis: int = -1, descending: bool = False, stable: bool = True
     ) -> Any:

@@ -29,6 +29,9 @@ class Torch(Namespace):
             raise ValueError("the matrix is singular: its diagonal has a zero")
         return torch.linalg.solve_triangular(a, b, upper=upper, unitriangular=unit)
 
+    def qr_triangle(self, x: Any) -> Any:
+        return torch.linalg.qr(x, mode="r").R
+
     def sort_with_indices(self, x: Any, *, descending: bool, stable: bool) -> Pair:
         return torch.sort(x, descending=descending, stable=stable)
 

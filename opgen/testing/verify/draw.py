@@ -129,13 +129,15 @@ def gradient_arguments(
     def incoming(array: Array) -> Array:
         dtype = numbers.name_of(array)
         values = numbers.ordinary(rng, array.shape, dtype)
+        # No loss can depend on an element whose value is not specified.
+        values[np.ma.getmaskarray(array)] = 0
         return numbers.convert(values * factor, dtype) if numbers.is_inexact(dtype) else values
 
     bound = subject.bound
     known = subject.defaults | {own: lower[old] for old, own in bound.renamed.items()}
     for old, result in outputs.items():
         own = bound.renamed_outputs[old]
-        known[own] = result
+        known[own] = map_tensors(np.ma.getdata, result)
         known[f"{own}_grad"] = map_tensors(incoming, result)
     return {name: known.get(name) for name in bound.arg_names}
 

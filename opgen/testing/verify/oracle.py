@@ -293,7 +293,7 @@ def _slack(subject: Subject, value: Array, meta: Meta, tolerance: Any, error: An
 
 
 def rounded(subject: Subject, args: Args) -> Args:
-    """Returns the outputs rounded to their own dtypes, as a gradient receives them."""
+    """Returns the outputs rounded to their own dtypes, as a gradient receives them. Masks stay."""
     call = subject.infer(args)
     values = true_values(subject, call, args)
     _check_shapes(dict(flatten(values)), dict(flatten(call.outputs)))
@@ -301,7 +301,10 @@ def rounded(subject: Subject, args: Args) -> Args:
     def store(value: Any, meta: Any) -> Any:
         if isinstance(meta, list):
             return list(map(store, value, meta))
-        return None if meta is None else convert(_shaped(value, meta), meta.dtype_name)
+        if meta is None:
+            return None
+        stored = convert(_shaped(np.ma.getdata(value), meta), meta.dtype_name)
+        return np.ma.array(stored, mask=value.mask) if np.ma.isMaskedArray(value) else stored
 
     return {name: store(values[name], meta) for name, meta in call.outputs.items()}
 
