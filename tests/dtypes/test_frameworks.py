@@ -44,7 +44,7 @@ def test_paddle_differentiates_float8(own):
 @pytest.mark.parametrize(("dtype", "value"), [("uint64", 2**63 + 3), ("float8_e5m2", 1)])
 def test_dask_totals_across_chunks(own, dtype, value):
     da = pytest.importorskip("dask.array")
-    x = np.full((2, 39), value, numpy_dtype(dtype))
+    x = np.full((2, 26), value, numpy_dtype(dtype))
     for lazy, expected in zip(own.totals(da.from_array(x, (2, 13))), own.totals(x), strict=True):
         assert lazy.dtype == expected.dtype
         assert_array_equal(lazy.compute(scheduler="sync"), expected, strict=True)

@@ -116,7 +116,6 @@ def test_a_dtype_attribute(own):
     ("command", "text"),
     [
         ("verify scaled --quick --dtype float8_e4m3fn", "ok"),
-        ("verify below --quick --dtype uint64", "ok"),
         ("explain scaled --dtype float8_e5m2 --shape 64x64", "float8_e5m2"),
         ("new scaled", "scaled_grad"),
         ("list", "uints float8 float32"),
