@@ -21,7 +21,7 @@ def argsort(x: Any, axis: int, descending: bool, stable: bool, kept: Any = slice
     order, is_tied = np.zeros(rows.shape, np.int64), np.zeros(rows.shape, bool)
     for index in np.ndindex(rows.shape[:-1]):
         order[index], is_tied[index] = _order(rows[index], descending)
-    parts = np.take_along_axis(rows, order, -1), order, is_tied & (not stable)
+    parts: Any = np.take_along_axis(rows, order, -1), order, is_tied & (not stable)
     out, indices, is_free = (np.moveaxis(part[..., kept], -1, axis) for part in parts)
     return out, np.ma.array(indices, mask=is_free)
 

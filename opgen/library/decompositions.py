@@ -39,7 +39,7 @@ def _is_largest(xp: Any, vectors: Array) -> Array:
 def _phases(xp: Any, vectors: Array) -> Array:
     """Returns a row of factors that bring the columns to the convention for signs and phases."""
     if not (is_complex(vectors) and vectors.shape[-2]):
-        return xp.copysign(xp.ones_like(first := vectors[..., :1, :].real), first)
+        return xp.copysign(1.0, vectors[..., :1, :].real)
     largest = xp.take_along_axis(vectors, xp.argmax(abs(vectors), axis=-2, keepdims=True), axis=-2)
     return abs(largest) / largest
 

@@ -63,7 +63,7 @@ def _put_back(x: Any, indices: Array, grad: Array, axis: int) -> Array:
 def argsort(ops: Any, x: Array, axis: int, descending: bool, stable: bool) -> Pair:
     """Sorts along an axis, and says where each element was. NaN is the largest value."""
     xp = namespace(x)
-    rows = _rows(*xp.promote(x), axis)
+    rows = _rows(xp.promote(x)[0], axis)
     out, indices = xp.sort_with_indices(rows, descending=descending, stable=stable)
     return _restored(out, axis, x.ndim), _restored(indices, axis, x.ndim)
 
@@ -89,7 +89,7 @@ def _topk_meta(x: Meta, k: int, axis: int, largest: bool, sorted: bool) -> tuple
 def topk(ops: Any, x: Array, k: int, axis: int, largest: bool, sorted: bool) -> Pair:
     """The k largest or smallest elements along an axis, always in order, and their indices."""
     xp = namespace(x)
-    out, indices = xp.topk(_rows(*xp.promote(x), axis), k, largest=largest)
+    out, indices = xp.topk(_rows(xp.promote(x)[0], axis), k, largest=largest)
     return _restored(out, axis, x.ndim), _restored(indices, axis, x.ndim)
 
 
@@ -121,7 +121,7 @@ def _kthvalue_meta(x: Meta, k: int, axis: int, keepdim: bool) -> tuple[Meta, Met
 def kthvalue(ops: Any, x: Array, k: int, axis: int, keepdim: bool) -> Pair:
     """The kth smallest element along an axis, counted from 1, and its index."""
     xp = namespace(x)
-    out, indices = xp.kthvalue(_rows(*xp.promote(x), axis), k)
+    out, indices = xp.kthvalue(_rows(xp.promote(x)[0], axis), k)
     out, indices = _restored(out, axis, x.ndim), _restored(indices, axis, x.ndim)
     return (out, indices) if keepdim or not x.ndim else (out.squeeze(axis), indices.squeeze(axis))
 

@@ -1,7 +1,7 @@
 """The functions that `opgen.namespace` adds to the array API standard."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -23,6 +23,8 @@ class Namespace(ABC):
 
     def __init__(self, standard: Any) -> None:
         self._standard = standard
+        # Arrays that all have one of these dtypes need no conversion.
+        self._usable: set[Any] = set()
 
     def __getattr__(self, name: str) -> Any:
         setattr(self, name, found := getattr(self._standard, name))
@@ -32,9 +34,17 @@ class Namespace(ABC):
     def _computed_as(self, name: str) -> Any:
         """Returns the library's dtype for computing on arrays whose dtype has this name."""
 
-    def promote(self, *arrays: Any) -> list[Any]:
+    def promote(self, *arrays: Any) -> Sequence[Any]:
         """Returns the arrays in the dtype that they promote to, or float32 if it is too narrow."""
+        dtype = arrays[0].dtype
+        for x in arrays:
+            if x.dtype is not dtype:
+                break
+        else:
+            if dtype in self._usable:
+                return arrays
         dtype = self._computed_as(dtypes.promote(*[dtypes.name_of(x.dtype) for x in arrays]))
+        self._usable.add(dtype)
         return [x if x.dtype == dtype else self.astype(x, dtype) for x in arrays]
 
     def surely(self, condition: Any) -> bool:

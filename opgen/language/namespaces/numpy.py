@@ -51,10 +51,10 @@ class NumPy(Namespace):
     ) -> Any:
         kind = "stable" if stable else None
         if not descending:
-            return self._standard.argsort(x, axis=axis, kind=kind)
+            return x.argsort(axis, kind)
         # Reversing both the input and the order leaves ties as they were.
-        order = self._standard.argsort(self.flip(x, axis), axis=axis, kind=kind)
-        return x.shape[axis] - 1 - self.flip(order, axis)
+        reverse = (*[slice(None)] * (axis % x.ndim), slice(None, None, -1))
+        return x.shape[axis] - 1 - x[reverse].argsort(axis, kind)[reverse]
 
     def sort(
         self, x: Any, /, *, axis: int = -1, descending: bool = False, stable: bool = True
@@ -70,14 +70,14 @@ class NumPy(Namespace):
         length = x.shape[-1]
         if k in (0, length):
             return self.sort_with_indices(x[..., :k], descending=largest, stable=False)
-        parted = self.argpartition(x, length - k if largest else k - 1)
+        parted = x.argpartition(length - k if largest else k - 1)
         chosen = parted[..., length - k :] if largest else parted[..., :k]
-        values = self._gather(x, chosen)
-        values, order = self.sort_with_indices(values, descending=largest, stable=False)
-        return values, self._gather(chosen, order)
+        order = self._gather(x, chosen).argsort()
+        indices = self._gather(chosen.copy(), order[..., ::-1] if largest else order)
+        return self._gather(x, indices), indices
 
     def kthvalue(self, x: Any, k: int) -> Pair:
-        indices = self.argpartition(x, k - 1)[..., k - 1 : k].copy()
+        indices = x.argpartition(k - 1)[..., k - 1 : k].copy()
         return self._gather(x, indices), indices
 
     def _gather(self, x: Any, indices: Any) -> Any:

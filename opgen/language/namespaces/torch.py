@@ -21,6 +21,10 @@ class Torch(Namespace):
     def _computed_as(name: str) -> Any:
         return getattr(torch, name)
 
+    def copysign(self, x1: Any, x2: Any, /) -> Any:
+        """Takes a Python number first too, as the standard does."""
+        return torch.copysign(x1 if torch.is_tensor(x1) else x2.new_full((), x1), x2)
+
     def surely(self, condition: Any) -> bool:
         return _has_values(condition) and bool(condition.all())
 
