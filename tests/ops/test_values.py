@@ -6,6 +6,7 @@ from ml_dtypes import bfloat16
 from numpy import inf, nan
 
 import opgen_ops
+from opgen.language.dtypes import EXTENSIONS
 
 LOW, HIGH = -(2**63), 2**63 - 1
 
@@ -84,7 +85,7 @@ def test_two_dtypes_promote(on, same, x, y, expected):
 
 
 def test_promotion_is_numpys():
-    names = [name for name in opgen_ops._specs.op_add.declared_dtypes if name != "bfloat16"]
+    names = [name for name in opgen_ops._specs.op_add.declared_dtypes if name not in EXTENSIONS]
     for x, y in ((np.ones(1, a), np.ones(1, b)) for a in names for b in names):
         assert opgen_ops.infer_meta.add(x, y).dtype == (x + y).dtype
         assert opgen_ops.infer_meta.add(x, 2.5).dtype == (x + 2.5).dtype
