@@ -24,10 +24,12 @@ def bind_unlisted(found: Found) -> Bound:
     assert isinstance(declaration, FormulaDeclaration)
     args = arguments_of(found)
     outputs = outputs_of(found, args)
+    # An entry lists its tensors first, wherever the function has them.
+    in_order = tuple(sorted(args, key=lambda arg: not arg.is_tensor))
     entry = Entry(
         f"_{declaration.name}",
         location,
-        Signature(args, tuple(Output(name, False, None, location) for name in outputs)),
+        Signature(in_order, tuple(Output(name, False, None, location) for name in outputs)),
         optional=tuple(Name(name, location) for name in optional_of(found)),
     )
     inputs = (arg.name for arg in args if arg.name in declaration.per_row)
@@ -36,7 +38,7 @@ def bind_unlisted(found: Found) -> Bound:
     own = replace(found, declaration=replace(declaration, per_row=per_row))
     bound = Bound(entry, found=own, is_unlisted=True, like=like)
     try:
-        bind_function(bound, declaration.name, bound.params(None))
+        bind_function(bound, declaration.name, tuple(Name(arg.name, location) for arg in args))
     except Unbound as error:
         raise Unbound(error.location, error.reason, is_mistake=True) from None
     # Keeping the axes lets a per-row result broadcast against the row in the composite's next call.

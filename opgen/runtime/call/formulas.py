@@ -22,6 +22,9 @@ def call_formula(
     out = None if any(arg.name == "out" for arg in op.args) else kwargs.pop("out", None)
     outs = None if out is None else (out,) if len(op.outputs) == 1 else tuple(out)
     args = positional_args(function, args, kwargs)
+    if op.kernel.params:
+        # The function has a tensor after an attribute, and the op has its tensors first.
+        args = tuple(args[op.kernel.params.index(arg.name)] for arg in op.args)
     is_listed = [
         not arg.is_list and isinstance(v, list | tuple)
         for arg, v in zip(op.args, args, strict=True)
