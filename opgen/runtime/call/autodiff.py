@@ -37,7 +37,15 @@ def vjp(
     saved = _save(link, backend, link.values(list(checked), results), [])
     saved |= {name: value for name, value in before.items() if name not in link.names.outputs}
     # The pullback holds only what the entry names, so that every other array can be freed.
-    return op.public(results), _pullback(link, backend, saved, results)
+    pullback = _pullback(link, backend, saved, results)
+    if absent := [k for k in link.unsaved_optionals if checked[k] is None]:
+        pullback = _without(absent, pullback)
+    return op.public(results), pullback
+
+
+def _without(absent: Sequence[int], pullback: Pullback) -> Pullback:
+    """Returns a pullback that gives None for the tensor inputs at these positions."""
+    return lambda *grads: tuple(None if k in absent else g for k, g in enumerate(pullback(*grads)))
 
 
 def _save(link: Link, backend: Backend, values: Saved, overwritten: list[Any]) -> Saved:

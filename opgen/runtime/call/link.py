@@ -32,6 +32,12 @@ class Link:
             inputs.index(output.name) if output.name in inputs else None
             for output in self.backward.outputs
         ]
+        # The entry cannot tell whether the inputs at these positions were given.
+        self.unsaved_optionals = [
+            k
+            for k, (arg, name) in enumerate(zip(op.tensors, self.names.args, strict=False))
+            if arg.optional and name not in self._takes and self.gives(k)
+        ]
         # This turns the backward entry's outputs into a gradient or None for each tensor input.
         self.by_input: Callable[[Sequence[Any]], tuple[Any, ...]] = tuple
         if self._sources != list(range(len(op.tensors))):

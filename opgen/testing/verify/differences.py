@@ -122,6 +122,8 @@ class _Differences:
     def check(self) -> None:
         renamed = self.subject.bound.renamed.items()
         gradients = {old: self.gradients.get(f"{own}_grad") for old, own in renamed}
+        # An entry that does not save an optional tensor gives its gradient even if it was absent.
+        gradients |= {old: None for old in gradients if self.at[old] is None}
         outputs = dict(flatten({f"{own}_grad": gradients[old] for old, own in renamed}))
         inputs = dict(arrays_in(self.at))
         counts = [
