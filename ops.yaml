@@ -294,6 +294,17 @@
   inplace : (x -> out)
   backward : atanh_grad
 
+- op : batch_norm
+  args : (Tensor x, Tensor mean, Tensor variance, Tensor scale, Tensor bias, bool is_test, float momentum, float epsilon, str data_format, bool use_global_stats, bool trainable_statistics)
+  output : Tensor(out), Tensor(mean_out), Tensor(variance_out), Tensor(saved_mean), Tensor(saved_variance), Tensor(reserve_space)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : batch_norm
+  optional : scale, bias, reserve_space
+  view : (mean -> mean_out), (variance -> variance_out)
+  backward : batch_norm_grad
+
 - op : bce_loss
   args : (Tensor input, Tensor label)
   output : Tensor(out)
@@ -471,6 +482,14 @@
     func : clip
   inplace : (x -> out)
   backward : clip_grad
+
+- op : clip_by_norm
+  args : (Tensor x, float max_norm)
+  output : Tensor(out)
+  infer_meta :
+    func : ClipByNormInferMeta
+  kernel :
+    func : clip_by_norm
 
 - op : complex
   args : (Tensor real, Tensor imag)
@@ -965,6 +984,24 @@
     data_type : dtype > x
     backend : place > x
 
+- op : fused_softmax_mask
+  args : (Tensor x, Tensor mask)
+  output : Tensor(out)
+  infer_meta :
+    func : SoftmaxMaskFuseInferMeta
+  kernel :
+    func : fused_softmax_mask
+  backward : fused_softmax_mask_grad
+
+- op : fused_softmax_mask_upper_triangle
+  args : (Tensor X)
+  output : Tensor(Out)
+  infer_meta :
+    func : UnchangedInferMeta
+  kernel :
+    func : fused_softmax_mask_upper_triangle
+  backward : fused_softmax_mask_upper_triangle_grad
+
 - op : gammaincc
   args : (Tensor x, Tensor y)
   output : Tensor(out)
@@ -1043,6 +1080,17 @@
   kernel :
     func : greater_than
   inplace : (x -> out)
+
+- op : group_norm
+  args : (Tensor x, Tensor scale, Tensor bias, float epsilon = 1e-5, int groups = -1, str data_format = "NCHW")
+  output : Tensor(y), Tensor(mean), Tensor(variance)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : group_norm
+  optional : scale, bias
+  intermediate : mean, variance
+  backward : group_norm_grad
 
 - op : gumbel_softmax
   args : (Tensor x, float temperature = 1.0, bool hard = false, int axis = -1)
@@ -1175,6 +1223,17 @@
   kernel :
     func : increment
   inplace : (x -> out)
+
+- op : instance_norm
+  args : (Tensor x, Tensor scale, Tensor bias, float epsilon = 1e-5)
+  output : Tensor(y), Tensor(saved_mean), Tensor(saved_variance)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : instance_norm
+  optional : scale, bias
+  intermediate : saved_mean, saved_variance
+  backward : instance_norm_grad
 
 - op : inverse
   args : (Tensor x)
@@ -1673,6 +1732,15 @@
   kernel :
     func : nonzero
 
+- op : norm
+  args : (Tensor x, int axis, float epsilon, bool is_test)
+  output : Tensor(out), Tensor(norm)
+  infer_meta :
+    func : NormInferMeta
+  kernel :
+    func : norm
+  backward : norm_grad
+
 - op : not_equal
   args : (Tensor x, Tensor y)
   output : Tensor(out)
@@ -1845,6 +1913,17 @@
     func : remainder
   inplace : (x -> out)
   backward : remainder_grad
+
+- op : renorm
+  args : (Tensor x, float p, int axis, float max_norm)
+  output : Tensor(out)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : renorm
+  inplace : (x -> out)
+  backward : renorm_grad
 
 - op : reshape
   args : (Tensor x, IntArray shape)

@@ -14,7 +14,7 @@ import click
 
 from benchmarks import libraries, report
 
-SUITES = ("core", "layout", "backward", "catalogue", "fused", "shapes", "overheads")
+SUITES = ("core", "layout", "backward", "catalogue", "fused", "norms", "shapes", "overheads")
 _PATH = click.Path(path_type=Path)
 
 

@@ -32,6 +32,7 @@ GROUPS = [
     ("catalogue", ("catalogue",), False),
     ("fused, against eager peers", ("fused",), False),
     ("fused, against `torch.compile` and `jax.jit`", ("fused",), True),
+    ("norms", ("norms",), False),
     ("shapes", ("shapes",), False),
 ]
 

@@ -94,6 +94,10 @@ __all__ = [
     "atanh_",
     "atanh_grad",
     "atanh_grad_",
+    "batch_norm",
+    "batch_norm_double_grad",
+    "batch_norm_double_grad_",
+    "batch_norm_grad",
     "bce_loss",
     "bce_loss_",
     "bce_loss_grad",
@@ -137,6 +141,7 @@ __all__ = [
     "cholesky_solve_grad",
     "clip",
     "clip_",
+    "clip_by_norm",
     "clip_grad",
     "clip_grad_",
     "complex",
@@ -263,6 +268,10 @@ __all__ = [
     "full",
     "full_",
     "full_like",
+    "fused_softmax_mask",
+    "fused_softmax_mask_grad",
+    "fused_softmax_mask_upper_triangle",
+    "fused_softmax_mask_upper_triangle_grad",
     "gammaincc",
     "gammaincc_",
     "gammaincc_grad",
@@ -282,6 +291,9 @@ __all__ = [
     "greater_equal_",
     "greater_than",
     "greater_than_",
+    "group_norm",
+    "group_norm_grad",
+    "group_norm_grad_",
     "gumbel_softmax",
     "gumbel_softmax_grad",
     "hardshrink",
@@ -317,6 +329,9 @@ __all__ = [
     "increment",
     "increment_",
     "infer_meta",
+    "instance_norm",
+    "instance_norm_double_grad",
+    "instance_norm_grad",
     "inverse",
     "inverse_grad",
     "is_empty",
@@ -432,6 +447,8 @@ __all__ = [
     "nadam_",
     "nextafter",
     "nonzero",
+    "norm",
+    "norm_grad",
     "not_equal",
     "not_equal_",
     "numel",
@@ -475,6 +492,9 @@ __all__ = [
     "remainder",
     "remainder_",
     "remainder_grad",
+    "renorm",
+    "renorm_",
+    "renorm_grad",
     "reshape",
     "reshape_",
     "reshape_double_grad",
@@ -1377,6 +1397,44 @@ def atanh_(x: Tensor) -> Array:
     return _specs.op_atanh.call_in_place((x,))
 
 
+def batch_norm(
+    x: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    scale: Tensor | None,
+    bias: Tensor | None,
+    is_test: bool,
+    momentum: float,
+    epsilon: float,
+    data_format: str,
+    use_global_stats: bool,
+    trainable_statistics: bool,
+) -> tuple[Array, ...]:
+    """Normalises each channel over the batch, and updates the running mean and variance in place.
+
+    Returns out, mean_out, variance_out, saved_mean, saved_variance, reserve_space. Writes
+    mean_out to mean, variance_out to variance, in place. data_format must be 'NCHW' or 'NHWC'
+    or 'NCL' or 'NLC' or 'NCDHW' or 'NDHWC'.
+
+    Dtypes of x, mean, variance, scale, bias: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_batch_norm.call_in_place(
+        (
+            x,
+            mean,
+            variance,
+            scale,
+            bias,
+            is_test,
+            momentum,
+            epsilon,
+            data_format,
+            use_global_stats,
+            trainable_statistics,
+        ),
+    )
+
+
 def bce_loss(input: Tensor, label: Tensor, *, out: Array | None = None) -> Array:
     """Computes the cross-entropy of a probability and a label. Each logarithm is at least -100.
 
@@ -1696,6 +1754,16 @@ def clip_(x: Tensor, min: float, max: float) -> Array:
     Dtypes of x: int32, int64, float16, bfloat16, float32, float64.
     """
     return _specs.op_clip.call_in_place((x, min, max))
+
+
+def clip_by_norm(x: Tensor, max_norm: float, *, out: Array | None = None) -> Array:
+    """Scales x down, if need be, so that the L2 norm of all its elements is at most max_norm.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_clip_by_norm.call((x, max_norm), out)
 
 
 def complex(real: Tensor, imag: Tensor, *, out: Array | None = None) -> Array:
@@ -2630,6 +2698,26 @@ def full_like(
     return _specs.op_full_like.create((x, value, dtype, place), out, like)
 
 
+def fused_softmax_mask(x: Tensor, mask: Tensor, *, out: Array | None = None) -> Array:
+    """softmax(x + mask) along the last axis. The mask broadcasts, and gets no gradient.
+
+    Returns out.
+
+    Dtypes of x, mask: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_fused_softmax_mask.call((x, mask), out)
+
+
+def fused_softmax_mask_upper_triangle(X: Tensor, *, out: Array | None = None) -> Array:
+    """Computes the softmax of each row of square matrices up to the diagonal, and zeros above.
+
+    Returns Out.
+
+    Dtypes of X: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_fused_softmax_mask_upper_triangle.call((X,), out)
+
+
 def gammaincc(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     """Computes the regularised upper incomplete gamma function. Only y has a gradient.
 
@@ -2778,6 +2866,25 @@ def greater_than_(x: Tensor, y: Tensor) -> Array:
     complex64, complex128.
     """
     return _specs.op_greater_than.call_in_place((x, y))
+
+
+def group_norm(
+    x: Tensor,
+    scale: Tensor | None = None,
+    bias: Tensor | None = None,
+    epsilon: float = 1e-05,
+    groups: int = -1,
+    data_format: str = "NCHW",
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Normalises each group of a sample's channels, multiplies by scale, and adds bias.
+
+    Returns y. data_format must be 'NCHW' or 'NHWC' or 'NCL' or 'NLC' or 'NCDHW' or 'NDHWC'.
+
+    Dtypes of x, scale, bias: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_group_norm.call((x, scale, bias, epsilon, groups, data_format), out)
 
 
 def gumbel_softmax(
@@ -2967,6 +3074,23 @@ def increment_(x: Tensor, value: float = 1.0) -> Array:
     Dtypes of x: int32, int64, float16, bfloat16, float32, float64.
     """
     return _specs.op_increment.call_in_place((x, value))
+
+
+def instance_norm(
+    x: Tensor,
+    scale: Tensor | None = None,
+    bias: Tensor | None = None,
+    epsilon: float = 1e-05,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Normalises each channel of each sample, multiplies by scale, and adds bias.
+
+    Returns y.
+
+    Dtypes of x, scale, bias: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_instance_norm.call((x, scale, bias, epsilon), out)
 
 
 def inverse(x: Tensor, *, out: Array | None = None) -> Array:
@@ -3954,6 +4078,23 @@ def nonzero(condition: Tensor, *, out: Array | None = None) -> Array:
     return _specs.op_nonzero.call((condition,), out)
 
 
+def norm(
+    x: Tensor,
+    axis: int,
+    epsilon: float,
+    is_test: bool,
+    *,
+    out: tuple[Array, ...] | None = None,
+) -> tuple[Array, Array]:
+    """Returns x / norm and norm, which is sqrt(sum(x * x) + epsilon) along an axis.
+
+    Returns out, norm.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_norm.call((x, axis, epsilon, is_test), out)
+
+
 def not_equal(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     """x != y.
 
@@ -4299,6 +4440,26 @@ def remainder_(x: Tensor, y: Tensor) -> Array:
     Dtypes of x, y: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_remainder.call_in_place((x, y))
+
+
+def renorm(x: Tensor, p: float, axis: int, max_norm: float, *, out: Array | None = None) -> Array:
+    """Scales down each slice along an axis whose p-norm is above max_norm, to that norm.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_renorm.call((x, p, axis, max_norm), out)
+
+
+def renorm_(x: Tensor, p: float, axis: int, max_norm: float) -> Array:
+    """Scales down each slice along an axis whose p-norm is above max_norm, to that norm.
+
+    Returns out. Writes out to x, in place.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_renorm.call_in_place((x, p, axis, max_norm))
 
 
 def reshape(x: Tensor, shape: Sequence[int] | int, *, out: Array | None = None) -> Array:
@@ -6169,6 +6330,159 @@ def atanh_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = No
     return _specs.op_atanh_grad.call_in_place((x, out_grad), needs=needs)
 
 
+def batch_norm_grad(
+    x: Tensor,
+    scale: Tensor | None,
+    bias: Tensor | None,
+    mean_out: Tensor | None,
+    variance_out: Tensor | None,
+    saved_mean: Tensor,
+    saved_variance: Tensor,
+    reserve_space: Tensor | None,
+    out_grad: Tensor,
+    momentum: float,
+    epsilon: float,
+    data_format: str,
+    is_test: bool,
+    use_global_stats: bool,
+    trainable_statistics: bool,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array, Array]:
+    """Computes the gradients of batch_norm. It never reads the running statistics.
+
+    Returns x_grad, scale_grad, bias_grad. An output that `needs` does not name is None, and is
+    not computed. data_format must be 'NCHW' or 'NHWC' or 'NCL' or 'NLC' or 'NCDHW' or 'NDHWC'.
+
+    Dtypes of x, scale, bias, mean_out, variance_out, saved_mean, saved_variance, reserve_space,
+    out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_batch_norm_grad.call(
+        (
+            x,
+            scale,
+            bias,
+            mean_out,
+            variance_out,
+            saved_mean,
+            saved_variance,
+            reserve_space,
+            out_grad,
+            momentum,
+            epsilon,
+            data_format,
+            is_test,
+            use_global_stats,
+            trainable_statistics,
+        ),
+        needs=needs,
+    )
+
+
+def batch_norm_double_grad(
+    x: Tensor,
+    scale: Tensor | None,
+    out_mean: Tensor | None,
+    out_variance: Tensor | None,
+    saved_mean: Tensor,
+    saved_variance: Tensor,
+    grad_out: Tensor,
+    grad_x_grad: Tensor | None,
+    grad_scale_grad: Tensor | None,
+    grad_bias_grad: Tensor | None,
+    momentum: float,
+    epsilon: float,
+    data_format: str,
+    is_test: bool,
+    use_global_stats: bool,
+    trainable_statistics: bool,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array, Array]:
+    """Computes the gradients of batch_norm_grad. That of x includes the statistics' share.
+
+    Returns x_grad, scale_grad, grad_out_grad. An output that `needs` does not name is None, and
+    is not computed. data_format must be 'NCHW' or 'NHWC' or 'NCL' or 'NLC' or 'NCDHW' or
+    'NDHWC'.
+
+    Dtypes of x, scale, out_mean, out_variance, saved_mean, saved_variance, grad_out,
+    grad_x_grad, grad_scale_grad, grad_bias_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_batch_norm_double_grad.call(
+        (
+            x,
+            scale,
+            out_mean,
+            out_variance,
+            saved_mean,
+            saved_variance,
+            grad_out,
+            grad_x_grad,
+            grad_scale_grad,
+            grad_bias_grad,
+            momentum,
+            epsilon,
+            data_format,
+            is_test,
+            use_global_stats,
+            trainable_statistics,
+        ),
+        needs=needs,
+    )
+
+
+def batch_norm_double_grad_(
+    x: Tensor,
+    scale: Tensor | None,
+    out_mean: Tensor | None,
+    out_variance: Tensor | None,
+    saved_mean: Tensor,
+    saved_variance: Tensor,
+    grad_out: Tensor,
+    grad_x_grad: Tensor | None,
+    grad_scale_grad: Tensor | None,
+    grad_bias_grad: Tensor | None,
+    momentum: float,
+    epsilon: float,
+    data_format: str,
+    is_test: bool,
+    use_global_stats: bool,
+    trainable_statistics: bool,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array, Array]:
+    """Computes the gradients of batch_norm_grad. That of x includes the statistics' share.
+
+    Returns x_grad, scale_grad, grad_out_grad. Writes grad_out_grad to grad_out, in place. An
+    output that `needs` does not name is None, and is not computed. data_format must be 'NCHW'
+    or 'NHWC' or 'NCL' or 'NLC' or 'NCDHW' or 'NDHWC'.
+
+    Dtypes of x, scale, out_mean, out_variance, saved_mean, saved_variance, grad_out,
+    grad_x_grad, grad_scale_grad, grad_bias_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_batch_norm_double_grad.call_in_place(
+        (
+            x,
+            scale,
+            out_mean,
+            out_variance,
+            saved_mean,
+            saved_variance,
+            grad_out,
+            grad_x_grad,
+            grad_scale_grad,
+            grad_bias_grad,
+            momentum,
+            epsilon,
+            data_format,
+            is_test,
+            use_global_stats,
+            trainable_statistics,
+        ),
+        needs=needs,
+    )
+
+
 def bce_loss_grad(
     input: Tensor,
     label: Tensor,
@@ -7330,6 +7644,36 @@ def frobenius_norm_grad(
     )
 
 
+def fused_softmax_mask_grad(
+    out: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of fused_softmax_mask, from its result.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of out, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_fused_softmax_mask_grad.call((out, out_grad), needs=needs)
+
+
+def fused_softmax_mask_upper_triangle_grad(
+    Out: Tensor,
+    Out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of fused_softmax_mask_upper_triangle, from its result.
+
+    Returns X_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of Out, Out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_fused_softmax_mask_upper_triangle_grad.call((Out, Out_grad), needs=needs)
+
+
 def gammaincc_grad(
     x: Tensor,
     y: Tensor,
@@ -7405,6 +7749,61 @@ def gelu_grad(
     Dtypes of x, out_grad: float16, bfloat16, float32, float64.
     """
     return _specs.op_gelu_grad.call((x, out_grad, approximate), needs=needs)
+
+
+def group_norm_grad(
+    x: Tensor,
+    scale: Tensor | None,
+    bias: Tensor | None,
+    y: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    y_grad: Tensor,
+    epsilon: float,
+    groups: int,
+    data_format: str,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array, Array]:
+    """Computes the gradients of group_norm, from the saved mean and variance.
+
+    Returns x_grad, scale_grad, bias_grad. An output that `needs` does not name is None, and is
+    not computed. data_format must be 'NCHW' or 'NHWC' or 'NCL' or 'NLC' or 'NCDHW' or 'NDHWC'.
+
+    Dtypes of x, scale, bias, y, mean, variance, y_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_group_norm_grad.call(
+        (x, scale, bias, y, mean, variance, y_grad, epsilon, groups, data_format),
+        needs=needs,
+    )
+
+
+def group_norm_grad_(
+    x: Tensor,
+    scale: Tensor | None,
+    bias: Tensor | None,
+    y: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    y_grad: Tensor,
+    epsilon: float,
+    groups: int,
+    data_format: str,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array, Array]:
+    """Computes the gradients of group_norm, from the saved mean and variance.
+
+    Returns x_grad, scale_grad, bias_grad. Writes x_grad to y_grad, in place. An output that
+    `needs` does not name is None, and is not computed. data_format must be 'NCHW' or 'NHWC' or
+    'NCL' or 'NLC' or 'NCDHW' or 'NDHWC'.
+
+    Dtypes of x, scale, bias, y, mean, variance, y_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_group_norm_grad.call_in_place(
+        (x, scale, bias, y, mean, variance, y_grad, epsilon, groups, data_format),
+        needs=needs,
+    )
 
 
 def gumbel_softmax_grad(
@@ -7662,6 +8061,66 @@ def imag_grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
     Dtypes of out_grad: float32, float64.
     """
     return _specs.op_imag_grad.call((out_grad,), needs=needs)
+
+
+def instance_norm_grad(
+    x: Tensor,
+    scale: Tensor | None,
+    saved_mean: Tensor,
+    saved_variance: Tensor,
+    y_grad: Tensor,
+    epsilon: float = 1e-05,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array, Array]:
+    """Computes the gradients of instance_norm, from the saved statistics.
+
+    Returns x_grad, scale_grad, bias_grad. An output that `needs` does not name is None, and is
+    not computed.
+
+    Dtypes of x, scale, saved_mean, saved_variance, y_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_instance_norm_grad.call(
+        (x, scale, saved_mean, saved_variance, y_grad, epsilon),
+        needs=needs,
+    )
+
+
+def instance_norm_double_grad(
+    x: Tensor,
+    fwd_scale: Tensor | None,
+    saved_mean: Tensor,
+    saved_variance: Tensor,
+    grad_y: Tensor,
+    grad_x_grad: Tensor | None,
+    grad_scale_grad: Tensor | None,
+    grad_bias_grad: Tensor | None,
+    epsilon: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array, Array]:
+    """Computes the gradients of instance_norm_grad. That of x includes the statistics' share.
+
+    Returns x_grad, fwd_scale_grad, grad_y_grad. An output that `needs` does not name is None,
+    and is not computed.
+
+    Dtypes of x, fwd_scale, saved_mean, saved_variance, grad_y, grad_x_grad, grad_scale_grad,
+    grad_bias_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_instance_norm_double_grad.call(
+        (
+            x,
+            fwd_scale,
+            saved_mean,
+            saved_variance,
+            grad_y,
+            grad_x_grad,
+            grad_scale_grad,
+            grad_bias_grad,
+            epsilon,
+        ),
+        needs=needs,
+    )
 
 
 def inverse_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
@@ -8403,6 +8862,25 @@ def mv_grad(
     return _specs.op_mv_grad.call((x, vec, out_grad), needs=needs)
 
 
+def norm_grad(
+    x: Tensor,
+    norm: Tensor,
+    out_grad: Tensor,
+    axis: int,
+    epsilon: float,
+    is_test: bool,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of norm. The saved norm may have 16 bits, so it is computed again.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, norm, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_norm_grad.call((x, norm, out_grad, axis, epsilon, is_test), needs=needs)
+
+
 def pad_grad(
     x: Tensor,
     out_grad: Tensor,
@@ -8676,6 +9154,24 @@ def remainder_grad(
     Dtypes of x, y, out_grad: int32, int64, float16, bfloat16, float32, float64.
     """
     return _specs.op_remainder_grad.call((x, y, out_grad), needs=needs)
+
+
+def renorm_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    p: float,
+    axis: int,
+    max_norm: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of renorm, derived from its composite.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_renorm_grad.call((x, out_grad, p, axis, max_norm), needs=needs)
 
 
 def reshape_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:

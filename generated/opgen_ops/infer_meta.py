@@ -342,6 +342,38 @@ def atanh(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.package.infers("batch_norm")
+def batch_norm(
+    x: Meta,
+    mean: Meta,
+    variance: Meta,
+    scale: Meta | None,
+    bias: Meta | None,
+    is_test: bool,
+    momentum: float,
+    epsilon: float,
+    data_format: str,
+    use_global_stats: bool,
+    trainable_statistics: bool,
+) -> tuple[Meta, ...]:
+    return _api.infer_from_composite(
+        _specs.op_batch_norm,
+        (
+            x,
+            mean,
+            variance,
+            scale,
+            bias,
+            is_test,
+            momentum,
+            epsilon,
+            data_format,
+            use_global_stats,
+            trainable_statistics,
+        ),
+    )
+
+
 @_specs.package.infers("bce_loss")
 def bce_loss(input: Meta, label: Meta) -> Meta:
     return _rules.BCELossInferMeta(input, label)
@@ -435,6 +467,11 @@ def cholesky_solve(x: Meta, y: Meta, upper: bool = False) -> Meta:
 @_specs.package.infers("clip")
 def clip(x: Meta, min: float, max: float) -> Meta:
     return _rules.UnchangedInferMeta(x)
+
+
+@_specs.package.infers("clip_by_norm")
+def clip_by_norm(x: Meta, max_norm: float) -> Meta:
+    return _rules.ClipByNormInferMeta(x, max_norm)
 
 
 @_specs.package.infers("complex")
@@ -775,6 +812,16 @@ def full_like(x: Meta, value: float, dtype: DType = None, place: str | None = No
     return _api.infer_from_composite(_specs.op_full_like, (x, value, dtype, place))
 
 
+@_specs.package.infers("fused_softmax_mask")
+def fused_softmax_mask(x: Meta, mask: Meta) -> Meta:
+    return _rules.SoftmaxMaskFuseInferMeta(x, mask)
+
+
+@_specs.package.infers("fused_softmax_mask_upper_triangle")
+def fused_softmax_mask_upper_triangle(X: Meta) -> Meta:
+    return _specs.package.rule(Source("fused_softmax_mask_upper_triangle"))(X)
+
+
 @_specs.package.infers("gammaincc")
 def gammaincc(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
@@ -820,6 +867,21 @@ def greater_equal(x: Meta, y: Meta) -> Meta:
 @_specs.package.infers("greater_than")
 def greater_than(x: Meta, y: Meta) -> Meta:
     return _rules.CompareInferMeta(x, y)
+
+
+@_specs.package.infers("group_norm")
+def group_norm(
+    x: Meta,
+    scale: Meta | None = None,
+    bias: Meta | None = None,
+    epsilon: float = 1e-05,
+    groups: int = -1,
+    data_format: str = "NCHW",
+) -> Meta:
+    return _api.infer_from_composite(
+        _specs.op_group_norm,
+        (x, scale, bias, epsilon, groups, data_format),
+    )
 
 
 @_specs.package.infers("gumbel_softmax")
@@ -890,6 +952,16 @@ def imag(x: Meta) -> Meta:
 @_specs.package.infers("increment")
 def increment(x: Meta, value: float = 1.0) -> Meta:
     return _rules.IncrementInferMeta(x, value)
+
+
+@_specs.package.infers("instance_norm")
+def instance_norm(
+    x: Meta,
+    scale: Meta | None = None,
+    bias: Meta | None = None,
+    epsilon: float = 1e-05,
+) -> Meta:
+    return _api.infer_from_composite(_specs.op_instance_norm, (x, scale, bias, epsilon))
 
 
 @_specs.package.infers("inverse")
@@ -1323,6 +1395,11 @@ def nonzero(condition: Meta) -> Meta:
     return _specs.package.rule(Source("nonzero"))(condition)
 
 
+@_specs.package.infers("norm")
+def norm(x: Meta, axis: int, epsilon: float, is_test: bool) -> tuple[Meta, Meta]:
+    return _rules.NormInferMeta(x, axis, epsilon, is_test)
+
+
 @_specs.package.infers("not_equal")
 def not_equal(x: Meta, y: Meta) -> Meta:
     return _rules.CompareInferMeta(x, y)
@@ -1450,6 +1527,11 @@ def relu6(x: Meta) -> Meta:
 @_specs.package.infers("remainder")
 def remainder(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
+
+
+@_specs.package.infers("renorm")
+def renorm(x: Meta, p: float, axis: int, max_norm: float) -> Meta:
+    return _specs.package.rule(Source("renorm"))(x, p, axis, max_norm)
 
 
 @_specs.package.infers("reshape")
@@ -2195,6 +2277,49 @@ def atanh_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.package.infers("batch_norm_grad")
+def batch_norm_grad(
+    x: Meta,
+    scale: Meta | None,
+    bias: Meta | None,
+    mean_out: Meta | None,
+    variance_out: Meta | None,
+    saved_mean: Meta,
+    saved_variance: Meta,
+    reserve_space: Meta | None,
+    out_grad: Meta,
+    momentum: float,
+    epsilon: float,
+    data_format: str,
+    is_test: bool,
+    use_global_stats: bool,
+    trainable_statistics: bool,
+) -> tuple[Meta, Meta, Meta]:
+    return x, scale, bias
+
+
+@_specs.package.infers("batch_norm_double_grad")
+def batch_norm_double_grad(
+    x: Meta,
+    scale: Meta | None,
+    out_mean: Meta | None,
+    out_variance: Meta | None,
+    saved_mean: Meta,
+    saved_variance: Meta,
+    grad_out: Meta,
+    grad_x_grad: Meta | None,
+    grad_scale_grad: Meta | None,
+    grad_bias_grad: Meta | None,
+    momentum: float,
+    epsilon: float,
+    data_format: str,
+    is_test: bool,
+    use_global_stats: bool,
+    trainable_statistics: bool,
+) -> tuple[Meta, Meta, Meta]:
+    return x, scale, grad_out
+
+
 @_specs.package.infers("bce_loss_grad")
 def bce_loss_grad(input: Meta, label: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(input)
@@ -2555,6 +2680,16 @@ def frobenius_norm_grad(
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.package.infers("fused_softmax_mask_grad")
+def fused_softmax_mask_grad(out: Meta, out_grad: Meta) -> Meta:
+    return _rules.GeneralUnaryGradInferMeta(out)
+
+
+@_specs.package.infers("fused_softmax_mask_upper_triangle_grad")
+def fused_softmax_mask_upper_triangle_grad(Out: Meta, Out_grad: Meta) -> Meta:
+    return _specs.package.rule(Source("fused_softmax_mask_upper_triangle_grad"))(Out, Out_grad)
+
+
 @_specs.package.infers("gammaincc_grad")
 def gammaincc_grad(x: Meta, y: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(y)
@@ -2578,6 +2713,22 @@ def gaussian_inplace_grad(
 @_specs.package.infers("gelu_grad")
 def gelu_grad(x: Meta, out_grad: Meta, approximate: bool) -> Meta:
     return _rules.UnchangedInferMeta(x)
+
+
+@_specs.package.infers("group_norm_grad")
+def group_norm_grad(
+    x: Meta,
+    scale: Meta | None,
+    bias: Meta | None,
+    y: Meta,
+    mean: Meta,
+    variance: Meta,
+    y_grad: Meta,
+    epsilon: float,
+    groups: int,
+    data_format: str,
+) -> tuple[Meta, Meta, Meta]:
+    return x, scale, bias
 
 
 @_specs.package.infers("gumbel_softmax_grad")
@@ -2643,6 +2794,36 @@ def i1e_grad(x: Meta, out: Meta, out_grad: Meta) -> Meta:
 @_specs.package.infers("imag_grad")
 def imag_grad(out_grad: Meta) -> Meta:
     return _rules.RealAndImagGradInferMeta(out_grad)
+
+
+@_specs.package.infers("instance_norm_grad")
+def instance_norm_grad(
+    x: Meta,
+    scale: Meta | None,
+    saved_mean: Meta,
+    saved_variance: Meta,
+    y_grad: Meta,
+    epsilon: float = 1e-05,
+) -> tuple[Meta, Meta, Meta]:
+    return _api.infer_from_composite(
+        _specs.op_instance_norm_grad,
+        (x, scale, saved_mean, saved_variance, y_grad, epsilon),
+    )
+
+
+@_specs.package.infers("instance_norm_double_grad")
+def instance_norm_double_grad(
+    x: Meta,
+    fwd_scale: Meta | None,
+    saved_mean: Meta,
+    saved_variance: Meta,
+    grad_y: Meta,
+    grad_x_grad: Meta | None,
+    grad_scale_grad: Meta | None,
+    grad_bias_grad: Meta | None,
+    epsilon: float,
+) -> tuple[Meta, Meta, Meta]:
+    return x, fwd_scale, grad_y
 
 
 @_specs.package.infers("inverse_grad")
@@ -2906,6 +3087,18 @@ def mv_grad(x: Meta, vec: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return x, vec
 
 
+@_specs.package.infers("norm_grad")
+def norm_grad(
+    x: Meta,
+    norm: Meta,
+    out_grad: Meta,
+    axis: int,
+    epsilon: float,
+    is_test: bool,
+) -> Meta:
+    return _rules.UnchangedInferMeta(x)
+
+
 @_specs.package.infers("pad_grad")
 def pad_grad(x: Meta, out_grad: Meta, paddings: Sequence[int] | int, pad_value: float) -> Meta:
     return x
@@ -2993,6 +3186,11 @@ def relu6_grad(out: Meta, out_grad: Meta) -> Meta:
 @_specs.package.infers("remainder_grad")
 def remainder_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
+
+
+@_specs.package.infers("renorm_grad")
+def renorm_grad(x: Meta, out_grad: Meta, p: float, axis: int, max_norm: float) -> Meta:
+    return x
 
 
 @_specs.package.infers("reshape_grad")
@@ -3466,6 +3664,78 @@ def __ramp(blank: Meta, start: Meta, step: Meta) -> Meta:
     )
 
 
+@_specs.package.infers("__frozen_statistics")
+def __frozen_statistics(
+    mean: Meta,
+    variance: Meta,
+    scale: Meta | None,
+    epsilon: float,
+    dtype: str,
+) -> tuple[Meta, Meta, Meta]:
+    return _api.infer_from_formula(
+        _specs.op___frozen_statistics,
+        (mean, variance, scale, epsilon, dtype),
+        (
+            {
+                "float32": "float32",
+                "float64": "float64",
+            }.get(dtype),
+            {
+                "float32": "float32",
+                "float64": "float64",
+            }.get(dtype),
+            {
+                "float32": "float32",
+                "float64": "float64",
+            }.get(dtype),
+        ),
+        True,
+    )
+
+
+@_specs.package.infers("__batch_statistics")
+def __batch_statistics(
+    x: Meta,
+    old_mean: Meta,
+    old_variance: Meta,
+    scale: Meta | None,
+    momentum: float,
+    epsilon: float,
+    dtype: str,
+) -> tuple[Meta, ...]:
+    return _api.infer_from_formula(
+        _specs.op___batch_statistics,
+        (x, old_mean, old_variance, scale, momentum, epsilon, dtype),
+        (
+            "same",
+            "same",
+            {
+                "float32": "float32",
+                "float64": "float64",
+            }.get(dtype),
+            {
+                "float32": "float32",
+                "float64": "float64",
+            }.get(dtype),
+            {
+                "float32": "float32",
+                "float64": "float64",
+            }.get(dtype),
+        ),
+        True,
+    )
+
+
+@_specs.package.infers("__channel_output")
+def __channel_output(x: Meta, mean: Meta, gain: Meta, bias: Meta | None = None) -> Meta:
+    return _api.infer_from_formula(
+        _specs.op___channel_output,
+        (x, mean, gain, bias),
+        ("same",),
+        True,
+    )
+
+
 @_specs.package.infers("__are_probabilities")
 def __are_probabilities(x: Meta) -> Meta:
     return _api.infer_from_formula(_specs.op___are_probabilities, (x,), ("bool",), True)
@@ -3499,8 +3769,8 @@ def __crossed(
 
 
 @_specs.package.infers("__kept")
-def __kept(x: Meta, scale: float, mask: Meta | None = None) -> Meta:
-    return _api.infer_from_formula(_specs.op___kept, (x, scale, mask), ("same",), True)
+def __kept(x: Meta, mask: Meta | None, scale: float) -> Meta:
+    return _api.infer_from_formula(_specs.op___kept, (x, mask, scale), ("same",), True)
 
 
 @_specs.package.infers("__dropout")
@@ -3523,9 +3793,76 @@ def __exponential(x: Meta, seed: Meta, mean: float) -> Meta:
     return _api.infer_from_formula(_specs.op___exponential, (x, seed, mean), ("same",), True)
 
 
+@_specs.package.infers("__causal_softmax")
+def __causal_softmax(x: Meta, query: Meta) -> Meta:
+    return _api.infer_from_formula(_specs.op___causal_softmax, (x, query), ("same",), True)
+
+
 @_specs.package.infers("__gaussian")
 def __gaussian(x: Meta, seed: Meta, mean: float, std: float) -> Meta:
     return _api.infer_from_formula(_specs.op___gaussian, (x, seed, mean, std), ("same",), True)
+
+
+@_specs.package.infers("__pooled_moments")
+def __pooled_moments(means: Meta, errors: Meta, variances: Meta) -> tuple[Meta, Meta]:
+    return _api.infer_from_formula(
+        _specs.op___pooled_moments,
+        (means, errors, variances),
+        ("same", "same"),
+        True,
+    )
+
+
+@_specs.package.infers("__member_moments")
+def __member_moments(x: Meta, dtype: str) -> tuple[Meta, Meta, Meta]:
+    return _api.infer_from_formula(
+        _specs.op___member_moments,
+        (x, dtype),
+        (
+            {
+                "float32": "float32",
+                "float64": "float64",
+            }.get(dtype),
+            {
+                "float32": "float32",
+                "float64": "float64",
+            }.get(dtype),
+            {
+                "float32": "float32",
+                "float64": "float64",
+            }.get(dtype),
+        ),
+        True,
+    )
+
+
+@_specs.package.infers("__group_moments")
+def __group_moments(x: Meta, dtype: str) -> tuple[Meta, Meta]:
+    return _api.infer_from_formula(
+        _specs.op___group_moments,
+        (x, dtype),
+        (
+            {
+                "float32": "float32",
+                "float64": "float64",
+            }.get(dtype),
+            {
+                "float32": "float32",
+                "float64": "float64",
+            }.get(dtype),
+        ),
+        True,
+    )
+
+
+@_specs.package.infers("__group_gain")
+def __group_gain(variance: Meta, scale: Meta | None, epsilon: float) -> Meta:
+    return _api.infer_from_formula(
+        _specs.op___group_gain,
+        (variance, scale, epsilon),
+        ("same",),
+        True,
+    )
 
 
 @_specs.package.infers("__gumbel_softmax")
@@ -3538,6 +3875,32 @@ def __gumbel_softmax(x: Meta, seed: Meta, temperature: float, hard: bool, axis: 
                 False: "same",
                 True: x.dtype_name,
             }.get(hard),
+        ),
+        True,
+    )
+
+
+@_specs.package.infers("__instance_output")
+def __instance_output(
+    x: Meta,
+    scale: Meta | None,
+    bias: Meta | None,
+    epsilon: float,
+    dtype: str,
+) -> tuple[Meta, Meta, Meta]:
+    return _api.infer_from_formula(
+        _specs.op___instance_output,
+        (x, scale, bias, epsilon, dtype),
+        (
+            "same",
+            {
+                "float32": "float32",
+                "float64": "float64",
+            }.get(dtype),
+            {
+                "float32": "float32",
+                "float64": "float64",
+            }.get(dtype),
         ),
         True,
     )
@@ -3572,11 +3935,11 @@ def __adam_step(
     moment2: Meta,
     beta1_pow: Meta,
     beta2_pow: Meta,
+    moment2_max: Meta | None,
+    master_param: Meta | None,
     beta1: float,
     beta2: float,
     epsilon: float,
-    moment2_max: Meta | None = None,
-    master_param: Meta | None = None,
 ) -> tuple[Meta, ...]:
     return _api.infer_from_formula(
         _specs.op___adam_step,
@@ -3588,11 +3951,11 @@ def __adam_step(
             moment2,
             beta1_pow,
             beta2_pow,
+            moment2_max,
+            master_param,
             beta1,
             beta2,
             epsilon,
-            moment2_max,
-            master_param,
         ),
         ("same", "same", "same", "same", "same", "same", "same"),
         True,
@@ -3605,12 +3968,12 @@ def __momentum_step(
     grad: Meta,
     velocity: Meta,
     learning_rate: Meta,
+    master_param: Meta | None,
     mu: float,
     use_nesterov: bool,
     method: str,
     coeff: float,
     rescale_grad: float,
-    master_param: Meta | None = None,
 ) -> tuple[Meta, Meta, Meta]:
     return _api.infer_from_formula(
         _specs.op___momentum_step,
@@ -3619,12 +3982,12 @@ def __momentum_step(
             grad,
             velocity,
             learning_rate,
+            master_param,
             mu,
             use_nesterov,
             method,
             coeff,
             rescale_grad,
-            master_param,
         ),
         ("same", "same", "same"),
         True,
@@ -3637,11 +4000,21 @@ def __leaked(x: Meta, alpha: Meta) -> Meta:
 
 
 @_specs.package.infers("__whole")
-def __whole(x: Meta, seed: Meta, low: int, count: Meta, is_wide: bool) -> Meta:
+def __whole(x: Meta, seed: Meta, count: Meta, low: int, is_wide: bool) -> Meta:
     return _api.infer_from_formula(
         _specs.op___whole,
-        (x, seed, low, count, is_wide),
+        (x, seed, count, low, is_wide),
         (x.dtype_name,),
+        True,
+    )
+
+
+@_specs.package.infers("__renormed")
+def __renormed(x: Meta, p: float, max_norm: float, order: str, axes: Sequence[int] | int) -> Meta:
+    return _api.infer_from_formula(
+        _specs.op___renormed,
+        (x, p, max_norm, order, axes),
+        ("same",),
         True,
     )
 
@@ -3667,10 +4040,10 @@ def __rprop_step(
 
 
 @_specs.package.infers("__rrelu")
-def __rrelu(x: Meta, lower: float, upper: float, seed: Meta | None = None) -> tuple[Meta, Meta]:
+def __rrelu(x: Meta, seed: Meta | None, lower: float, upper: float) -> tuple[Meta, Meta]:
     return _api.infer_from_formula(
         _specs.op___rrelu,
-        (x, lower, upper, seed),
+        (x, seed, lower, upper),
         ("same", x.dtype_name),
         True,
     )
@@ -3772,6 +4145,163 @@ def __scaled_and_shifted_grad(
     return x, scale, bias
 
 
+@_specs.package.infers("__frozen_gradients")
+def __frozen_gradients(
+    x: Meta,
+    grad: Meta,
+    mean: Meta,
+    inverse: Meta,
+    scale: Meta | None = None,
+    bias: Meta | None = None,
+) -> tuple[Meta, Meta, Meta]:
+    return _api.infer_from_formula(
+        _specs.op___frozen_gradients,
+        (x, grad, mean, inverse, scale, bias),
+        ("same", "same", "same"),
+        True,
+    )
+
+
+@_specs.package.infers("__batch_slopes")
+def __batch_slopes(
+    x: Meta,
+    grad: Meta,
+    mean: Meta,
+    inverse: Meta,
+    scale: Meta | None = None,
+    bias: Meta | None = None,
+) -> tuple[Meta, ...]:
+    return _api.infer_from_formula(
+        _specs.op___batch_slopes,
+        (x, grad, mean, inverse, scale, bias),
+        ("same", "same", "same", "same", "same"),
+        True,
+    )
+
+
+@_specs.package.infers("__channel_input_gradient")
+def __channel_input_gradient(
+    x: Meta,
+    grad: Meta,
+    mean: Meta,
+    gain: Meta,
+    slope: Meta,
+    shift: Meta,
+) -> Meta:
+    return _api.infer_from_formula(
+        _specs.op___channel_input_gradient,
+        (x, grad, mean, gain, slope, shift),
+        ("same",),
+        True,
+    )
+
+
+@_specs.package.infers("__frozen_second_order")
+def __frozen_second_order(
+    x: Meta,
+    grad: Meta,
+    by_x: Meta,
+    by_scale: Meta,
+    by_bias: Meta,
+    mean: Meta,
+    inverse: Meta,
+    scale: Meta | None = None,
+) -> tuple[Meta, Meta, Meta]:
+    return _api.infer_from_formula(
+        _specs.op___frozen_second_order,
+        (x, grad, by_x, by_scale, by_bias, mean, inverse, scale),
+        ("same", "same", "same"),
+        True,
+    )
+
+
+@_specs.package.infers("__channel_second_order")
+def __channel_second_order(
+    x: Meta,
+    grad: Meta,
+    by_x: Meta,
+    by_scale: Meta,
+    by_bias: Meta,
+    scale: Meta | None,
+    epsilon: float,
+    axes: Sequence[int] | int,
+) -> tuple[Meta, Meta, Meta]:
+    return _api.infer_from_formula(
+        _specs.op___channel_second_order,
+        (x, grad, by_x, by_scale, by_bias, scale, epsilon, axes),
+        ("same", "same", "same"),
+        True,
+    )
+
+
+@_specs.package.infers("__causal_softmax_slope")
+def __causal_softmax_slope(x: Meta, grad: Meta, query: Meta) -> Meta:
+    return _api.infer_from_formula(
+        _specs.op___causal_softmax_slope,
+        (x, grad, query),
+        ("same",),
+        True,
+    )
+
+
+@_specs.package.infers("__member_sums")
+def __member_sums(x: Meta, grad: Meta, mean: Meta, dtype: str) -> tuple[Meta, Meta]:
+    return _api.infer_from_formula(
+        _specs.op___member_sums,
+        (x, grad, mean, dtype),
+        (
+            {
+                "float32": "float32",
+                "float64": "float64",
+            }.get(dtype),
+            {
+                "float32": "float32",
+                "float64": "float64",
+            }.get(dtype),
+        ),
+        True,
+    )
+
+
+@_specs.package.infers("__group_slopes")
+def __group_slopes(
+    along: Meta,
+    total: Meta,
+    variance: Meta,
+    scale: Meta | None,
+    bias: Meta | None,
+    epsilon: float,
+    count: int,
+) -> tuple[Meta, ...]:
+    return _api.infer_from_formula(
+        _specs.op___group_slopes,
+        (along, total, variance, scale, bias, epsilon, count),
+        ("same", "same", "same", "same", "same"),
+        True,
+    )
+
+
+@_specs.package.infers("__instance_gradients")
+def __instance_gradients(
+    x: Meta,
+    grad: Meta,
+    mean: Meta,
+    inverse: Meta,
+    scale: Meta | None = None,
+) -> tuple[Meta, Meta, Meta]:
+    return _api.infer_from_formula(
+        _specs.op___instance_gradients,
+        (x, grad, mean, inverse, scale),
+        ("same", "same", "same"),
+        True,
+    )
+
+
+@_specs.package.infers("__over_samples")
+def __over_samples(along: Meta, total: Meta) -> tuple[Meta, Meta]:
+    return _api.infer_from_formula(_specs.op___over_samples, (along, total), ("same", "same"), True)
+
+
 @_specs.package.infers("__to_first_largest")
 def __to_first_largest(x: Meta, largest: Meta, grad: Meta, axis: int) -> Meta:
     return _api.infer_from_formula(
@@ -3785,6 +4315,18 @@ def __to_first_largest(x: Meta, largest: Meta, grad: Meta, axis: int) -> Meta:
 @_specs.package.infers("__leaked_grad")
 def __leaked_grad(x: Meta, alpha: Meta, result1_0_grad: Meta) -> tuple[Meta, Meta]:
     return x, alpha
+
+
+@_specs.package.infers("__renormed_grad")
+def __renormed_grad(
+    x: Meta,
+    result1_0_grad: Meta,
+    p: float,
+    max_norm: float,
+    order: str,
+    axes: Sequence[int] | int,
+) -> Meta:
+    return x
 
 
 @_specs.package.infers("_gated_grad")

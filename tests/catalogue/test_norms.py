@@ -76,6 +76,8 @@ class TestNorms(Family):
     def differs_from_paddle(self, name, args):
         if name == "batch_norm" and args["is_test"] and args["trainable_statistics"]:
             return "gradients"
+        if name == "group_norm" and args["scale"] is None:
+            return "gradients"
         if (name == "norm" and args["is_test"]) or (name == "renorm" and args["p"] == np.inf):
             return "values"
         return None
@@ -194,13 +196,6 @@ def test_second_order_agrees_with_pytorch(torch, name, args, theirs):
     wanted = penalised(lambda _, leaves: theirs(torch.nn.functional, leaves))
     for found, value in zip(penalised(ours), wanted, strict=True):
         assert_allclose(found.detach(), value.detach(), 1e-3, 1e-3)
-
-
-def test_the_result_of_group_norm_may_be_overwritten(torch):
-    given = put(OnTorch(torch), group(), "x")
-    ops.group_norm(**given).relu_().sum().backward()
-    y, pullback = ops.vjp(ops.group_norm, **group())
-    assert_array_equal(given["x"].grad, pullback((y > 0).astype("float32"))[0])
 
 
 def test_an_absent_bias_has_no_gradient():

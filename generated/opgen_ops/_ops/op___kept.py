@@ -7,11 +7,12 @@ from opgen.runtime.api import FLOATS
 from opgen.runtime.spec import Arg, Case, Formula, Group, Output, Pass
 
 FIELDS = {
-    "args": (Arg("x"), Arg("scale", kind="float", varies=True), Arg("mask", optional=True)),
+    "args": (Arg("x"), Arg("mask", optional=True), Arg("scale", kind="float", varies=True)),
     "outputs": (Output("out"),),
     "kernel": Formula(
         name="_kept",
         groups=(Group(("x",), dtypes=FLOATS), Group(("mask",), dtypes=("uint8",))),
+        params=("x", "scale", "mask"),
         cases={
             (True,): Case(
                 "kernel_1",
@@ -20,8 +21,8 @@ FIELDS = {
                         "kept_1",
                         reads=(
                             Operand.input("x"),
-                            Operand.input("scale", SCALAR),
                             Operand.input("mask"),
+                            Operand.input("scale", SCALAR),
                         ),
                         writes=(Operand.output("out"),),
                     ),

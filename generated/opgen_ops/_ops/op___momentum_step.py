@@ -12,12 +12,12 @@ FIELDS = {
         Arg("grad"),
         Arg("velocity"),
         Arg("learning_rate"),
+        Arg("master_param", optional=True),
         Arg("mu", kind="float", varies=True),
         Arg("use_nesterov", kind="bool"),
         Arg("method", kind="str", choices=("", "l2_decay")),
         Arg("coeff", kind="float", varies=True),
         Arg("rescale_grad", kind="float", varies=True),
-        Arg("master_param", optional=True),
     ),
     "outputs": (
         Output("out_0", like="param"),
@@ -30,8 +30,20 @@ FIELDS = {
             Group(("param", "grad", "velocity", "master_param"), dtypes=FLOATS),
             Group(("learning_rate",), dtypes=FLOATS),
         ),
+        params=(
+            "param",
+            "grad",
+            "velocity",
+            "learning_rate",
+            "mu",
+            "use_nesterov",
+            "method",
+            "coeff",
+            "rescale_grad",
+            "master_param",
+        ),
         cases={
-            (False, "", True): Case(
+            (True, False, ""): Case(
                 "kernel_1",
                 passes=(
                     Pass(
@@ -40,9 +52,9 @@ FIELDS = {
                             Operand.input("grad"),
                             Operand.input("velocity"),
                             Operand.input("learning_rate", SCALAR),
+                            Operand.input("master_param"),
                             Operand.input("mu", SCALAR),
                             Operand.input("rescale_grad", SCALAR),
-                            Operand.input("master_param"),
                         ),
                         writes=(
                             Operand.output("out_0"),
@@ -53,25 +65,30 @@ FIELDS = {
                 ),
                 cost=7,
             ),
-            (False, "", None): Case(
+            (True, False, "l2_decay"): Case(
                 "kernel_2",
                 passes=(
                     Pass(
                         "momentum_step_2",
                         reads=(
-                            Operand.input("param"),
                             Operand.input("grad"),
                             Operand.input("velocity"),
                             Operand.input("learning_rate", SCALAR),
+                            Operand.input("master_param"),
                             Operand.input("mu", SCALAR),
+                            Operand.input("coeff", SCALAR),
                             Operand.input("rescale_grad", SCALAR),
                         ),
-                        writes=(Operand.output("out_0"), Operand.output("out_1")),
+                        writes=(
+                            Operand.output("out_0"),
+                            Operand.output("out_1"),
+                            Operand.output("out_2"),
+                        ),
                     ),
                 ),
-                cost=7,
+                cost=9,
             ),
-            (False, "l2_decay", True): Case(
+            (True, True, ""): Case(
                 "kernel_3",
                 passes=(
                     Pass(
@@ -80,10 +97,9 @@ FIELDS = {
                             Operand.input("grad"),
                             Operand.input("velocity"),
                             Operand.input("learning_rate", SCALAR),
-                            Operand.input("mu", SCALAR),
-                            Operand.input("coeff", SCALAR),
-                            Operand.input("rescale_grad", SCALAR),
                             Operand.input("master_param"),
+                            Operand.input("mu", SCALAR),
+                            Operand.input("rescale_grad", SCALAR),
                         ),
                         writes=(
                             Operand.output("out_0"),
@@ -94,78 +110,19 @@ FIELDS = {
                 ),
                 cost=9,
             ),
-            (False, "l2_decay", None): Case(
+            (True, True, "l2_decay"): Case(
                 "kernel_4",
                 passes=(
                     Pass(
                         "momentum_step_4",
                         reads=(
-                            Operand.input("param"),
                             Operand.input("grad"),
                             Operand.input("velocity"),
                             Operand.input("learning_rate", SCALAR),
+                            Operand.input("master_param"),
                             Operand.input("mu", SCALAR),
                             Operand.input("coeff", SCALAR),
                             Operand.input("rescale_grad", SCALAR),
-                        ),
-                        writes=(Operand.output("out_0"), Operand.output("out_1")),
-                    ),
-                ),
-                cost=9,
-            ),
-            (True, "", True): Case(
-                "kernel_5",
-                passes=(
-                    Pass(
-                        "momentum_step_5",
-                        reads=(
-                            Operand.input("grad"),
-                            Operand.input("velocity"),
-                            Operand.input("learning_rate", SCALAR),
-                            Operand.input("mu", SCALAR),
-                            Operand.input("rescale_grad", SCALAR),
-                            Operand.input("master_param"),
-                        ),
-                        writes=(
-                            Operand.output("out_0"),
-                            Operand.output("out_1"),
-                            Operand.output("out_2"),
-                        ),
-                    ),
-                ),
-                cost=9,
-            ),
-            (True, "", None): Case(
-                "kernel_6",
-                passes=(
-                    Pass(
-                        "momentum_step_6",
-                        reads=(
-                            Operand.input("param"),
-                            Operand.input("grad"),
-                            Operand.input("velocity"),
-                            Operand.input("learning_rate", SCALAR),
-                            Operand.input("mu", SCALAR),
-                            Operand.input("rescale_grad", SCALAR),
-                        ),
-                        writes=(Operand.output("out_0"), Operand.output("out_1")),
-                    ),
-                ),
-                cost=9,
-            ),
-            (True, "l2_decay", True): Case(
-                "kernel_7",
-                passes=(
-                    Pass(
-                        "momentum_step_7",
-                        reads=(
-                            Operand.input("grad"),
-                            Operand.input("velocity"),
-                            Operand.input("learning_rate", SCALAR),
-                            Operand.input("mu", SCALAR),
-                            Operand.input("coeff", SCALAR),
-                            Operand.input("rescale_grad", SCALAR),
-                            Operand.input("master_param"),
                         ),
                         writes=(
                             Operand.output("out_0"),
@@ -176,7 +133,62 @@ FIELDS = {
                 ),
                 cost=11,
             ),
-            (True, "l2_decay", None): Case(
+            (None, False, ""): Case(
+                "kernel_5",
+                passes=(
+                    Pass(
+                        "momentum_step_5",
+                        reads=(
+                            Operand.input("param"),
+                            Operand.input("grad"),
+                            Operand.input("velocity"),
+                            Operand.input("learning_rate", SCALAR),
+                            Operand.input("mu", SCALAR),
+                            Operand.input("rescale_grad", SCALAR),
+                        ),
+                        writes=(Operand.output("out_0"), Operand.output("out_1")),
+                    ),
+                ),
+                cost=7,
+            ),
+            (None, False, "l2_decay"): Case(
+                "kernel_6",
+                passes=(
+                    Pass(
+                        "momentum_step_6",
+                        reads=(
+                            Operand.input("param"),
+                            Operand.input("grad"),
+                            Operand.input("velocity"),
+                            Operand.input("learning_rate", SCALAR),
+                            Operand.input("mu", SCALAR),
+                            Operand.input("coeff", SCALAR),
+                            Operand.input("rescale_grad", SCALAR),
+                        ),
+                        writes=(Operand.output("out_0"), Operand.output("out_1")),
+                    ),
+                ),
+                cost=9,
+            ),
+            (None, True, ""): Case(
+                "kernel_7",
+                passes=(
+                    Pass(
+                        "momentum_step_7",
+                        reads=(
+                            Operand.input("param"),
+                            Operand.input("grad"),
+                            Operand.input("velocity"),
+                            Operand.input("learning_rate", SCALAR),
+                            Operand.input("mu", SCALAR),
+                            Operand.input("rescale_grad", SCALAR),
+                        ),
+                        writes=(Operand.output("out_0"), Operand.output("out_1")),
+                    ),
+                ),
+                cost=9,
+            ),
+            (None, True, "l2_decay"): Case(
                 "kernel_8",
                 passes=(
                     Pass(
@@ -196,7 +208,7 @@ FIELDS = {
                 cost=11,
             ),
         },
-        selectors=("use_nesterov", "method", "master_param"),
+        selectors=("master_param", "use_nesterov", "method"),
         mapped=(Operand.input("learning_rate", SCALAR),),
     ),
 }

@@ -9,14 +9,15 @@ from opgen.runtime.spec import Arg, Case, Formula, Group, Output, Pass
 FIELDS = {
     "args": (
         Arg("x"),
+        Arg("seed", optional=True),
         Arg("lower", kind="float", varies=True),
         Arg("upper", kind="float", varies=True),
-        Arg("seed", optional=True),
     ),
     "outputs": (Output("out_0"), Output("out_1")),
     "kernel": Formula(
         name="_rrelu",
         groups=(Group(("x",), dtypes=FLOATS), Group(("seed",), dtypes=("int64",))),
+        params=("x", "lower", "upper", "seed"),
         cases={
             (True,): Case(
                 "kernel_1",
@@ -25,9 +26,9 @@ FIELDS = {
                         "rrelu_1",
                         reads=(
                             Operand.input("x"),
+                            Operand.input("seed"),
                             Operand.input("lower", SCALAR),
                             Operand.input("upper", SCALAR),
-                            Operand.input("seed"),
                             Operand.precision(),
                             POSITION,
                         ),

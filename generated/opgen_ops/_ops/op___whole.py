@@ -9,8 +9,8 @@ FIELDS = {
     "args": (
         Arg("x"),
         Arg("seed"),
-        Arg("low", kind="int", varies=True),
         Arg("count"),
+        Arg("low", kind="int", varies=True),
         Arg("is_wide", kind="bool"),
     ),
     "outputs": (Output("out"),),
@@ -21,6 +21,7 @@ FIELDS = {
             Group(("seed",), dtypes=("int64",)),
             Group(("count",), dtypes=("uint64",)),
         ),
+        params=("x", "seed", "low", "count", "is_wide"),
         cases={
             (False,): Case(
                 "kernel_1",
@@ -30,8 +31,8 @@ FIELDS = {
                         reads=(
                             Operand.input("x"),
                             Operand.input("seed"),
-                            Operand.input("low", SCALAR),
                             Operand.input("count"),
+                            Operand.input("low", SCALAR),
                             POSITION,
                         ),
                         writes=(Operand.output("out"),),
@@ -47,8 +48,8 @@ FIELDS = {
                         reads=(
                             Operand.input("x"),
                             Operand.input("seed"),
-                            Operand.input("low", SCALAR),
                             Operand.input("count"),
+                            Operand.input("low", SCALAR),
                             POSITION,
                         ),
                         writes=(Operand.output("out"),),

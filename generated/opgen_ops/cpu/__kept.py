@@ -13,11 +13,11 @@ from ..formulas.__kept import kept_1, kept_2
 
 # When mask is given.
 def kernel_1(frame):
-    x, scale, mask, out = operands(frame)
+    x, mask, scale, out = operands(frame)
     for line in range(lines(frame)):
         for pack in range(packs(frame)):
             at = position(frame, line, pack)
-            store(out, at, kept_1(load(x, at), load(scale, at), load(mask, at)))
+            store(out, at, kept_1(load(x, at), load(mask, at), load(scale, at)))
 
 
 # When mask is None.

@@ -20,15 +20,15 @@ from ..formulas.__momentum_step import (
 )
 
 
-# When use_nesterov is False, method is "", master_param is given.
+# When master_param is given, use_nesterov is False, method is "".
 def kernel_1(frame):
     (
         grad,
         velocity,
         learning_rate,
+        master_param,
         mu,
         rescale_grad,
-        master_param,
         out_0,
         out_1,
         out_2,
@@ -40,9 +40,9 @@ def kernel_1(frame):
                 load(grad, at),
                 load(velocity, at),
                 load(learning_rate, at),
+                load(master_param, at),
                 load(mu, at),
                 load(rescale_grad, at),
-                load(master_param, at),
             )
             store(out_0, at, results[0])
             store(out_1, at, results[1])
@@ -52,36 +52,49 @@ def kernel_1(frame):
         finish(out_2, line)
 
 
-# When use_nesterov is False, method is "", master_param is None.
+# When master_param is given, use_nesterov is False, method is "l2_decay".
 def kernel_2(frame):
-    param, grad, velocity, learning_rate, mu, rescale_grad, out_0, out_1 = operands(frame)
+    (
+        grad,
+        velocity,
+        learning_rate,
+        master_param,
+        mu,
+        coeff,
+        rescale_grad,
+        out_0,
+        out_1,
+        out_2,
+    ) = operands(frame)
     for line in range(lines(frame)):
         for pack in range(packs(frame)):
             at = position(frame, line, pack)
             results = momentum_step_2(
-                load(param, at),
                 load(grad, at),
                 load(velocity, at),
                 load(learning_rate, at),
+                load(master_param, at),
                 load(mu, at),
+                load(coeff, at),
                 load(rescale_grad, at),
             )
             store(out_0, at, results[0])
             store(out_1, at, results[1])
+            store(out_2, at, results[2])
         finish(out_0, line)
         finish(out_1, line)
+        finish(out_2, line)
 
 
-# When use_nesterov is False, method is "l2_decay", master_param is given.
+# When master_param is given, use_nesterov is True, method is "".
 def kernel_3(frame):
     (
         grad,
         velocity,
         learning_rate,
-        mu,
-        coeff,
-        rescale_grad,
         master_param,
+        mu,
+        rescale_grad,
         out_0,
         out_1,
         out_2,
@@ -93,10 +106,9 @@ def kernel_3(frame):
                 load(grad, at),
                 load(velocity, at),
                 load(learning_rate, at),
-                load(mu, at),
-                load(coeff, at),
-                load(rescale_grad, at),
                 load(master_param, at),
+                load(mu, at),
+                load(rescale_grad, at),
             )
             store(out_0, at, results[0])
             store(out_1, at, results[1])
@@ -106,36 +118,16 @@ def kernel_3(frame):
         finish(out_2, line)
 
 
-# When use_nesterov is False, method is "l2_decay", master_param is None.
+# When master_param is given, use_nesterov is True, method is "l2_decay".
 def kernel_4(frame):
-    param, grad, velocity, learning_rate, mu, coeff, rescale_grad, out_0, out_1 = operands(frame)
-    for line in range(lines(frame)):
-        for pack in range(packs(frame)):
-            at = position(frame, line, pack)
-            results = momentum_step_4(
-                load(param, at),
-                load(grad, at),
-                load(velocity, at),
-                load(learning_rate, at),
-                load(mu, at),
-                load(coeff, at),
-                load(rescale_grad, at),
-            )
-            store(out_0, at, results[0])
-            store(out_1, at, results[1])
-        finish(out_0, line)
-        finish(out_1, line)
-
-
-# When use_nesterov is True, method is "", master_param is given.
-def kernel_5(frame):
     (
         grad,
         velocity,
         learning_rate,
-        mu,
-        rescale_grad,
         master_param,
+        mu,
+        coeff,
+        rescale_grad,
         out_0,
         out_1,
         out_2,
@@ -143,13 +135,14 @@ def kernel_5(frame):
     for line in range(lines(frame)):
         for pack in range(packs(frame)):
             at = position(frame, line, pack)
-            results = momentum_step_5(
+            results = momentum_step_4(
                 load(grad, at),
                 load(velocity, at),
                 load(learning_rate, at),
-                load(mu, at),
-                load(rescale_grad, at),
                 load(master_param, at),
+                load(mu, at),
+                load(coeff, at),
+                load(rescale_grad, at),
             )
             store(out_0, at, results[0])
             store(out_1, at, results[1])
@@ -159,9 +152,29 @@ def kernel_5(frame):
         finish(out_2, line)
 
 
-# When use_nesterov is True, method is "", master_param is None.
-def kernel_6(frame):
+# When master_param is None, use_nesterov is False, method is "".
+def kernel_5(frame):
     param, grad, velocity, learning_rate, mu, rescale_grad, out_0, out_1 = operands(frame)
+    for line in range(lines(frame)):
+        for pack in range(packs(frame)):
+            at = position(frame, line, pack)
+            results = momentum_step_5(
+                load(param, at),
+                load(grad, at),
+                load(velocity, at),
+                load(learning_rate, at),
+                load(mu, at),
+                load(rescale_grad, at),
+            )
+            store(out_0, at, results[0])
+            store(out_1, at, results[1])
+        finish(out_0, line)
+        finish(out_1, line)
+
+
+# When master_param is None, use_nesterov is False, method is "l2_decay".
+def kernel_6(frame):
+    param, grad, velocity, learning_rate, mu, coeff, rescale_grad, out_0, out_1 = operands(frame)
     for line in range(lines(frame)):
         for pack in range(packs(frame)):
             at = position(frame, line, pack)
@@ -171,6 +184,7 @@ def kernel_6(frame):
                 load(velocity, at),
                 load(learning_rate, at),
                 load(mu, at),
+                load(coeff, at),
                 load(rescale_grad, at),
             )
             store(out_0, at, results[0])
@@ -179,41 +193,27 @@ def kernel_6(frame):
         finish(out_1, line)
 
 
-# When use_nesterov is True, method is "l2_decay", master_param is given.
+# When master_param is None, use_nesterov is True, method is "".
 def kernel_7(frame):
-    (
-        grad,
-        velocity,
-        learning_rate,
-        mu,
-        coeff,
-        rescale_grad,
-        master_param,
-        out_0,
-        out_1,
-        out_2,
-    ) = operands(frame)
+    param, grad, velocity, learning_rate, mu, rescale_grad, out_0, out_1 = operands(frame)
     for line in range(lines(frame)):
         for pack in range(packs(frame)):
             at = position(frame, line, pack)
             results = momentum_step_7(
+                load(param, at),
                 load(grad, at),
                 load(velocity, at),
                 load(learning_rate, at),
                 load(mu, at),
-                load(coeff, at),
                 load(rescale_grad, at),
-                load(master_param, at),
             )
             store(out_0, at, results[0])
             store(out_1, at, results[1])
-            store(out_2, at, results[2])
         finish(out_0, line)
         finish(out_1, line)
-        finish(out_2, line)
 
 
-# When use_nesterov is True, method is "l2_decay", master_param is None.
+# When master_param is None, use_nesterov is True, method is "l2_decay".
 def kernel_8(frame):
     param, grad, velocity, learning_rate, mu, coeff, rescale_grad, out_0, out_1 = operands(frame)
     for line in range(lines(frame)):

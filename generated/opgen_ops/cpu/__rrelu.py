@@ -13,15 +13,15 @@ from ..formulas.__rrelu import rrelu_1, rrelu_2
 
 # When seed is given.
 def kernel_1(frame):
-    x, lower, upper, seed, draws, flat_index, out_0, out_1 = operands(frame)
+    x, seed, lower, upper, draws, flat_index, out_0, out_1 = operands(frame)
     for line in range(lines(frame)):
         for pack in range(packs(frame)):
             at = position(frame, line, pack)
             results = rrelu_1(
                 load(x, at),
+                load(seed, at),
                 load(lower, at),
                 load(upper, at),
-                load(seed, at),
                 load(draws, at),
                 load(flat_index, at),
             )

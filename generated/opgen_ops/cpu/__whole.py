@@ -13,15 +13,15 @@ from ..formulas.__whole import whole_1, whole_2
 
 # When is_wide is False.
 def kernel_1(frame):
-    x, seed, low, count, flat_index, out = operands(frame)
+    x, seed, count, low, flat_index, out = operands(frame)
     for line in range(lines(frame)):
         for pack in range(packs(frame)):
             at = position(frame, line, pack)
             results = whole_1(
                 load(x, at),
                 load(seed, at),
-                load(low, at),
                 load(count, at),
+                load(low, at),
                 load(flat_index, at),
             )
             store(out, at, results)
@@ -29,15 +29,15 @@ def kernel_1(frame):
 
 # When is_wide is True.
 def kernel_2(frame):
-    x, seed, low, count, flat_index, out = operands(frame)
+    x, seed, count, low, flat_index, out = operands(frame)
     for line in range(lines(frame)):
         for pack in range(packs(frame)):
             at = position(frame, line, pack)
             results = whole_2(
                 load(x, at),
                 load(seed, at),
-                load(low, at),
                 load(count, at),
+                load(low, at),
                 load(flat_index, at),
             )
             store(out, at, results)

@@ -28,11 +28,11 @@ def kernel_1(frame):
         moment2,
         beta1_pow,
         beta2_pow,
+        moment2_max,
+        master_param,
         beta1,
         beta2,
         epsilon,
-        moment2_max,
-        master_param,
         out_0,
         out_1,
         out_2,
@@ -50,11 +50,11 @@ def kernel_1(frame):
             load(moment2, at),
             load(beta1_pow, at),
             load(beta2_pow, at),
+            load(moment2_max, at),
+            load(master_param, at),
             load(beta1, at),
             load(beta2, at),
             load(epsilon, at),
-            load(moment2_max, at),
-            load(master_param, at),
         )
         store(out_0, at, results[0])
         store(out_1, at, results[1])
@@ -90,10 +90,10 @@ def kernel_2(frame):
         moment2,
         beta1_pow,
         beta2_pow,
+        moment2_max,
         beta1,
         beta2,
         epsilon,
-        moment2_max,
         out_0,
         out_1,
         out_2,
@@ -111,10 +111,10 @@ def kernel_2(frame):
             load(moment2, at),
             load(beta1_pow, at),
             load(beta2_pow, at),
+            load(moment2_max, at),
             load(beta1, at),
             load(beta2, at),
             load(epsilon, at),
-            load(moment2_max, at),
         )
         store(out_0, at, results[0])
         store(out_1, at, results[1])
@@ -147,10 +147,10 @@ def kernel_3(frame):
         moment2,
         beta1_pow,
         beta2_pow,
+        master_param,
         beta1,
         beta2,
         epsilon,
-        master_param,
         out_0,
         out_1,
         out_2,
@@ -167,10 +167,10 @@ def kernel_3(frame):
             load(moment2, at),
             load(beta1_pow, at),
             load(beta2_pow, at),
+            load(master_param, at),
             load(beta1, at),
             load(beta2, at),
             load(epsilon, at),
-            load(master_param, at),
         )
         store(out_0, at, results[0])
         store(out_1, at, results[1])

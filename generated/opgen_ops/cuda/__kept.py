@@ -12,10 +12,10 @@ from ..formulas.__kept import kept_1, kept_2
 
 # When mask is given.
 def kernel_1(frame):
-    x, scale, mask, out = operands(frame)
+    x, mask, scale, out = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        store(out, at, kept_1(load(x, at), load(scale, at), load(mask, at)))
+        store(out, at, kept_1(load(x, at), load(mask, at), load(scale, at)))
 
 
 # When mask is None.

@@ -19,15 +19,15 @@ from ..formulas.__momentum_step import (
 )
 
 
-# When use_nesterov is False, method is "", master_param is given.
+# When master_param is given, use_nesterov is False, method is "".
 def kernel_1(frame):
     (
         grad,
         velocity,
         learning_rate,
+        master_param,
         mu,
         rescale_grad,
-        master_param,
         out_0,
         out_1,
         out_2,
@@ -38,9 +38,9 @@ def kernel_1(frame):
             load(grad, at),
             load(velocity, at),
             load(learning_rate, at),
+            load(master_param, at),
             load(mu, at),
             load(rescale_grad, at),
-            load(master_param, at),
         )
         store(out_0, at, results[0])
         store(out_1, at, results[1])
@@ -50,35 +50,48 @@ def kernel_1(frame):
     finish(out_2)
 
 
-# When use_nesterov is False, method is "", master_param is None.
+# When master_param is given, use_nesterov is False, method is "l2_decay".
 def kernel_2(frame):
-    param, grad, velocity, learning_rate, mu, rescale_grad, out_0, out_1 = operands(frame)
+    (
+        grad,
+        velocity,
+        learning_rate,
+        master_param,
+        mu,
+        coeff,
+        rescale_grad,
+        out_0,
+        out_1,
+        out_2,
+    ) = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
         results = momentum_step_2(
-            load(param, at),
             load(grad, at),
             load(velocity, at),
             load(learning_rate, at),
+            load(master_param, at),
             load(mu, at),
+            load(coeff, at),
             load(rescale_grad, at),
         )
         store(out_0, at, results[0])
         store(out_1, at, results[1])
+        store(out_2, at, results[2])
     finish(out_0)
     finish(out_1)
+    finish(out_2)
 
 
-# When use_nesterov is False, method is "l2_decay", master_param is given.
+# When master_param is given, use_nesterov is True, method is "".
 def kernel_3(frame):
     (
         grad,
         velocity,
         learning_rate,
-        mu,
-        coeff,
-        rescale_grad,
         master_param,
+        mu,
+        rescale_grad,
         out_0,
         out_1,
         out_2,
@@ -89,10 +102,9 @@ def kernel_3(frame):
             load(grad, at),
             load(velocity, at),
             load(learning_rate, at),
-            load(mu, at),
-            load(coeff, at),
-            load(rescale_grad, at),
             load(master_param, at),
+            load(mu, at),
+            load(rescale_grad, at),
         )
         store(out_0, at, results[0])
         store(out_1, at, results[1])
@@ -102,48 +114,30 @@ def kernel_3(frame):
     finish(out_2)
 
 
-# When use_nesterov is False, method is "l2_decay", master_param is None.
+# When master_param is given, use_nesterov is True, method is "l2_decay".
 def kernel_4(frame):
-    param, grad, velocity, learning_rate, mu, coeff, rescale_grad, out_0, out_1 = operands(frame)
-    for step in range(steps(frame)):
-        at = position(frame, step)
-        results = momentum_step_4(
-            load(param, at),
-            load(grad, at),
-            load(velocity, at),
-            load(learning_rate, at),
-            load(mu, at),
-            load(coeff, at),
-            load(rescale_grad, at),
-        )
-        store(out_0, at, results[0])
-        store(out_1, at, results[1])
-    finish(out_0)
-    finish(out_1)
-
-
-# When use_nesterov is True, method is "", master_param is given.
-def kernel_5(frame):
     (
         grad,
         velocity,
         learning_rate,
-        mu,
-        rescale_grad,
         master_param,
+        mu,
+        coeff,
+        rescale_grad,
         out_0,
         out_1,
         out_2,
     ) = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
-        results = momentum_step_5(
+        results = momentum_step_4(
             load(grad, at),
             load(velocity, at),
             load(learning_rate, at),
-            load(mu, at),
-            load(rescale_grad, at),
             load(master_param, at),
+            load(mu, at),
+            load(coeff, at),
+            load(rescale_grad, at),
         )
         store(out_0, at, results[0])
         store(out_1, at, results[1])
@@ -153,9 +147,28 @@ def kernel_5(frame):
     finish(out_2)
 
 
-# When use_nesterov is True, method is "", master_param is None.
-def kernel_6(frame):
+# When master_param is None, use_nesterov is False, method is "".
+def kernel_5(frame):
     param, grad, velocity, learning_rate, mu, rescale_grad, out_0, out_1 = operands(frame)
+    for step in range(steps(frame)):
+        at = position(frame, step)
+        results = momentum_step_5(
+            load(param, at),
+            load(grad, at),
+            load(velocity, at),
+            load(learning_rate, at),
+            load(mu, at),
+            load(rescale_grad, at),
+        )
+        store(out_0, at, results[0])
+        store(out_1, at, results[1])
+    finish(out_0)
+    finish(out_1)
+
+
+# When master_param is None, use_nesterov is False, method is "l2_decay".
+def kernel_6(frame):
+    param, grad, velocity, learning_rate, mu, coeff, rescale_grad, out_0, out_1 = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
         results = momentum_step_6(
@@ -164,6 +177,7 @@ def kernel_6(frame):
             load(velocity, at),
             load(learning_rate, at),
             load(mu, at),
+            load(coeff, at),
             load(rescale_grad, at),
         )
         store(out_0, at, results[0])
@@ -172,40 +186,26 @@ def kernel_6(frame):
     finish(out_1)
 
 
-# When use_nesterov is True, method is "l2_decay", master_param is given.
+# When master_param is None, use_nesterov is True, method is "".
 def kernel_7(frame):
-    (
-        grad,
-        velocity,
-        learning_rate,
-        mu,
-        coeff,
-        rescale_grad,
-        master_param,
-        out_0,
-        out_1,
-        out_2,
-    ) = operands(frame)
+    param, grad, velocity, learning_rate, mu, rescale_grad, out_0, out_1 = operands(frame)
     for step in range(steps(frame)):
         at = position(frame, step)
         results = momentum_step_7(
+            load(param, at),
             load(grad, at),
             load(velocity, at),
             load(learning_rate, at),
             load(mu, at),
-            load(coeff, at),
             load(rescale_grad, at),
-            load(master_param, at),
         )
         store(out_0, at, results[0])
         store(out_1, at, results[1])
-        store(out_2, at, results[2])
     finish(out_0)
     finish(out_1)
-    finish(out_2)
 
 
-# When use_nesterov is True, method is "l2_decay", master_param is None.
+# When master_param is None, use_nesterov is True, method is "l2_decay".
 def kernel_8(frame):
     param, grad, velocity, learning_rate, mu, coeff, rescale_grad, out_0, out_1 = operands(frame)
     for step in range(steps(frame)):

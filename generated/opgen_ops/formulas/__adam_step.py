@@ -13,11 +13,11 @@ def adam_step_1(
     moment2,
     beta1_pow,
     beta2_pow,
+    moment2_max,
+    master_param,
     beta1,
     beta2,
     epsilon,
-    moment2_max,
-    master_param,
 ):
     out_1 = beta1 * moment1 + (1 - beta1) * grad
     value = grad * grad
@@ -46,10 +46,10 @@ def adam_step_2(
     moment2,
     beta1_pow,
     beta2_pow,
+    moment2_max,
     beta1,
     beta2,
     epsilon,
-    moment2_max,
 ):
     out_1 = beta1 * moment1 + (1 - beta1) * grad
     value = grad * grad
@@ -77,10 +77,10 @@ def adam_step_3(
     moment2,
     beta1_pow,
     beta2_pow,
+    master_param,
     beta1,
     beta2,
     epsilon,
-    master_param,
 ):
     out_1 = beta1 * moment1 + (1 - beta1) * grad
     value = grad * grad

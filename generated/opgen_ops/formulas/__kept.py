@@ -6,7 +6,7 @@ from opgen import math as m
 
 
 # When mask is given.
-def kept_1(x, scale, mask):
+def kept_1(x, mask, scale):
     return m.where(mask != 0, x * scale, 0)
 
 

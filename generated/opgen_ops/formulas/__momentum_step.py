@@ -5,24 +5,16 @@
 from opgen import math as m
 
 
-# When use_nesterov is False, method is "", master_param is given.
-def momentum_step_1(grad, velocity, learning_rate, mu, rescale_grad, master_param):
+# When master_param is given, use_nesterov is False, method is "".
+def momentum_step_1(grad, velocity, learning_rate, master_param, mu, rescale_grad):
     slope = grad * rescale_grad
     out_1 = mu * velocity + slope
     out_2 = master_param - m.cast(learning_rate, (out_1 * 1).dtype) * out_1
     return out_2, out_1, out_2
 
 
-# When use_nesterov is False, method is "", master_param is None.
-def momentum_step_2(param, grad, velocity, learning_rate, mu, rescale_grad):
-    slope = grad * rescale_grad
-    out_1 = mu * velocity + slope
-    out_0 = param - m.cast(learning_rate, (out_1 * 1).dtype) * out_1
-    return out_0, out_1
-
-
-# When use_nesterov is False, method is "l2_decay", master_param is given.
-def momentum_step_3(grad, velocity, learning_rate, mu, coeff, rescale_grad, master_param):
+# When master_param is given, use_nesterov is False, method is "l2_decay".
+def momentum_step_2(grad, velocity, learning_rate, master_param, mu, coeff, rescale_grad):
     slope = grad * rescale_grad
     slope_ = slope + coeff * master_param
     out_1 = mu * velocity + slope_
@@ -30,17 +22,8 @@ def momentum_step_3(grad, velocity, learning_rate, mu, coeff, rescale_grad, mast
     return out_2, out_1, out_2
 
 
-# When use_nesterov is False, method is "l2_decay", master_param is None.
-def momentum_step_4(param, grad, velocity, learning_rate, mu, coeff, rescale_grad):
-    slope = grad * rescale_grad
-    slope_ = slope + coeff * param
-    out_1 = mu * velocity + slope_
-    out_0 = param - m.cast(learning_rate, (out_1 * 1).dtype) * out_1
-    return out_0, out_1
-
-
-# When use_nesterov is True, method is "", master_param is given.
-def momentum_step_5(grad, velocity, learning_rate, mu, rescale_grad, master_param):
+# When master_param is given, use_nesterov is True, method is "".
+def momentum_step_3(grad, velocity, learning_rate, master_param, mu, rescale_grad):
     slope = grad * rescale_grad
     out_1 = mu * velocity + slope
     value = slope + mu * out_1
@@ -48,17 +31,8 @@ def momentum_step_5(grad, velocity, learning_rate, mu, rescale_grad, master_para
     return out_2, out_1, out_2
 
 
-# When use_nesterov is True, method is "", master_param is None.
-def momentum_step_6(param, grad, velocity, learning_rate, mu, rescale_grad):
-    slope = grad * rescale_grad
-    out_1 = mu * velocity + slope
-    value = slope + mu * out_1
-    out_0 = param - m.cast(learning_rate, (value * 1).dtype) * value
-    return out_0, out_1
-
-
-# When use_nesterov is True, method is "l2_decay", master_param is given.
-def momentum_step_7(grad, velocity, learning_rate, mu, coeff, rescale_grad, master_param):
+# When master_param is given, use_nesterov is True, method is "l2_decay".
+def momentum_step_4(grad, velocity, learning_rate, master_param, mu, coeff, rescale_grad):
     slope = grad * rescale_grad
     slope_ = slope + coeff * master_param
     out_1 = mu * velocity + slope_
@@ -67,7 +41,33 @@ def momentum_step_7(grad, velocity, learning_rate, mu, coeff, rescale_grad, mast
     return out_2, out_1, out_2
 
 
-# When use_nesterov is True, method is "l2_decay", master_param is None.
+# When master_param is None, use_nesterov is False, method is "".
+def momentum_step_5(param, grad, velocity, learning_rate, mu, rescale_grad):
+    slope = grad * rescale_grad
+    out_1 = mu * velocity + slope
+    out_0 = param - m.cast(learning_rate, (out_1 * 1).dtype) * out_1
+    return out_0, out_1
+
+
+# When master_param is None, use_nesterov is False, method is "l2_decay".
+def momentum_step_6(param, grad, velocity, learning_rate, mu, coeff, rescale_grad):
+    slope = grad * rescale_grad
+    slope_ = slope + coeff * param
+    out_1 = mu * velocity + slope_
+    out_0 = param - m.cast(learning_rate, (out_1 * 1).dtype) * out_1
+    return out_0, out_1
+
+
+# When master_param is None, use_nesterov is True, method is "".
+def momentum_step_7(param, grad, velocity, learning_rate, mu, rescale_grad):
+    slope = grad * rescale_grad
+    out_1 = mu * velocity + slope
+    value = slope + mu * out_1
+    out_0 = param - m.cast(learning_rate, (value * 1).dtype) * value
+    return out_0, out_1
+
+
+# When master_param is None, use_nesterov is True, method is "l2_decay".
 def momentum_step_8(param, grad, velocity, learning_rate, mu, coeff, rescale_grad):
     slope = grad * rescale_grad
     slope_ = slope + coeff * param

@@ -6,7 +6,7 @@ from opgen import math as m
 
 
 # When seed is given.
-def rrelu_1(x, lower, upper, seed, draws, flat_index):
+def rrelu_1(x, seed, lower, upper, draws, flat_index):
     slope = lower + (upper - lower) * m.uniform_at(seed, flat_index, 0, draws.dtype)
     t1 = x < 0
     out_0 = m.where(t1, x * slope, x)

@@ -6,13 +6,13 @@ from opgen import math as m
 
 
 # When is_wide is False.
-def whole_1(x, seed, low, count, flat_index):
+def whole_1(x, seed, count, low, flat_index):
     t1 = count * m.cast(m.uniform_at(seed, flat_index, 0, "float64"), "float64")
     return m.cast(low + m.cast(t1, "int64"), x.dtype)
 
 
 # When is_wide is True.
-def whole_2(x, seed, low, count, flat_index):
+def whole_2(x, seed, count, low, flat_index):
     t1 = m.cast(m.uniform_at(seed, flat_index, 0, "float64"), "float64")
     t2 = m.cast(m.uniform_at(seed, flat_index, 1, "float64"), "float64")
     t3 = m.cast(4294967296 * t1, "int64") << 32
