@@ -109,14 +109,14 @@ def _line(name: str, width: int, cells: tuple[str, ...]) -> str:
 
 
 def _cells(timing: Timing, bandwidth: float) -> tuple[str, ...]:
-    described = timing.dtype, "x".join(map(str, timing.shape))
+    described = timing.dtype, "x".join(map(str, timing.shape)) or "0-d"
     if timing.costs:
         launches, traffic, instructions = timing.costs
         return *described, str(launches), f"{traffic:.3f}", f"{instructions:.1f}"
     rate, theirs = timing.bytes / timing.seconds, timing.reference_seconds
     return (
         *(*described, _duration(timing.seconds)),
-        *(f"{rate / 1e9:.1f}", f"{rate / bandwidth:.0%}"),
+        *((f"{rate / 1e9:.1f}", f"{rate / bandwidth:.0%}") if rate else ("-", "-")),
         *((_duration(theirs), f"{theirs / timing.seconds:.1f}x") if theirs else ("-", "-")),
     )
 

@@ -9,9 +9,9 @@ from opgen.cli.options import current, dtype_option, project_options
 from opgen.codegen import project
 from opgen.codegen.settings import Settings
 from opgen.diagnostics import InputError, counted
-from opgen.runtime import backends
 from opgen.runtime.cuda.emit import compiler
 from opgen.testing.precompile import CubinBuilder, compile_engine, formulas_behind, precompile
+from opgen.testing.rehearsal import CpuRehearsal
 from opgen.testing.verify import Subject, subjects
 
 
@@ -37,40 +37,43 @@ def compile_command(
     if backend == "cuda" and (reason := compiler.why_unsupported(arch) or compiler.why_missing()):
         raise InputError(reason)
     with current(project.load(settings)) as loaded:
-        formulas = formulas_behind(subjects(loaded, loaded.import_package(), names))
+        named = subjects(loaded, loaded.import_package(), names)
+        composites = [subject for subject in named if not subject.bound.formula]
+        entries = formulas_behind(named, in_traces=False) + composites
         if backend == "cpu":
-            _compile_for_cpu(formulas, chosen)
+            _compile_for_cpu(entries, chosen)
         else:
-            _compile_for_cuda(formulas, chosen, arch, output)
+            _compile_for_cuda(entries, chosen, arch, output)
 
 
-def _compile_for_cpu(formulas: list[Subject], chosen: tuple[str, ...]) -> None:
+def _compile_for_cpu(entries: list[Subject], chosen: tuple[str, ...]) -> None:
     compile_engine()
     count = 0
-    for subject in formulas:
-        done = precompile(subject, backends.get("cpu"), chosen)
+    for subject in entries:
+        done = precompile(subject, CpuRehearsal(), chosen)
         click.echo(f"{subject.name}: {counted(len(done), 'dtype')}")
         count += bool(done)
     click.echo(f"cpu: {counted(count, 'op')} and the thread pool are in the cache")
 
 
 def _compile_for_cuda(
-    formulas: list[Subject], chosen: tuple[str, ...], arch: str, output: Path | None
+    entries: list[Subject], chosen: tuple[str, ...], arch: str, output: Path | None
 ) -> None:
-    count = 0
-    for subject in formulas:
+    # Composites share kernels, and each kernel is listed under the first entry that needs it.
+    every: set[bytes] = set()
+    for subject in entries:
         builder = CubinBuilder(arch)
         done = precompile(subject, builder, chosen)
-        cubins = set(builder.cubins.values())
+        cubins = set(builder.cubins.values()) - every
         if output:
             for cubin in cubins:
                 digest = hashlib.sha256(cubin).hexdigest()[:12]
                 _write(output / f"{subject.name}.{digest}.{arch}.cubin", cubin)
         built = f"{counted(len(done), 'dtype')}, {counted(len(cubins), 'cubin')}"
         click.echo(f"{subject.name}: {built}")
-        count += len(cubins)
+        every |= cubins
     places = f"the cache and {output}" if output else "the cache"
-    click.echo(f"{arch}: {counted(count, 'cubin')} in {places}")
+    click.echo(f"{arch}: {counted(len(every), 'cubin')} in {places}")
 
 
 def _write(path: Path, cubin: bytes) -> None:

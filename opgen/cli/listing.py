@@ -2,7 +2,10 @@
 
 import inspect
 import json
-from collections.abc import Iterable
+import textwrap
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import click
@@ -11,12 +14,17 @@ from opgen.cli.options import current, project_options, table
 from opgen.codegen import project
 from opgen.codegen.infer import built_in_rules
 from opgen.codegen.settings import Settings
+from opgen.diagnostics import counted
 from opgen.language import dtypes
 from opgen.runtime import backends
 from opgen.runtime.call.op import Op
 
 _SETS = {"ints": dtypes.INTS, "floats": dtypes.FLOATS, "complex": dtypes.COMPLEX}
 _SETS |= {"uints": dtypes.UINTS, "float8": dtypes.FLOAT8}
+# Paddle's files are not shipped, so a test recomputes these counts where it finds them.
+PADDLE_OPS, PADDLE_OPS_THAT_GENERATE = 505, 0
+# In opgen's own repository, this file has the catalogue's entries.
+_CATALOGUE = Path(__file__).resolve().parents[2] / "ops.yaml"
 
 
 @click.command("list")
@@ -25,7 +33,7 @@ _SETS |= {"uints": dtypes.UINTS, "float8": dtypes.FLOAT8}
 @click.option("--infer-meta", "rules", is_flag=True, help="List the built-in infer-meta functions.")
 @project_options
 def list_command(settings: Settings, names: tuple[str, ...], as_json: bool, rules: bool) -> None:
-    """List the ops, with their dtypes on each back end."""
+    """List the ops, with their dtypes on each back end, and count those that generate."""
     listing = _rules() if rules else _ops(settings, names)
     text = _rules_as_text if rules else _ops_as_text
     click.echo(json.dumps(listing, indent=2) if as_json else text(listing))
@@ -50,7 +58,11 @@ def _rules_as_text(rules: dict[str, Any]) -> str:
 
 
 def _ops(settings: Settings, names: tuple[str, ...]) -> dict[str, Any]:
-    with current(project.load(settings)) as loaded:
+    lenient = project.load(replace(settings, skip_missing=True))
+    skipped = lenient.binding.skipped
+    if skipped and not settings.skip_missing:
+        settings = replace(settings, command=f"{settings.command} --skip-missing")
+    with current(replace(lenient, settings=settings)) as loaded:
         known = loaded.import_package()._specs.package.ops
         ops = [known[bound.name] for bound in loaded.select(names)]
     surveys = {name: _survey(name, ops) for name in backends.names()}
@@ -64,7 +76,21 @@ def _ops(settings: Settings, names: tuple[str, ...]) -> dict[str, Any]:
             for op in ops
         },
         "backends": {name: state for name, (state, _) in surveys.items()},
+        **({} if names else _counts(lenient)),
     }
+
+
+def _counts(loaded: project.Project) -> dict[str, Any]:
+    """Returns how many of the YAML's ops generate, and why each other entry does not."""
+    skipped, forward = loaded.binding.skipped, loaded.forward_names
+    missing = sum(name in skipped for name in forward)
+    counts: dict[str, Any] = {
+        "left_out": skipped,
+        "counts": {"ops": len(forward), "generate": len(forward) - missing, "left_out": missing},
+    }
+    if any(path.resolve() == _CATALOGUE for path in loaded.settings.ops):
+        counts["paddle"] = {"ops": PADDLE_OPS, "generate": PADDLE_OPS_THAT_GENERATE}
+    return counts
 
 
 def _survey(name: str, ops: list[Op]) -> tuple[dict[str, Any], dict[str, tuple[str, ...]]]:
@@ -88,7 +114,22 @@ def _ops_as_text(listing: dict[str, Any]) -> str:
         cells = ("all" if {*own} == {*op["dtypes"]} else _abridged(own) for own in found)
         rows.append([name, _abridged(op["dtypes"]), *cells])
     notes = (f"{name} is {s['state']}: {s['reason']}" for name, s in states.items() if s["reason"])
-    return "\n".join([table(rows), *notes])
+    return "\n".join([table(rows), *notes, *_counts_as_text(listing)])
+
+
+def _counts_as_text(listing: dict[str, Any]) -> Iterator[str]:
+    if left_out := listing.get("left_out"):
+        text = f"left out, and `opgen list NAME` says why: {', '.join(left_out)}"
+        yield textwrap.fill(text, 100, subsequent_indent="  ")
+    if counts := listing.get("counts"):
+        generate, rest = counts["generate"], counts["left_out"]
+        yield (
+            f"{generate} of {counted(counts['ops'], 'op')} generate{'s' * (generate == 1)}, "
+            f"and {rest} do{'es' * (rest == 1)} not"
+        )
+    if paddle := listing.get("paddle"):
+        counted_in = "Paddle's unmodified files of January 2025"
+        yield f"{paddle['generate']} of the {paddle['ops']} ops in {counted_in} generate"
 
 
 def _abridged(names: Iterable[str]) -> str:

@@ -22,6 +22,8 @@ class Project:
     binding: Binding
     # These are the schema's warnings. `binding` holds the warnings about kernel files.
     warnings: tuple[Diagnostic, ...]
+    # These are the YAML's ops, including those that are left out, but not its gradients.
+    forward_names: tuple[str, ...] = ()
 
     @cached_property
     def files(self) -> dict[str, str]:
@@ -79,4 +81,5 @@ def load(settings: Settings) -> Project:
         raise InputError(*entries.errors, *error.problems) from None
     if entries.errors:
         raise InputError(*entries.errors)
-    return Project(settings, binding, entries.warnings)
+    forward = tuple(name for name, entry in entries.entries.items() if not entry.is_backward)
+    return Project(settings, binding, entries.warnings, forward)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from opgen.codegen.kernel_views import CaseView, case_views
 from opgen.runtime.call.resolve import Call
+from opgen.runtime.spec import Composite, Invoke
 from opgen.testing.verify import Subject
 
 
@@ -13,19 +14,29 @@ def describe_formula(subject: Subject, call: Call | None) -> Iterator[str]:
     """Yields the lines for every case of the formula, or only for the case that `call` takes."""
     bound = subject.bound
     yield f"{subject.name}({', '.join(bound.arg_names)}) -> {', '.join(bound.output_names)}"
-    if bound.forward:
-        origin = "which opgen derived" if subject.is_derived else "as it was written"
+    kernel = subject.op.kernel
+    if bound.forward and not isinstance(kernel, Invoke):
+        is_derived = bound.found is None
+        origin = "which opgen derived" if is_derived else "as it was written"
         yield f"  This is the gradient of {bound.forward.name}, {origin}."
     if bound.formula:
         views = case_views(bound)
         for view in [views[subject.traced(call)]] if call else views.values():
             yield from _case(view)
     elif bound.found:
-        yield "  This composite makes the passes of each op that it calls:"
+        assert isinstance(kernel, Composite)
+        if kernel.is_view:
+            yield "  This view changes only shapes, strides and offsets:"
+        elif kernel.is_traced:
+            yield "  This composite is traced once per shape, and later calls replay the trace:"
+        else:
+            yield "  This composite runs at each call, and makes the passes of the ops it calls:"
         source = textwrap.dedent(inspect.getsource(bound.found.declaration.function))
         yield from textwrap.indent(source[source.index("def ") :], "    ").splitlines()
-    else:
-        yield f"  It invokes {subject.op.kernel.name}."
+    elif isinstance(kernel, Invoke):
+        yield f"  It invokes {kernel.name}."
+    elif call is None:
+        yield "  It pulls back through each call of that composite. Give --shape to list them."
     if not bound.backward and not bound.forward and not bound.is_unlisted:
         yield f"  It has no gradient: {subject.op.no_gradient}."
 

@@ -1,5 +1,6 @@
 """Times an entry, its reference and a plain copy. On the emulator, it also counts GPU costs."""
 
+import inspect
 import math
 import time
 from collections.abc import Callable
@@ -11,7 +12,7 @@ import numpy as np
 
 from opgen.formula.evaluate import Evaluation
 from opgen.language import dtypes
-from opgen.language.meta import Shape
+from opgen.language.meta import UNKNOWN, Shape
 from opgen.runtime.call.backend import Backend
 from opgen.runtime.call.resolve import Call
 from opgen.runtime.emulator.backend import EmulatedCuda
@@ -21,7 +22,7 @@ from opgen.testing.verify import oracle
 from opgen.testing.verify.layouts import CONTIGUOUS, place
 from opgen.testing.verify.recipes import Recipes
 from opgen.testing.verify.subject import Args, Subject, arrays_in, flatten, map_arrays
-from opgen.testing.workloads import arguments
+from opgen.testing.workloads import arguments, fitted
 
 _ROW = 1024
 _BATCHES = 5
@@ -32,7 +33,7 @@ class Timing:
     name: str
     dtype: str
     shape: tuple[int, ...]
-    # This counts the bytes that are read and written, each array once.
+    # This counts the bytes that are read and written, each array once. A view moves none.
     bytes: int
     seconds: float
     # This times the reference on the host, or if there is none, the formula evaluated by NumPy.
@@ -75,7 +76,7 @@ class Bench:
         ranked = sorted(usual, key=lambda name: (name != "float32", name != "float64"))
         timings = []
         for dtype in usual if wanted else ranked[:1]:
-            recipe = recipes.resized(usual[dtype], self.shape)
+            recipe = fitted(recipes, usual[dtype], self.shape)
             timings.append(self._measure(subject, dtype, recipe.shape, arguments(recipes, recipe)))
         return timings
 
@@ -86,8 +87,17 @@ class Bench:
             args,
         )
         function = partial(subject.function(), *placed.values())
+        if "like" in inspect.signature(function).parameters:
+            function = partial(function, like=self._marker)
         names = {*subject.bound.tensor_names} - subject.bound.shape_only
-        read, written = _bytes({name: call.args[name] for name in names}), _bytes(call.outputs)
+        outputs = call.outputs
+        if any(UNKNOWN in meta.shape for _, meta in flatten(outputs)):
+            outputs = dict(zip(outputs, subject.op.run(tuple(args.values())), strict=True))
+        read, written = _bytes({name: call.args[name] for name in names}), _bytes(outputs)
+        if not subject.bound.formula:
+            shape = _main_shape(args, outputs)
+        if subject.bound.is_view:
+            read = written = 0
         costs = None
         if isinstance(self.backend, EmulatedCuda):
             inputs = dict(arrays_in(placed))
@@ -113,6 +123,13 @@ class Bench:
         # A device's calls return before they finish, so read from it to wait for them.
         self.backend.to_numpy(self._marker)
         return (time.perf_counter() - start) / count
+
+
+def _main_shape(args: Args, outputs: Args) -> Shape:
+    """Returns the largest input's shape, or the largest output's if the inputs are numbers."""
+    shapes = [array.shape for _, array in arrays_in(args) if array.size != 1]
+    shapes = shapes or [output.shape for _, output in flatten(outputs)]
+    return max(shapes, key=math.prod, default=())
 
 
 def _bytes(metas: Args) -> int:

@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 
 from opgen.language.meta import Shape
-from opgen.runtime.call.backend import Backend
 from opgen.runtime.cpu.engine import native, threads
 from opgen.runtime.cuda.emit.compiler import CudaKernel
 from opgen.runtime.cuda.engine.launch import CudaLaunch
 from opgen.runtime.emulator.backend import EmulatedCuda
+from opgen.runtime.spec import Composite
+from opgen.testing.rehearsal import Rehearsing, record
 from opgen.testing.verify.draw import Recipe, draw, zeros
 from opgen.testing.verify.recipes import Recipes
 from opgen.testing.verify.refusals import Refused
 from opgen.testing.verify.subject import Args, Subject, flatten, map_arrays
+from opgen.testing.workloads import blank_call, fitted
 
 # These give a small array, and larger ones whose rows do and do not fill whole vectors.
 _SHAPES = (7, 256), (600, 256), (600, 1000)
@@ -25,7 +27,7 @@ _SHAPES = (7, 256), (600, 256), (600, 1000)
 _MANY_ROWS = 1 << 18
 
 
-class CubinBuilder(EmulatedCuda):
+class CubinBuilder(Rehearsing, EmulatedCuda):
     """Plans launches for NumPy arrays as a GPU would, and builds their kernels."""
 
     name = "cuda"
@@ -57,27 +59,70 @@ def compile_engine() -> None:
         threads.set_num_threads(count)
 
 
-def formulas_behind(subjects: Iterable[Subject]) -> list[Subject]:
-    """Returns the entries with a formula among `subjects` and the entries that they call."""
+def formulas_behind(subjects: Iterable[Subject], in_traces: bool = True) -> list[Subject]:
+    """Returns the entries with a formula among `subjects` and the entries that they call.
+
+    If `in_traces` is false, a formula that only traced composites call is left out.
+    """
     found: dict[str, Subject] = {}
     pending = list(subjects)
     while pending:
         subject = pending.pop(0)
         if found.setdefault(subject.name, subject) is subject and not subject.bound.formula:
-            pending += (replace(subject, bound=subject.entries[n]) for n in subject.callees)
+            called = [replace(subject, bound=subject.entries[name]) for name in subject.callees]
+            is_hidden = is_traced(subject) and not in_traces
+            pending += (other for other in called if not (is_hidden and other.bound.formula))
     return [subject for subject in found.values() if subject.bound.formula]
 
 
-def precompile(subject: Subject, backend: Backend, wanted: Iterable[str] = ()) -> list[str]:
-    """Compiles a formula for its common calls, and returns the dtypes."""
+def is_traced(subject: Subject) -> bool:
+    return isinstance(subject.op.kernel, Composite) and subject.op.kernel.is_traced
+
+
+def precompile(subject: Subject, backend: Rehearsing, wanted: Iterable[str] = ()) -> list[str]:
+    """Compiles the kernels of an entry's common calls, and returns the dtypes."""
     recipes, op = Recipes(subject), subject.op
     usual = recipes.by_dtype(op.declared_dtypes, wanted)
+    if not subject.bound.formula:
+        for recipe in usual.values():
+            _precompile_composite(recipes, recipe, backend)
+        return list(usual)
     for recipe, shape in itertools.product(usual.values(), _SHAPES):
         for args in _common_calls(recipes, recipes.resized(recipe, shape), shape):
             # An op may refuse a length, as when m.index() would not fit a narrow dtype.
             with contextlib.suppress(ValueError):
                 backend.plan(op, op.check(tuple(args.values())), None, None)
     return list(usual)
+
+
+def _precompile_composite(recipes: Recipes, usual: Recipe, backend: Rehearsing) -> None:
+    subject, root = recipes.subject, Recipes(recipes.root)
+
+    def rehearse(forward: Args) -> int:
+        """Returns the length of the call's trace, or 0 if the composite refuses the call."""
+        try:
+            args = tuple(blank_call(subject, forward).values())
+            recording = record(subject.op, args, backend.is_at_hand(None))
+            backend.replay(recording, subject.op)
+        except (TypeError, ValueError, NotImplementedError, MemoryError):
+            return 0
+        return len(recording.recorder.values)
+
+    calls, lengths = [], []
+    for shape in _SHAPES:
+        recipe = fitted(root, usual, shape)
+        with contextlib.suppress(Refused):
+            calls.append(draw(root.subject, recipe, root.rng(), zeros)[-1])
+            lengths.append(rehearse(calls[-1]))
+        for other in (*root.variations(recipe), *root.broadcasts(recipe, shape)[:3]):
+            with contextlib.suppress(Refused):
+                args = draw(root.subject, other, root.rng(), zeros)[-1]
+                rehearse(args)
+                if other.shapes:
+                    rehearse(_with_numbers(args))
+    # A composite that loops over the rows would take too long with many of them.
+    if calls and max(lengths) < lengths[0] + _SHAPES[1][0] // 2:
+        rehearse(_enlarged(calls[0]))
 
 
 def _common_calls(recipes: Recipes, recipe: Recipe, shape: Shape) -> Iterator[Args]:

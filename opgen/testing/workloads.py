@@ -1,18 +1,26 @@
-"""Chooses the arguments with which `opgen bench` and `opgen explain` call an entry."""
+"""Chooses the arguments with which `opgen bench`, `compile` and `explain` call an entry."""
 
 import contextlib
 import itertools
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from opgen.language.meta import Shape
 from opgen.runtime import spec
+from opgen.runtime.call.arguments import map_tensors
+from opgen.testing.rehearsal import blank
+from opgen.testing.verify.choices import choices
 from opgen.testing.verify.draw import Recipe, Refused, draw
 from opgen.testing.verify.recipes import Recipes
-from opgen.testing.verify.subject import Args, Subject, arrays_in
+from opgen.testing.verify.subject import Args, Subject, arrays_in, flatten
 
 # A `sample` function is called this many times, to find its most ordinary call.
 _DRAWS = 24
+# Attribute values and seeds are tried on arrays with at most this many rows.
+_FEW_ROWS = 4
 
 
 def _computed(subject: Subject, args: Args) -> Args:
@@ -31,9 +39,55 @@ def arguments(
     return draw(recipes.subject, recipe, recipes.rng(seed), compute)[-1]
 
 
+def fitted(recipes: Recipes, recipe: Recipe, shape: Shape, refolds: bool = True) -> Recipe:
+    """Returns a recipe with this shape, or else `recipe`. It may have other attribute values.
+
+    If the op needs more axes and `refolds` is true, the last axis is split into several.
+    """
+    root = Recipes(recipes.root)
+    if not root.subject.op.tensors and "shape" in recipe.choice:
+        recipe = replace(recipe, choice={**recipe.choice, "shape": shape})
+    resized = recipes.resized(recipe, shape)
+    if resized.shape == shape or (root.subject.invoked or root.subject).bound.formula:
+        return resized
+    others = list(itertools.islice(choices(root.subject, root.rng("choices")), _DRAWS))
+    for form in _foldings(shape) if refolds else [shape]:
+        for choice in (recipe.choice, *others):
+            other = replace(recipe, shape=form, choice=choice)
+            if root.is_taken(_shortened(other)) and root.is_taken(other):
+                return other
+    return recipe
+
+
+def _foldings(shape: Shape) -> Iterator[Shape]:
+    yield shape
+    for _ in range(3):
+        inner = next(size for size in (8, 4, 2, 1) if shape[-1] % size == 0)
+        shape = (*shape[:-1], inner, shape[-1] // inner)
+        yield shape
+
+
+def _shortened(recipe: Recipe) -> Recipe:
+    return replace(recipe, shape=(min(recipe.shape[0], _FEW_ROWS), *recipe.shape[1:]))
+
+
+def blank_call(subject: Subject, forward: Args) -> Args:
+    """Returns a gradient's arguments for a call of its op, with arrays that are never touched."""
+    if subject.lower is None:
+        return forward
+    bound, lower = subject.bound, blank_call(subject.lower, forward)
+    known = subject.defaults | {own: lower[old] for old, own in bound.renamed.items()}
+    for old, metas in subject.lower.infer(lower).outputs.items():
+        own = bound.renamed_outputs[old]
+        known |= {name: map_tensors(blank, metas) for name in (own, f"{own}_grad")}
+    return {name: known.get(name) for name in bound.arg_names}
+
+
 def _best(root: Subject, recipe: Recipe) -> tuple[Recipe, int]:
     """Returns the best recipe and seed for the forward op. Its gradients use the same ones."""
     kernel = (root.invoked or root).op.kernel
+    if isinstance(kernel, spec.Composite) and callable(root.sample):
+        return recipe, max(range(_DRAWS), key=partial(_work, root, _shortened(recipe)))
     if not isinstance(kernel, spec.Formula) or kernel.axes is None:
         return recipe, 0
     ranked = []
@@ -44,6 +98,17 @@ def _best(root: Subject, recipe: Recipe) -> tuple[Recipe, int]:
             if rank[0] and not callable(root.sample):
                 break
     return max(ranked, key=lambda found: found[0], default=(0, recipe, 0))[1:]
+
+
+def _work(root: Subject, recipe: Recipe, seed: int) -> int:
+    """Returns the elements that a drawn call reads or those that it writes, whichever are fewer."""
+    try:
+        args = draw(root, recipe, Recipes(root).rng(seed))[-1]
+    except Refused:
+        return -1
+    read = sum(array.size for _, array in arrays_in(args))
+    written = sum(abs(math.prod(meta.shape)) for _, meta in flatten(root.infer(args).outputs))
+    return min(read, written) if read > len(args) else written
 
 
 def _candidates(root: Subject, recipe: Recipe, axes: spec.Axes) -> Iterator[tuple[Recipe, int]]:

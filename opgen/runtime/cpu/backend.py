@@ -24,7 +24,7 @@ from opgen.runtime.spec import Composite
 from opgen.undisturbed import import_whole
 
 # A copy of fewer elements than this is as quick in NumPy, which needs no compilation.
-_LEAST_FOR_KERNEL = 1 << 14
+LEAST_FOR_KERNEL = 1 << 14
 _LEAST_TO_SORT = 8
 
 
@@ -76,7 +76,7 @@ class Cpu(Device):
             else:
                 cast((source, dtype), (target,))
 
-        return by_kernel if meta.size >= _LEAST_FOR_KERNEL else copy_small
+        return by_kernel if meta.size >= LEAST_FOR_KERNEL else copy_small
 
     def fill(self, target: Any, number: NDArray[Any]) -> None:
         target[...] = number
