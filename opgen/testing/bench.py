@@ -22,7 +22,7 @@ from opgen.testing.verify import oracle
 from opgen.testing.verify.layouts import CONTIGUOUS, place
 from opgen.testing.verify.recipes import Recipes
 from opgen.testing.verify.subject import Args, Subject, arrays_in, flatten, map_arrays
-from opgen.testing.workloads import arguments, fitted
+from opgen.testing.workloads import fitted, full_sized
 
 _ROW = 1024
 _BATCHES = 5
@@ -77,7 +77,8 @@ class Bench:
         timings = []
         for dtype in usual if wanted else ranked[:1]:
             recipe = fitted(recipes, usual[dtype], self.shape)
-            timings.append(self._measure(subject, dtype, recipe.shape, arguments(recipes, recipe)))
+            args = full_sized(recipes, recipe, math.prod(self.shape))
+            timings.append(self._measure(subject, dtype, recipe.shape, args))
         return timings
 
     def _measure(self, subject: Subject, dtype: str, shape: Shape, args: Args) -> Timing:

@@ -8,14 +8,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from opgen.language.meta import Shape
 from opgen.runtime import spec
 from opgen.runtime.call.arguments import map_tensors
 from opgen.testing.rehearsal import blank
 from opgen.testing.verify.choices import choices
-from opgen.testing.verify.draw import Recipe, Refused, draw
+from opgen.testing.verify.draw import Recipe, Refused, draw, gradient_arguments
 from opgen.testing.verify.recipes import Recipes
-from opgen.testing.verify.subject import Args, Subject, arrays_in, flatten
+from opgen.testing.verify.subject import Args, Subject, arrays_in, flatten, map_arrays
 
 # A `sample` function is called this many times, to find its most ordinary call.
 _DRAWS = 24
@@ -37,6 +39,28 @@ def arguments(
     recipe, seed = _best(recipes.root, recipe)
     recipe = replace(recipe, choice={**recipe.choice, **attributes})
     return draw(recipes.subject, recipe, recipes.rng(seed), compute)[-1]
+
+
+def full_sized(recipes: Recipes, recipe: Recipe, size: int) -> Args:
+    """Returns `arguments`. If a composite's `sample` draws far fewer elements, it adds rows."""
+    root = recipes.root
+    if root.bound.formula or not callable(root.sample):
+        return arguments(recipes, recipe)
+    args = arguments(Recipes(root), recipe)
+    largest = max((array for _, array in arrays_in(args)), key=np.size, default=np.zeros(()))
+    if 1 < largest.size < size // 2:
+
+        def repeated(array: Any) -> Any:
+            has_rows = array.shape[:1] == largest.shape[:1]
+            return np.repeat(array, size // largest.size, axis=0) if has_rows else array
+
+        with contextlib.suppress(ValueError):
+            root.infer(grown := map_arrays(repeated, args))
+            args = grown
+    orders = [replace(root, bound=bound) for bound in recipes.subject.bound.chain]
+    for lower, order in itertools.pairwise(orders):
+        args = gradient_arguments(order, args, _computed(lower, args), recipes.rng())
+    return args
 
 
 def fitted(recipes: Recipes, recipe: Recipe, shape: Shape, refolds: bool = True) -> Recipe:
