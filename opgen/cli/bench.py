@@ -67,7 +67,7 @@ def bench_command(
         for subject in selected:
             try:
                 measured = bench.measure(subject, chosen)
-            except (Refused, NotImplementedError) as error:
+            except (Refused, NotImplementedError, ValueError) as error:
                 click.echo(f"{subject.name} is left out: {error}", err=True)
                 continue
             for timing in measured:

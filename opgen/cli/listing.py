@@ -22,7 +22,7 @@ from opgen.runtime.call.op import Op
 _SETS = {"ints": dtypes.INTS, "floats": dtypes.FLOATS, "complex": dtypes.COMPLEX}
 _SETS |= {"uints": dtypes.UINTS, "float8": dtypes.FLOAT8}
 # Paddle's files are not shipped, so a test recomputes these counts where it finds them.
-PADDLE_OPS, PADDLE_OPS_THAT_GENERATE = 505, 0
+PADDLE_OPS, PADDLE_OPS_THAT_GENERATE = 505, 269
 # In opgen's own repository, this file has the catalogue's entries.
 _CATALOGUE = Path(__file__).resolve().parents[2] / "ops.yaml"
 
@@ -59,10 +59,9 @@ def _rules_as_text(rules: dict[str, Any]) -> str:
 
 def _ops(settings: Settings, names: tuple[str, ...]) -> dict[str, Any]:
     lenient = project.load(replace(settings, skip_missing=True))
-    skipped = lenient.binding.skipped
-    if skipped and not settings.skip_missing:
-        settings = replace(settings, command=f"{settings.command} --skip-missing")
-    with current(replace(lenient, settings=settings)) as loaded:
+    # If `generate` would refuse these files, no package is meant to match them.
+    would_generate = settings.skip_missing or not lenient.binding.skipped
+    with current(lenient, warns=would_generate) as loaded:
         known = loaded.import_package()._specs.package.ops
         ops = [known[bound.name] for bound in loaded.select(names)]
     surveys = {name: _survey(name, ops) for name in backends.names()}
@@ -84,8 +83,10 @@ def _counts(loaded: project.Project) -> dict[str, Any]:
     """Returns how many of the YAML's ops generate, and why each other entry does not."""
     skipped, forward = loaded.binding.skipped, loaded.forward_names
     missing = sum(name in skipped for name in forward)
+    # The gradients of an op that is left out go with it, and are not listed.
+    links = (bound.entry.backward.text for bound in loaded.binding.bound if bound.entry.backward)
     counts: dict[str, Any] = {
-        "left_out": skipped,
+        "left_out": {name: skipped[name] for name in (*forward, *links) if name in skipped},
         "counts": {"ops": len(forward), "generate": len(forward) - missing, "left_out": missing},
     }
     if any(path.resolve() == _CATALOGUE for path in loaded.settings.ops):

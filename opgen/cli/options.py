@@ -59,14 +59,15 @@ def usable_backend(name: str) -> Backend:
 
 
 @contextlib.contextmanager
-def current(loaded: Project) -> Iterator[Project]:
+def current(loaded: Project, warns: bool = True) -> Iterator[Project]:
     """Yields the project. If its package is stale or missing, yields a fresh temporary copy."""
     out = loaded.settings.out
     if not tree.compare(out, loaded.files):
         yield loaded
         return
     state, command = "out of date" if out.exists() else "missing", loaded.settings.command
-    click.echo(f"{out} is {state}, so this uses a fresh copy: run `{command}`", err=True)
+    if warns:
+        click.echo(f"{out} is {state}, so this uses a fresh copy: run `{command}`", err=True)
     with tempfile.TemporaryDirectory(prefix="opgen-") as folder:
         fresh = Path(folder) / out.resolve().name
         tree.write(fresh, loaded.files)

@@ -63,7 +63,7 @@ class OpView:
         """Returns the op's function and in-place variant. An op like `sgd_` has only the latter."""
         if not self.is_listed:
             return [self._function(name, in_place=False) for name in sorted(self.bound.exported_as)]
-        if (self.name.endswith("_") and self.entry.inplace) or self.bound.updates:
+        if self._is_update:
             return [self._function(self.function_name, in_place=True)]
         functions = [self._function(self.function_name, in_place=False)]
         if self.entry.inplace and f"{self.function_name}_" not in self._package:
@@ -88,6 +88,10 @@ class OpView:
         return FunctionView(name, parameters, self.returns("Array"), self._doc(in_place), call)
 
     @property
+    def _is_update(self) -> bool:
+        return bool(self.name.endswith("_") and self.entry.inplace) or self.bound.updates
+
+    @property
     def _takes_like(self) -> bool:
         has_place = any(arg.type.kind is Kind.PLACE for arg in self.entry.signature.args)
         return (has_place or not self.bound.tensor_names) and "like" not in self.bound.arg_names
@@ -110,7 +114,7 @@ class OpView:
     def returns(self, array: str, for_out: bool = False) -> str:
         types = [f"list[{array}]" if output.is_list else array for output in self._results]
         if len(types) > 3 or (len(types) > 1 and for_out):
-            return f"tuple[{array if len({*types}) == 1 else 'Any'}, ...]"
+            return f"tuple[{types[0] if len({*types}) == 1 else 'Any'}, ...]"
         return types[0] if len(types) == 1 else f"tuple[{', '.join(types)}]"
 
     @property
@@ -131,16 +135,45 @@ class OpView:
 
     @property
     def dtypes(self) -> list[str]:
-        groups = (group for group in self.bound.kernel.groups if group.tensors)
-        return [f"{', '.join(group.tensors)}: {', '.join(group.dtypes)}" for group in groups]
+        # An op with no tensor input has its dtypes for its result, if it can be asked for one.
+        can_ask = any(arg.type.kind is Kind.DATA_TYPE for arg in self.entry.signature.args)
+        results = self.bound.output_names if can_ask and not self.bound.tensor_names else ()
+        named = ((group.tensors or results, group.dtypes) for group in self.bound.kernel.groups)
+        return [f"{', '.join(names)}: {', '.join(own)}" for names, own in named if names]
 
-    def _doc(self, in_place: bool) -> list[str]:
-        paragraphs = [self.summary]
-        notes = [f"Returns {', '.join(output.name for output in self._results)}."]
+    @property
+    def back_ends(self) -> str:
+        if self.cases:
+            return "cpu, cuda"
+        if self.bound.is_view:
+            return "all, since a view needs no kernel"
+        if getattr(self.bound.kernel, "uses_namespace", False):
+            return "those of the array's own library, which it calls"
+        return "those of the ops that it calls"
+
+    @property
+    def notes(self) -> list[str]:
+        """Returns a sentence on each of these that the op has: a view, `like=` and a place."""
+        notes = []
         if self.bound.is_view:
             notes.append(
                 "It shares its input's memory, where the array's library can express that."
             )
+        if self._takes_like and not self._is_update and not self.entry.is_backward:
+            usual = "of its tensors'" if self.bound.tensor_names else "a NumPy array"
+            notes.append(f"The result is of `like`'s library and device, or else {usual}.")
+        places = (arg.name for arg in self.entry.signature.args if arg.type.kind is Kind.PLACE)
+        return notes + [
+            f"`{name}` may be 'cpu' or 'gpu:N', and sets the device." for name in places
+        ]
+
+    def _doc(self, in_place: bool) -> list[str]:
+        paragraphs = [self.summary]
+        results = (output.name + " (a list)" * output.is_list for output in self._results)
+        notes = [f"Returns {', '.join(results)}."]
+        notes += (note for note in self.notes if not (in_place and "`like`" in note))
+        if in_place and self.bound.is_view:
+            notes.append("It leaves its argument's shape as it is.")
         elif in_place:
             pairs = (f"{output} to {input}" for output, input in self.bound.overwritten.items())
             notes.append(f"Writes {', '.join(pairs)}, in place.")

@@ -54,7 +54,7 @@ def _drawn(
     recipe = replace(recipe, choice={**recipe.choice, **attributes})
     recipe = fitted(root, recipe, shape, refolds=not is_exact)
     recipe = replace(recipe, shape=shape) if is_exact else recipe
-    args = arguments(root, recipe, zeros, attributes) | attributes
+    args = arguments(root, recipe, zeros, attributes) | dict(attributes)
     first = next((array.shape for _, array in arrays_in(args) if array.size != 1), shape)
     if is_exact and first != shape:
         # A `sample` function is free to ignore the shape that it is asked for.

@@ -152,7 +152,11 @@ def _reference(subject: Subject, args: Args) -> Callable[[], Any] | None:
     given = call.args | {name: args[name] for name in subject.bound.tensor_names}
     if reference := subject.option("reference"):
         params = subject.op.kernel_args(tuple(given.values()))
-        return lambda: reference(*params)
+        asks = (
+            inspect.isfunction(reference)
+            and "call_dtype" in inspect.signature(reference).parameters
+        )
+        return partial(reference, *params, **({"call_dtype": call.dtype} if asks else {}))
     if subject.bound.formula is None:
         return None
     outputs = subject.traced(call).outputs.values()

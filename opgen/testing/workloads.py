@@ -69,7 +69,9 @@ def fitted(recipes: Recipes, recipe: Recipe, shape: Shape, refolds: bool = True)
     If the op needs more axes and `refolds` is true, the last axis is split into several.
     """
     root = Recipes(recipes.root)
-    if not root.subject.op.tensors and "shape" in recipe.choice:
+    bound = root.subject.bound
+    # An op that reads no tensor takes its shape from an attribute.
+    if "shape" in recipe.choice and {*bound.tensor_names} <= {*bound.overwritten.values()}:
         recipe = replace(recipe, choice={**recipe.choice, "shape": shape})
     resized = recipes.resized(recipe, shape)
     if resized.shape == shape or (root.subject.invoked or root.subject).bound.formula:

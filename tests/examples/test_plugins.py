@@ -164,5 +164,6 @@ def test_broken_plug_ins_break_no_other():
 def test_the_commands_know_plug_ins():
     listing = run_cli(ROOT, "list")
     assert listing.exit_code == 0 and "boxes" in listing.stdout
+    assert "of the 505 ops in Paddle's" in listing.stdout.splitlines()[-1]
     broken = run_cli(ROOT, "verify", "--backend", "absent")
     assert broken.exit_code == 2 and "no_such_module" in broken.stderr

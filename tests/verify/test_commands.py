@@ -172,7 +172,8 @@ def test_list_shows_every_back_end(one_op, install):
     assert header.split() == ["op", "dtypes", "cpu", "cuda", "cuda-emulated", "boxes"]
     assert forward.split() == ["f", "floats", "all", "all", "all", "float32"]
     assert gradient.split()[-1] == "-"
-    assert notes[-1].startswith("faulty is broken")
+    assert notes[-2].startswith("faulty is broken")
+    assert notes[-1] == "1 of 1 op generates, and 0 do not"
     listing = json.loads(run("list", "--json").stdout)
     assert listing["ops"]["f"]["backends"]["boxes"] == ["float32"]
     assert listing["ops"]["f"]["backward"] == "f_grad"
@@ -210,7 +211,8 @@ def test_after_compile_common_calls_compile_nothing(one_op, tmp_path):
 def test_compile_builds_cubins_with_no_gpu(one_op, tmp_path):
     words = ("--backend", "cuda", "--arch", "sm_90", "--dtype", "bfloat16", "--output", "cubins")
     result = one_op(COMPOSITE)("compile", "f", *words)
-    cubins = list((tmp_path / "cubins").glob("_product.*.sm_90.cubin"))
+    cubins = list((tmp_path / "cubins").glob("*.sm_90.cubin"))
+    assert any(path.name.startswith("_product.") for path in cubins)
     assert f"sm_90: {len(cubins)} cubins" in result.stdout
     assert {path.read_bytes()[:4] for path in cubins} == {b"\x7fELF"}
 
