@@ -1160,7 +1160,8 @@ def arange(
 ) -> Array:
     """Makes the numbers from start up to end, step apart. An integer dtype truncates all three.
 
-    Returns out.
+    Returns out. The result is of `like`'s library and device, or else of its tensors'. `place`
+    may be 'cpu' or 'gpu:N', and sets the device.
 
     Dtypes of start, end, step: uint8, int8, int16, int32, int64, float16, bfloat16, float32,
     float64.
@@ -1627,7 +1628,8 @@ def bmm(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
 def broadcast_tensors(input: Sequence[Tensor], *, out: list[Array] | None = None) -> list[Array]:
     """Broadcasts all the tensors to their common shape.
 
-    Returns out. It shares its input's memory, where the array's library can express that.
+    Returns out (a list). It shares its input's memory, where the array's library can express
+    that.
 
     Dtypes of input: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
     float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
@@ -1707,7 +1709,7 @@ def channel_shuffle(
 def check_finite_and_unscale_(x: Sequence[Tensor], scale: Tensor) -> tuple[list[Array], Array]:
     """Divides each tensor by scale, and returns whether any result is infinite or NaN.
 
-    Returns out, found_infinite. Writes out to x, in place.
+    Returns out (a list), found_infinite. Writes out to x, in place.
 
     Dtypes of x: float16, bfloat16, float32, float64.
 
@@ -2119,7 +2121,7 @@ def einsum(
 ) -> tuple[Array, list[Array], list[Array]]:
     """Sums products as the equation says. The other two outputs hold x, for the gradient.
 
-    Returns out, inner_cache, xshape.
+    Returns out, inner_cache (a list), xshape (a list).
 
     Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
     """
@@ -2166,7 +2168,11 @@ def empty(
 ) -> Array:
     """Makes a tensor whose elements are not set.
 
-    Returns out.
+    Returns out. The result is of `like`'s library and device, or else a NumPy array. `place`
+    may be 'cpu' or 'gpu:N', and sets the device.
+
+    Dtypes of out: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_empty.create((shape, dtype, place), out, like)
 
@@ -2181,7 +2187,8 @@ def empty_like(
 ) -> Array:
     """Makes a tensor with the shape of x, and by default its dtype, whose elements are not set.
 
-    Returns out.
+    Returns out. The result is of `like`'s library and device, or else of its tensors'. `place`
+    may be 'cpu' or 'gpu:N', and sets the device.
 
     Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
     float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
@@ -2340,7 +2347,11 @@ def eye(
 ) -> Array:
     """Makes a matrix with ones on its diagonal. If num_columns is -1, the matrix is square.
 
-    Returns out.
+    Returns out. The result is of `like`'s library and device, or else a NumPy array. `place`
+    may be 'cpu' or 'gpu:N', and sets the device.
+
+    Dtypes of out: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_eye.create((num_rows, num_columns, dtype, place), out, like)
 
@@ -2505,7 +2516,8 @@ def flatten(
 def flatten_(x: Tensor, start_axis: int = 1, stop_axis: int = 1) -> Array:
     """Joins the axes from start_axis to stop_axis, both included.
 
-    Returns out. It shares its input's memory, where the array's library can express that.
+    Returns out. It shares its input's memory, where the array's library can express that. It
+    leaves its argument's shape as it is.
 
     Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
     float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
@@ -2657,7 +2669,11 @@ def full(
 ) -> Array:
     """Makes a tensor in which every element is a value.
 
-    Returns out.
+    Returns out. The result is of `like`'s library and device, or else a NumPy array. `place`
+    may be 'cpu' or 'gpu:N', and sets the device.
+
+    Dtypes of out: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_full.create((shape, value, dtype, place), out, like)
 
@@ -2671,7 +2687,8 @@ def full_(
 ) -> Array:
     """Makes a tensor in which every element is a value.
 
-    Returns out. Writes out to output, in place.
+    Returns out. `place` may be 'cpu' or 'gpu:N', and sets the device. Writes out to output, in
+    place.
 
     Dtypes of output: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
     float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
@@ -2690,7 +2707,8 @@ def full_like(
 ) -> Array:
     """Makes a tensor with the shape of x, and by default its dtype, that is full of a value.
 
-    Returns out.
+    Returns out. The result is of `like`'s library and device, or else of its tensors'. `place`
+    may be 'cpu' or 'gpu:N', and sets the device.
 
     Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
     float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
@@ -2771,7 +2789,10 @@ def gaussian(
 ) -> Array:
     """Draws normal numbers. Each part of a complex one has half of the variance.
 
-    Returns out.
+    Returns out. The result is of `like`'s library and device, or else a NumPy array. `place`
+    may be 'cpu' or 'gpu:N', and sets the device.
+
+    Dtypes of out: float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_gaussian.create((shape, mean, std, seed, dtype, place), out, like)
 
@@ -3417,7 +3438,8 @@ def linspace(
 ) -> Array:
     """Makes a number of evenly spaced values from start to stop, both included.
 
-    Returns out.
+    Returns out. The result is of `like`'s library and device, or else of its tensors'. `place`
+    may be 'cpu' or 'gpu:N', and sets the device.
 
     Dtypes of start, stop: uint8, int8, int16, int32, int64, float16, bfloat16, float32,
     float64.
@@ -3658,7 +3680,8 @@ def logspace(
 ) -> Array:
     """Raises base to num evenly spaced powers, from start to stop.
 
-    Returns out.
+    Returns out. The result is of `like`'s library and device, or else of its tensors'. `place`
+    may be 'cpu' or 'gpu:N', and sets the device.
 
     Dtypes of start, stop, base: uint8, int8, int16, int32, int64, float16, bfloat16, float32,
     float64.
@@ -3803,13 +3826,14 @@ def merged_adam_(
     multi_precision: bool = False,
     use_global_beta_pow: bool = False,
     amsgrad: bool = False,
-) -> tuple[Array, ...]:
+) -> tuple[list[Array], ...]:
     """Takes a step of `adam_` for each parameter in a list.
 
-    Returns param_out, moment1_out, moment2_out, moment2_max_out, beta1_pow_out, beta2_pow_out,
-    master_param_out. Writes param_out to param, moment1_out to moment1, moment2_out to moment2,
-    moment2_max_out to moment2_max, beta1_pow_out to beta1_pow, beta2_pow_out to beta2_pow,
-    master_param_out to master_param, in place.
+    Returns param_out (a list), moment1_out (a list), moment2_out (a list), moment2_max_out (a
+    list), beta1_pow_out (a list), beta2_pow_out (a list), master_param_out (a list). Writes
+    param_out to param, moment1_out to moment1, moment2_out to moment2, moment2_max_out to
+    moment2_max, beta1_pow_out to beta1_pow, beta2_pow_out to beta2_pow, master_param_out to
+    master_param, in place.
 
     Dtypes of param, grad, moment1, moment2, moment2_max, master_param: float16, bfloat16,
     float32, float64.
@@ -3856,8 +3880,8 @@ def merged_momentum_(
 ) -> tuple[list[Array], list[Array], list[Array]]:
     """Takes a step of `momentum_` for each parameter in a list.
 
-    Returns param_out, velocity_out, master_param_out. Writes param_out to param, velocity_out
-    to velocity, master_param_out to master_param, in place.
+    Returns param_out (a list), velocity_out (a list), master_param_out (a list). Writes
+    param_out to param, velocity_out to velocity, master_param_out to master_param, in place.
 
     Dtypes of param, grad, velocity, master_param: float16, bfloat16, float32, float64.
 
@@ -3883,7 +3907,8 @@ def merged_momentum_(
 def meshgrid(inputs: Sequence[Tensor], *, out: list[Array] | None = None) -> list[Array]:
     """Spreads each vector over a grid, whose axis k runs along the vector at position k.
 
-    Returns out. It shares its input's memory, where the array's library can express that.
+    Returns out (a list). It shares its input's memory, where the array's library can express
+    that.
 
     Dtypes of inputs: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
     float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
@@ -4138,7 +4163,8 @@ def ones(
 ) -> Array:
     """Calls full.
 
-    Returns out.
+    Returns out. The result is of `like`'s library and device, or else a NumPy array. `place`
+    may be 'cpu' or 'gpu:N', and sets the device.
     """
     return _specs.op_ones.create((shape, dtype, place), out, like)
 
@@ -4153,7 +4179,8 @@ def ones_like(
 ) -> Array:
     """Calls full_like.
 
-    Returns out.
+    Returns out. The result is of `like`'s library and device, or else of its tensors'. `place`
+    may be 'cpu' or 'gpu:N', and sets the device.
     """
     return _specs.op_ones_like.create((x, dtype, place), out, like)
 
@@ -4357,7 +4384,10 @@ def randint(
 ) -> Array:
     """Draws integers uniformly from [low, high).
 
-    Returns out.
+    Returns out. The result is of `like`'s library and device, or else a NumPy array. `place`
+    may be 'cpu' or 'gpu:N', and sets the device.
+
+    Dtypes of out: int32, int64.
     """
     return _specs.op_randint.create((low, high, shape, dtype, place), out, like)
 
@@ -4476,7 +4506,8 @@ def reshape(x: Tensor, shape: Sequence[int] | int, *, out: Array | None = None) 
 def reshape_(x: Tensor, shape: Sequence[int] | int) -> Array:
     """Gives x another shape. One size may be -1, and a 0 keeps x's size unless x is empty.
 
-    Returns out. It shares its input's memory, where the array's library can express that.
+    Returns out. It shares its input's memory, where the array's library can express that. It
+    leaves its argument's shape as it is.
 
     Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
     float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
@@ -5095,7 +5126,8 @@ def split(
 ) -> list[Array]:
     """Cuts x along an axis into parts of these sizes, of which one may be -1 for the rest.
 
-    Returns out. It shares its input's memory, where the array's library can express that.
+    Returns out (a list). It shares its input's memory, where the array's library can express
+    that.
 
     Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
     float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
@@ -5112,7 +5144,8 @@ def split_with_num(
 ) -> list[Array]:
     """Cuts x along an axis into num equal parts.
 
-    Returns out. It shares its input's memory, where the array's library can express that.
+    Returns out (a list). It shares its input's memory, where the array's library can express
+    that.
 
     Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
     float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
@@ -5184,7 +5217,8 @@ def squeeze(x: Tensor, axis: Sequence[int] | int = (), *, out: Array | None = No
 def squeeze_(x: Tensor, axis: Sequence[int] | int = ()) -> Array:
     """Removes those of the listed axes that have size 1. An empty list stands for all axes.
 
-    Returns out. It shares its input's memory, where the array's library can express that.
+    Returns out. It shares its input's memory, where the array's library can express that. It
+    leaves its argument's shape as it is.
 
     Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
     float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
@@ -5478,7 +5512,8 @@ def transpose(x: Tensor, perm: Sequence[int] | int, *, out: Array | None = None)
 def transpose_(x: Tensor, perm: Sequence[int] | int) -> Array:
     """Reorders the axes, so that axis k of the result is axis perm[k] of x.
 
-    Returns out. It shares its input's memory, where the array's library can express that.
+    Returns out. It shares its input's memory, where the array's library can express that. It
+    leaves its argument's shape as it is.
 
     Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
     float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
@@ -5538,7 +5573,10 @@ def tril_indices(
 ) -> Array:
     """Lists the rows, and then the columns, of a matrix's elements on and below a diagonal.
 
-    Returns out.
+    Returns out. The result is of `like`'s library and device, or else a NumPy array. `place`
+    may be 'cpu' or 'gpu:N', and sets the device.
+
+    Dtypes of out: int32, int64.
     """
     return _specs.op_tril_indices.create((rows, cols, offset, dtype, place), out, like)
 
@@ -5577,7 +5615,10 @@ def triu_indices(
 ) -> Array:
     """Lists the rows, and then the columns, of a matrix's elements on and above a diagonal.
 
-    Returns out.
+    Returns out. The result is of `like`'s library and device, or else a NumPy array. `place`
+    may be 'cpu' or 'gpu:N', and sets the device.
+
+    Dtypes of out: int32, int64.
     """
     return _specs.op_triu_indices.create((row, col, offset, dtype, place), out, like)
 
@@ -5627,7 +5668,10 @@ def truncated_gaussian_random(
 ) -> Array:
     """Draws normal numbers, on the condition that they lie between a and b.
 
-    Returns out.
+    Returns out. The result is of `like`'s library and device, or else a NumPy array. `place`
+    may be 'cpu' or 'gpu:N', and sets the device.
+
+    Dtypes of out: float16, bfloat16, float32, float64.
     """
     return _specs.op_truncated_gaussian_random.create(
         (shape, mean, std, seed, a, b, dtype, place),
@@ -5639,7 +5683,8 @@ def truncated_gaussian_random(
 def unbind(input: Tensor, axis: int = 0, *, out: list[Array] | None = None) -> list[Array]:
     """Takes each position along an axis as a tensor that lacks the axis.
 
-    Returns out. It shares its input's memory, where the array's library can express that.
+    Returns out (a list). It shares its input's memory, where the array's library can express
+    that.
 
     Dtypes of input: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
     float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
@@ -5660,7 +5705,10 @@ def uniform(
 ) -> Array:
     """Draws numbers uniformly from [min, max).
 
-    Returns out.
+    Returns out. The result is of `like`'s library and device, or else a NumPy array. `place`
+    may be 'cpu' or 'gpu:N', and sets the device.
+
+    Dtypes of out: float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_uniform.create((shape, dtype, min, max, seed, place), out, like)
 
@@ -5738,7 +5786,8 @@ def unsqueeze(x: Tensor, axis: Sequence[int] | int = (), *, out: Array | None = 
 def unsqueeze_(x: Tensor, axis: Sequence[int] | int = ()) -> Array:
     """Inserts an axis of size 1 at each position in turn.
 
-    Returns out. It shares its input's memory, where the array's library can express that.
+    Returns out. It shares its input's memory, where the array's library can express that. It
+    leaves its argument's shape as it is.
 
     Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
     float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
@@ -5755,7 +5804,8 @@ def unstack(
 ) -> list[Array]:
     """Does what unbind does. If num is not 0, the axis must have that length.
 
-    Returns out. It shares its input's memory, where the array's library can express that.
+    Returns out (a list). It shares its input's memory, where the array's library can express
+    that.
 
     Dtypes of x: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64, float8_e4m3fn,
     float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
@@ -5777,8 +5827,9 @@ def update_loss_scaling_(
 ) -> tuple[Any, ...]:
     """Zeroes x if found_infinite, and changes the scale after a run of good or of bad steps.
 
-    Returns out, loss_scaling, out_good_steps, out_bad_steps. Writes out to x, loss_scaling to
-    prev_loss_scaling, out_good_steps to in_good_steps, out_bad_steps to in_bad_steps, in place.
+    Returns out (a list), loss_scaling, out_good_steps, out_bad_steps. Writes out to x,
+    loss_scaling to prev_loss_scaling, out_good_steps to in_good_steps, out_bad_steps to
+    in_bad_steps, in place.
 
     Dtypes of x: float16, bfloat16, float32, float64.
 
@@ -5864,7 +5915,8 @@ def zeros(
 ) -> Array:
     """Calls full.
 
-    Returns out.
+    Returns out. The result is of `like`'s library and device, or else a NumPy array. `place`
+    may be 'cpu' or 'gpu:N', and sets the device.
     """
     return _specs.op_zeros.create((shape, dtype, place), out, like)
 
@@ -5879,7 +5931,8 @@ def zeros_like(
 ) -> Array:
     """Calls full_like.
 
-    Returns out.
+    Returns out. The result is of `like`'s library and device, or else of its tensors'. `place`
+    may be 'cpu' or 'gpu:N', and sets the device.
     """
     return _specs.op_zeros_like.create((x, dtype, place), out, like)
 
@@ -6042,7 +6095,8 @@ def add_n_grad(
 ) -> list[Array]:
     """Computes the gradient of add_n, which is a copy of out_grad for each input.
 
-    Returns inputs_grad. An output that `needs` does not name is None, and is not computed.
+    Returns inputs_grad (a list). An output that `needs` does not name is None, and is not
+    computed.
 
     Dtypes of inputs, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
     complex128.
@@ -6580,7 +6634,8 @@ def broadcast_tensors_grad(
 ) -> list[Array]:
     """The gradient of broadcast_tensors, derived from its composite.
 
-    Returns input_grad. An output that `needs` does not name is None, and is not computed.
+    Returns input_grad (a list). An output that `needs` does not name is None, and is not
+    computed.
 
     Dtypes of input, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
     float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
@@ -6765,8 +6820,8 @@ def concat_grad(
 ) -> list[Array]:
     """Computes the gradient of concat.
 
-    Returns x_grad. It shares its input's memory, where the array's library can express that. An
-    output that `needs` does not name is None, and is not computed.
+    Returns x_grad (a list). It shares its input's memory, where the array's library can express
+    that. An output that `needs` does not name is None, and is not computed.
 
     Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
     float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
@@ -7185,7 +7240,7 @@ def einsum_grad(
 ) -> list[Array]:
     """Computes the gradient of einsum. `x_shape` holds the operands themselves.
 
-    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    Returns x_grad (a list). An output that `needs` does not name is None, and is not computed.
 
     Dtypes of x_shape, inner_cache, out_grad: int32, int64, float16, bfloat16, float32, float64,
     complex64, complex128.
@@ -7527,8 +7582,9 @@ def flatten_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = N
 def flatten_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
     """Computes the gradient of flatten.
 
-    Returns x_grad. It shares its input's memory, where the array's library can express that. An
-    output that `needs` does not name is None, and is not computed.
+    Returns x_grad. It shares its input's memory, where the array's library can express that. It
+    leaves its argument's shape as it is. An output that `needs` does not name is None, and is
+    not computed.
 
     Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
     float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
@@ -8667,7 +8723,8 @@ def meshgrid_grad(
 ) -> list[Array]:
     """The gradient of meshgrid, derived from its composite.
 
-    Returns inputs_grad. An output that `needs` does not name is None, and is not computed.
+    Returns inputs_grad (a list). An output that `needs` does not name is None, and is not
+    computed.
 
     Dtypes of inputs, outputs_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32,
     uint64, float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64,
@@ -8770,7 +8827,7 @@ def multi_dot_grad(
 ) -> list[Array]:
     """The gradient of multi_dot, derived from its composite.
 
-    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    Returns x_grad (a list). An output that `needs` does not name is None, and is not computed.
 
     Dtypes of x, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
     complex128.
@@ -9189,8 +9246,9 @@ def reshape_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = N
 def reshape_grad_(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
     """Computes the gradient of reshape.
 
-    Returns x_grad. It shares its input's memory, where the array's library can express that. An
-    output that `needs` does not name is None, and is not computed.
+    Returns x_grad. It shares its input's memory, where the array's library can express that. It
+    leaves its argument's shape as it is. An output that `needs` does not name is None, and is
+    not computed.
 
     Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
     float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
@@ -9225,7 +9283,8 @@ def reshape_double_grad_(
     """Computes the gradient of reshape_grad.
 
     Returns grad_out_grad. It shares its input's memory, where the array's library can express
-    that. An output that `needs` does not name is None, and is not computed.
+    that. It leaves its argument's shape as it is. An output that `needs` does not name is None,
+    and is not computed.
 
     Dtypes of grad_out, grad_x_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32,
     uint64, float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64,
@@ -9896,8 +9955,8 @@ def stack_grad(
 ) -> list[Array]:
     """Computes the gradient of stack.
 
-    Returns x_grad. It shares its input's memory, where the array's library can express that. An
-    output that `needs` does not name is None, and is not computed.
+    Returns x_grad (a list). It shares its input's memory, where the array's library can express
+    that. An output that `needs` does not name is None, and is not computed.
 
     Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
     float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.

@@ -1237,7 +1237,7 @@ def merged_adam_(
     multi_precision: bool = False,
     use_global_beta_pow: bool = False,
     amsgrad: bool = False,
-) -> tuple[Meta, ...]:
+) -> tuple[list[Meta], ...]:
     return _rules.MergedAdamInferMeta(
         param,
         grad,
