@@ -1,7 +1,8 @@
 """What opgen needs to know about a kind of array: how to recognise, allocate and copy one."""
 
+import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
@@ -25,6 +26,10 @@ Outs = tuple[Any, ...] | None
 Needs = tuple[bool, ...] | None
 # A plan takes an op's arguments and any arrays to write to, and returns all of the op's outputs.
 Run = Callable[[tuple[Any, ...], Outs], Sequence[Any]]
+# This runs several plans, given the arguments of each and the arrays that each writes to.
+RunAll = Callable[[Iterable[tuple[Any, ...]], Iterable[Outs]], Iterable[Sequence[Any]]]
+# This takes the arrays that a call writes, and the items of its other tensor arguments.
+WriteCheck = Callable[[Sequence[Any], Sequence[Any]], bool]
 # Up to this many arrays, comparing every pair is quicker than sorting them by address.
 _FEW = 8
 
@@ -42,11 +47,23 @@ def on_host() -> Iterator[None]:
         LIKE.reset(token)
 
 
+def spans_are_apart(spans: NDArray[np.int64], count: int) -> bool:
+    """Returns whether each of the first `count` ranges of addresses overlaps no other range."""
+    low, high = spans.T
+    order = np.argsort(low)
+    order = order[(low < high)[order]]
+    low, high, is_target = low[order], high[order], order < count
+    reach, written = np.maximum.accumulate(high), np.maximum.accumulate(high * is_target)
+    return not (low[1:] < np.where(is_target[1:], reach[:-1], written[:-1])).any()
+
+
 class Arrays(ABC):
     # This is true if `viewer` gives arrays that share memory, so that writing to them has effect.
     has_views = False
     # This is true if `opgen.namespace` takes these arrays. Others are copied to NumPy and back.
     has_namespace = False
+    # This is true if a plan's key fixes each array's strides, and so those of a formula's results.
+    fixes_layouts = False
 
     @abstractmethod
     def owns(self, array: Any) -> bool:
@@ -104,11 +121,14 @@ class Arrays(ABC):
         if spans is None:
             pairs = chain(combinations(targets, 2), product(targets, others))
             return not any(self.may_overlap(*pair) for pair in pairs)
-        order = np.argsort(spans[:, 0])
-        order = order[spans[order, 0] < spans[order, 1]]
-        (low, high), is_target = spans[order].T, order < len(targets)
-        reach, written = np.maximum.accumulate(high), np.maximum.accumulate(high * is_target)
-        return not np.any(low[1:] < np.where(is_target[1:], reach[:-1], written[:-1]))
+        return spans_are_apart(spans, len(targets))
+
+    def write_check(self, targets: Sequence[Any], others: Sequence[Any]) -> WriteCheck:
+        """Returns a test of whether targets are writable and apart, for calls with one plan."""
+        return lambda targets, others: (
+            not any(map(self.why_read_only, targets))
+            and self.are_apart(targets, list(filter(self.owns, others)))
+        )
 
     def spans(self, arrays: Sequence[Any]) -> NDArray[np.int64] | None:
         """Returns a row per array, with its first address and the one after its last, if known."""
@@ -121,6 +141,10 @@ class Arrays(ABC):
     def together(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
         """Runs calls and returns their results. No call may read what another one writes."""
         return [call() for call in calls]
+
+    def joined(self, plans: Sequence[Run]) -> RunAll:
+        """Returns a function that does what `together` does, for plans whose numbers stay fixed."""
+        return lambda args, outs: list(map(operator.call, plans, args, outs))
 
     def clone(self, array: Any) -> Any:
         copied = self.empty(self.meta(array), array)

@@ -1,12 +1,18 @@
 """Builds each argument's part of a plan's key, which holds all that the plan depends on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from opgen.language.meta import Meta
+
+# From this length on, a list of arrays is handled in bulk.
+MANY = 16
+# This maps an array type to a function that gives the key of a long list which starts with one.
+# The function gives None for a list that it cannot describe.
+LIST_KEYS: dict[type, Callable[[tuple[Any, ...]], Any]] = {}
 
 
 class _PlanKeys(dict[type, Callable[[Any], Any]]):
@@ -31,6 +37,23 @@ def _items(values: Any) -> tuple[Any, ...]:
         (type(value), value) if type(value) in (int, float) else PLAN_KEYS[type(value)](value)
         for value in values
     )
+
+
+def keys_of(values: Sequence[Any], lists: Collection[int]) -> list[Any]:
+    """Returns each value's key. `lists` has the positions at which lists of tensors belong."""
+    # The outputs of a call that works in place are its own lists over again.
+    seen: dict[int, int] = {}
+    keys: list[Any] = []
+    for position, value in enumerate(values):
+        if position not in lists or type(value) not in (list, tuple):
+            keys.append(PLAN_KEYS[type(value)](value))
+        elif (first := seen.setdefault(id(value), position)) != position:
+            keys.append(first)
+        else:
+            in_bulk = len(value) >= MANY and LIST_KEYS.get(type(value[0]))
+            key = in_bulk and in_bulk(tuple(value))
+            keys.append(key or tuple([PLAN_KEYS[type(item)](item) for item in value]))
+    return keys
 
 
 PLAN_KEYS = _PlanKeys()

@@ -13,7 +13,7 @@ from opgen.runtime.call import places, registry
 from opgen.runtime.call.arguments import each, positional_args
 from opgen.runtime.call.arrays import LIKE, Needs, Outs, Run
 from opgen.runtime.call.backend import decide
-from opgen.runtime.call.keys import PLAN_KEYS
+from opgen.runtime.call.keys import PLAN_KEYS, keys_of
 from opgen.runtime.call.package import BaseOp, Package
 from opgen.runtime.call.resolve import infer
 from opgen.runtime.spec import Arg, Composite
@@ -39,6 +39,8 @@ class Op(BaseOp):
         # A plan depends on the values of these attributes. `_numbers` lists the numeric ones.
         self._attributes: Any = itemgetter(*fixed) if fixed else None
         self._numbers = [k for k in fixed if args[k].kind in _NUMERIC]
+        self._lists = {k for k, arg in enumerate(args) if arg.is_tensor and arg.is_list}
+        self._lists |= {k for k, output in enumerate(self.outputs, len(args)) if output.is_list}
         self._is_composite = isinstance(self.kernel, Composite)
         if fixed and self._is_composite:
             # Text serves for lists too, and tells -0.0 from 0.0, which a composite may pass on.
@@ -107,6 +109,10 @@ class Op(BaseOp):
                 self._keep(key, decide(run, args, outs))
         return run(args, outs)
 
+    def plan_of(self, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Run:
+        run, is_kept = self._find_plan(args, outs, needs)
+        return decide(run, args, outs) if is_kept else functools.partial(self.run, needs=needs)
+
     def _find_plan(self, args: tuple[Any, ...], outs: Outs, needs: Needs) -> tuple[Run, bool]:
         """Returns the plan for this call, and whether it serves other calls with the same key."""
         if (recorder := RECORDER.get()) and (self.takes_like or _has_traced(args + (outs or ()))):
@@ -116,8 +122,11 @@ class Op(BaseOp):
             parts.append(self._attributes(args))
         if self.takes_like:
             parts.append(PLAN_KEYS[type(LIKE.get())](LIKE.get()))
-        for value in args if outs is None else args + outs:
-            parts.append(PLAN_KEYS[type(value)](value))
+        if self._lists:
+            parts += keys_of(args + (outs or ()), self._lists)
+        else:
+            for value in args if outs is None else args + outs:
+                parts.append(PLAN_KEYS[type(value)](value))
         key = tuple(parts)
         try:
             return self._plans[key], True

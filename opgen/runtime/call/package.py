@@ -144,6 +144,10 @@ class BaseOp(ABC):
     @abstractmethod
     def run(self, args: tuple[Any, ...], outs: Any = None, needs: Any = None) -> Sequence[Any]: ...
 
+    @abstractmethod
+    def plan_of(self, args: tuple[Any, ...], outs: Any, needs: Any) -> Callable[..., Any]:
+        """Returns the plan for calls whose arrays have these layouts, and overlap as these do."""
+
     def check(self, args: Sequence[Any]) -> tuple[Any, ...]:
         """Returns the arguments with attributes as plain values. An error names the argument."""
         return tuple(

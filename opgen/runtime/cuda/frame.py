@@ -70,6 +70,9 @@ class CudaVariant(NamedTuple):
     is_large: bool = False
     # If one launch serves several calls, their parameters come in a table of this many words.
     table: int = 0
+    # This has each parameter's place in a record of the table, which two of them may share.
+    # A negative place counts from the table's end, and holds the parameter of every record.
+    fields: tuple[int, ...] = ()
 
     def rank(self, space: str) -> int:
         return self.kept_rank if space == KEPT else self.walked_rank

@@ -1,20 +1,24 @@
 """The base class of the back ends that run CUDA kernels, on a real GPU or an emulated one."""
 
+import operator
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from itertools import combinations
+from itertools import chain, combinations
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from opgen.language import dtypes
+from opgen.language.dtypes import is_number
 from opgen.language.meta import Meta
-from opgen.runtime.call.arrays import Outs, Run
+from opgen.runtime.call.arguments import picker
+from opgen.runtime.call.arrays import Outs, Run, RunAll, WriteCheck, spans_are_apart
+from opgen.runtime.call.backend import Guard
 from opgen.runtime.call.resolve import Call
 from opgen.runtime.cuda.engine.launch import CudaLaunch
 from opgen.runtime.cuda.engine.view import View
@@ -28,6 +32,24 @@ from opgen.runtime.schedule.overlap import Guarded, overlaps_itself
 # While `Gpu.together` makes a call, this collects the launches that the call asks for.
 _PENDING: ContextVar[list[Pending] | None] = ContextVar("pending", default=None)
 _MOST_COPIERS = 1024
+
+
+class _Apart(Guard):
+    """Each test has two slots, whether they may be one array, and the gaps that mean overlap."""
+
+    def __init__(self, guarded: Guarded, tests: list[Any], address: Callable[[Any], int]) -> None:
+        self.guarded, self.tests, self.address = guarded, tests, address
+
+    def __call__(self, args: tuple[Any, ...], outs: Any) -> Sequence[Any]:
+        return self.decide(args, outs)(args, outs)
+
+    def decide(self, args: tuple[Any, ...], outs: Any) -> Run:
+        values, address = args + outs, self.address
+        for first, second, is_safe, low, high in self.tests:
+            gap = address(values[first]) - address(values[second])
+            if low < gap < high and (gap or not is_safe):
+                return self.guarded
+        return self.guarded.run
 
 
 class Gpu(Device, ABC):
@@ -110,17 +132,7 @@ class Gpu(Device, ABC):
             (first, second, is_safe, *_gaps(self.view(values[first]), self.view(values[second])))
             for first, second, is_safe in pairs
         ]
-        address, unguarded = self.locator(self.first_array(values)), guarded.run
-
-        def run(args: tuple[Any, ...], outs: Any) -> Sequence[Any]:
-            values = args + outs
-            for first, second, is_safe, low, high in tests:
-                gap = address(values[first]) - address(values[second])
-                if low < gap < high and (gap or not is_safe):
-                    return guarded(args, outs)
-            return unguarded(args, outs)
-
-        return run
+        return _Apart(guarded, tests, self.locator(self.first_array(values)))
 
     def _phases(self, values: Sequence[Any]) -> dict[int, int]:
         return {k: self.view(v).address % PACK_BYTES for k, v in enumerate(values) if self.owns(v)}
@@ -144,20 +156,41 @@ class Gpu(Device, ABC):
         """Makes the calls, and joins their launches of one kernel through a table of parameters."""
         if len(calls) < 2 or _PENDING.get() is not None:
             return super().together(calls)
-        results = []
+        results, pending = _collected(calls)
         by_place: dict[Hashable, list[list[Pending]]] = defaultdict(list)
-        for call in calls:
-            token = _PENDING.set(pending := list[Pending]())
-            try:
-                results.append(call())
-            finally:
-                _PENDING.reset(token)
-            if pending:
-                by_place[self.place(self.first_array(pending[0].values))].append(pending)
+        for parts in filter(None, pending):
+            by_place[self.place(self.first_array(parts[0].values))].append(parts)
         for alike in by_place.values():
-            launches, values, temporaries = joined(alike)
-            self.executor(launches, temporaries, [self.first_array(values)])(*values)
+            execute, values = self._joined_executor(alike)
+            execute(*values)
         return results
+
+    def _joined_executor(self, calls: list[list[Pending]]) -> tuple[Callable[..., None], Any]:
+        launches, values, temporaries = joined(calls)
+        return self.executor(launches, temporaries, [self.first_array(values)]), values
+
+    def joined(self, plans: Sequence[Run]) -> RunAll:
+        """If the calls only write to given arrays, later runs pass those to the same launches."""
+        execute: Callable[..., None] | None = None
+
+        def run(args: Any, outs: Any) -> Any:
+            nonlocal execute
+            if execute and _PENDING.get() is None:
+                execute(*chain.from_iterable(map(operator.add, args, outs)))
+                return outs
+            calls = list(map(partial, plans, args, outs))
+            if None in outs or _PENDING.get() is not None:
+                return self.together(calls)
+            results, pending = _collected(calls)
+            launch, values = self._joined_executor(pending)
+            launch(*values)
+            given = list(chain.from_iterable(map(operator.add, args, outs)))
+            pairs = zip(values, given, strict=False)
+            if len(values) == len(given) and all(a is b or is_number(b) for a, b in pairs):
+                execute = launch
+            return results
+
+        return run
 
     def program(self, job: Job, slots: Slots) -> Program:
         planner, execute = self._planned(job, slots.values)
@@ -198,6 +231,34 @@ class Gpu(Device, ABC):
 
     def spans(self, arrays: Sequence[Any]) -> Any:
         return np.array([self.view(array).bounds for array in arrays], np.int64).reshape(-1, 2)
+
+    def write_check(self, targets: Sequence[Any], others: Sequence[Any]) -> WriteCheck:
+        """A plan's key fixes everything but the addresses, so the test reads only those."""
+        items = [*targets, *others]
+        pick = picker([k for k, item in enumerate(items) if self.owns(item)])
+        if not (arrays := pick(items)):
+            return super().write_check(targets, others)
+        address, count = self.locator(arrays[0]), len(targets)
+
+        def addresses(arrays: Sequence[Any]) -> Any:
+            return np.fromiter(map(address, arrays), np.int64, len(arrays))[:, None]
+
+        offsets = self.spans(arrays) - addresses(arrays)
+        return lambda targets, others: spans_are_apart(
+            offsets + addresses(pick([*targets, *others])), count
+        )
+
+
+def _collected(calls: Sequence[Callable[[], Any]]) -> tuple[list[Any], list[list[Pending]]]:
+    """Makes calls, and returns their results and the launches that each has left to be run."""
+    results, pending = [], [list[Pending]() for _ in calls]
+    for call, parts in zip(calls, pending, strict=True):
+        token = _PENDING.set(parts)
+        try:
+            results.append(call())
+        finally:
+            _PENDING.reset(token)
+    return results, pending
 
 
 def _runner(execute: Callable[..., None], job: Job, slots: Slots) -> Run:

@@ -42,6 +42,7 @@ class Device(Backend):
     """A back end that compiles the generated kernels in the package's folder called `folder`."""
 
     folder: str
+    fixes_layouts = True
 
     @abstractmethod
     def layout(self, array: Any) -> Storage: ...

@@ -70,16 +70,6 @@ class Recorder(Trace):
 
         return list(map(traced, op.args, metas, values))
 
-    def _draws(self, call: Call) -> bool:
-        """Returns whether an op that is called as a whole draws a new seed."""
-        if not (isinstance(call.op.kernel, Composite) and call.op.kernel.is_traced):
-            return False
-        probe, metas = Recorder(), call.args.values()
-        probe.infers = probe._repeats = True
-        with probe.recording():
-            probe.body(call.op, probe.arguments(call.op, metas, metas))
-        return bool(probe.redrawn)
-
     def body(self, op: BaseOp, args: Sequence[Any]) -> list[Any]:
         """Runs a composite on traced arrays, and returns a result for each of its outputs."""
         kernel = op.kernel
@@ -268,7 +258,7 @@ class Recorder(Trace):
         metas = list(call.outputs.values())
         flags = [meta is not None for meta in metas]
         slots = self.emit("call", op, reads + [LIKE_SLOT] * op.takes_like, flags, into)
-        self.redrawn.update(filter(None, slots) if self._repeats and self._draws(call) else ())
+        self.redrawn.update(filter(None, slots) if self._repeats and draws_seed(call) else ())
         results: list[Any] = []
         for slot, meta, out in zip(slots, metas, outs or [None] * len(metas), strict=True):
             if out is not None or meta is None:
@@ -287,6 +277,17 @@ class Recorder(Trace):
         if outs is not None:
             self.tape.append(Entry(inputs, [item for out in outs for item in each(out)], None))
         return results
+
+
+def draws_seed(call: Call) -> bool:
+    """Returns whether an op that is called as a whole draws a new seed."""
+    if not (isinstance(call.op.kernel, Composite) and call.op.kernel.is_traced):
+        return False
+    probe, metas = Recorder(), call.args.values()
+    probe.infers = probe._repeats = True
+    with probe.recording():
+        probe.body(call.op, probe.arguments(call.op, metas, metas))
+    return bool(probe.redrawn)
 
 
 def _is_inlined(op: BaseOp) -> bool:

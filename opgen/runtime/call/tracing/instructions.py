@@ -39,6 +39,10 @@ class Instruction(NamedTuple):
     batch: int | None = None
 
     @property
+    def needs(self) -> Needs:
+        return tuple(slot is not None for slot in self.results) if None in self.results else None
+
+    @property
     def targets(self) -> tuple[int, ...]:
         return tuple(slot for slot in self.into if slot is not None)
 
@@ -83,8 +87,7 @@ def _require(backend: Arrays, condition: Any, message: str) -> Sequence[Any]:
 
 def _call(instruction: Instruction) -> Action:
     op, count = instruction.detail, len(instruction.detail.args)
-    wanted = tuple(slot is not None for slot in instruction.results)
-    needs: Needs = None if all(wanted) else wanted
+    needs = instruction.needs
     run = op.run
     if not op.takes_like:
         if instruction.into:

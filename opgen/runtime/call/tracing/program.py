@@ -1,14 +1,13 @@
 """Turns a trace into a function that replays it on real arrays."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import partial
-from itertools import chain, groupby
+from collections.abc import Callable, Collection, Sequence
+from itertools import groupby
 from typing import Any
 
 from opgen.language.arrays import Array
-from opgen.runtime.call.arguments import Picker, picker
 from opgen.runtime.call.arrays import Arrays
+from opgen.runtime.call.tracing.batches import batch_action, has_fixed_layouts, reader
 from opgen.runtime.call.tracing.instructions import Instruction, action_of
 from opgen.runtime.call.tracing.trace import Trace
 
@@ -110,14 +109,16 @@ def compiled(
     for slot in filter(made.__contains__, last_use):
         freed[last_use[slot]].append(slot)
     steps: list[tuple[Any, ...]] = []
+    is_fixed = has_fixed_layouts(backend, instructions)
     for group, frees in zip(groups, freed, strict=True):
-        reads = [[nothing if slot is None else slot for slot in (*i.reads, *i.into)] for i in group]
         results = [unused if slot is None else slot for i in group for slot in i.results]
-        actions = [
-            (action_of(backend, i), _reader(slots)) for i, slots in zip(group, reads, strict=True)
-        ]
-        action, pick = (partial(_together, backend, actions), _itself) if group[1:] else actions[0]
-        steps.append((action, pick, results, frees))
+        if group[1:]:
+            used = [k for k, slot in enumerate(results) if slot in last_use or slot in kept]
+            action = batch_action(backend, group, nothing, is_fixed, used)
+            steps.append((action, _itself, [results[k] for k in used], frees))
+        else:
+            pick = reader((*group[0].reads, *group[0].into), nothing)
+            steps.append((action_of(backend, group[0]), pick, results, frees))
 
     def run(values: list[Any]) -> None:
         for action, pick, results, frees in steps:
@@ -131,14 +132,3 @@ def compiled(
 
 def _itself(values: Any) -> Any:
     return values
-
-
-def _reader(slots: Sequence[int]) -> Picker:
-    """Returns a function that picks a tuple from a list. A plan reads only tuples."""
-    pick = picker(slots)
-    return pick if slots[1:] else lambda values: tuple(pick(values))
-
-
-def _together(backend: Arrays, actions: Sequence[Any], values: Any) -> Iterable[Any]:
-    calls = [partial(action, pick(values)) for action, pick in actions]
-    return chain.from_iterable(backend.together(calls))

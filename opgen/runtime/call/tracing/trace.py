@@ -106,7 +106,7 @@ class Trace:
         """Adds an instruction, and returns its slots. `count` may also flag each wanted result."""
         flags = [True] * count if isinstance(count, int) else count
         results = tuple(self.slot() if flag else None for flag in flags)
-        batch = self._batch if kind in ("call", "copy", "fill") else None
+        batch = self._batch if kind in ("call", "copy", "fill", "number") else None
         instruction = Instruction(kind, detail, tuple(reads), results, tuple(into), batch)
         self.instructions.append(instruction)
         given = tuple(None if slot is None else self.values[slot] for slot in (*reads, *into))

@@ -51,8 +51,8 @@ def engine_function(module: str, name: str) -> int:
 
 
 @cache
-def _method(name: bytes) -> _MethodDef:
-    method = _MethodDef(name, engine_function("calls", name.decode()), _METH_FASTCALL, None)
+def _method(module: str, name: bytes) -> _MethodDef:
+    method = _MethodDef(name, engine_function(module, name.decode()), _METH_FASTCALL, None)
     # The definition is never freed, since functions that point to it may outlive this module.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(method))
     return method
@@ -65,11 +65,15 @@ _new_function = ctypes.PYFUNCTYPE(
 
 def executor(table: NDArray[Any], keeps: object) -> Callable[..., Any]:
     """Returns `calls.execute` as a built-in function bound to `table`. It keeps `keeps` alive."""
-    return _new_function(_method(b"execute"), table, keeps)
+    return _new_function(_method("calls", b"execute"), table, keeps)
+
+
+def fingerprint() -> Callable[[tuple[Any, ...], NDArray[Any]], bytes | None]:
+    return reader("calls", "fingerprint")
 
 
 @cache
-def fingerprint() -> Callable[[tuple[Any, ...], NDArray[Any]], bytes | None]:
-    """Returns `calls.fingerprint` as a built-in function."""
+def reader(module: str, name: str) -> Callable[..., Any]:
+    """Returns an engine function that reads arrays' fields, as a built-in function."""
     known = np.array([id(np.ndarray), id(float), id(int), id(None)], np.int64)
-    return _new_function(_method(b"fingerprint"), known, None)
+    return _new_function(_method(module, name.encode()), known, None)

@@ -34,15 +34,16 @@ def _look_up(table: ir.Value, block: Value, variant: CudaVariant) -> tuple[Value
     The table has a record for each call, which holds its first block and then its parameters. A
     binary search finds the record.
     """
-    builder, width = block.builder, len(parameters(variant)) + 1
-    records = variant.table // width
+    fields = variant.fields
+    builder, width = block.builder, max(fields) + 1
+    records = (variant.table + min(0, *fields)) // width
 
     def word(record: Value, field: int) -> Value:
-        cell = builder.gep(table, [I32(0), (record * width + field).llvm])
-        return block.like(builder.load(cell), "int64")
+        index = block.constant(variant.table + field) if field < 0 else record * width + field
+        return block.like(builder.load(builder.gep(table, [I32(0), index.llvm])), "int64")
 
     record = block.constant(0)
     for level in reversed(range((records - 1).bit_length())):
         middle = m.minimum(record + (1 << level), records - 1)
         record = m.where(convert(word(middle, 0), "int32") <= block, middle, record)
-    return block - convert(word(record, 0), "int32"), [word(record, k) for k in range(1, width)]
+    return block - convert(word(record, 0), "int32"), [word(record, k) for k in fields]

@@ -1,6 +1,7 @@
 """Runs an op on the memory of real tensors, unseen by autograd and by PyTorch's dispatcher."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from opgen.language import dtypes
 from opgen.runtime.call.arrays import LIKE, Needs, Outs, on_host
+from opgen.runtime.call.keys import MANY
 from opgen.runtime.call.package import BaseOp
 
 # PyTorch cannot give NumPy these dtypes, so they cross as integers.
@@ -22,7 +24,13 @@ def to_numpy(value: Any) -> Any:
             bits = value.detach().resolve_neg().view(_BITS[value.dtype])
             return bits.numpy().view(dtypes.numpy_dtype(dtypes.name_of(value.dtype)))
         return value.numpy(force=True)
-    return type(value)(map(to_numpy, value)) if type(value) in (list, tuple) else value
+    if type(value) not in (list, tuple):
+        return value
+    if len(value) >= MANY:
+        # This is much quicker, and refuses any item that needs more care.
+        with suppress(TypeError, RuntimeError):
+            return type(value)(map(Tensor.numpy, value))
+    return type(value)(map(to_numpy, value))
 
 
 def from_numpy(array: NDArray[Any]) -> Any:
@@ -51,7 +59,10 @@ def run_on_cpu(op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> S
     arrays = tuple(map(to_numpy, args))
     if outs is None:
         return list(map(_wrap, op.run(arrays, None, needs)))
-    results = op.run(arrays, tuple(map(to_numpy, outs)), needs)
+    # An argument that is overwritten keeps its view, by which the plan knows that it is the same.
+    views = dict(zip(map(id, args), arrays, strict=True))
+    targets = tuple([views[id(out)] if id(out) in views else to_numpy(out) for out in outs])
+    results = op.run(arrays, targets, needs)
     return [
         _wrap(result) if out is None or result is None else out
         for out, result in zip(outs, results, strict=True)
