@@ -74,9 +74,10 @@ def on_numpy(subject, args):
     weights = tuple(map(weight, found if isinstance(found, tuple) else [found], taken))
     if all(item is None for item in flat(weights)):
         return flat(found), flat(weights), {}
+    passed = [item if any(w is not None for w in each(item)) else None for item in weights]
     gradients = {
         (arg.name, position): item
-        for arg, gradient in zip(op.tensors, pullback(*weights), strict=True)
+        for arg, gradient in zip(op.tensors, pullback(*passed), strict=True)
         for position, item in enumerate(each(gradient))
         if is_inexact(item)
     }

@@ -1,6 +1,6 @@
 """References and samples of the solvers and decompositions.
 
-Each reference takes another route than its op: elimination by hand, or the general eigenproblem.
+Each reference takes another route than its op: elimination by hand, or another eigenproblem.
 The samples are well conditioned, and their eigenvalues and singular values lie well apart.
 """
 
@@ -119,9 +119,12 @@ def eigh(x: Any, triangle: str = "L", is_test: bool = False) -> Any:
 
 
 def svd(x: Any, full_matrices: bool) -> Any:
+    """Uses the eigenvectors of [[0, x], [x^H, 0]], each of which is a u stacked on its v."""
     (rows, columns), count = x.shape[-2:], min(x.shape[-2:])
-    squares, u = (part[..., ::-1][..., :count] for part in eigh(matmul(x, _adjoint(x))))
-    s = np.sqrt(squares)
+    joined = np.zeros((*x.shape[:-2], rows + columns, rows + columns), x.dtype)
+    joined[..., rows:, :rows] = _adjoint(x)
+    s, both = (part[..., ::-1][..., :count] for part in np.linalg.eigh(joined))
+    u = _conventional(both[..., :rows, :] * np.sqrt(2))
     v = matmul(_adjoint(x), u) / s[..., None, :]
     if full_matrices:
         u, v = _completed(u, rows), _completed(v, columns)

@@ -1,6 +1,5 @@
-"""References and samples of the sorts and selections. They use Python's own sort and loops."""
+"""References and samples of the sorts and selections."""
 
-import itertools
 from typing import Any
 
 import numpy as np
@@ -8,20 +7,16 @@ import numpy as np
 from opgen.library._product_references import Args, pick, small
 
 
-def _order(row: Any, descending: bool) -> tuple[list[int], list[bool]]:
-    """Returns a row's stable order, and whether each element in that order has an equal."""
-    keys = [(True, 0) if value != value else (False, value) for value in row.tolist()]
-    order = sorted(range(len(keys)), key=keys.__getitem__, reverse=descending)
-    runs = [len(list(run)) for _, run in itertools.groupby(keys[place] for place in order)]
-    return order, [count > 1 for count in runs for _ in range(count)]
-
-
 def argsort(x: Any, axis: int, descending: bool, stable: bool, kept: Any = slice(None)) -> Any:
-    rows = np.moveaxis(np.atleast_1d(x), axis, -1)
-    order, is_tied = np.zeros(rows.shape, np.int64), np.zeros(rows.shape, bool)
-    for index in np.ndindex(rows.shape[:-1]):
-        order[index], is_tied[index] = _order(rows[index], descending)
-    parts: Any = np.take_along_axis(rows, order, -1), order, is_tied & (not stable)
+    rows, step = np.moveaxis(np.atleast_1d(x), axis, -1), -1 if descending else 1
+    is_nan, places = np.isnan(rows), np.broadcast_to(np.arange(rows.shape[-1]), rows.shape)
+    # No two elements have the same keys, so nothing rests on how NumPy orders ties or NaN.
+    order = np.lexsort((step * places, np.where(is_nan, 0, rows), is_nan))[..., ::step]
+    out, is_tied = np.take_along_axis(rows, order, -1), np.zeros(rows.shape, bool)
+    left, right = out[..., :-1], out[..., 1:]
+    is_tied[..., 1:] = is_same = (left == right) | (np.isnan(left) & np.isnan(right))
+    is_tied[..., :-1] |= is_same
+    parts: Any = out, order, is_tied & (not stable)
     out, indices, is_free = (np.moveaxis(part[..., kept], -1, axis) for part in parts)
     return out, np.ma.array(indices, mask=is_free)
 

@@ -107,7 +107,7 @@ def qr_grad(
     q_grad = q_grad + x[..., count:] @ adjoint(xp, beyond)
     product = triangle @ adjoint(xp, r_grad[..., :count, :count]) - adjoint(xp, q_grad) @ q
     below = xp.tril(product, k=-1)
-    middle = xp.where(_eye(xp, product), xp.real(product), below + adjoint(xp, below))
+    middle = below + adjoint(xp, below) + xp.where(_eye(xp, product), xp.real(product), 0)
     solved = xp.solve_triangular(triangle, adjoint(xp, q_grad + q @ middle), upper=True)
     return xp.concat([adjoint(xp, solved), q @ beyond], axis=-1)
 
@@ -156,8 +156,8 @@ def eigh_grad(ops: Any, out_w: Array, out_v: Array, out_w_grad: Array, out_v_gra
     # Equal eigenvalues do no harm if neither one's vector is used.
     is_unused = xp.all(grad == 0, axis=-2, keepdims=True)
     turns = xp.where((gaps == 0) & is_unused & xp.matrix_transpose(is_unused), 0, turns)
-    middle, vectors = xp.promote(xp.where(is_own, out_w_grad[..., None], turns), vectors)
-    return vectors @ middle @ adjoint(xp, vectors)
+    own, turns, vectors = xp.promote(out_w_grad[..., None], turns, vectors)
+    return vectors @ xp.where(is_own, own, turns) @ adjoint(xp, vectors)
 
 
 @_op(
