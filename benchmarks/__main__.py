@@ -14,7 +14,17 @@ import click
 
 from benchmarks import libraries, report
 
-SUITES = ("core", "layout", "backward", "catalogue", "fused", "norms", "shapes", "overheads")
+SUITES = (
+    "core",
+    "layout",
+    "backward",
+    "catalogue",
+    "fused",
+    "norms",
+    "library",
+    "shapes",
+    "overheads",
+)
 _PATH = click.Path(path_type=Path)
 
 

@@ -33,6 +33,7 @@ GROUPS = [
     ("fused, against eager peers", ("fused",), False),
     ("fused, against `torch.compile` and `jax.jit`", ("fused",), True),
     ("norms", ("norms",), False),
+    ("library calls", ("library",), False),
     ("shapes", ("shapes",), False),
 ]
 

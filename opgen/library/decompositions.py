@@ -199,7 +199,9 @@ def _svd_meta(x: Meta, full_matrices: bool = False) -> tuple[Meta, Meta, Meta]:
     )
 
 
-@_op(infer_meta=_svd_meta, reference=references.svd, sample=references.to_svd)
+# LAPACK stops at about 100 ulp, and a vector's error is that over the relative gap between singular
+# values, which is about 1/5 in the samples.
+@_op(infer_meta=_svd_meta, reference=references.svd, sample=references.to_svd, tolerance=(512, 1.0))
 def svd(ops: Any, x: Array, full_matrices: bool) -> tuple[Array, Array, Array]:
     """x = (u * s) @ vh, with s descending. full_matrices completes u and vh to square matrices."""
     xp = namespace(x)

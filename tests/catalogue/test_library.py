@@ -3,7 +3,6 @@
 import itertools
 
 import numpy as np
-import pytest
 
 from family import Family, OnTorch, flat
 from opgen.testing.verify import oracle
@@ -16,7 +15,7 @@ HERMITIAN = ("cholesky", "eigh", "eigvalsh")
 COMPLEX_IN_PADDLE = """
     det einsum fft_c2c fft_c2r inverse kron masked_select matmul matrix_power nonzero qr slogdet
     triangular_solve
-""".split()
+"""
 
 
 def drawn_calls(subject, dtypes, count):
@@ -46,7 +45,7 @@ class TestLibraryCalls(Family):
 
     def calls(self, subject):
         yield from drawn_calls(subject, ["float32"], 12)
-        if subject.name in COMPLEX_IN_PADDLE:
+        if subject.name in COMPLEX_IN_PADDLE.split():
             yield from drawn_calls(subject, ["complex64"], 12 if "fft" in subject.name else 3)
 
     def call_paddle(self, paddle, name, args):
@@ -104,8 +103,10 @@ class TestLibraryCalls(Family):
             compare(found, wanted)
 
     def test_two_derivatives_under_pytorch(self, torch, subject):
-        on_torch = OnTorch(torch)
-        for args in drawn_calls(subject, ("float64", "complex128"), 2 * bool(subject.op.backward)):
+        if not subject.op.backward:
+            pytest.skip("the op has no gradient")
+        on_torch, calls = OnTorch(torch), list(drawn_calls(subject, ("float64", "complex128"), 2))
+        for args in calls[0], calls[-1]:
             leaves = map_arrays(lambda a: on_torch.put(a, a.dtype.kind in "fc"), args)
             inputs = [t for _, t in flatten(leaves) if getattr(t, "requires_grad", False)]
             count = min(args["x"].shape[-2:]) if subject.name in ("qr", "svd") else None
