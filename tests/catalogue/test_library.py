@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import pytest
 
 from family import Family, OnTorch, flat
 from opgen.testing.verify import oracle
