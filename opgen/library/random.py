@@ -21,6 +21,7 @@ _SEEDED = {"x": FLOATS, "seed": "int64"}
 _SHAPES = {"shape": [(3, 5, 38), (), (0, 2), (1,)], "seed": [0, 12]}
 # Beyond this many standard deviations, too few values of erf lie between two bounds.
 _FARTHEST_BOUND = 6
+_seeded = partial(elementwise, dtypes=_SEEDED, scalars="seed")
 _random = partial(composite, traced=True, tolerance=(8, 4.0))
 
 
@@ -31,13 +32,19 @@ def _blank(shape: Ints, dtype: Any) -> Array:
     return opgen.empty((), dtype or "float32").broadcast_to(shape)
 
 
+def _seed(seed: int) -> Any:
+    if not -(2**63) <= seed < 2**63:
+        raise ValueError("seed must fit int64")
+    return seed or new_seed()
+
+
 def _by_parts(formula: Any, x: Array, *args: Any) -> Array:
     """Draws for a complex array, whose real and imaginary parts take consecutive positions."""
     part = opgen.empty((), np.finfo(x.dtype).dtype)
     return formula(part.broadcast_to((*x.shape, 2)), *args).as_complex()
 
 
-@elementwise(dtypes=_SEEDED)
+@_seeded
 def _uniform(x: Value, seed: Value, low: float, width: float, top: float) -> Value:
     value = low + width * m.uniform(seed)
     return m.where(value > top, top, value)
@@ -52,7 +59,7 @@ def _uniform_like(x: Array, low: float, high: float, seed: int) -> Array:
         top = float(np.nextafter(numbers[1], numbers[0]))
     if not (np.isfinite(numbers).all() and low <= high):
         raise ValueError(f"min must not exceed max, and {stored} must hold both and their distance")
-    args = seed or new_seed(), low, high - low, top
+    args = _seed(seed), low, high - low, top
     return _by_parts(_uniform, x, *args) if is_complex else _uniform(x, *args)
 
 
@@ -100,7 +107,7 @@ def uniform_inplace_grad(
     return ops.zeros_like(out_grad)
 
 
-@elementwise(dtypes=_SEEDED)
+@_seeded
 def _gaussian(x: Value, seed: Value, mean: float, std: float) -> Value:
     return mean + std * m.normal(seed)
 
@@ -115,8 +122,8 @@ def gaussian_inplace(ops: Any, x: Array, mean: float, std: float, seed: int) -> 
     if not std >= 0:
         raise ValueError("std must not be negative")
     if x.dtype.kind == "c":
-        return _by_parts(_gaussian, x, seed or new_seed(), mean, std / math.sqrt(2))
-    return _gaussian(x, seed or new_seed(), mean, std)
+        return _by_parts(_gaussian, x, _seed(seed), mean, std / math.sqrt(2))
+    return _gaussian(x, _seed(seed), mean, std)
 
 
 @composite(traced=True)
@@ -134,7 +141,7 @@ def gaussian(ops: Any, shape: Ints, mean: float, std: float, seed: int, dtype: s
     return gaussian_inplace(ops, _blank(shape, dtype), mean, std, seed)
 
 
-@elementwise(dtypes=_SEEDED)
+@_seeded
 def _truncated(
     x: Value, seed: Value, mean: float, scale: float, low: float, high: float, a: float, b: float
 ) -> Value:
@@ -160,10 +167,10 @@ def truncated_gaussian_random(
     # erfinv is infinite at -1 and 1.
     scale, limit = std * math.sqrt(2), math.nextafter(1, 0)
     low, high = (max(-limit, min(math.erf((end - mean) / scale), limit)) for end in (a, b))
-    return _truncated(_blank(shape, dtype), seed or new_seed(), mean, scale, low, high, a, b)
+    return _truncated(_blank(shape, dtype), _seed(seed), mean, scale, low, high, a, b)
 
 
-@elementwise(dtypes=_SEEDED)
+@_seeded
 def _exponential(x: Value, seed: Value, mean: float) -> Value:
     # 1 - u is exact. Subtracting its logarithm from 0, and not negating it, never gives -0.
     return (0 - m.log(1 - m.uniform(seed))) * mean
@@ -177,7 +184,7 @@ def exponential(ops: Any, x: Array, lam: float) -> Array:
     return _exponential(x, new_seed(), 1 / lam)
 
 
-@elementwise(dtypes={"x": _WHOLE, "seed": "int64", "count": "uint64"})
+@elementwise(dtypes={"x": _WHOLE, "seed": "int64", "count": "uint64"}, scalars=("seed", "count"))
 def _whole(x: Value, seed: Value, low: int, count: Value, is_wide: bool) -> Value:
     def below(limit: Any) -> Value:
         return m.cast(limit * m.cast(m.uniform(seed), "float64"), "int64")
@@ -206,7 +213,7 @@ def _are_probabilities(x: Value) -> Value:
     return m.all((x >= 0) & (x <= 1))
 
 
-@elementwise(dtypes=_SEEDED)
+@_seeded
 def _bernoulli(x: Value, seed: Value) -> Value:
     return m.where((x >= 0) & (x <= 1), m.cast(m.uniform(seed) < x, x.dtype), m.nan)
 
@@ -223,7 +230,7 @@ def _chosen_seed(given: Value, drawn: Value) -> Value:
     return m.cast(m.where(given == 0, drawn, given), "int64")
 
 
-@elementwise(dtypes=_SEEDED)
+@_seeded
 def _dropout(x: Value, seed: Value, p: float, scale: float) -> Value:
     # float32 draws take half as long as float64 ones, and give every dtype the same mask.
     is_kept = m.cast(m.uniform(seed), "float32") >= p
@@ -272,7 +279,7 @@ def dropout(
         return _kept(x, scale), ops.ones_like(x, "uint8")
     if seed_tensor is not None:
         return _dropout(x, _chosen_seed(seed_tensor.reshape(()), new_seed()), p, scale)
-    return _dropout(x, seed if fix_seed and seed else new_seed(), p, scale)
+    return _dropout(x, _seed(seed if fix_seed else 0), p, scale)
 
 
 @composite(traced=True, dtypes={"out_grad": FLOATS, "mask": "uint8"}, choices={"mode": _MODES})
@@ -285,7 +292,7 @@ def dropout_grad(
     return _kept(out_grad, _dropout_scale(p, is_test, mode), None if is_test else mask)
 
 
-@elementwise(dtypes=_SEEDED)
+@_seeded
 def _rrelu(x: Value, lower: float, upper: float, seed: Value = None) -> Value:
     slope = (lower + upper) / 2 if seed is None else lower + (upper - lower) * m.uniform(seed)
     return m.where(x < 0, x * slope, x), m.cast(m.where(x < 0, slope, 1), x.dtype)
@@ -307,7 +314,7 @@ def rrelu_grad(ops: Any, x: Array, noise: Array, out_grad: Array) -> Array:
     return noise * out_grad
 
 
-@rowwise(axes="axis", dtypes=_SEEDED)
+@rowwise(axes="axis", dtypes=_SEEDED, scalars="seed")
 def _gumbel_softmax(x: Value, seed: Value, temperature: float, hard: bool, axis: int) -> Value:
     # A draw of 0 would give -inf, and a row of one such element would be NaN.
     score = x - m.log(-m.log(m.maximum(m.uniform(seed), 2.0**-54)))

@@ -167,6 +167,7 @@ def test_a_compiled_graph_draws_at_each_call(torch):
         (lambda x: ops.exponential_(x, 0), "exponential_: lam must"),
         (lambda x: ops.gaussian_inplace_(x, 0, -1), "gaussian_inplace: std must"),
         (lambda x: ops.gaussian([-2], 0, 1, 0, "float32"), "gaussian: shape must"),
+        (lambda x: ops.uniform_inplace_(x, 0, 1, 2**63), "uniform_inplace: seed must"),
         (lambda x: ops.uniform_inplace_(x, 2, 1), "uniform_inplace: min must"),
         (lambda x: ops.uniform([2], "float16", 0, 1e5, 0), "uniform: .* float16 must hold"),
         (lambda x: ops.randint(3, 3, [2]), "randint: low must"),
