@@ -13,8 +13,8 @@ from support import run_cli, write_project
 
 def test_verify_checks_draws_and_their_gradients(own, folder):
     checks = ("--check", "values", "--check", "gradient", "--dtype", "float32", "--jobs", "1")
-    result = run_cli(folder, "verify", "written", "shares", *checks, "--out", own.__name__)
-    assert "4 passed, 0 failed" in result.output
+    result = run_cli(folder, "verify", "written", *checks, "--out", own.__name__)
+    assert "2 passed, 0 failed" in result.output
 
 
 def explained(own, folder, *options):

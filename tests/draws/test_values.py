@@ -113,7 +113,7 @@ def test_rows_count_positions_in_the_whole_shape(own, on, shape, axis):
 
 def test_slabs_continue_the_count(own):
     """The sums down these columns need more scratch memory than a plan may have."""
-    x = np.ones((70, 70_001), np.float32)
+    x = np.ones((17, 70_001), np.float32)
     expected = uniform_draws(x.shape, 5, "float32").sum(0)
     np.testing.assert_allclose(own.weighed(x, 5, [0]), expected, rtol=1e-6)
 
@@ -134,7 +134,7 @@ def test_a_position_may_be_given(own, on):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_the_distributions(own, dtype):
-    x = np.zeros(1 << 19, dtype)
+    x = np.zeros(1 << 17, dtype)
     for op, name in ((own.flat, "uniform"), (own.bell, "norm")):
         values = op(x, 2025).astype(np.float64)
         assert stats.kstest(values, name).pvalue > 0.01

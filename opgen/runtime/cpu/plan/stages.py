@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from opgen.language import dtypes
-from opgen.language.operands import Operand
+from opgen.language.operands import POSITION, Operand
+from opgen.runtime.cpu.host import host
 from opgen.runtime.cpu.plan import blocks
 from opgen.runtime.cpu.plan.blocks import Blocks
 from opgen.runtime.cpu.plan.scratch import Partials, Scratch, accumulator_bytes, repeated
@@ -66,6 +67,9 @@ class StagePlan:
         if not cut.goes_down and self.variants.is_strided(cut.axes[-1]):
             # Each lane has an address of its own, and more of those would not fit the registers.
             cut = replace(cut, lanes=min(cut.lanes, 8))
+        if cut.axes[-1].strides.get(POSITION, 1) != 1:
+            # Each lane has a counter of its own, whose four words take 64 bits each.
+            cut = replace(cut, lanes=min(cut.lanes, host().vector_bytes // 4))
         accumulators = {
             operand: size * accumulator_bytes(self.placements[operand], self.sums[operand])
             for operand, size in sizes.items()

@@ -37,11 +37,9 @@ class Variants:
         moved = (v for k, v in self.placements.items() if v.size == self.size and k != POSITION)
         self._bytes_per_element = sum(dtypes.itemsize(placement.dtype) for placement in moved)
         self.bytes_moved = job.slabs * self.size * self._bytes_per_element
-        placements = list(job.placements.values())
+        types = [each.type for each in job.placements.values() if each.type not in dtypes.WEAK]
         if job.case.draws and math.prod(job.shape) > 1:
-            # A seed has 64 bits, but it takes up no lanes.
-            placements = [each for each in placements if each.size > 1 or each.type != "int64"]
-        types = (each.type for each in placements if each.type not in dtypes.WEAK)
+            types = list(map(_type_in_lanes, job.placements.values()))
         self._widest = max(map(dtypes.itemsize, types), default=8)
 
     @property
@@ -140,3 +138,10 @@ class Variants:
             return "unit"
         is_across = mode == "strided" and cut.goes_down and lines.strides[operand] == size <= 8
         return "across" if is_across else mode
+
+
+def _type_in_lanes(placement: Placement) -> str:
+    """Returns the type that an operand's pack holds. A seed is one number, and a mask is narrow."""
+    if placement.type in dtypes.WEAK or (placement.size == 1 and placement.type == "int64"):
+        return "bool"
+    return dtypes.computed_as(placement.dtype) if placement.role == "output" else placement.type
