@@ -1866,6 +1866,17 @@
     data_type : dtype
     backend : place
 
+- op : randperm
+  args : (int n, DataType dtype, Place place = {})
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : randperm
+    param : [n, dtype]
+    data_type : dtype
+    backend : place
+
 - op : real
   args : (Tensor x)
   output : Tensor(out)

@@ -476,6 +476,7 @@ __all__ = [
     "qr_grad",
     "radam_",
     "randint",
+    "randperm",
     "real",
     "real_grad",
     "reciprocal",
@@ -4390,6 +4391,24 @@ def randint(
     Dtypes of out: int32, int64.
     """
     return _specs.op_randint.create((low, high, shape, dtype, place), out, like)
+
+
+def randperm(
+    n: int,
+    dtype: DType,
+    place: str | None = None,
+    *,
+    out: Array | None = None,
+    like: Tensor | None = None,
+) -> Array:
+    """Draws the integers from 0 to n - 1 in a random order.
+
+    Returns out. The result is of `like`'s library and device, or else a NumPy array. `place`
+    may be 'cpu' or 'gpu:N', and sets the device.
+
+    Dtypes of out: int32, int64, float32, float64.
+    """
+    return _specs.op_randperm.create((n, dtype, place), out, like)
 
 
 def real(x: Tensor, *, out: Array | None = None) -> Array:

@@ -1504,6 +1504,11 @@ def randint(
     return _api.infer_from_composite(_specs.op_randint, (low, high, shape, dtype, place))
 
 
+@_specs.package.infers("randperm")
+def randperm(n: int, dtype: DType, place: str | None = None) -> Meta:
+    return _api.infer_from_composite(_specs.op_randperm, (n, dtype, place))
+
+
 @_specs.package.infers("real")
 def real(x: Meta) -> Meta:
     return _rules.RealAndImagInferMeta(x)
@@ -4009,6 +4014,11 @@ def __whole(x: Meta, seed: Meta, count: Meta, low: int, is_wide: bool) -> Meta:
     )
 
 
+@_specs.package.infers("__uniform")
+def __uniform(x: Meta, seed: Meta, low: float, width: float, top: float) -> Meta:
+    return _api.infer_from_formula(_specs.op___uniform, (x, seed, low, width, top), ("same",), True)
+
+
 @_specs.package.infers("__renormed")
 def __renormed(x: Meta, p: float, max_norm: float, order: str, axes: Sequence[int] | int) -> Meta:
     return _api.infer_from_formula(
@@ -4104,11 +4114,6 @@ def __truncated(
         (x.dtype_name,),
         True,
     )
-
-
-@_specs.package.infers("__uniform")
-def __uniform(x: Meta, seed: Meta, low: float, width: float, top: float) -> Meta:
-    return _api.infer_from_formula(_specs.op___uniform, (x, seed, low, width, top), ("same",), True)
 
 
 @_specs.package.infers("__next_scale")

@@ -107,6 +107,11 @@ def randint(low: int, high: int, shape: Sequence[int], dtype: str) -> Array:
     return np.array([low + offset for offset in offsets], np.int64).reshape(shape)
 
 
+def randperm(n: int, dtype: str) -> Array:
+    keys = uniform_draws([n], new_seed(), "float64")
+    return np.array(sorted(range(n), key=keys.item), np.int64)
+
+
 def bernoulli(x: Array) -> Array:
     return np.greater(x, uniform_draws(x.shape, new_seed(), x.dtype))
 

@@ -1,4 +1,4 @@
-"""Ops that draw random numbers. One with no seed, or a seed of 0, draws a new seed at each call."""
+"""Ops that fill a tensor with random numbers. With no seed, or 0, each call draws a new seed."""
 
 import math
 from collections.abc import Sequence
@@ -8,21 +8,20 @@ from typing import Any
 import numpy as np
 
 import opgen
-from opgen import COMPLEX, FLOATS, composite, elementwise, new_seed, reduction, rowwise
+from opgen import COMPLEX, FLOATS, composite, elementwise, new_seed, reduction
 from opgen import math as m
 from opgen.library import _random_references as references
 
 Array = Any
 Value = Any
 Ints = Sequence[int]
-_WHOLE = ("int32", "int64")
-_MODES = ("upscale_in_train", "downgrade_in_infer", "downscale_in_infer")
-_SEEDED = {"x": FLOATS, "seed": "int64"}
+WHOLE = ("int32", "int64")
+SEEDED = {"x": FLOATS, "seed": "int64"}
 _SHAPES = {"shape": [(3, 5, 38), (), (0, 2), (1,)], "seed": [0, 12]}
 # Beyond this many standard deviations, too few values of erf lie between two bounds.
 _FARTHEST_BOUND = 6
-_seeded = partial(elementwise, dtypes=_SEEDED, scalars="seed")
-_random = partial(composite, traced=True, tolerance=(8, 4.0))
+seeded = partial(elementwise, dtypes=SEEDED, scalars="seed")
+random_op = partial(composite, traced=True, tolerance=(8, 4.0))
 
 
 def _blank(shape: Ints, dtype: Any) -> Array:
@@ -32,7 +31,7 @@ def _blank(shape: Ints, dtype: Any) -> Array:
     return opgen.empty((), dtype or "float32").broadcast_to(shape)
 
 
-def _seed(seed: int) -> Any:
+def seed_or_new(seed: int) -> Any:
     if not -(2**63) <= seed < 2**63:
         raise ValueError("seed must fit int64")
     return seed or new_seed()
@@ -44,7 +43,7 @@ def _by_parts(formula: Any, x: Array, *args: Any) -> Array:
     return formula(part.broadcast_to((*x.shape, 2)), *args).as_complex()
 
 
-@_seeded
+@seeded
 def _uniform(x: Value, seed: Value, low: float, width: float, top: float) -> Value:
     value = low + width * m.uniform(seed)
     return m.where(value > top, top, value)
@@ -59,11 +58,11 @@ def _uniform_like(x: Array, low: float, high: float, seed: int) -> Array:
         top = float(np.nextafter(numbers[1], numbers[0]))
     if not (np.isfinite(numbers).all() and low <= high):
         raise ValueError(f"min must not exceed max, and {stored} must hold both and their distance")
-    args = _seed(seed), low, high - low, top
+    args = seed_or_new(seed), low, high - low, top
     return _by_parts(_uniform, x, *args) if is_complex else _uniform(x, *args)
 
 
-@_random(
+@random_op(
     dtypes=FLOATS | COMPLEX,
     reference=references.uniform,
     sample=_SHAPES | {"min": [-1.0, 0.5], "max": [2.5, 1]},
@@ -73,7 +72,7 @@ def uniform(ops: Any, shape: Ints, dtype: str | None, min: float, max: float, se
     return _uniform_like(_blank(shape, dtype), min, max, seed)
 
 
-@_random(
+@random_op(
     dtypes=FLOATS | COMPLEX,
     reference=references.uniform_inplace,
     sample={"min": [-1.0, 0.5], "max": [2.5], "seed": [0, 12]},
@@ -107,12 +106,12 @@ def uniform_inplace_grad(
     return ops.zeros_like(out_grad)
 
 
-@_seeded
+@seeded
 def _gaussian(x: Value, seed: Value, mean: float, std: float) -> Value:
     return mean + std * m.normal(seed)
 
 
-@_random(
+@random_op(
     dtypes=FLOATS | COMPLEX,
     reference=references.gaussian_inplace,
     sample={"mean": [0.0, -3.0], "std": [1.0, 0.3, 0.0], "seed": [0, 12]},
@@ -122,8 +121,8 @@ def gaussian_inplace(ops: Any, x: Array, mean: float, std: float, seed: int) -> 
     if not std >= 0:
         raise ValueError("std must not be negative")
     if x.dtype.kind == "c":
-        return _by_parts(_gaussian, x, _seed(seed), mean, std / math.sqrt(2))
-    return _gaussian(x, _seed(seed), mean, std)
+        return _by_parts(_gaussian, x, seed_or_new(seed), mean, std / math.sqrt(2))
+    return _gaussian(x, seed_or_new(seed), mean, std)
 
 
 @composite(traced=True)
@@ -131,7 +130,7 @@ def gaussian_inplace_grad(ops: Any, out_grad: Array, mean: float, std: float, se
     """Computes the gradient of gaussian_inplace, which is zero."""
 
 
-@_random(
+@random_op(
     dtypes=FLOATS | COMPLEX,
     reference=references.gaussian,
     sample=_SHAPES | {"mean": [0.5, -3.0], "std": [1.5, 0.0]},
@@ -141,7 +140,7 @@ def gaussian(ops: Any, shape: Ints, mean: float, std: float, seed: int, dtype: s
     return gaussian_inplace(ops, _blank(shape, dtype), mean, std, seed)
 
 
-@_seeded
+@seeded
 def _truncated(
     x: Value, seed: Value, mean: float, scale: float, low: float, high: float, a: float, b: float
 ) -> Value:
@@ -150,7 +149,7 @@ def _truncated(
     return m.cast(m.clip(mean + scale * m.erfinv(level), a, b), x.dtype)
 
 
-@_random(
+@random_op(
     reference=references.truncated_gaussian_random,
     sample=_SHAPES | {"mean": [0.5, 0.0], "std": [1.5, 1.0], "a": [-2.0, 1.0], "b": [2.0, 1.25]},
 )
@@ -167,16 +166,16 @@ def truncated_gaussian_random(
     # erfinv is infinite at -1 and 1.
     scale, limit = std * math.sqrt(2), math.nextafter(1, 0)
     low, high = (max(-limit, min(math.erf((end - mean) / scale), limit)) for end in (a, b))
-    return _truncated(_blank(shape, dtype), _seed(seed), mean, scale, low, high, a, b)
+    return _truncated(_blank(shape, dtype), seed_or_new(seed), mean, scale, low, high, a, b)
 
 
-@_seeded
+@seeded
 def _exponential(x: Value, seed: Value, mean: float) -> Value:
     # 1 - u is exact. Subtracting its logarithm from 0, and not negating it, never gives -0.
     return (0 - m.log(1 - m.uniform(seed))) * mean
 
 
-@_random(reference=references.exponential, sample={"lam": [1.0, 0.3, 5.0]})
+@random_op(reference=references.exponential, sample={"lam": [1.0, 0.3, 5.0]})
 def exponential(ops: Any, x: Array, lam: float) -> Array:
     """Replaces x with exponential numbers, whose mean is 1 / lam."""
     if not lam > 0:
@@ -184,7 +183,7 @@ def exponential(ops: Any, x: Array, lam: float) -> Array:
     return _exponential(x, new_seed(), 1 / lam)
 
 
-@elementwise(dtypes={"x": _WHOLE, "seed": "int64", "count": "uint64"}, scalars=("seed", "count"))
+@elementwise(dtypes={"x": WHOLE, "seed": "int64", "count": "uint64"}, scalars=("seed", "count"))
 def _whole(x: Value, seed: Value, low: int, count: Value, is_wide: bool) -> Value:
     def below(limit: Any) -> Value:
         return m.cast(limit * m.cast(m.uniform(seed), "float64"), "int64")
@@ -195,8 +194,8 @@ def _whole(x: Value, seed: Value, low: int, count: Value, is_wide: bool) -> Valu
     return m.cast(low + m.cast(bits % count, "int64"), x.dtype)
 
 
-@_random(
-    dtypes=_WHOLE,
+@random_op(
+    dtypes=WHOLE,
     reference=references.randint,
     sample={"low": [-5, 6, -(2**31)], "high": [7, 2**31], "shape": _SHAPES["shape"]},
 )
@@ -208,136 +207,35 @@ def randint(ops: Any, low: int, high: int, shape: Ints, dtype: str | None) -> Ar
     return _whole(_blank(shape, limits.dtype), new_seed(), low, high - low, high - low > 2**32)
 
 
+@random_op(
+    dtypes=(*WHOLE, "float32", "float64"),
+    reference=references.randperm,
+    sample={"n": [150, 1, 0]},
+    tolerance=0,
+)
+def randperm(ops: Any, n: int, dtype: str | None) -> Array:
+    """Draws the integers from 0 to n - 1 in a random order."""
+    dtype = dtype or "int64"
+    largest = np.iinfo(dtype).max if dtype in WHOLE else 2 ** (np.finfo(dtype).nmant + 1)
+    if not 0 <= n <= largest + 1:
+        raise ValueError(f"n must not be negative, and {dtype} must hold each integer below it")
+    # A stable sort gives every device the same order, even if two keys are equal.
+    keys = _uniform_like(_blank([n], "float64"), 0, 1, 0)
+    return ops.argsort(keys, stable=True)[1].astype(dtype)
+
+
 @reduction
 def _are_probabilities(x: Value) -> Value:
     return m.all((x >= 0) & (x <= 1))
 
 
-@_seeded
+@seeded
 def _bernoulli(x: Value, seed: Value) -> Value:
     return m.where((x >= 0) & (x <= 1), m.cast(m.uniform(seed) < x, x.dtype), m.nan)
 
 
-@_random(reference=references.bernoulli, sample={"x": (0, 1)}, tolerance=0)
+@random_op(reference=references.bernoulli, sample={"x": (0, 1)}, tolerance=0)
 def bernoulli(ops: Any, x: Array) -> Array:
     """Draws 1 with probability x, and otherwise 0."""
     opgen.require(_are_probabilities(x), "x must hold probabilities, from 0 to 1")
     return _bernoulli(x, new_seed())
-
-
-@elementwise(dtypes={"given": _WHOLE, "drawn": "int64"})
-def _chosen_seed(given: Value, drawn: Value) -> Value:
-    return m.cast(m.where(given == 0, drawn, given), "int64")
-
-
-@_seeded
-def _dropout(x: Value, seed: Value, p: float, scale: float) -> Value:
-    # float32 draws take half as long as float64 ones, and give every dtype the same mask.
-    is_kept = m.cast(m.uniform(seed), "float32") >= p
-    return m.where(is_kept, x * scale, 0), m.cast(is_kept, "uint8")
-
-
-@elementwise(dtypes={"x": FLOATS, "mask": "uint8"})
-def _kept(x: Value, scale: float, mask: Value = None) -> Value:
-    return x * scale if mask is None else m.where(mask != 0, x * scale, 0)
-
-
-def _dropout_scale(p: float, is_test: bool, mode: str) -> float:
-    if not 0 <= p <= 1:
-        raise ValueError("p must be a probability, from 0 to 1")
-    if mode == "upscale_in_train":
-        return 1 if is_test or p == 1 else 1 / (1 - p)
-    return 1 - p if is_test else 1
-
-
-@_random(
-    dtypes={"x": FLOATS, "seed_tensor": _WHOLE},
-    choices={"mode": _MODES},
-    reference=references.dropout,
-    sample={"p": [0.25, 0.9, 0, 1], "seed": [12, 0], "seed_tensor": references.to_seed},
-    tolerance=2,
-)
-def dropout(
-    ops: Any,
-    x: Array,
-    seed_tensor: Array,
-    p: float,
-    is_test: bool,
-    mode: str,
-    seed: int,
-    fix_seed: bool,
-) -> Array:
-    """Sets each element to 0 with probability p, unless is_test.
-
-    The mode "upscale_in_train" divides the others by 1 - p. The other modes multiply x by 1 - p if
-    is_test. The seed is seed_tensor if that is given, or else seed if fix_seed.
-    """
-    scale = _dropout_scale(p, is_test, mode)
-    if seed_tensor is not None and seed_tensor.size != 1:
-        raise ValueError("seed_tensor must hold one element")
-    if is_test:
-        return _kept(x, scale), ops.ones_like(x, "uint8")
-    if seed_tensor is not None:
-        return _dropout(x, _chosen_seed(seed_tensor.reshape(()), new_seed()), p, scale)
-    return _dropout(x, _seed(seed if fix_seed else 0), p, scale)
-
-
-@composite(traced=True, dtypes={"out_grad": FLOATS, "mask": "uint8"}, choices={"mode": _MODES})
-def dropout_grad(
-    ops: Any, mask: Array, out_grad: Array, p: float, is_test: bool, mode: str
-) -> Array:
-    """Computes the gradient of dropout from its mask."""
-    if mask.shape != out_grad.shape:
-        raise ValueError("mask must have the shape of out_grad")
-    return _kept(out_grad, _dropout_scale(p, is_test, mode), None if is_test else mask)
-
-
-@_seeded
-def _rrelu(x: Value, lower: float, upper: float, seed: Value = None) -> Value:
-    slope = (lower + upper) / 2 if seed is None else lower + (upper - lower) * m.uniform(seed)
-    return m.where(x < 0, x * slope, x), m.cast(m.where(x < 0, slope, 1), x.dtype)
-
-
-@_random(reference=references.rrelu, sample={"lower": [0.125, 0.25], "upper": [0.25, 1.0]})
-def rrelu(ops: Any, x: Array, lower: float, upper: float, is_test: bool) -> Array:
-    """Multiplies each negative x by a slope drawn from lower to upper, or if is_test the mean."""
-    if not 0 <= lower <= upper <= 1:
-        raise ValueError("lower and upper must lie from 0 to 1, in that order")
-    return _rrelu(x, lower, upper, None if is_test else new_seed())
-
-
-@composite(traced=True)
-def rrelu_grad(ops: Any, x: Array, noise: Array, out_grad: Array) -> Array:
-    """Computes the gradient of rrelu from the slopes that it used."""
-    if not x.shape == noise.shape == out_grad.shape:
-        raise ValueError("noise and out_grad must have the shape of x")
-    return noise * out_grad
-
-
-@rowwise(axes="axis", dtypes=_SEEDED, scalars="seed")
-def _gumbel_softmax(x: Value, seed: Value, temperature: float, hard: bool, axis: int) -> Value:
-    # A draw of 0 would give -inf, and a row of one such element would be NaN.
-    score = x - m.log(-m.log(m.maximum(m.uniform(seed), 2.0**-54)))
-    top = m.stop_gradient(m.max(score))
-    if hard:
-        first = m.min(m.where((score == top) | m.isnan(score), m.index(), m.size()))
-        return m.cast(m.index() == first, x.dtype)
-    weight = m.exp((score - top) * (1 / temperature))
-    return weight * (1 / m.sum(weight))
-
-
-# The backward entry lacks the temperature, so it is the true derivative only at 1.
-@composite(
-    traced=True, reference=references.gumbel_softmax, sample={"temperature": [1.0], "axis": [-1, 0]}
-)
-def gumbel_softmax(ops: Any, x: Array, temperature: float, hard: bool, axis: int) -> Array:
-    """Takes the softmax of (x + Gumbel noise) / temperature. If hard, its largest element is 1."""
-    if not temperature > 0:
-        raise ValueError("temperature must be positive")
-    return _gumbel_softmax(x, new_seed(), temperature, hard, axis)
-
-
-@composite(traced=True)
-def gumbel_softmax_grad(ops: Any, out: Array, out_grad: Array, axis: int) -> Array:
-    """Computes the gradient of a softmax whose result is out, as Paddle does."""
-    return ops.softmax_grad(out, out_grad, axis)

@@ -15,8 +15,8 @@ UPSCALE = "upscale_in_train"
 
 class TestRandom(Family):
     names = """
-        bernoulli dropout exponential_ gaussian gaussian_inplace gumbel_softmax randint rrelu
-        truncated_gaussian_random uniform uniform_inplace
+        bernoulli dropout exponential_ gaussian gaussian_inplace gumbel_softmax randint randperm
+        rrelu truncated_gaussian_random uniform uniform_inplace
     """
 
     def test_agrees_with_paddles_kernel(self, paddle, subject):
@@ -30,7 +30,7 @@ class TestRandom(Family):
                 args["x"] = rng.choice(args["x"].ravel()[:3], shape)
             if args.get("seed_tensor") is not None:
                 args["seed_tensor"] = args["seed_tensor"].astype(np.int32)
-            args |= {"shape": [N]} if "shape" in args else {}
+            args |= {name: size for name, size in (("shape", [N]), ("n", N)) if name in args}
             if args.get("high", 0) >= 2**31:
                 continue
             given = {k: paddle.to_tensor(v) if hasattr(v, "dtype") else v for k, v in args.items()}
@@ -67,6 +67,9 @@ def test_a_distribution(draw, distribution):
 def test_the_frequencies_of_discrete_draws():
     opgen.seed(0)
     assert stats.chisquare(np.bincount(ops.randint(-3, 4, [N]) + 3)).pvalue > 0.01
+    orders = np.unique([ops.randperm(3, "int64") for _ in range(600)], axis=0, return_counts=True)
+    assert len(orders[0]) == 6
+    assert stats.chisquare(orders[1]).pvalue > 0.01
     shares = np.float32([0.1, 0.2, 0.7])
     chosen = ops.gumbel_softmax(np.tile(np.log(shares), (N, 1)), 0.5, True)
     assert stats.chisquare(chosen.sum(0, float), N * np.array([0.1, 0.2, 0.7])).pvalue > 0.01
@@ -172,6 +175,8 @@ def test_a_compiled_graph_draws_at_each_call(torch):
         (lambda x: ops.uniform([2], "float16", 0, 1e5, 0), "uniform: .* float16 must hold"),
         (lambda x: ops.randint(3, 3, [2]), "randint: low must"),
         (lambda x: ops.randint(0, 2**32, [2], "int32"), "randint: .* must fit int32"),
+        (lambda x: ops.randperm(-1, "int64"), "randperm: n must"),
+        (lambda x: ops.randperm(2**25, "float32"), "randperm: .* float32 must hold"),
         (lambda x: ops.rrelu(x, 0.5, 0.25), "rrelu: lower and upper"),
         (lambda x: ops.gumbel_softmax(x, 0), "gumbel_softmax: temperature must"),
         (lambda x: ops.gumbel_softmax(x, axis=1), "gumbel_softmax: .*axis"),

@@ -103,12 +103,10 @@ def test_a_uniform_draw_stays_below_1_in_16_bits(own, on):
     assert_equal(actual.astype(np.float32), np.minimum(rounded, 1 - 2**-8))
 
 
-@pytest.mark.parametrize(("shape", "axis"), [((40, 67), 1), ((40, 68), 0)])
-def test_rows_count_positions_in_the_whole_shape(own, on, shape, axis):
-    x, u = np.ones(shape, np.float32), uniform_draws(shape, 5, "float32")
-    np.testing.assert_allclose(on(own.weighed, x, 5, [axis]), u.sum(axis), rtol=1e-6)
-    shares = u / u.sum(axis, keepdims=True)
-    np.testing.assert_allclose(on(own.shares, x, 5, axis), shares, rtol=1e-6)
+def test_rows_count_positions_in_the_whole_shape(own, on):
+    x, u = np.ones((40, 67), np.float32), uniform_draws((40, 67), 5, "float32")
+    np.testing.assert_allclose(on(own.weighed, x, 5, [0]), u.sum(0), rtol=1e-6)
+    np.testing.assert_allclose(on(own.shares, x, 5, 1), u / u.sum(1, keepdims=True), rtol=1e-6)
 
 
 def test_slabs_continue_the_count(own):

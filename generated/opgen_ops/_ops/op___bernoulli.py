@@ -2,7 +2,7 @@
 # Do not edit; run `opgen generate`.
 """What opgen's runtime needs to know of one op. `opgen.runtime.spec` explains the fields."""
 
-from opgen.language.operands import POSITION, Operand
+from opgen.language.operands import POSITION, SCALAR, Operand
 from opgen.runtime.api import FLOATS
 from opgen.runtime.spec import Arg, Case, Formula, Group, Output, Pass
 
@@ -20,7 +20,7 @@ FIELDS = {
                         "bernoulli",
                         reads=(
                             Operand.input("x"),
-                            Operand.input("seed"),
+                            Operand.input("seed", SCALAR),
                             Operand.precision(),
                             POSITION,
                         ),
@@ -30,5 +30,6 @@ FIELDS = {
                 cost=14,
             ),
         },
+        mapped=(Operand.input("seed", SCALAR),),
     ),
 }

@@ -19,7 +19,7 @@ FIELDS = {
                     Pass(
                         "exponential",
                         reads=(
-                            Operand.input("seed"),
+                            Operand.input("seed", SCALAR),
                             Operand.input("mean", SCALAR),
                             Operand.precision(),
                             POSITION,
@@ -30,5 +30,6 @@ FIELDS = {
                 cost=27,
             ),
         },
+        mapped=(Operand.input("seed", SCALAR),),
     ),
 }

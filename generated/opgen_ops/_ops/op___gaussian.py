@@ -24,7 +24,7 @@ FIELDS = {
                     Pass(
                         "gaussian",
                         reads=(
-                            Operand.input("seed"),
+                            Operand.input("seed", SCALAR),
                             Operand.input("mean", SCALAR),
                             Operand.input("std", SCALAR),
                             Operand.precision(),
@@ -36,5 +36,6 @@ FIELDS = {
                 cost=26,
             ),
         },
+        mapped=(Operand.input("seed", SCALAR),),
     ),
 }

@@ -29,7 +29,7 @@ FIELDS = {
                         "truncated",
                         reads=(
                             Operand.input("x"),
-                            Operand.input("seed"),
+                            Operand.input("seed", SCALAR),
                             Operand.input("mean", SCALAR),
                             Operand.input("scale", SCALAR),
                             Operand.input("low", SCALAR),
@@ -44,5 +44,6 @@ FIELDS = {
                 cost=47,
             ),
         },
+        mapped=(Operand.input("seed", SCALAR),),
     ),
 }

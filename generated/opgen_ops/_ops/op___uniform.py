@@ -25,7 +25,7 @@ FIELDS = {
                     Pass(
                         "uniform",
                         reads=(
-                            Operand.input("seed"),
+                            Operand.input("seed", SCALAR),
                             Operand.input("low", SCALAR),
                             Operand.input("width", SCALAR),
                             Operand.input("top", SCALAR),
@@ -38,5 +38,6 @@ FIELDS = {
                 cost=12,
             ),
         },
+        mapped=(Operand.input("seed", SCALAR),),
     ),
 }

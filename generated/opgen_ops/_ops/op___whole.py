@@ -30,8 +30,8 @@ FIELDS = {
                         "whole_1",
                         reads=(
                             Operand.input("x"),
-                            Operand.input("seed"),
-                            Operand.input("count"),
+                            Operand.input("seed", SCALAR),
+                            Operand.input("count", SCALAR),
                             Operand.input("low", SCALAR),
                             POSITION,
                         ),
@@ -47,8 +47,8 @@ FIELDS = {
                         "whole_2",
                         reads=(
                             Operand.input("x"),
-                            Operand.input("seed"),
-                            Operand.input("count"),
+                            Operand.input("seed", SCALAR),
+                            Operand.input("count", SCALAR),
                             Operand.input("low", SCALAR),
                             POSITION,
                         ),
@@ -59,5 +59,6 @@ FIELDS = {
             ),
         },
         selectors=("is_wide",),
+        mapped=(Operand.input("seed", SCALAR), Operand.input("count", SCALAR)),
     ),
 }
