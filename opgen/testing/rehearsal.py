@@ -82,7 +82,13 @@ def _record(op: BaseOp, args: tuple[Any, ...], is_cpu: bool, needs: Needs) -> Re
             raise
         return Recording(recorder, args, recorder.instructions, None)
     kept = [array.slot for result in results for array in each(result)]
-    return Recording(recorder, args, program.pruned(recorder, kept), results)
+    steps = program.pruned(recorder, kept)
+    if op.updates or op.name.endswith("_"):
+        # Such an op has only an in-place function, which writes its results to its arguments.
+        pairs = zip(results, op.targets(passed), strict=True)
+        written = (pair for both in pairs for pair in zip(*map(each, both), strict=False))
+        steps = program.forwarded(recorder, steps, [(new, x.slot, x.slot) for new, x in written])
+    return Recording(recorder, args, steps, results)
 
 
 def blank(meta: Meta) -> Any:
@@ -92,6 +98,9 @@ def blank(meta: Meta) -> Any:
 
 class Rehearsing(Backend):
     """A back end for NumPy arrays whose plans allocate their outputs, and launch nothing."""
+
+    # A replay then makes each call by itself, through `rehearse`.
+    fixes_layouts = False
 
     def rehearse(
         self, op: BaseOp, args: tuple[Any, ...], outs: Outs = None, needs: Needs = None

@@ -36,6 +36,11 @@ def ordered(ops, x): return opgen.namespace(x).sort(x)
 def leading(ops, x): return x[: ops.sum(x > 0).item()]
 
 @opgen.composite
+def square_(ops, xs: list):
+    xs = product(xs, xs)
+    return xs
+
+@opgen.composite
 def four(ops, xs: list): return xs, xs, xs, xs
 """
 needs_cuda = pytest.mark.skipif(
@@ -105,6 +110,7 @@ def test_explain_prints_the_trace_of_a_composite_and_of_its_gradient(run):
         ),
         ("doubled --shape 4", "fill t2 with 0.0, in the same batch"),
         ("twos --shape 3x4 --dtype float64", "fill out with 2.0"),
+        ("square_ --shape 4", "call _product(xs[2], xs[2]) to write xs[2], in the same batch"),
         ("leading --shape 4", "the rest depends on the values of tensors"),
     ],
 )
