@@ -51,6 +51,8 @@ class CubinBuilder(Rehearsing, EmulatedCuda):
 def compile_engine() -> None:
     """Compiles the engine, with the thread pool that a machine with more cores would need."""
     native.fingerprint()
+    native.reader("lists", "layouts")
+    native.reader("lists", "bounds")
     count = threads.get_num_threads()
     threads.set_num_threads(2)
     try:

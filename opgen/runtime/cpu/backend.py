@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from opgen.language.meta import Meta
 from opgen.language.views import Step
 from opgen.runtime.call import strided
-from opgen.runtime.call.arrays import Needs, Outs, Run
+from opgen.runtime.call.arrays import Needs, Outs, Run, WriteCheck, spans_are_apart
 from opgen.runtime.call.catalogue import catalogue_ops
+from opgen.runtime.call.keys import MANY
 from opgen.runtime.call.package import BaseOp
 from opgen.runtime.cpu import views
 from opgen.runtime.cpu.engine import buffers
@@ -88,6 +89,20 @@ class Cpu(Device):
         if len(arrays) < _LEAST_TO_SORT:
             return None
         return np.array([byte_bounds(np.asarray(array)) for array in arrays], np.int64)
+
+    def write_check(self, targets: Sequence[Any], others: Sequence[Any]) -> WriteCheck:
+        arrays = [*targets, *filter(self.owns, others)]
+        if len(arrays) < MANY or {*map(type, arrays)} != {np.ndarray}:
+            return super().write_check(targets, others)
+        bounds, count = _imported("engine.native").reader("lists", "bounds"), len(targets)
+
+        def check(targets: Sequence[Any], others: Sequence[Any]) -> bool:
+            # Planning has shown that no target overlaps itself.
+            items = (*targets, *others)
+            table = bounds(items, np.zeros((3, len(items)), np.int64))
+            return table[2, :count].all() and spans_are_apart(table[:2].T, count)
+
+        return check
 
     def placed(self, like: Any, place: str) -> Any:
         return np.empty(0) if place == "cpu" else None
