@@ -22,6 +22,7 @@ SUITES = (
     "fused",
     "norms",
     "library",
+    "lists",
     "shapes",
     "overheads",
 )

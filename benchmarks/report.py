@@ -34,6 +34,7 @@ GROUPS = [
     ("fused, against `torch.compile` and `jax.jit`", ("fused",), True),
     ("norms", ("norms",), False),
     ("library calls", ("library",), False),
+    ("lists", ("lists",), False),
     ("shapes", ("shapes",), False),
 ]
 
