@@ -31,7 +31,10 @@ def destination(op: BaseOp, like: Any, place: str | None) -> Any:
         return placed
     if place == "cpu":
         return np.empty(0)
-    return registry.get("cuda").placed(None, place)
+    try:
+        return registry.get("cuda").placed(None, place)
+    except registry.BackendError as error:
+        raise registry.BackendError(f"{op.name}: place is {place!r}, but {error}") from None
 
 
 def moved(results: Sequence[Any], like: Any) -> list[Any]:

@@ -9,9 +9,9 @@ from functools import cache
 from typing import Any
 
 from opgen.runtime.call.arguments import each, map_tensors
-from opgen.runtime.call.arrays import Needs, Outs
+from opgen.runtime.call.arrays import Needs, Outs, Run
 from opgen.runtime.call.backend import Backend
-from opgen.runtime.call.link import Link, link_of
+from opgen.runtime.call.link import Link, is_transparent, link_of
 from opgen.runtime.call.package import BaseOp, python_name
 from opgen.runtime.call.resolve import infer
 from opgen.runtime.spec import Case, Formula
@@ -19,6 +19,8 @@ from opgen.runtime.spec import Case, Formula
 # Such a function runs an op on its arguments, unseen by autograd.
 Compute = Callable[[BaseOp, tuple[Any, ...], Outs, Needs], Sequence[Any]]
 _SLOT = object()
+# A composite keeps its plans for this many shapes of one kind of call.
+_MOST_SHAPES = 256
 
 
 class Differentiable(Backend):
@@ -37,6 +39,21 @@ class Differentiable(Backend):
     def tensors_in(self, values: Iterable[Any]) -> list[Any]:
         return [item for value in values for item in each(value) if self.owns(item)]
 
+    def on_tensors(self) -> Compute:
+        """Returns a function that runs one op's composite on tensors, for calls with one key."""
+        runs: dict[Any, Run] = {}
+
+        def compute(op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
+            # The op's own key has no shapes for tensors on the CPU.
+            shapes = [tuple(tensor.shape) for tensor in self.tensors_in(args + (outs or ()))]
+            if (run := runs.get(key := (outs is None, needs, *shapes))) is None:
+                if len(runs) >= _MOST_SHAPES:
+                    runs.clear()
+                run = runs[key] = Backend.plan(self, op, op.check(args), outs, needs)
+            return run(args, outs)
+
+        return compute
+
     def link(self, op: BaseOp, args: Sequence[Any]) -> Link | None:
         """Returns the link to the backward entry that differentiates a call, or None."""
         # Paddle's abs_double_grad has no x_grad, which is zero only for a real x.
@@ -52,7 +69,12 @@ class Differentiable(Backend):
             is_lost = self.owns(item) and any(self.may_overlap(item, out) for out in targets)
             return self.clone(item) if is_lost else item
 
-        pairs = zip(args, _saves(op, self.link(op, args)), strict=False)
+        saves = (
+            [arg.is_tensor for arg in op.args]
+            if is_transparent(op)
+            else _saves(op, self.link(op, args))
+        )
+        pairs = zip(args, saves, strict=False)
         return tuple(map_tensors(spared, value) if saved else value for value, saved in pairs)
 
     def write(self, outs: Sequence[Any], results: Sequence[Any]) -> list[Any]:
@@ -102,6 +124,8 @@ def _constant_outputs(op: BaseOp) -> list[int]:
 
     The caller gets these detached. Only the copy that is saved for the entry stays on the tape.
     """
+    if op.backward is None and op.takes_like:
+        return list(range(len(op.outputs)))
     if op.backward is None or op.forward is not None:
         return []
     return [position for position in range(len(op.outputs)) if not link_of(op).accepts(position)]
@@ -126,12 +150,21 @@ class Tape:
             needs = tuple(map(max, needs, saves[len(args) :]))
         results = self.compute(op, tuple(args), None, needs)
         self._results, outputs = self._split(results)
-        is_tensor = (*(arg.is_tensor for arg in op.args), *[True] * len(results))
+        return outputs, self._save((*args, *results))
+
+    def saved(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[Any]:
+        """Returns what to save, from tensors that stand for those of `forward`."""
+        return self._save((*_join(self._args, inputs), *_join(self._results, outputs)))
+
+    def _save(self, values: Sequence[Any]) -> list[Any]:
+        op = self.op
+        is_tensor = (*(arg.is_tensor for arg in op.args), *[True] * len(op.outputs))
+        flagged = zip(values, is_tensor, _saves(op, self._link), strict=True)
         self._kept, saved = self._split(
             map_tensors(self._describe, value) if tensor and not is_saved else value
-            for value, tensor, is_saved in zip((*args, *results), is_tensor, saves, strict=True)
+            for value, tensor, is_saved in flagged
         )
-        return outputs, saved
+        return saved
 
     def unflatten(self, outputs: Sequence[Any]) -> Sequence[Any]:
         results = _join(self._results, outputs)

@@ -91,3 +91,13 @@ def positives(ops, x):
 @opgen.composite
 def sum_of_positives(ops, x):
     return ops.sum(ops.positives(x))
+
+
+@opgen.infer_meta
+def HannInferMeta(length, dtype):
+    return opgen.Meta([length], dtype)
+
+
+@opgen.composite
+def hann(ops, length, dtype):
+    return ops.square(ops.sin(ops.linspace(0, m.pi, length, dtype)))

@@ -71,3 +71,9 @@
   output : Tensor(out)
   infer_meta : {func: CompositeInferMeta}
   kernel : {func: sum_of_positives}
+
+- op : hann
+  args : (int length, DataType dtype = DataType::FLOAT64, Place place = {})
+  output : Tensor(out)
+  infer_meta : {func: HannInferMeta, param: [length, dtype]}
+  kernel : {func: hann, param: [length, dtype], data_type: dtype, backend: place}

@@ -84,10 +84,15 @@ def _tracing(recorder: Recorder, call: Call) -> Iterator[None]:
 def _check_writes(
     backend: Arrays, op: BaseOp, recorder: Recorder, steps: Sequence[Instruction]
 ) -> None:
-    memory = recorder.memory
-    targets = (slot for step in steps for slot in step.targets if slot in memory)
-    if not backend.has_views and any(memory[slot].base != slot for slot in targets):
-        raise WritesViews(f"{op.name} writes into views of its result, which these arrays lack")
+    if backend.has_views:
+        return
+    # A view that is a copy neither passes a write on to its base, nor sees one.
+    memory, viewed = recorder.memory, set[int]()
+    for step in steps:
+        if step.kind == "view":
+            viewed.add(memory[step.reads[0]].base)
+        if any(memory[slot].base in viewed for slot in step.targets if slot in memory):
+            raise WritesViews(f"{op.name} writes into views of its result, which these arrays lack")
 
 
 class _Replay:

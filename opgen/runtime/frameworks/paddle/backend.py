@@ -1,6 +1,6 @@
 """Paddle's tensors as a back end. Memory crosses by DLPack, and gradients through a PyLayer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,17 @@ from numpy.typing import NDArray
 
 from opgen.language import dtypes, seeds
 from opgen.language.meta import Meta
+from opgen.language.views import Step
 from opgen.runtime.call import registry
 from opgen.runtime.call.arguments import map_tensors
-from opgen.runtime.call.arrays import Needs, Outs, Run, on_host
+from opgen.runtime.call.arrays import LIKE, Needs, Outs, Run, on_host
 from opgen.runtime.call.keys import PLAN_KEYS
+from opgen.runtime.call.link import is_transparent
 from opgen.runtime.call.package import BaseOp
-from opgen.runtime.call.resolve import infer
-from opgen.runtime.frameworks.tape import Differentiable, Tape
-from opgen.runtime.spec import Formula
+from opgen.runtime.call.resolve import Call, infer
+from opgen.runtime.frameworks.paddle import memory, views
+from opgen.runtime.frameworks.tape import Compute, Differentiable, Tape
+from opgen.runtime.spec import Composite, Formula
 
 
 def _layout(tensor: Any) -> Any:
@@ -32,33 +35,50 @@ class Paddle(Differentiable):
         return isinstance(array, paddle.Tensor)
 
     def empty(self, meta: Meta, like: Any) -> Any:
-        return _from_numpy(np.empty(meta.shape, meta.dtype))
+        return memory.from_numpy(np.empty(meta.shape, meta.dtype))
 
     def from_numpy(self, array: NDArray[Any], like: Any = None) -> Any:
-        return _from_numpy(np.array(array, order="C"))
+        return memory.from_numpy(np.array(array, order="C"))
 
     def to_numpy(self, array: Any) -> NDArray[Any]:
-        return _to_numpy(array)
+        return memory.to_numpy(array)
 
     def copy(self, target: Any, source: Any) -> None:
         paddle.assign(source.astype(target.dtype), target)
 
     def may_overlap(self, first: Any, second: Any) -> bool:
-        return np.may_share_memory(_to_numpy(first), _to_numpy(second))
+        return np.may_share_memory(memory.to_numpy(first), memory.to_numpy(second))
 
     def overlap(self, first: Any, second: Any) -> bool:
-        return np.shares_memory(_to_numpy(first), _to_numpy(second))
+        return np.shares_memory(memory.to_numpy(first), memory.to_numpy(second))
+
+    def viewer(self, step: Step, metas: Sequence[Meta]) -> Callable[[Any], Sequence[Any]]:
+        return views.viewer(step, metas, lambda op, args, run: self._taped(op, args, None, run))
+
+    def new_seed(self, like: Any) -> Any:
+        with seeds.drawn_from(seeds.SOURCE.get() or _draw_seed):
+            return super().new_seed(like)
+
+    def is_at_hand(self, like: Any) -> bool:
+        return True
+
+    def placed(self, like: Any, place: str) -> Any:
+        return self.from_numpy(np.empty(0)) if place == "cpu" else None
 
     def plan(self, op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Run:
-        for name, tensor in registry.named_arrays(op, args, outs):
+        for name, tensor in [*registry.named_arrays(op, args, outs)] or [("like", LIKE.get())]:
             if not (tensor.is_dense() and tensor.place.is_cpu_place()):
                 raise TypeError(f"{op.name}: {name} must be a dense Paddle tensor on the CPU")
         infer(op, args)
+        # Such a composite runs on the tensors themselves, so that Paddle records each step.
+        openly = self.on_tensors() if is_transparent(op) else None
+        is_view = isinstance(op.kernel, Composite) and op.kernel.is_view
 
         def run(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
-            tensors = self.tensors_in(args + (outs or ()))
-            if paddle.is_grad_enabled() and not all(tensor.stop_gradient for tensor in tensors):
-                return self._record(op, args, outs, needs)
+            if openly and is_view and outs is None:
+                return openly(op, args, None, needs)
+            if _is_recorded(self.tensors_in(args + (outs or ()))):
+                return self._record(op, args, outs, needs, openly)
             results = _compute(op, args, outs, needs)
             for target in self.tensors_in(outs or ()):
                 target._bump_inplace_version()
@@ -66,7 +86,14 @@ class Paddle(Differentiable):
 
         return run
 
-    def _record(self, op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
+    def plan_on_host(self, call: Call, reason: str) -> Run:
+        """Records the composite as one op, since Paddle's autograd misses a write to a view."""
+        needs = tuple(meta is not None for meta in call.outputs.values())
+        return lambda args, outs: self._taped(call.op, args, needs, _compute)
+
+    def _record(
+        self, op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs, openly: Compute | None
+    ) -> Sequence[Any]:
         if outs is not None:
             targets = self.tensors_in(outs)
             self._check_outs(infer(op, args), args, outs)
@@ -78,11 +105,25 @@ class Paddle(Differentiable):
                         "contiguous, and must not be a leaf that needs a gradient"
                     )
             args = self.spare(op, args, targets)
-        tape = Tape(self, op, _compute, needs)
+        results = (
+            openly(op, args, None, needs) if openly else self._taped(op, args, needs, _compute)
+        )
+        return results if outs is None else self.write(outs, results)
+
+    def _taped(
+        self, op: BaseOp, args: tuple[Any, ...], needs: Needs, compute: Compute
+    ) -> Sequence[Any]:
+        """Computes new results, whose gradient is the op's backward entry."""
+        if not _is_recorded(self.tensors_in(args)):
+            return compute(op, args, None, needs)
+        tape = Tape(self, op, compute, needs)
         inputs = tape.flatten(args)
         outputs = GeneratedOp.apply([_Anchor.apply(*inputs), *inputs], tape=tape)
-        results = tape.unflatten(outputs if isinstance(outputs, tuple) else [outputs])
-        return results if outs is None else self.write(outs, results)
+        return tape.unflatten(outputs if isinstance(outputs, tuple) else [outputs])
+
+
+def _is_recorded(tensors: Sequence[Any]) -> bool:
+    return paddle.is_grad_enabled() and not all(tensor.stop_gradient for tensor in tensors)
 
 
 class _Anchor(paddle.autograd.PyLayer):  # type: ignore[misc]
@@ -128,33 +169,15 @@ class GeneratedOp(paddle.autograd.PyLayer):  # type: ignore[misc]
 
 def _compute(op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
     if isinstance(op.kernel, Formula):
-        results = op.run(_to_numpy(args), _to_numpy(outs), needs)
+        results = op.run(memory.to_numpy(args), memory.to_numpy(outs), needs)
     else:
         with on_host(), seeds.drawn_from(seeds.SOURCE.get() or _draw_seed):
-            results = op.run(_to_numpy(args), _to_numpy(outs), needs)
+            results = op.run(memory.to_numpy(args), memory.to_numpy(outs), needs)
     return [
-        map_tensors(_from_numpy, result) if out is None or result is None else out
+        map_tensors(memory.from_numpy, result) if out is None or result is None else out
         for out, result in zip(outs or [None] * len(results), results, strict=True)
     ]
 
 
 def _draw_seed() -> int:
     return int(paddle.randint(0, 2**31 - 1, [2]).numpy() @ (2**32, 1))
-
-
-def _to_numpy(value: Any) -> Any:
-    """Returns a NumPy view of each tensor. The dtypes that NumPy lacks cross as bits."""
-    if not isinstance(value, paddle.Tensor):
-        return type(value)(map(_to_numpy, value)) if type(value) in (list, tuple) else value
-    if (name := dtypes.name_of(value.dtype)) in dtypes.EXTENSIONS:
-        bits = value.detach().view(dtypes.bits_as(name))
-        return np.from_dlpack(bits).view(dtypes.numpy_dtype(name))
-    return np.from_dlpack(value.detach())
-
-
-def _from_numpy(array: NDArray[Any]) -> Any:
-    if min(array.strides, default=0) < 0:
-        array = array.copy()
-    if (name := dtypes.name_of(array.dtype)) in dtypes.EXTENSIONS:
-        return paddle.from_dlpack(array.view(dtypes.bits_as(name))).view(getattr(paddle, name))
-    return paddle.from_dlpack(array)

@@ -5,6 +5,7 @@ recorded. A call that PyTorch traces or transforms goes through the op's `torch.
 """
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -17,19 +18,22 @@ from opgen.language.meta import Meta
 from opgen.language.views import Step
 from opgen.runtime.call import registry
 from opgen.runtime.call.arguments import each, map_tensors
-from opgen.runtime.call.arrays import LIKE, Needs, Outs, Run
+from opgen.runtime.call.arrays import LIKE, Arrays, Needs, Outs, Run
 from opgen.runtime.call.backend import Backend
+from opgen.runtime.call.delivery import write_outs
 from opgen.runtime.call.keys import PLAN_KEYS
 from opgen.runtime.call.link import is_transparent
 from opgen.runtime.call.package import BaseOp
 from opgen.runtime.cuda.engine import libraries
 from opgen.runtime.frameworks.tape import Compute, Differentiable, Tape
 from opgen.runtime.frameworks.torch import eager, library, views
-from opgen.runtime.frameworks.torch.autograd import is_recorded, record
+from opgen.runtime.frameworks.torch.autograd import (
+    is_recorded,
+    is_transformed,
+    record,
+    record_transformed,
+)
 from opgen.runtime.spec import Composite, Invoke
-
-# A composite keeps its plans for this many shapes of one kind of call.
-_MOST_SHAPES = 256
 
 
 def _layout(tensor: Any) -> Any:
@@ -64,6 +68,10 @@ def _is_intercepted() -> bool:
         or torch._C._are_functorch_transforms_active()
         or torch._C._is_tracing()
     )
+
+
+def _is_tracked(tensors: Sequence[Any]) -> bool:
+    return is_recorded(tensors) or is_transformed(tensors)
 
 
 def _has_memory(tensor: Any) -> bool:
@@ -119,7 +127,27 @@ class Torch(Differentiable):
         return torch.randint(2**63 - 1, (), device=like.device)
 
     def placed(self, like: Any, place: str) -> Any:
+        if place != "cpu" and not torch.cuda.is_available():
+            return None
         return torch.empty(0, device=place.replace("gpu", "cuda"))
+
+    def moved(self, array: Any, owner: Arrays, like: Any) -> Any:
+        if owner is self:
+            return array.to(like.device)
+        if owner is registry.get("cuda"):
+            return torch.from_dlpack(array).to(like.device)
+        return super().moved(array, owner, like)
+
+    def item(self, array: Any) -> Any:
+        return array.item()
+
+    def first_array(self, values: Sequence[Any]) -> Any:
+        first = super().first_array(values)
+        if not torch._C._are_functorch_transforms_active():
+            return first
+        # Under `torch.vmap`, a new tensor must have the batch axes of all that is written into it.
+        blanks = [tensor.new_zeros((), dtype=torch.bool) for tensor in self.tensors_in(values)]
+        return reduce(torch.logical_or, blanks) if blanks else first
 
     def together(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
         """Lets the CUDA back end join launches, unless autograd or a tracer copies each result."""
@@ -148,7 +176,8 @@ class Torch(Differentiable):
         library.infer(op, args)
         if _takes_tensors(op):
             return self._plan_on_tensors(op, needs)
-        has_memory = all(_has_memory(array) for _, array in registry.named_arrays(op, args, outs))
+        arrays = [array for _, array in registry.named_arrays(op, args, outs)]
+        has_memory = all(map(_has_memory, arrays or [LIKE.get()]))
         direct = _direct(device) if has_memory else None
         is_hollow = has_memory and any(map(_is_hollow, self.tensors_in(args + (outs or ()))))
         is_lazy = any(out.is_conj() or out.is_neg() for out in self.tensors_in(outs or ()))
@@ -170,25 +199,31 @@ class Torch(Differentiable):
 
     def _plan_on_tensors(self, op: BaseOp, needs: Needs) -> Run:
         """Plans a composite that runs on the tensors themselves, so that PyTorch sees each step."""
-        runs: dict[Any, Run] = {}
+        planned = self.on_tensors()
 
         def compute(op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
             if _is_intercepted():
                 return Backend.plan(self, op, op.check(args), outs, needs)(args, outs)
-            # The op's own key has no shapes for tensors on the CPU.
-            key = outs is None, needs, *[t.shape for t in self.tensors_in(args + (outs or ()))]
-            if key not in runs:
-                if len(runs) >= _MOST_SHAPES:
-                    runs.clear()
-                runs[key] = Backend.plan(self, op, op.check(args), outs, needs)
-            return runs[key](args, outs)
+            return planned(op, args, outs, needs)
+
+        def detached(*call: Any) -> Sequence[Any]:
+            # Autograd forbids writing to a view that a Function returns.
+            return [map_tensors(Tensor.detach, result) for result in compute(*call)]
 
         def run(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
-            if is_recorded(self.tensors_in(args + (outs or ()))):
-                return self._functionally(op, args, outs, needs, compute)
+            if _is_tracked(self.tensors_in(args + (outs or ()))):
+                return self._functionally(op, args, outs, needs, detached)
             return compute(op, args, outs, needs)
 
-        return (lambda args, outs: compute(op, args, outs, needs)) if is_transparent(op) else run
+        def run_openly(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
+            if outs is None or not _is_tracked(self.tensors_in(args + outs)):
+                return compute(op, args, outs, needs)
+            # Any of the composite's calls may have saved an argument that is now overwritten.
+            self._check_outs(library.infer(op, args), args, outs)
+            args = self.spare(op, args, self.tensors_in(outs))
+            return write_outs(self, op, compute(op, args, None, needs), outs)
+
+        return run_openly if is_transparent(op) else run
 
     def _functionally(
         self, op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs, direct: Compute | None
@@ -198,11 +233,13 @@ class Torch(Differentiable):
             targets = self.tensors_in(outs)
             self._check_outs(library.infer(op, args), args, outs)
             self.check_targets(op, targets)
-            if is_recorded(self.tensors_in(args)):
+            if _is_tracked(self.tensors_in(args)):
                 args = self.spare(op, args, targets)
                 # A copy has its own strides and alignment, so it needs its own plan.
                 direct = direct if _takes_tensors(op) else direct and type(op).run
-        if direct is None:
+        if is_transformed(self.tensors_in(args)):
+            results = record_transformed(Tape(self, op, type(op).run, needs), args)
+        elif direct is None:
             results = library.dispatch(op, args, needs)
         else:
             results = record(Tape(self, op, direct, needs), args)

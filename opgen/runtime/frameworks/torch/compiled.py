@@ -23,12 +23,29 @@ def emit(package: str, name: str, args: Any, out: Any, needs: Any, in_place: boo
 @torch.compiler.allow_in_graph
 def call_op(package: str, name: str, args: Any, out: Any, needs: Any, in_place: bool) -> Any:
     op: Any = PACKAGES[package].ops[name]
-    # An attribute is a constant of the graph, which is compiled again for another value.
-    args = tuple(
+    args = _fixed(op, args)
+    return op.call_in_place(args, needs) if in_place else op.call(args, out, needs)
+
+
+def emit_creation(package: str, name: str, args: Any, out: Any, like: Any) -> Any:
+    if _holds(torch.Tensor, (args, out) if like is None else like):
+        return create_op(package, name, args, out, like)
+    like = torch.empty(0)
+    return _as_arrays(create_op(package, name, _as_tensors(args), _as_tensors(out), like))
+
+
+@torch.compiler.allow_in_graph
+def create_op(package: str, name: str, args: Any, out: Any, like: Any) -> Any:
+    op: Any = PACKAGES[package].ops[name]
+    return op.create(_fixed(op, args), out, like)
+
+
+def _fixed(op: Any, args: Any) -> tuple[Any, ...]:
+    """Makes each float attribute a constant of the graph, which is compiled again for another."""
+    return tuple(
         float(value) if isinstance(value, torch.SymFloat) and not arg.is_tensor else value
         for arg, value in zip(op.args, args, strict=True)
     )
-    return op.call_in_place(args, needs) if in_place else op.call(args, out, needs)
 
 
 def _holds(kind: type, value: Any) -> bool:

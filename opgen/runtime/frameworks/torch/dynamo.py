@@ -13,6 +13,13 @@ def call(self: Op, args: tuple[Any, ...], out: Any = None, needs: Any = None) ->
     return _emit(self, args, out, needs, in_place=False)
 
 
+def create(self: Op, args: tuple[Any, ...], out: Any = None, like: Any = None) -> Any:
+    _import_for_real()
+    from opgen.runtime.frameworks.torch.compiled import emit_creation
+
+    return emit_creation(self.package.key, self.name, args, out, like)
+
+
 def call_in_place(self: Op, args: tuple[Any, ...], needs: Any = None) -> Any:
     return _emit(self, args, None, needs, in_place=True)
 
@@ -33,3 +40,4 @@ vars(_import_for_real)["_dynamo_marked_constant"] = True
 # Dynamo traces these substitutes wherever the methods are called. Other callers pay nothing.
 vars(Op.call)["_torchdynamo_inline"] = call
 vars(Op.call_in_place)["_torchdynamo_inline"] = call_in_place
+vars(Op.create)["_torchdynamo_inline"] = create

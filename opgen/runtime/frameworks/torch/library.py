@@ -17,7 +17,7 @@ from opgen.language.dtypes import is_number
 from opgen.language.meta import Meta
 from opgen.runtime.call import registry, resolve
 from opgen.runtime.call.arguments import map_tensors, number_converter
-from opgen.runtime.call.arrays import Needs, Outs
+from opgen.runtime.call.arrays import LIKE, Needs, Outs
 from opgen.runtime.call.package import BaseOp, Package, package_named, python_name
 from opgen.runtime.call.resolve import Call
 from opgen.runtime.frameworks.tape import Differentiable, Tape
@@ -53,7 +53,7 @@ def infer(op: BaseOp, args: Sequence[Any]) -> Call:
 def dispatch(op: BaseOp, args: Sequence[Any], needs: Needs) -> Sequence[Any]:
     """Calls the operator. A number or a Meta that is passed as a tensor first becomes a tensor."""
     call = infer(op, args)
-    device = next((t.device for t in _backend().tensors_in(args)), None)
+    device = next((t.device for t in _backend().tensors_in((*args, LIKE.get()))), None)
 
     def to_tensor(arg: Arg, item: Any, meta: Meta) -> Any:
         if isinstance(item, Tensor):
@@ -91,6 +91,8 @@ def _backend() -> Differentiable:
 def _call(op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
     pairs = zip(op.args, args, strict=True)
     passed: list[Any] = [[] if arg.is_list and value is None else value for arg, value in pairs]
+    if not op.tensors:
+        passed.append(LIKE.get())
     result = _operator(op)(*passed, *([] if needs is None or not op.forward else [list(needs)]))
     results = [result] if len(op.outputs) == 1 else result
     return [(value or None) if isinstance(value, list) else value for value in results]
@@ -125,6 +127,7 @@ def _schema(op: BaseOp) -> str:
         return f"{_SCHEMA_TYPES.get(arg.kind, arg.kind)}{suffix} {python_name(arg.name)}"
 
     args = [*map(spell, op.args), *(["bool[]? needs=None"] if op.forward else [])]
+    args += [] if op.tensors else ["Tensor like"]
     outputs = ("Tensor[]" if output.is_list else "Tensor" for output in op.outputs)
     return f"({', '.join(args)}) -> ({', '.join(outputs)})"
 
@@ -134,7 +137,11 @@ def _kernel(op: BaseOp, body: Callable[[BaseOp, tuple[Any, ...], Needs], Sequenc
 
     def kernel(*passed: Any) -> Any:
         args, rest = op.check(passed[: len(op.args)]), passed[len(op.args) :]
-        results = body(op, args, tuple(rest[0]) if rest and rest[0] else None)
+        token = LIKE.set(None if op.tensors else rest[0])
+        try:
+            results = body(op, args, tuple(rest[0]) if op.forward and rest and rest[0] else None)
+        finally:
+            LIKE.reset(token)
         pairs = zip(op.outputs, results, strict=True)
         returned: list[Any] = [[] if o.is_list and value is None else value for o, value in pairs]
         return returned[0] if len(returned) == 1 else tuple(returned)

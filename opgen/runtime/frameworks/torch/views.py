@@ -1,6 +1,7 @@
 """Takes the steps of a view with PyTorch's own view operators."""
 
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -28,6 +29,14 @@ def _index(x: Any, key: tuple[Any, ...]) -> Any:
     return x[tuple(forwards)].flip(flipped) if flipped else x[(*forwards, ...)]
 
 
+def _split(x: Any, sizes: Sequence[int], axis: int) -> Sequence[Any]:
+    """Uses a split only for its quick gradient, since autograd forbids writes to its parts."""
+    if x.requires_grad or not torch.is_grad_enabled():
+        return x.split_with_sizes(sizes, axis)
+    starts = accumulate(sizes, initial=0)
+    return [x.narrow(axis, start, size) for start, size in zip(starts, sizes, strict=False)]
+
+
 def _as_strided(x: Any, shape: Sequence[int], steps: Sequence[int], offset: int) -> Any:
     return x[offset:].as_strided(shape, [step * x.stride(0) for step in steps])
 
@@ -50,7 +59,7 @@ _STEPS: dict[str, Callable[..., Any]] = {
     "reshape": lambda x, shape: x.reshape(shape),
     "transpose": lambda x, axes: x.permute(axes),
     "index": _index,
-    "split": lambda x, sizes, axis: x.split_with_sizes(sizes, axis),
+    "split": _split,
     "broadcast_to": lambda x, shape: x.expand(shape),
     "diagonal": lambda x, *args: x.diagonal(*args),
     "windows": lambda x, *args: x.unfold(*args),
