@@ -176,3 +176,12 @@ def test_like_and_place(layers):
     if not torch.cuda.is_available():
         with pytest.raises(backends.BackendError, match=r"^ones: .*gpu:0"):
             ops.ones([3], place="gpu:0", like=x)
+
+
+def test_many_targets_are_checked_for_overlap(layers):
+    flat, w = torch.randn(40, dtype=torch.float64), torch.ones((), dtype=torch.float64)
+    wanted, parts = flat.tanh(), list(flat.split(4))
+    layers.weigh(parts, w, out=parts[::-1])
+    assert_close(flat.view(10, 4).flip(0).flatten(), wanted)
+    with pytest.raises(ValueError, match="overlap"):
+        layers.weigh(parts, w, out=[*parts[1:], flat[2:10:2]])

@@ -27,12 +27,10 @@ def destination(op: BaseOp, like: Any, place: str | None) -> Any:
         ) from None
     if place is None:
         return like
-    if (placed := backend.placed(like, place)) is not None:
-        return placed
-    if place == "cpu":
-        return np.empty(0)
     try:
-        return registry.get("cuda").placed(None, place)
+        if (placed := backend.placed(like, place)) is not None:
+            return placed
+        return np.empty(0) if place == "cpu" else registry.get("cuda").placed(None, place)
     except registry.BackendError as error:
         raise registry.BackendError(f"{op.name}: place is {place!r}, but {error}") from None
 

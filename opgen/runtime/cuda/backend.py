@@ -2,14 +2,17 @@
 
 import importlib.util
 from collections.abc import Callable, Hashable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from opgen.language.meta import Meta
+from opgen.language.views import Step
+from opgen.runtime.call import strided
 from opgen.runtime.call.arguments import each, map_tensors
-from opgen.runtime.call.arrays import Needs, Outs, Run
+from opgen.runtime.call.arrays import LIKE, Arrays, Needs, Outs, Run
 from opgen.runtime.call.package import BaseOp
 from opgen.runtime.call.registry import BackendError
 from opgen.runtime.cuda.engine import dlpack, driver
@@ -18,6 +21,11 @@ from opgen.runtime.cuda.engine.launch import CudaLaunch
 from opgen.runtime.cuda.engine.libraries import CuPyArrays, Library, TorchArrays, instance, kind_of
 from opgen.runtime.cuda.engine.view import View
 from opgen.runtime.cuda.gpu import Gpu
+from opgen.runtime.spec import Composite
+
+# NumPy may read an array's memory to take these steps, unless the array is contiguous.
+_MAY_COPY = ("reshape", "view", "as_complex")
+_CONVERT = "convert them with torch.from_dlpack or cupy.from_dlpack"
 
 
 def _library(array: Any) -> Library:
@@ -54,6 +62,7 @@ class Cuda(Gpu):
             *(("out", out) for out in outs or ()),
         ]
         arrays = [(name, item) for name, value in named for item in each(value) if self.owns(item)]
+        arrays = arrays or [("like", LIKE.get())]
         kinds = {DLPack if isinstance(item, Borrowed) else kind_of(item) for _, item in arrays}
         if len(kinds) > 1 or None in kinds:
             return self._plan_borrowing(op, outs, needs)
@@ -62,13 +71,17 @@ class Cuda(Gpu):
 
     def _plan_borrowing(self, op: BaseOp, outs: Outs, needs: tuple[bool, ...] | None) -> Run:
         """Plans a call on foreign or mixed arrays. Each run exports them, and calls the op anew."""
+        if isinstance(op.kernel, Composite) and op.kernel.uses_namespace:
+            raise TypeError(
+                f"{op.name} calls its arrays' library, so all of them must be PyTorch's or all "
+                f"CuPy's: {_CONVERT}"
+            )
         for position, output in enumerate(op.outputs):
             is_wanted = not output.intermediate and (needs is None or needs[position])
             if is_wanted and (outs is None or outs[position] is None):
                 raise TypeError(
                     f"{op.name}: {output.name} can be allocated only if all the arrays are "
-                    "PyTorch's or all are CuPy's: pass out=, or convert them with "
-                    "torch.from_dlpack or cupy.from_dlpack"
+                    f"PyTorch's or all are CuPy's: pass out=, or {_CONVERT}"
                 )
 
         def borrow(item: Any) -> Any:
@@ -97,6 +110,46 @@ class Cuda(Gpu):
 
     def to_numpy(self, array: Any) -> NDArray[Any]:
         return _library(array).to_numpy(array)
+
+    def viewer(self, step: Step, metas: Sequence[Meta]) -> Callable[[Any], Sequence[Any]]:
+        """Takes views of CuPy's arrays and of borrowed ones. PyTorch's back end takes its own."""
+        by_cupy = cache(lambda: strided.viewer(importlib.import_module("cupy"), step, metas))
+
+        def take(array: Any) -> Sequence[Any]:
+            if not isinstance(array, Borrowed):
+                return by_cupy()(array)
+            if step.name in _MAY_COPY and not array.view.stand_in().flags.c_contiguous:
+                array = self.clone(array)
+            return dlpack.views(array, step, metas)
+
+        return take
+
+    def placed(self, like: Any, place: str) -> Any:
+        if place == "cpu":
+            return None
+        if reason := self.why_unavailable():
+            raise BackendError(f"no array can be made on a GPU: {reason}")
+        if not importlib.util.find_spec("cupy"):
+            raise BackendError("CuPy is not installed: install it, or pass like= a PyTorch tensor")
+        index, count = (
+            place.partition(":")[2],
+            importlib.import_module("cupy").cuda.runtime.getDeviceCount(),
+        )
+        if index and int(index) >= count:
+            raise BackendError(f"the last GPU is gpu:{count - 1}")
+        return instance(CuPyArrays).from_numpy(np.empty(0), int(index) if index else None)
+
+    def moved(self, array: Any, owner: Arrays, like: Any) -> Any:
+        if kind_of(like) is None:
+            raise TypeError("like must be PyTorch's or CuPy's: DLPack cannot make a new array")
+        if not self.owns(array):
+            return self.from_numpy(owner.to_numpy(array), like)
+        cupy = importlib.import_module("cupy")
+        array = array if kind_of(array) is CuPyArrays else cupy.from_dlpack(array.detach())
+        if self.place(array) == self.place(like):
+            return array
+        with cupy.cuda.Device(_library(like).device(like)):
+            return cupy.array(array)
 
     def executor(
         self, launches: Sequence[CudaLaunch], temporaries: Sequence[int], arrays: Sequence[Any]

@@ -45,11 +45,16 @@ def device_scope(device=None):
     fake_driver.set_device(before)
 
 
+def as_strided(x, shape=None, strides=None):
+    return np.lib.stride_tricks.as_strided(x, shape, strides, subok=True)
+
+
 def install():
     cupy = sys.modules["cupy"] = ModuleType("cupy")
     cupy.__spec__, cupy.__version__, cupy.ndarray = ModuleSpec("cupy", None), "stand-in", Array
     cupy.empty = lambda shape, dtype=float, order="C": np.empty(shape, dtype, order).view(Array)
     cupy.array = lambda obj, dtype=None: np.array(obj, dtype).view(Array)
+    cupy.lib = SimpleNamespace(stride_tricks=SimpleNamespace(as_strided=as_strided))
     cupy.from_dlpack = lambda tensor: tensor.numpy().view(Array)
     for name in ("add", "multiply", "divide", "maximum", "copysign", "remainder", "power", "abs"):
         setattr(cupy, name, getattr(np, name))
@@ -57,5 +62,5 @@ def install():
         Device=device_scope,
         Stream=Stream,
         get_current_stream=lambda device_id=-1: SimpleNamespace(ptr=current.handle),
-        runtime=SimpleNamespace(getDevice=fake_driver.current_device),
+        runtime=SimpleNamespace(getDevice=fake_driver.current_device, getDeviceCount=lambda: 2),
     )

@@ -1,8 +1,9 @@
 """Borrows other libraries' arrays through DLPack, which can locate an array but not make one."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 
 from opgen.language import dtypes
 from opgen.language.meta import Meta, Shape
+from opgen.language.views import Step
+from opgen.runtime.call import strided
 from opgen.runtime.call.keys import PLAN_KEYS
 from opgen.runtime.cuda.engine import driver
 from opgen.runtime.cuda.engine.launch import CudaLaunch
@@ -49,6 +52,18 @@ PLAN_KEYS[Borrowed] = lambda array: (
     array.view._replace(address=array.view.address % PACK_BYTES),
     array.device,
 )
+
+
+def views(array: Borrowed, step: Step, metas: Sequence[Meta]) -> list[Borrowed]:
+    """Returns a step's views. The array must be contiguous if NumPy might copy it for this step."""
+    view, first = array.view, metas[0]
+    # A stand-in's items are bare bytes, since NumPy's tricks with strides do not take bfloat16.
+    bare: Any = SimpleNamespace(shape=first.shape, dtype=np.dtype(f"V{first.dtype.itemsize}"))
+    found = strided.viewer(np, step, [bare])(view.stand_in())
+    return [
+        replace(array, view=View(part.ctypes.data, meta, part.strides, view.is_read_only))
+        for part, meta in zip(found, metas, strict=True)
+    ]
 
 
 def is_exported(array: Any) -> bool:

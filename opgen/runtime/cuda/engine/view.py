@@ -1,7 +1,10 @@
 """Describes where an array lies in a GPU's memory."""
 
 import math
-from typing import NamedTuple
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from opgen.language import dtypes
 from opgen.language.meta import Meta, Shape
@@ -23,3 +26,15 @@ class View(NamedTuple):
         spans = [stride * (size - 1) for size, stride in axes]
         low, high = (sum(span for span in spans if (span < 0) == side) for side in (True, False))
         return self.address + low, self.address + high + dtypes.itemsize(self.meta.dtype_name)
+
+    def stand_in(self) -> Any:
+        """Returns a NumPy array at this address, for its geometry. Reading it would crash."""
+        interface = {
+            "version": 3,
+            # NumPy refuses the null address, which an array with no elements may have.
+            "data": (self.address or 1, True),
+            "shape": self.meta.shape,
+            "strides": self.strides,
+            "typestr": f"|V{dtypes.itemsize(self.meta.dtype_name)}",
+        }
+        return np.asarray(SimpleNamespace(__array_interface__=interface))

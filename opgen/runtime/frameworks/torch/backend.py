@@ -35,6 +35,9 @@ from opgen.runtime.frameworks.torch.autograd import (
 )
 from opgen.runtime.spec import Composite, Invoke
 
+# Up to this many tensors, asking PyTorch about each pair is quicker than sorting them by address.
+_FEW = 8
+
 
 def _layout(tensor: Any) -> Any:
     """Returns a tensor's plan key. On the CPU, shapes and strides are in its NumPy view's key."""
@@ -157,6 +160,14 @@ class Torch(Differentiable):
 
     def may_overlap(self, first: Any, second: Any) -> bool:
         return torch._C._is_alias_of(first, second)
+
+    def spans(self, arrays: Sequence[Any]) -> NDArray[np.int64] | None:
+        if len(arrays) <= _FEW or _is_intercepted() or not all(map(_has_memory, arrays)):
+            return None
+        blocks = [x if x.is_contiguous() else x.untyped_storage() for x in arrays]
+        sizes = [block.nbytes if isinstance(block, Tensor) else block.nbytes() for block in blocks]
+        starts = np.array([block.data_ptr() for block in blocks], np.int64)
+        return np.stack([starts, starts + sizes], 1)
 
     def overlap(self, first: Any, second: Any) -> bool:
         if all(_has_memory(tensor) and tensor.is_cpu for tensor in (first, second)):
