@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from opgen import schema
-from opgen.codegen import additions, project, settings
+from opgen.codegen import additions, project, settings, yaml_text
 from support import run_cli, write_project
 
 IMPORTS = "import numpy as np, opgen\nfrom opgen import math as m\n"
@@ -245,11 +245,16 @@ def test_a_file_keeps_its_bytes(tmp_path, before, after, mark, encoding, newline
     def saved(text):
         return mark + text.replace("\n", newline if "\n" in before else "\n").encode(encoding)
 
+    assert yaml_text.appended(tmp_path, saved(before), NEW) == saved(after)
+    assert list(schema.parse({"ops.yaml": saved(after)}).entries)[-1] == "f"
+
+
+def test_a_file_from_windows(tmp_path):
     write_project(tmp_path, "", kernels=SQUARE)
-    (tmp_path / "ops.yaml").write_bytes(saved(before))
-    result = run_cli(tmp_path, "new", "--write")
-    assert result.exit_code == 0, result.output
-    assert (tmp_path / "ops.yaml").read_bytes() == saved(after)
+    (tmp_path / "ops.yaml").write_text(OLD, "utf-8-sig", newline="\r\n")
+    assert run_cli(tmp_path, "new", "--write").exit_code == 0
+    expected = f"{OLD}\n{NEW}".replace("\n", "\r\n").encode("utf-8-sig")
+    assert (tmp_path / "ops.yaml").read_bytes() == expected
 
 
 def test_only_the_named_are_written_to_the_files_that_are_given(tmp_path):
