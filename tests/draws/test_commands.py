@@ -68,3 +68,11 @@ def test_a_seed_must_fit_int64(own):
 def test_a_draw_needs_a_kernel():
     with pytest.raises(TypeError, match="only in a kernel"):
         m.uniform(1)
+
+
+def test_verify_passes_a_pointwise_formula_whose_arrays_have_one_shape(tmp_path):
+    kernels = "@opgen.elementwise\ndef noisy(x, seed: int): return m.uniform(seed) + (x > 0)"
+    write_project(tmp_path, "", kernels=kernels)
+    run_cli(tmp_path, "new", "--write")
+    result = run_cli(tmp_path, "verify", "--quick", "--dtype", "float32", "--out", "noisy_ops")
+    assert result.exit_code == 0, result.output

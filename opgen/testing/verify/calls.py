@@ -162,12 +162,15 @@ def tails(trial: Trial, most: int) -> None:
         where = np.arange(start, start + _TAIL).reshape(short)
         piece = map_arrays(partial(np.take, indices=where), trial.args)
         try:
-            trial.subject.infer(piece)
+            case = trial.subject.infer(piece).case
         except ValueError:
             return
+        own = Trial(trial.subject, trial.backend, [piece])
         expected = {name: oracle.sliced(want, where) for name, want in trial.expected.items()}
+        # Random numbers depend on the position, so a piece has others than the whole array.
+        expected = own.expected if case and case.draws else expected
         try:
-            compare(trial.run(Trial(trial.subject, trial.backend, [piece]).placed()), expected)
+            compare(trial.run(own.placed()), expected)
         except Failed as error:
             index = np.unravel_index(where[error.index or 0].flat[0], shape)
             raise Failed(f"alone in a short array, {error}", tuple(map(int, index))) from None
