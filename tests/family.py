@@ -90,6 +90,8 @@ class Family:
     tolerance = 2e-5
     # The values of these ops are not specified, or are drawn at random.
     unrepeatable = ()
+    # If this is not empty, the CPU gets only these kinds of check from `verify`.
+    checks = ()
     # These ops refuse Dask's arrays. docs/frameworks.md lists the reasons.
     not_on_dask = ()
 
@@ -129,7 +131,7 @@ class Family:
         allowed = entries[0].op.declared_dtypes
         other = allowed[zlib.crc32(op_name.encode()) % len(allowed)]
         dtype = "float32" if "float32" in allowed and not is_emulated else other
-        options = Options((dtype,), "quick", checks=("values",) if is_emulated else ())
+        options = Options((dtype,), "quick", checks=("values",) if is_emulated else self.checks)
         for entry in entries:
             report = verify(entry, backend, options)
             assert not report.failures + report.warnings, str(report)

@@ -69,6 +69,8 @@ class TestNorms(Family):
         batch_norm clip_by_norm fused_softmax_mask fused_softmax_mask_upper_triangle group_norm
         instance_norm norm renorm
     """
+    # Each other layout, shape or mode compiles several kernels. `CALLS` has the modes.
+    checks = "values", "infer-meta", "gradient"
 
     def calls(self, subject):
         return iter(CALLS[subject.name]()) if subject.name in CALLS else super().calls(subject)
@@ -176,8 +178,13 @@ def test_dask_points_the_running_statistics_at_their_update():
 @pytest.mark.parametrize(
     "name, args, theirs",
     [
-        ("batch_norm", batch(), lambda f, a: f.batch_norm(a[0], None, None, *a[1:], True)),
-        ("batch_norm", batch(TRAINABLE), lambda f, a: f.batch_norm(a[0], None, None, *a[1:], True)),
+        ("batch_norm", batch(), lambda f, a: f.batch_norm(a[0], None, None, *a[1:3], True)),
+        (
+            "batch_norm",
+            batch(TRAINABLE),
+            lambda f, a: f.batch_norm(a[0], None, None, *a[1:3], True),
+        ),
+        ("batch_norm", batch(INFERENCE), lambda f, a: f.batch_norm(a[0], *a[3:], *a[1:3])),
         ("group_norm", group(), lambda f, a: f.group_norm(a[0], 2, *a[1:])),
         ("instance_norm", instance(), lambda f, a: f.instance_norm(a[0], None, None, *a[1:])),
     ],
@@ -193,9 +200,17 @@ def test_second_order_agrees_with_pytorch(torch, name, args, theirs):
         results = getattr(ops, name)(**given)
         return results[0] if name == "batch_norm" else results
 
-    wanted = penalised(lambda _, leaves: theirs(torch.nn.functional, leaves))
+    running = [torch.tensor(args[key]) for key in ("mean", "variance") if key in args]
+    wanted = penalised(lambda _, leaves: theirs(torch.nn.functional, leaves + running))
     for found, value in zip(penalised(ours), wanted, strict=True):
         assert_allclose(found.detach(), value.detach(), 1e-3, 1e-3)
+
+
+def test_the_result_of_group_norm_may_be_overwritten(torch):
+    given = put(OnTorch(torch), group(), "x")
+    ops.group_norm(**given).relu_().sum().backward()
+    y, pullback = ops.vjp(ops.group_norm, **group())
+    assert_array_equal(given["x"].grad, pullback((y > 0).astype("float32"))[0])
 
 
 def test_an_absent_bias_has_no_gradient():
