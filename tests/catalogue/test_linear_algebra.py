@@ -159,6 +159,15 @@ def test_eigvalsh_refuses_a_second_derivative(torch):
         torch.autograd.functional.hessian(lambda x: ops.eigvalsh(x)[0][0], torch.eye(2))
 
 
+def test_torch_func_differentiates_and_maps_library_calls(torch):
+    def loss(x):
+        return ops.einsum([x, ops.triangular_solve(x, x.mT)], "ij,ji")[0] * ops.det(x)
+
+    x = torch.tensor(normal(2, 3, 3), requires_grad=True)
+    (wanted,) = torch.autograd.grad(sum(map(loss, x)), x)
+    assert_allclose(torch.vmap(torch.func.grad(loss))(x.detach()), wanted)
+
+
 def test_empty_tensors_on_every_library(put):
     for shape in (0, 2, 2), (2, 0, 0):
         x = put(np.zeros(shape))

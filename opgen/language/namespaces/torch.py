@@ -46,7 +46,7 @@ class Torch(Namespace):
         return torch.kthvalue(x, k, keepdim=True)
 
     def scatter(self, values: Any, indices: Any, length: int) -> Any:
-        return values.new_zeros((*values.shape[:-1], length)).scatter_(-1, indices, values)
+        return values.new_zeros((*values.shape[:-1], length)).scatter(-1, indices, values)
 
     def search_rows(self, rows: Any, values: Any, *, side: str) -> Any:
         rows, values = rows.contiguous(), values.contiguous()

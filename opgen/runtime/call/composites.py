@@ -21,7 +21,7 @@ def plan_composite(backend: Arrays, call: Call, source: Source, planned: Sequenc
     declaration = op.package.find(source)
     function = partial(declaration.function, op.package.ops_for(source))
     if isinstance(op.kernel, Composite) and op.kernel.uses_namespace:
-        function = _as_library_call(call, function)
+        function = _as_library_call(backend, call, function)
     formulas = partial(call_formula, backend.together, op.package)
     is_ready = quick_check(backend, call, getattr(declaration, "carries", ()))
     # The plan's key holds the attributes, unless they vary, so they need no second check.
@@ -61,9 +61,9 @@ def plan_composite(backend: Arrays, call: Call, source: Source, planned: Sequenc
     return run
 
 
-def _as_library_call(call: Call, function: Callable[..., Any]) -> Any:
+def _as_library_call(backend: Arrays, call: Call, function: Callable[..., Any]) -> Any:
     """Turns NumPy's warnings off, as a kernel has none, and adds the op's name to errors."""
-    quiet = np.errstate(all="ignore")(function)
+    quiet = np.errstate(all="ignore")(function) if backend.owns(np.empty(0)) else function
 
     def run(*args: Any) -> Any:
         try:

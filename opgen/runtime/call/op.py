@@ -117,9 +117,11 @@ class Op(BaseOp):
         """Returns the plan for this call, and whether it serves other calls with the same key."""
         if (recorder := RECORDER.get()) and (self.takes_like or _has_traced(args + (outs or ()))):
             return lambda args, outs: recorder.call(self, args, outs, needs), False
-        parts = [needs, *[args[k] if type(args[k]) in NUMBERS else None for k in self._numbers]]
-        if self._is_composite and self._attributes:
-            parts.append(self._attributes(args))
+        parts: list[Any]
+        if self._is_composite:
+            parts = [needs, self._attributes and self._attributes(args)]
+        else:
+            parts = [needs, *[args[k] if type(args[k]) in NUMBERS else None for k in self._numbers]]
         if self.takes_like:
             parts.append(PLAN_KEYS[type(LIKE.get())](LIKE.get()))
         if self._lists:

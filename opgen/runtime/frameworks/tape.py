@@ -39,13 +39,22 @@ class Differentiable(Backend):
     def tensors_in(self, values: Iterable[Any]) -> list[Any]:
         return [item for value in values for item in each(value) if self.owns(item)]
 
-    def on_tensors(self) -> Compute:
-        """Returns a function that runs one op's composite on tensors, for calls with one key."""
+    @staticmethod
+    def shape_key(tensor: Any) -> Any:
+        return tuple(tensor.shape)
+
+    def on_tensors(self) -> Callable[..., Sequence[Any]]:
+        """Returns a function that runs one op's composite on tensors, for calls with one key.
+
+        A caller that has already listed the call's tensors may pass them last.
+        """
         runs: dict[Any, Run] = {}
 
-        def compute(op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
+        def compute(
+            op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs, tensors: Any = None
+        ) -> Sequence[Any]:
             # The op's own key has no shapes for tensors on the CPU.
-            shapes = [tuple(tensor.shape) for tensor in self.tensors_in(args + (outs or ()))]
+            shapes = map(self.shape_key, tensors or self.tensors_in(args + (outs or ())))
             if (run := runs.get(key := (outs is None, needs, *shapes))) is None:
                 if len(runs) >= _MOST_SHAPES:
                     runs.clear()

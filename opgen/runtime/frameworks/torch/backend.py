@@ -5,7 +5,8 @@ recorded. A call that PyTorch traces or transforms goes through the op's `torch.
 """
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,7 @@ from opgen.runtime.spec import Composite, Invoke
 
 # Up to this many tensors, asking PyTorch about each pair is quicker than sorting them by address.
 _FEW = 8
+_OWNED = (Tensor, *library.SYMBOLS)
 
 
 def _layout(tensor: Any) -> Any:
@@ -85,9 +87,10 @@ def _has_memory(tensor: Any) -> bool:
 
 class Torch(Differentiable):
     has_views = has_namespace = True
+    shape_key = staticmethod(attrgetter("shape"))  # type: ignore[assignment]
 
     def owns(self, array: Any) -> bool:
-        return isinstance(array, (Tensor, *library.SYMBOLS))
+        return isinstance(array, _OWNED)
 
     def tensors_in(self, values: Any) -> list[Any]:
         tensors = []
@@ -210,21 +213,20 @@ class Torch(Differentiable):
 
     def _plan_on_tensors(self, op: BaseOp, needs: Needs) -> Run:
         """Plans a composite that runs on the tensors themselves, so that PyTorch sees each step."""
-        planned = self.on_tensors()
+        planned, count = self.on_tensors(), len(op.tensors)
 
         def compute(op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
             if _is_intercepted():
                 return Backend.plan(self, op, op.check(args), outs, needs)(args, outs)
             return planned(op, args, outs, needs)
 
-        def detached(*call: Any) -> Sequence[Any]:
-            # Autograd forbids writing to a view that a Function returns.
-            return [map_tensors(Tensor.detach, result) for result in compute(*call)]
-
         def run(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
-            if _is_tracked(self.tensors_in(args + (outs or ()))):
-                return self._functionally(op, args, outs, needs, detached)
-            return compute(op, args, outs, needs)
+            tensors = self.tensors_in(args[:count] + (outs or ()))
+            if _is_tracked(tensors):
+                return self._functionally(op, args, outs, needs, partial(_detached, compute))
+            if _is_intercepted():
+                return compute(op, args, outs, needs)
+            return planned(op, args, outs, needs, tensors)
 
         def run_openly(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
             if outs is None or not _is_tracked(self.tensors_in(args + outs)):
@@ -249,12 +251,19 @@ class Torch(Differentiable):
                 # A copy has its own strides and alignment, so it needs its own plan.
                 direct = direct if _takes_tensors(op) else direct and type(op).run
         if is_transformed(self.tensors_in(args)):
-            results = record_transformed(Tape(self, op, type(op).run, needs), args)
+            results = record_transformed(
+                Tape(self, op, partial(_detached, type(op).run), needs), args
+            )
         elif direct is None:
             results = library.dispatch(op, args, needs)
         else:
             results = record(Tape(self, op, direct, needs), args)
         return results if outs is None else self.write(outs, results)
+
+
+def _detached(compute: Compute, *call: Any) -> Sequence[Any]:
+    """Returns aliases of the results. A Function must return neither views nor its own inputs."""
+    return [map_tensors(Tensor.detach, result) for result in compute(*call)]
 
 
 def _takes_tensors(op: BaseOp) -> bool:
