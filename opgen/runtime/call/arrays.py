@@ -27,6 +27,7 @@ Needs = tuple[bool, ...] | None
 # A plan takes an op's arguments and any arrays to write to, and returns all of the op's outputs.
 Run = Callable[[tuple[Any, ...], Outs], Sequence[Any]]
 # This runs several plans, given the arguments of each and the arrays that each writes to.
+# The caller must iterate over the results.
 RunAll = Callable[[Iterable[tuple[Any, ...]], Iterable[Outs]], Iterable[Sequence[Any]]]
 # This takes the arrays that a call writes, and the items of its other tensor arguments.
 WriteCheck = Callable[[Sequence[Any], Sequence[Any]], bool]
@@ -144,7 +145,7 @@ class Arrays(ABC):
 
     def joined(self, plans: Sequence[Run]) -> RunAll:
         """Returns a function that does what `together` does, for plans whose numbers stay fixed."""
-        return lambda args, outs: list(map(operator.call, plans, args, outs))
+        return lambda args, outs: map(operator.call, plans, args, outs)
 
     def clone(self, array: Any) -> Any:
         copied = self.empty(self.meta(array), array)

@@ -96,11 +96,19 @@ class Cpu(Device):
             return super().write_check(targets, others)
         bounds, count = _imported("engine.native").reader("lists", "bounds"), len(targets)
 
+        passed = b""
+
         def check(targets: Sequence[Any], others: Sequence[Any]) -> bool:
-            # Planning has shown that no target overlaps itself.
+            nonlocal passed
             items = (*targets, *others)
             table = bounds(items, np.zeros((3, len(items)), np.int64))
-            return table[2, :count].all() and spans_are_apart(table[:2].T, count)
+            # A training loop passes the same arrays at each step, and they need no second sort.
+            if (found := table.tobytes()) != passed:
+                # Planning has shown that no target overlaps itself.
+                if not (table[2, :count].all() and spans_are_apart(table[:2].T, count)):
+                    return False
+                passed = found
+            return True
 
         return check
 

@@ -175,6 +175,7 @@ class Gpu(Device, ABC):
 
         def run(args: Any, outs: Any) -> Any:
             nonlocal execute
+            args, outs = list(args), list(outs)
             if execute and _PENDING.get() is None:
                 execute(*chain.from_iterable(map(operator.add, args, outs)))
                 return outs

@@ -1,6 +1,7 @@
 """Runs a batch of independent instructions, such as the calls of a formula on lists."""
 
 import operator
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import chain, repeat
@@ -11,7 +12,7 @@ from opgen.runtime.call.arrays import Arrays, RunAll
 from opgen.runtime.call.tracing.instructions import Instruction, action_of
 from opgen.runtime.spec import Formula
 
-# This takes the values by slot, and returns the results of each instruction.
+# This takes the values by slot, and yields the results of each instruction as it runs.
 _Batch = Callable[[list[Any]], Iterable[Sequence[Any]]]
 
 
@@ -36,6 +37,8 @@ def batch_action(
     """Returns a function of the values by slot. `kept` picks from all the batch's results."""
     are_calls = all(instruction.kind == "call" for instruction in batch)
     run = (_planned_once if is_fixed and are_calls else _one_by_one)(backend, batch, nothing)
+    if not kept:
+        return lambda values: deque(run(values), 0)
     pick = picker(kept)
     return lambda values: pick(tuple(chain.from_iterable(run(values))))
 
@@ -55,12 +58,14 @@ def _planned_once(backend: Arrays, batch: Sequence[Instruction], nothing: int) -
 
     def run(values: list[Any]) -> Iterable[Sequence[Any]]:
         nonlocal run_all
-        args, outs = (
-            list(map(operator.call, picks, repeat(values))) for picks in (inputs, targets)
-        )
         if run_all is None:
-            calls = zip(batch, args, outs, strict=True)
-            run_all = backend.joined([i.detail.plan_of(a, o, i.needs) for i, a, o in calls])
+            calls = zip(batch, inputs, targets, strict=True)
+            plans = [
+                i.detail.plan_of(args(values), outs(values), i.needs) for i, args, outs in calls
+            ]
+            run_all = backend.joined(plans)
+        # Each call's tuples are made just before it runs, so the garbage collector never sees them.
+        args, outs = (map(operator.call, picks, repeat(values)) for picks in (inputs, targets))
         return run_all(args, outs)
 
     return run

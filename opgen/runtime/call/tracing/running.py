@@ -4,13 +4,13 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, lru_cache
-from itertools import chain
+from itertools import pairwise
 from typing import Any
 
 from opgen.language.dtypes import is_number
 from opgen.language.meta import Meta
 from opgen.runtime.call.arguments import each, map_tensors, picker
-from opgen.runtime.call.arrays import Arrays, Outs, Run
+from opgen.runtime.call.arrays import Arrays, Outs, Run, WriteCheck
 from opgen.runtime.call.delivery import write_outs
 from opgen.runtime.call.package import BaseOp
 from opgen.runtime.call.resolve import Call, in_context, resolve
@@ -69,7 +69,25 @@ class _ByNumbers(str):
 
 
 def _flat(values: Sequence[Any]) -> list[Any]:
-    return list(chain.from_iterable(map(each, values)))
+    items: list[Any] = []
+    for value in values:
+        items += value if type(value) is list else each(value)
+    return items
+
+
+def _setter(slots: list[int]) -> Callable[[list[Any], list[Any]], None]:
+    """Returns a function that puts items into these slots of a list, a run of slots at a time."""
+    breaks = [k for k in range(len(slots)) if not k or slots[k] != slots[k - 1] + 1]
+    runs = [
+        (slice(slots[start], slots[start] + stop - start), slice(start, stop))
+        for start, stop in pairwise([*breaks, len(slots)])
+    ]
+
+    def put(values: list[Any], items: list[Any]) -> None:
+        for target, source in runs:
+            values[target] = items[source]
+
+    return put
 
 
 @contextmanager
@@ -103,7 +121,8 @@ class _Replay:
         op, recorder = self.op, self.recorder
         if backend.is_at_hand(backend.first_array(args)):
             recorder.refusal = f"{op.name}: "
-        self.passed = recorder.arguments(op, call.args.values(), args)
+        with recorder.batched():
+            self.passed = recorder.arguments(op, call.args.values(), args)
         self.given = list(recorder.given)
         if not knows_numbers:
             recorder.numbers.clear()
@@ -116,6 +135,8 @@ class _Replay:
         self._functional = program.compiled(backend, recorder, self.steps, slots)
         self._pick, self._count = picker(slots), len(op.tensors)
         self._is_flat = len(self.given) == self._count and not any(a.is_list for a in op.tensors)
+        self._set_inputs = _setter(self.given)
+        self._checks: dict[Any, WriteCheck] = {}
         self._has_like = any(LIKE_SLOT in step.reads for step in self.steps)
         self._forwarding = cache(self._forwarding)  # type: ignore[method-assign]
         recorder.tape.clear()
@@ -131,9 +152,11 @@ class _Replay:
 
     def run(self, args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
         values = self.recorder.values.copy()
-        inputs = args if self._is_flat else _flat(args[: self._count])
-        for slot, value in zip(self.given, inputs):  # noqa: B905
-            values[slot] = value
+        if self._is_flat:
+            for slot, value in zip(self.given, args):  # noqa: B905
+                values[slot] = value
+        else:
+            self._set_inputs(values, _flat(args[: self._count]))
         if self._has_like:
             values[LIKE_SLOT] = self.backend.first_array(args + (outs or ()))
         if outs is None:
@@ -158,19 +181,20 @@ class _Replay:
             if id(value) in written:
                 written.remove(id(value))
                 rest[position] = None
-        others = list(filter(backend.owns, _flat(rest)))
-        if any(map(backend.why_read_only, targets)) or not backend.are_apart(targets, others):
+        others, key = _flat(rest), (tuple(out is not None for out in outs), updated)
+        if key not in self._checks:
+            self._checks[key] = backend.write_check(targets, others)
+        if not self._checks[key](targets, others):
             self._functional(values)
             return write_outs(backend, self.op, self._pick(values), outs)
-        run, slots, pick = self._forwarding(tuple(out is not None for out in outs), updated)
+        run, set_targets, pick = self._forwarding(*key)
         values += self.recorder.values[len(values) :]
-        for slot, target in zip(slots, targets, strict=True):
-            values[slot] = target
+        set_targets(values, targets)
         run(values)
         return [made if out is None else out for out, made in zip(outs, pick(values), strict=True)]
 
     def _forwarding(self, given: tuple[bool, ...], updated: tuple[bool, ...]) -> tuple[Any, ...]:
-        """Returns a program that writes the given outputs, their slots, and a picker of others."""
+        """Returns a program that writes the given outputs, their setter, and a picker of others."""
         recorder, outs = self.recorder, []
         sources = self.op.targets(self.passed)
         for result, source, is_given, is_own in zip(
@@ -186,9 +210,12 @@ class _Replay:
                 given, self._pick(tuple(range(len(recorder.values)))), strict=True
             )
         ]
-        steps = program.forwarded(recorder, self.steps, outs)
+        # The caller gets its own lists back, so no list of those results is built.
+        lists = {*self._pick(tuple(range(len(recorder.values))))} - {*kept}
+        steps = [s for s in self.steps if s.kind != "list" or s.results[0] not in lists]
+        steps = program.forwarded(recorder, steps, outs)
         run = program.compiled(self.backend, recorder, steps, kept)
-        return run, [slot for _, slot, _ in outs], picker(kept)
+        return run, _setter([slot for _, slot, _ in outs]), picker(kept)
 
 
 class _Execution:

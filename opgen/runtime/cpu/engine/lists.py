@@ -3,7 +3,7 @@
 from opgen.runtime.cpu.engine import intrinsics
 from opgen.runtime.cpu.engine import tables as t
 from opgen.runtime.cpu.engine.intrinsics import get, least, put
-from opgen.runtime.cpu.engine.objects import WRITEABLE, offsets
+from opgen.runtime.cpu.engine.objects import C_CONTIGUOUS, WRITEABLE, offsets
 
 _AT = offsets()
 _TYPE, _LENGTH, _ITEMS, _DATA, _RANK = _AT.type, _AT.length, _AT.items, _AT.data, _AT.rank
@@ -23,17 +23,23 @@ def layouts(known: int, args: int, count: int) -> int:
     words = at = intrinsics.allocate(8 * size)
     if words == 0:
         return intrinsics.no_memory()
+    last = 0
     for k in range(get(values, _LENGTH)):
         value = get(values, _ITEMS + k)
-        rank = get(value, _RANK) & 0xFFFFFFFF
-        put(at, 0, rank)
-        put(at, 1, get(get(value, _DTYPE), _SCALAR_TYPE))
-        put(at, 2, get(get(value, _DTYPE), _CODES))
+        rank, dtype = get(value, _RANK) & 0xFFFFFFFF, get(value, _DTYPE)
+        # Hashing the key takes longest, so it omits a repeated dtype and the strides of C order.
+        is_strided = get(value, _FLAGS) & C_CONTIGUOUS == 0
+        put(at, 0, 4 * rank + 2 * (dtype != last) + is_strided)
+        at += 8
+        if dtype != last:
+            put(at, 0, get(dtype, _SCALAR_TYPE))
+            put(at, 1, get(dtype, _CODES))
+            at, last = at + 16, dtype
         for axis in range(rank):
-            put(at, 3 + 2 * axis, get(get(value, _SHAPE), axis))
-            put(at, 4 + 2 * axis, get(get(value, _STRIDES), axis))
-        at += 8 * (3 + 2 * rank)
-    key = intrinsics.make_bytes(words, 8 * size)
+            put(at, 0, get(get(value, _SHAPE), axis))
+            put(at, 1, get(get(value, _STRIDES), axis))
+            at += 16 if is_strided else 8
+    key = intrinsics.make_bytes(words, at - words)
     intrinsics.free(words)
     return key
 

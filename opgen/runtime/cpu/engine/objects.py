@@ -16,8 +16,8 @@ import numpy as np
 _WORD = 8
 # A C int fills the lower half of its word.
 _INT = 0xFFFFFFFF
-# `flags.num` shows the public bits of an array's flags unchanged. The engine tests only WRITEABLE.
-_PUBLIC_FLAGS, WRITEABLE = 0x7FF, 0x400
+# `flags.num` shows the public bits of an array's flags unchanged. The engine tests two of them.
+_PUBLIC_FLAGS, C_CONTIGUOUS, WRITEABLE = 0x7FF, 0x1, 0x400
 
 
 class Offsets(NamedTuple):
