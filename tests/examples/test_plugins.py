@@ -167,3 +167,17 @@ def test_the_commands_know_plug_ins():
     assert "of the 505 ops in Paddle's" in listing.stdout.splitlines()[-1]
     broken = run_cli(ROOT, "verify", "--backend", "absent")
     assert broken.exit_code == 2 and "no_such_module" in broken.stderr
+
+
+def test_without_the_hooks_views_are_copies_and_writes_need_the_fallback(monkeypatch):
+    x = Boxed([[1, 2], [3, 4]], "float32")
+    turned = ops.transpose(x, [1, 0])
+    assert turned.values.tolist() == [[1, 3], [2, 4]]
+    assert not np.shares_memory(turned.values, x.values)
+    assert ops.full([2], 7, "float32", like=x).values.tolist() == [7, 7]
+    for call in (lambda: ops.concat([x, x], 0), lambda: ops.matmul(x, x)):
+        with pytest.raises(NotImplementedError, match=r"^(concat|matmul) .*OPGEN_CPU_FALLBACK"):
+            call()
+    monkeypatch.setenv("OPGEN_CPU_FALLBACK", "boxes")
+    assert ops.concat([x, x], 0).values.tolist() == x.values.tolist() * 2
+    assert ops.matmul(x, x).values.tolist() == [[7, 10], [15, 22]]

@@ -4,12 +4,17 @@ Dynamo does not look inside the node. The stages after it run the node on fake t
 the ordinary call path and come out as the op's `torch.library` operator.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import torch
+from torch._dynamo.eval_frame import set_code_exec_strategy
+from torch._dynamo.types import FrameAction, FrameExecStrategy
+from torch._subclasses.fake_tensor import DataDependentOutputException, DynamicOutputShapeException
 
-from opgen.runtime.call.package import PACKAGES
+from opgen.runtime.call.package import PACKAGES, python_name
 
 
 def emit(package: str, name: str, args: Any, out: Any, needs: Any, in_place: bool) -> Any:
@@ -24,7 +29,8 @@ def emit(package: str, name: str, args: Any, out: Any, needs: Any, in_place: boo
 def call_op(package: str, name: str, args: Any, out: Any, needs: Any, in_place: bool) -> Any:
     op: Any = PACKAGES[package].ops[name]
     args = _fixed(op, args)
-    return op.call_in_place(args, needs) if in_place else op.call(args, out, needs)
+    with _may_break(op):
+        return op.call_in_place(args, needs) if in_place else op.call(args, out, needs)
 
 
 def emit_creation(package: str, name: str, args: Any, out: Any, like: Any) -> Any:
@@ -37,7 +43,24 @@ def emit_creation(package: str, name: str, args: Any, out: Any, like: Any) -> An
 @torch.compiler.allow_in_graph
 def create_op(package: str, name: str, args: Any, out: Any, like: Any) -> Any:
     op: Any = PACKAGES[package].ops[name]
-    return op.create(_fixed(op, args), out, like)
+    with _may_break(op):
+        return op.create(_fixed(op, args), out, like)
+
+
+@contextmanager
+def _may_break(op: Any) -> Iterator[None]:
+    """Lets an op that needs its tensors' values break the graph, and then run eagerly.
+
+    Dynamo would go on to compile the op's own function, and it cannot break at a substitute.
+    """
+    try:
+        yield
+    except (DataDependentOutputException, DynamicOutputShapeException):
+        for name in (python_name(op.name), f"{op.name}_"):
+            if function := getattr(op.package.module, name, None):
+                skipped = FrameExecStrategy(FrameAction.SKIP, FrameAction.SKIP)
+                set_code_exec_strategy(function.__code__, skipped)
+        raise
 
 
 def _fixed(op: Any, args: Any) -> tuple[Any, ...]:
