@@ -46,7 +46,7 @@ def python_calls(function, *args):
     return events.count("call")
 
 
-@pytest.fixture(params=["numpy"])
+@pytest.fixture(params=["numpy", "torch"])
 def wrap(request):
     return np.array if request.param == "numpy" else pytest.importorskip("torch").tensor
 

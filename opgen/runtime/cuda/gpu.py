@@ -7,8 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from itertools import chain, combinations
-from types import SimpleNamespace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,11 +17,11 @@ from opgen.language.dtypes import is_number
 from opgen.language.meta import Meta
 from opgen.runtime.call.arguments import picker
 from opgen.runtime.call.arrays import Outs, Run, RunAll, WriteCheck, spans_are_apart
-from opgen.runtime.call.backend import Guard
 from opgen.runtime.call.resolve import Call
 from opgen.runtime.cuda.engine.launch import CudaLaunch
 from opgen.runtime.cuda.engine.view import View
 from opgen.runtime.cuda.frame import PACK_BYTES
+from opgen.runtime.cuda.overlap import ByAddresses, shares_memory
 from opgen.runtime.cuda.plan.program import CudaPlanner, copy_job
 from opgen.runtime.cuda.plan.tables import Pending, joined
 from opgen.runtime.schedule.device import Device, Program, Slots
@@ -32,24 +31,6 @@ from opgen.runtime.schedule.overlap import Guarded, overlaps_itself
 # While `Gpu.together` makes a call, this collects the launches that the call asks for.
 _PENDING: ContextVar[list[Pending] | None] = ContextVar("pending", default=None)
 _MOST_COPIERS = 1024
-
-
-class _Apart(Guard):
-    """Each test has two slots, whether they may be one array, and the gaps that mean overlap."""
-
-    def __init__(self, guarded: Guarded, tests: list[Any], address: Callable[[Any], int]) -> None:
-        self.guarded, self.tests, self.address = guarded, tests, address
-
-    def __call__(self, args: tuple[Any, ...], outs: Any) -> Sequence[Any]:
-        return self.decide(args, outs)(args, outs)
-
-    def decide(self, args: tuple[Any, ...], outs: Any) -> Run:
-        values, address = args + outs, self.address
-        for first, second, is_safe, low, high in self.tests:
-            gap = address(values[first]) - address(values[second])
-            if low < gap < high and (gap or not is_safe):
-                return self.guarded
-        return self.guarded.run
 
 
 class Gpu(Device, ABC):
@@ -103,7 +84,7 @@ class Gpu(Device, ABC):
     def overlap(self, first: Any, second: Any) -> bool:
         if not self.may_overlap(first, second):
             return False
-        return _shares_memory(self.view(first), self.view(second))
+        return shares_memory(self.view(first), self.view(second))
 
     def same_start(self, first: Any, second: Any) -> bool:
         return self.view(first).address == self.view(second).address
@@ -118,21 +99,10 @@ class Gpu(Device, ABC):
 
     def plan_formula(self, call: Call, args: tuple[Any, ...], outs: Outs) -> Run:
         run = super().plan_formula(call, args, outs)
-        return self._skip_guard(run, args, outs) if outs and isinstance(run, Guarded) else run
-
-    def _skip_guard(self, guarded: Guarded, args: tuple[Any, ...], outs: tuple[Any, ...]) -> Run:
-        """Returns a run that bypasses the overlap guard when the arrays lie apart.
-
-        A plan's key fixes everything but the addresses, so one subtraction tests each pair.
-        """
-        values, count = args + outs, len(args)
-        pairs = [(slot, count + position, is_safe) for slot, position, is_safe in guarded.hazards]
-        pairs += [(count + a, count + b, False) for a, b in combinations(guarded.positions, 2)]
-        tests = [
-            (first, second, is_safe, *_gaps(self.view(values[first]), self.view(values[second])))
-            for first, second, is_safe in pairs
-        ]
-        return _Apart(guarded, tests, self.locator(self.first_array(values)))
+        if not (outs and isinstance(run, Guarded)):
+            return run
+        views = [self.view(value) if self.owns(value) else None for value in args + outs]
+        return ByAddresses(run, views, self.locator(self.first_array(args + outs)))
 
     def _phases(self, values: Sequence[Any]) -> dict[int, int]:
         return {k: self.view(v).address % PACK_BYTES for k, v in enumerate(values) if self.owns(v)}
@@ -294,25 +264,3 @@ def _runner(execute: Callable[..., None], job: Job, slots: Slots) -> Run:
         return (result,)
 
     return run_commonest
-
-
-def _gaps(first: View, second: View) -> tuple[int, int]:
-    """Returns the limits of `first.address - second.address` between which the bounds overlap."""
-    (low, high), (start, stop) = (view._replace(address=0).bounds for view in (first, second))
-    return start - high, stop - low
-
-
-def _shares_memory(first: View, second: View) -> bool:
-    """Runs NumPy's exact overlap test, on stand-ins that have these addresses and are not read."""
-
-    def stand_in(view: View) -> Any:
-        interface = {
-            "version": 3,
-            "data": (view.address, True),
-            "shape": view.meta.shape,
-            "strides": view.strides,
-            "typestr": f"|V{dtypes.itemsize(view.meta.dtype_name)}",
-        }
-        return np.asarray(SimpleNamespace(__array_interface__=interface))
-
-    return np.shares_memory(stand_in(first), stand_in(second))

@@ -27,7 +27,7 @@ from opgen.runtime.call.link import is_transparent
 from opgen.runtime.call.package import BaseOp
 from opgen.runtime.cuda.engine import libraries
 from opgen.runtime.frameworks.tape import Compute, Differentiable, Tape
-from opgen.runtime.frameworks.torch import eager, library, views
+from opgen.runtime.frameworks.torch import eager, library, lists, views
 from opgen.runtime.frameworks.torch.autograd import (
     is_recorded,
     is_transformed,
@@ -187,9 +187,12 @@ class Torch(Differentiable):
 
     def plan(self, op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Run:
         device = _device_of(op, args, outs)
-        library.infer(op, args)
+        call = library.infer(op, args)
         if _takes_tensors(op):
-            return self._plan_on_tensors(op, needs)
+            on_tensors = self._plan_on_tensors(op, needs)
+            if not lists.is_update(call, self.tensors_in((args, outs)), outs):
+                return on_tensors
+            return self._plan_update(op, needs, _direct(device), on_tensors)
         arrays = [array for _, array in registry.named_arrays(op, args, outs)]
         has_memory = all(map(_has_memory, arrays or [LIKE.get()]))
         direct = _direct(device) if has_memory else None
@@ -207,6 +210,19 @@ class Torch(Differentiable):
             results = direct(op, args, outs, needs)
             if targets:
                 torch.autograd.graph.increment_version(targets)
+            return results
+
+        return run
+
+    def _plan_update(self, op: BaseOp, needs: Needs, direct: Compute, on_tensors: Run) -> Run:
+        """Plans a composite that the device runs as a whole, unless PyTorch must see its steps."""
+
+        def run(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
+            targets = self.tensors_in(outs)
+            if _is_intercepted() or _is_tracked(self.tensors_in(args) + targets):
+                return on_tensors(args, outs)
+            results = direct(op, args, outs, needs)
+            torch.autograd.graph.increment_version(targets)
             return results
 
         return run
