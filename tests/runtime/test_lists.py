@@ -2,6 +2,7 @@
 
 import sys
 import tracemalloc
+import weakref
 from functools import partial
 
 import numpy as np
@@ -55,7 +56,7 @@ def test_a_repeated_call_runs_no_python_code_per_tensor(wrap):
     counts = []
     for count in (20, 60):
         lists, wanted = adam_lists(count, wrap), adam_lists(count)
-        for _ in range(3):
+        for _ in range(4):
             calls = python_calls(ops.merged_adam_, *lists)
             one_by_one(wanted)
         assert_same(lists, wanted)
@@ -142,6 +143,30 @@ def test_pytorch_sees_that_parameters_were_written():
         assert ops.merged_adam_(*lists)[0] is lists[0]
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         loss.backward()
+
+
+def test_a_known_list_of_tensors_may_change_and_is_not_kept_alive():
+    torch = pytest.importorskip("torch")
+    x = [torch.full((2, 2), 256.0, dtype=torch.bfloat16) for _ in range(20)]
+
+    def halve(times=1):
+        for _ in range(times):
+            ops.check_finite_and_unscale_(x, torch.tensor([2.0]))
+
+    halve(4)
+    # Both of these have the address of the tensor that they replace.
+    whole, x[7] = x[7], x[7][:1]
+    halve()
+    x[7] = whole.T[:1]
+    halve()
+    assert whole.tolist() == [[4, 8], [8, 16]]
+    x[7] = whole
+    x[0].data = torch.ones((2, 2), dtype=torch.bfloat16)
+    halve(4)
+    assert (x[0].tolist(), x[1].tolist()) == ([[1 / 16] * 2] * 2, [[1 / 4] * 2] * 2)
+    storage = weakref.ref(x[1].untyped_storage())
+    x.clear()
+    assert storage() is None
 
 
 @pytest.mark.parametrize("is_full", [False, True])

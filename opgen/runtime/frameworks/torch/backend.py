@@ -98,7 +98,7 @@ class Torch(Differentiable):
             if isinstance(value, Tensor):
                 tensors.append(value)
             elif isinstance(value, list | tuple):
-                tensors += self.tensors_in(value)
+                tensors += value if lists.is_long(value) else self.tensors_in(value)
         return tensors
 
     def empty(self, meta: Meta, like: Any) -> Any:
@@ -192,7 +192,7 @@ class Torch(Differentiable):
             on_tensors = self._plan_on_tensors(op, needs)
             if not lists.is_update(call, self.tensors_in((args, outs)), outs):
                 return on_tensors
-            return self._plan_update(op, needs, _direct(device), on_tensors)
+            return self._plan_update(op, needs, device, on_tensors)
         arrays = [array for _, array in registry.named_arrays(op, args, outs)]
         has_memory = all(map(_has_memory, arrays or [LIKE.get()]))
         direct = _direct(device) if has_memory else None
@@ -214,8 +214,10 @@ class Torch(Differentiable):
 
         return run
 
-    def _plan_update(self, op: BaseOp, needs: Needs, direct: Compute, on_tensors: Run) -> Run:
+    def _plan_update(self, op: BaseOp, needs: Needs, device: Any, on_tensors: Run) -> Run:
         """Plans a composite that the device runs as a whole, unless PyTorch must see its steps."""
+        on_cpu = partial(eager.run_on_cpu, view=lists.to_numpy)
+        direct = on_cpu if device.type == "cpu" else _direct(device)
 
         def run(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
             targets = self.tensors_in(outs)

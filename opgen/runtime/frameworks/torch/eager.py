@@ -1,6 +1,6 @@
 """Runs an op on the memory of real tensors, unseen by autograd and by PyTorch's dispatcher."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -52,16 +52,22 @@ def _wrap(result: Any) -> Any:
     )
 
 
-def run_on_cpu(op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
+def run_on_cpu(
+    op: BaseOp,
+    args: tuple[Any, ...],
+    outs: Outs,
+    needs: Needs,
+    view: Callable[[Any], Any] = to_numpy,
+) -> Sequence[Any]:
     if op.takes_like and LIKE.get() is not None:
         with on_host():
-            return run_on_cpu(op, args, outs, needs)
-    arrays = tuple(map(to_numpy, args))
+            return run_on_cpu(op, args, outs, needs, view)
+    arrays = tuple(map(view, args))
     if outs is None:
         return list(map(_wrap, op.run(arrays, None, needs)))
     # An argument that is overwritten keeps its view, by which the plan knows that it is the same.
     views = dict(zip(map(id, args), arrays, strict=True))
-    targets = tuple([views[id(out)] if id(out) in views else to_numpy(out) for out in outs])
+    targets = tuple([views[id(out)] if id(out) in views else view(out) for out in outs])
     results = op.run(arrays, targets, needs)
     return [
         _wrap(result) if out is None or result is None else out
