@@ -185,3 +185,22 @@ def test_many_targets_are_checked_for_overlap(layers):
     assert_close(flat.view(10, 4).flip(0).flatten(), wanted)
     with pytest.raises(ValueError, match="overlap"):
         layers.weigh(parts, w, out=[*parts[1:], flat[2:10:2]])
+
+
+def test_an_op_that_needs_values_breaks_the_graph(layers):
+    def block(x, count):
+        return layers.positives(layers.shorten(x, count)) + ops.arange(0, count, 9, "int64")
+
+    compiled, x = torch.compile(block, backend="aot_eager"), torch.tensor([2.0, -1, 3, 4])
+    assert compiled(x, torch.tensor(3)).tolist() == [2, 3]
+    assert compiled(x, torch.tensor(4)).tolist() == [2, 3, 4]
+
+
+def test_second_order_through_writes_into_views():
+    assert torch.autograd.gradgradcheck(lambda x: ops.temporal_shift(x, 2, 0.25), draw(2, 4, 1, 1))
+
+
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+def test_vmap_of_a_formula_that_writes_into_views():
+    found = torch.vmap(lambda x: ops.tril_indices(3, 3, 0, "int64", like=x))(torch.zeros(2))
+    assert_close(found[1], torch.tril_indices(3, 3))

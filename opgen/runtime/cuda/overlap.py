@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from itertools import combinations
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from opgen.language import dtypes
 from opgen.runtime.call.arrays import Run
 from opgen.runtime.call.backend import Guard
 from opgen.runtime.cuda.engine.view import View
@@ -47,15 +45,4 @@ def _gaps(first: View, second: View) -> tuple[int, int]:
 
 def shares_memory(first: View, second: View) -> bool:
     """Runs NumPy's exact overlap test, on stand-ins that have these addresses and are not read."""
-
-    def stand_in(view: View) -> Any:
-        interface = {
-            "version": 3,
-            "data": (view.address, True),
-            "shape": view.meta.shape,
-            "strides": view.strides,
-            "typestr": f"|V{dtypes.itemsize(view.meta.dtype_name)}",
-        }
-        return np.asarray(SimpleNamespace(__array_interface__=interface))
-
-    return np.shares_memory(stand_in(first), stand_in(second))
+    return np.shares_memory(first.stand_in(), second.stand_in())

@@ -4,41 +4,32 @@ A call on real tensors runs its kernel directly, inside an autograd Function if 
 recorded. A call that PyTorch traces or transforms goes through the op's `torch.library` operator.
 """
 
-from collections.abc import Callable, Sequence
-from functools import partial, reduce
-from operator import attrgetter
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from opgen.language import seeds
-from opgen.language.meta import Meta
-from opgen.language.views import Step
 from opgen.runtime.call import registry
 from opgen.runtime.call.arguments import each, map_tensors
-from opgen.runtime.call.arrays import LIKE, Arrays, Needs, Outs, Run
+from opgen.runtime.call.arrays import LIKE, Needs, Outs, Run
 from opgen.runtime.call.backend import Backend
 from opgen.runtime.call.delivery import write_outs
 from opgen.runtime.call.keys import PLAN_KEYS
 from opgen.runtime.call.link import is_transparent
 from opgen.runtime.call.package import BaseOp
 from opgen.runtime.cuda.engine import libraries
-from opgen.runtime.frameworks.tape import Compute, Differentiable, Tape
-from opgen.runtime.frameworks.torch import eager, library, lists, views
+from opgen.runtime.frameworks.tape import Compute, Tape
+from opgen.runtime.frameworks.torch import eager, library, lists
 from opgen.runtime.frameworks.torch.autograd import (
     is_recorded,
     is_transformed,
     record,
     record_transformed,
 )
+from opgen.runtime.frameworks.torch.tensors import Tensors, has_memory, is_intercepted
 from opgen.runtime.spec import Composite, Invoke
-
-# Up to this many tensors, asking PyTorch about each pair is quicker than sorting them by address.
-_FEW = 8
-_OWNED = (Tensor, *library.SYMBOLS)
 
 
 def _layout(tensor: Any) -> Any:
@@ -65,118 +56,11 @@ PLAN_KEYS[Tensor] = PLAN_KEYS[torch.nn.Parameter] = _layout
 PLAN_KEYS[torch.dtype] = str
 
 
-def _is_intercepted() -> bool:
-    """Returns whether a tracer, a mode or a transform expects to see every operator."""
-    return (
-        torch._C._len_torch_dispatch_stack() > 0
-        or torch._C._is_torch_function_mode_enabled()
-        or torch._C._are_functorch_transforms_active()
-        or torch._C._is_tracing()
-    )
-
-
 def _is_tracked(tensors: Sequence[Any]) -> bool:
     return is_recorded(tensors) or is_transformed(tensors)
 
 
-def _has_memory(tensor: Any) -> bool:
-    if not isinstance(tensor, Tensor) or tensor.is_meta:
-        return False
-    return not torch._C._dispatch_keys(tensor).has(torch._C.DispatchKey.Python)
-
-
-class Torch(Differentiable):
-    has_views = has_namespace = True
-    shape_key = staticmethod(attrgetter("shape"))  # type: ignore[assignment]
-
-    def owns(self, array: Any) -> bool:
-        return isinstance(array, _OWNED)
-
-    def tensors_in(self, values: Any) -> list[Any]:
-        tensors = []
-        for value in values:
-            if isinstance(value, Tensor):
-                tensors.append(value)
-            elif isinstance(value, list | tuple):
-                tensors += value if lists.is_long(value) else self.tensors_in(value)
-        return tensors
-
-    def empty(self, meta: Meta, like: Any) -> Any:
-        return like.new_empty(meta.shape, dtype=getattr(torch, meta.dtype_name))
-
-    def full(self, meta: Meta, number: Any, like: Any) -> Any:
-        value = number.item() if isinstance(number, np.ndarray) else number
-        return like.new_full(meta.shape, value, dtype=getattr(torch, meta.dtype_name))
-
-    def from_numpy(self, array: NDArray[Any], like: Any = None) -> Any:
-        tensor = eager.from_numpy(np.array(array, order="C"))
-        return tensor if like is None else tensor.to(like.device)
-
-    def to_numpy(self, array: Any) -> NDArray[Any]:
-        return eager.to_numpy(array.cpu())
-
-    def copy(self, target: Any, source: Any) -> None:
-        target.copy_(source)
-
-    def fill(self, target: Any, number: NDArray[Any]) -> None:
-        target.fill_(number.item())
-
-    def viewer(self, step: Step, metas: Sequence[Meta]) -> Callable[[Any], Sequence[Any]]:
-        return views.viewer(step)
-
-    def is_at_hand(self, like: Any) -> bool:
-        return _has_memory(like) and like.is_cpu and not _is_intercepted()
-
-    def new_seed(self, like: Any) -> Any:
-        if seeds.SOURCE.get():
-            return super().new_seed(like)
-        return torch.randint(2**63 - 1, (), device=like.device)
-
-    def placed(self, like: Any, place: str) -> Any:
-        if place != "cpu" and not torch.cuda.is_available():
-            return None
-        return torch.empty(0, device=place.replace("gpu", "cuda"))
-
-    def moved(self, array: Any, owner: Arrays, like: Any) -> Any:
-        if owner is self:
-            return array.to(like.device)
-        if owner is registry.get("cuda"):
-            return torch.from_dlpack(array).to(like.device)
-        return super().moved(array, owner, like)
-
-    def item(self, array: Any) -> Any:
-        return array.item()
-
-    def first_array(self, values: Sequence[Any]) -> Any:
-        first = super().first_array(values)
-        if not torch._C._are_functorch_transforms_active():
-            return first
-        # Under `torch.vmap`, a new tensor must have the batch axes of all that is written into it.
-        blanks = [tensor.new_zeros((), dtype=torch.bool) for tensor in self.tensors_in(values)]
-        return reduce(torch.logical_or, blanks) if blanks else first
-
-    def together(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
-        """Lets the CUDA back end join launches, unless autograd or a tracer copies each result."""
-        if torch.is_grad_enabled() or _is_intercepted() or not torch.cuda.is_initialized():
-            return super().together(calls)
-        return registry.get("cuda").together(calls)
-
-    def may_overlap(self, first: Any, second: Any) -> bool:
-        return torch._C._is_alias_of(first, second)
-
-    def spans(self, arrays: Sequence[Any]) -> NDArray[np.int64] | None:
-        if len(arrays) <= _FEW or _is_intercepted() or not all(map(_has_memory, arrays)):
-            return None
-        blocks = [x if x.is_contiguous() else x.untyped_storage() for x in arrays]
-        sizes = [block.nbytes if isinstance(block, Tensor) else block.nbytes() for block in blocks]
-        starts = np.array([block.data_ptr() for block in blocks], np.int64)
-        return np.stack([starts, starts + sizes], 1)
-
-    def overlap(self, first: Any, second: Any) -> bool:
-        if all(_has_memory(tensor) and tensor.is_cpu for tensor in (first, second)):
-            return np.shares_memory(eager.to_numpy(first), eager.to_numpy(second))
-        return first is second
-
+class Torch(Tensors):
     def derive(
         self, op: BaseOp, args: Sequence[Any], incoming: Sequence[Any], wanted: Sequence[bool]
     ) -> Sequence[Any]:
@@ -194,13 +78,13 @@ class Torch(Differentiable):
                 return on_tensors
             return self._plan_update(op, needs, device, on_tensors)
         arrays = [array for _, array in registry.named_arrays(op, args, outs)]
-        has_memory = all(map(_has_memory, arrays or [LIKE.get()]))
-        direct = _direct(device) if has_memory else None
-        is_hollow = has_memory and any(map(_is_hollow, self.tensors_in(args + (outs or ()))))
+        is_real = all(map(has_memory, arrays or [LIKE.get()]))
+        direct = _direct(device) if is_real else None
+        is_hollow = is_real and any(map(_is_hollow, self.tensors_in(args + (outs or ()))))
         is_lazy = any(out.is_conj() or out.is_neg() for out in self.tensors_in(outs or ()))
 
         def run(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
-            if direct is None or _is_intercepted():
+            if direct is None or is_intercepted():
                 return self._functionally(op, args, outs, needs, None)
             if is_hollow and (filled := _with_memory(op, args, outs)):
                 return op.run(filled, outs, needs)
@@ -221,7 +105,7 @@ class Torch(Differentiable):
 
         def run(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
             targets = self.tensors_in(outs)
-            if _is_intercepted() or _is_tracked(self.tensors_in(args) + targets):
+            if is_intercepted() or _is_tracked(self.tensors_in(args) + targets):
                 return on_tensors(args, outs)
             results = direct(op, args, outs, needs)
             torch.autograd.graph.increment_version(targets)
@@ -234,7 +118,7 @@ class Torch(Differentiable):
         planned, count = self.on_tensors(), len(op.tensors)
 
         def compute(op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
-            if _is_intercepted():
+            if is_intercepted():
                 return Backend.plan(self, op, op.check(args), outs, needs)(args, outs)
             return planned(op, args, outs, needs)
 
@@ -242,7 +126,7 @@ class Torch(Differentiable):
             tensors = self.tensors_in(args[:count] + (outs or ()))
             if _is_tracked(tensors):
                 return self._functionally(op, args, outs, needs, partial(_detached, compute))
-            if _is_intercepted():
+            if is_intercepted():
                 return compute(op, args, outs, needs)
             return planned(op, args, outs, needs, tensors)
 
