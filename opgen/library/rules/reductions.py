@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from opgen.language import dtypes
 from opgen.language.meta import Meta, count, normalize_axes
+from opgen.library.rules.pointwise import _alike
 
 Axes = int | Iterable[int] | None
 
@@ -68,3 +69,16 @@ def SquaredL2NormInferMeta(x: Meta) -> Meta:
 def UnchangedExceptLayoutInferMeta(x: Meta) -> Meta:
     """Returns the shape and dtype of x."""
     return x
+
+
+def AllValueCompareInferMeta(x: Meta, y: Meta) -> Meta:
+    """Returns a 0-d bool tensor."""
+    return Meta((), "bool")
+
+
+def DotInferMeta(x: Meta, y: Meta) -> Meta:
+    """Returns the shape that x and y must share, without its last axis, in their promoted dtype."""
+    both = _alike(x=x, y=y)
+    if not both.ndim:
+        raise ValueError("x and y must have at least one axis")
+    return both.with_shape(both.shape[:-1])
