@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from opgen import FLOATS, composite, elementwise, rowwise
+from opgen import FLOATS, INTS, composite, elementwise, reduction, require, rowwise
 from opgen import math as m
 from opgen.library._pointwise import WIDE_INTS, Value
 from opgen.library._pointwise_references import Array, precise
@@ -44,6 +44,11 @@ def _ids(rng: Any, shape: Any, dtype: Any, args: Any) -> Array:
     return rng.integers(0, args["index_num"], (*shape, 1))
 
 
+@reduction(dtypes=INTS)
+def _are_labels(label: Value, count: int, ignored: int) -> Value:
+    return m.all((label >= 0) & (label < count) | (label == ignored))
+
+
 @elementwise(dtypes=WIDE_INTS)
 def _offset_in_range(input: Value, start: int, end: int, ignore_value: int) -> Value:
     return m.where((input >= start) & (input < end), input - start, ignore_value)
@@ -66,6 +71,7 @@ def shard_index(
         raise ValueError("index_num and nshards must be at least 1")
     if not 0 <= shard_id < nshards:
         raise ValueError(f"shard_id is {shard_id}, and must be from 0 to {nshards - 1}")
+    require(_are_labels(input, index_num, 0), f"input must be from 0 to {index_num - 1}")
     size = -(-index_num // nshards)
     start, end = (min(shard * size, index_num) for shard in (shard_id, shard_id + 1))
     return _offset_in_range(input, start, end, ignore_value)

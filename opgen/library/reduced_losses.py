@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from opgen import FLOATS, INTS, composite, elementwise, reduction, rowwise
+from opgen import FLOATS, INTS, composite, elementwise, reduction, require, rowwise
 from opgen import math as m
 from opgen.library import _reduced_loss_references as references
 from opgen.library._pointwise import Value, like
+from opgen.library.labels import _are_labels
 from opgen.library.reductions import SUMMED
 
 Array = Any
@@ -115,6 +116,8 @@ def nll_loss(
         raise ValueError("label must have the shape of input, without its axis 1")
     if weight is not None and weight.shape != input.shape[1:2]:
         raise ValueError("weight must be a vector with an item for each class")
+    is_valid = _are_labels(label, input.shape[1], ignore_index)
+    require(is_valid, "each label must be the index of a class, or ignore_index")
     # Picking rounds nothing, so 16-bit losses are summed as if they were in float32.
     picked = (*_at_label(input, label, weight), label[:, None], ignore_index)
     if reduction == "none":

@@ -43,9 +43,8 @@ def test_maxout_gives_the_gradient_to_the_first_of_a_tie_or_to_a_nan():
     assert pullback(f32([1, 2, 3]))[0].tolist() == [[1, 0, 0, 2, 3, 0]]
 
 
-def test_shard_index_ignores_what_is_not_an_index():
-    ids = np.array([13, 14, 19, 20, -1, 2**32 + 14])
-    assert ops.shard_index(ids, 20, 3, 2, -7).tolist() == [-7, 0, 5, -7, -7, -7]
+def test_shard_index_has_a_shorter_last_shard():
+    assert ops.shard_index(np.array([13, 14, 19]), 20, 3, 2, -7).tolist() == [-7, 0, 5]
 
 
 def test_label_smooth_takes_a_prior_of_one_row_at_any_rank():
@@ -79,6 +78,8 @@ def test_cross_has_a_second_derivative(torch):
         ("prelu", (ones(2, 3), ones(2, 3), "NCHW", "element"), "alpha"),
         ("shard_index", (np.arange(2), 5, 0, 0), "nshards"),
         ("shard_index", (np.arange(2), 5, 2, 2), "shard_id"),
+        ("shard_index", (np.array([-1]), 5, 2, 1), "input"),
+        ("shard_index", (np.array([2**32]), 5, 2, 1), "input"),
         ("maxout", (ones(2, 3), 2), "groups"),
         ("maxout", (ones(2, 3), 0), "groups"),
         ("maxout", (ones(2, 3), 3, 2), "axis"),

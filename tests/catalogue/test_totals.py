@@ -89,11 +89,14 @@ def test_gradients_that_need_no_values_take_a_meta():
     assert ops.kldiv_loss_grad(x, ones(2, 2), f32(4)[0], "mean", False).tolist() == [[-1, -1]] * 2
 
 
-def test_nll_loss_of_ignored_and_wrong_labels():
-    x = f32(*[[-1, -INF]] * 4)
-    losses, _ = ops.nll_loss(x, np.array([0, 1, -1, 2**32]), None, 1, "none")
-    assert_array_equal(losses, [1, 0, NAN, NAN])
-    ignored = np.ones(4, "int64")
+def test_nll_loss_is_nan_for_a_wrong_label_where_it_cannot_raise():
+    da = pytest.importorskip("dask.array", reason="dask is not installed")
+    x, label = da.from_array(f32(*[[-1, -INF]] * 4)), da.from_array(np.array([0, 1, -1, 2**32]))
+    assert_array_equal(ops.nll_loss(x, label, None, 1, "none")[0], [1, 0, NAN, NAN])
+
+
+def test_nll_loss_of_only_ignored_labels_is_zero():
+    x, ignored = f32([-1, -INF]), np.array([1])
     assert ops.nll_loss(x, ignored, None, 1) == (0, 0)
     assert not gradient(ops.nll_loss, x, ignored, None, 1).any()
 
@@ -119,6 +122,7 @@ def test_a_16_bit_mean_is_right_though_its_total_weight_overflows_or_rounds(dtyp
         ("nll_loss", (ones(2), np.arange(2)), "input"),
         ("nll_loss", (ones(2, 3), np.arange(3)), "label"),
         ("nll_loss", (ones(2, 3), np.arange(2), ones(2)), "weight"),
+        ("nll_loss", (ones(2, 3), np.array([0, 3])), "each label"),
         ("p_norm", (ones(2), 2, 1), "axis"),
         ("reduce_as", (ones(2, 3), ones(2)), "target"),
         ("reduce_as", (ones(3), ones(1, 3)), "target"),
