@@ -74,22 +74,22 @@ def kldiv_loss_grad(
 
 
 @rowwise(axes=1, dtypes={"input": FLOATS, "label": INTS}, per_row="label", per_column="weight")
-def _at_label(input: Value, label: Value, weight: Value) -> tuple[Value, Value]:
+def _at_label(input: Value, label: Value, weight: Value = None) -> tuple[Value, Value]:
     is_class = (label >= 0) & (label < m.size())
     score = m.where(is_class, m.take(input, label), m.nan)
     return score, None if weight is None else m.stop_gradient(m.take(weight, label))
 
 
 @elementwise(dtypes={"score": FLOATS, "label": INTS})
-def _label_loss(score: Value, weight: Value, label: Value, ignore_index: int) -> Value:
+def _label_loss(label: Value, ignore_index: int, score: Value, weight: Value = None) -> Value:
     return m.where(label == ignore_index, 0, -score if weight is None else -score * weight)
 
 
 @reduction(dtypes={"score": FLOATS, "label": INTS})
 def _total_label_loss(
-    score: Value, weight: Value, label: Value, ignore_index: int, is_mean: bool
+    is_mean: bool, label: Value, ignore_index: int, score: Value, weight: Value = None
 ) -> tuple[Value, Value]:
-    loss = m.sum(_label_loss(score, weight, label, ignore_index))
+    loss = m.sum(_label_loss(label, ignore_index, score, weight))
     is_kept = label != ignore_index
     total = like(m.sum(is_kept), loss) if weight is None else m.sum(m.where(is_kept, weight, 0))
     return loss / m.where(total == 0, 1, total) if is_mean else loss, total
@@ -119,9 +119,9 @@ def nll_loss(
     is_valid = _are_labels(label, input.shape[1], ignore_index)
     require(is_valid, "each label must be the index of a class, or ignore_index")
     # Picking rounds nothing, so 16-bit losses are summed as if they were in float32.
-    picked = (*_at_label(input, label, weight), label[:, None], ignore_index)
+    picked = label[:, None], ignore_index, *_at_label(input, label, weight)
     if reduction == "none":
         loss = _label_loss(*picked).reshape(label.shape)
         return loss, ops.zeros((), loss.dtype)
-    loss, total = _total_label_loss(*picked, reduction == "mean")
+    loss, total = _total_label_loss(reduction == "mean", *picked)
     return loss.reshape(()), total.reshape(())

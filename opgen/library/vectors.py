@@ -67,7 +67,7 @@ def _power_norm(size: Value, p: Value) -> Value:
 
 
 @reduction(axes="axes", choices={"kind": (*_ORDERS.values(), "power")})
-def _norm_of_order(x: Value, y: Value, axes: tuple[int, ...], kind: str, p: float) -> Value:
+def _norm_of_order(kind: str, p: float, axes: tuple[int, ...], x: Value, y: Value = None) -> Value:
     value = x if y is None else x - y
     match kind:
         case "count":
@@ -99,7 +99,7 @@ def p_norm(
     An order of 0 counts the elements that are not zero. epsilon has no effect.
     """
     axes = normalize_axes(None if asvector else axis, x.ndim)
-    norm = _norm_of_order(x, None, axes, _ORDERS.get(porder, "power"), porder)
+    norm = _norm_of_order(_ORDERS.get(porder, "power"), porder, axes, x)
     return norm if keepdim else norm.reshape(n for k, n in enumerate(x.shape) if k not in axes)
 
 
@@ -112,4 +112,4 @@ def p_norm(
 )
 def dist(ops: Any, x: Array, y: Array, p: float) -> Array:
     """Computes the p-norm of all elements of x - y."""
-    return _norm_of_order(x, y, (), _ORDERS.get(p, "power"), p).reshape(())
+    return _norm_of_order(_ORDERS.get(p, "power"), p, (), x, y).reshape(())
