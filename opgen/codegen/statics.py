@@ -63,6 +63,9 @@ def _never_read(bound: Bound) -> set[str]:
     code = getattr(bound.found.declaration.function, "__code__", None)
     if code is None or "locals" in code.co_names:
         return set()
+    if bound.is_unlisted and bound.forward is None:
+        # Its arguments have the names of the function's parameters, but may be in another order.
+        return {*bound.arg_names} - _variables_used(code)
     params = bound.params(bound.entry.kernel.params if bound.entry.kernel else None)
     unread = [name not in _variables_used(code) for name in code.co_varnames[: code.co_argcount]]
     read = (param for k, param in enumerate(params) if k >= len(unread) or not unread[k])

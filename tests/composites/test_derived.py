@@ -13,13 +13,13 @@ KERNELS = """
     import math
 
     @opgen.elementwise
-    def bend(x, slope: float, y):
-        return m.tanh(x) * y + slope * x
+    def bend(x, is_bent: bool, unused: int, slope: float, y):
+        return (m.tanh(x) if is_bent else x) * y + slope * x
 
     @opgen.composite
     def layer(ops, x, w, slope):
         first, second = ops.split_with_num(x, 2, -1)
-        return ops.sum(bend(first, slope, second * w), -1), (first - 1) / 2
+        return ops.sum(bend(first, True, 0, slope, second * w), -1), (first - 1) / 2
 
     @opgen.composite
     def total(ops, xs):
