@@ -21,7 +21,6 @@ def ones(*shape):
 
 class TestChannels(Family):
     names = "affine_channel label_smooth prelu shard_index maxout cross"
-    not_on_dask = ("cross",)
 
 
 def test_a_float32_parameter_does_not_widen_x():

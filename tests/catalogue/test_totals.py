@@ -28,16 +28,20 @@ def gradient(op, *args):
 class TestTotals(Family):
     names = "allclose dist dot equal_all identity_loss kldiv_loss nll_loss p_norm reduce_as trace"
 
-    def calls(self, subject):
-        for args in super().calls(subject):
-            if subject.name == "dot":
-                # Paddle takes only vectors and matrices.
-                args = {name: array[0] for name, array in args.items()}
-            if subject.name == "nll_loss":
-                # Paddle takes only two axes or four.
-                yield args | {"input": args["input"][..., 0], "label": args["label"][..., 0]}
-                args |= {"input": args["input"][..., None], "label": args["label"][..., None]}
-            yield args
+    def call_paddle(self, paddle, name, args):
+        if name == "dot":
+            # Paddle takes only vectors and matrices.
+            x, y = (array.flatten(0, -2) for array in args.values())
+            return paddle._C_ops.dot(x, y).reshape(args["x"].shape[:-1])
+        if name == "nll_loss":
+            input, label, *others = args.values()
+            if args["reduction"] == "none":
+                loss, total = paddle._C_ops.nll_loss(input[..., None], label[..., None], *others)
+                return loss[..., 0], total
+            # In a sum or a mean, an ignored label makes Paddle corrupt its heap.
+            kept = label != args["ignore_index"]
+            return paddle._C_ops.nll_loss(input.moveaxis(1, -1)[kept], label[kept], *others)
+        return super().call_paddle(paddle, name, args)
 
 
 @pytest.mark.parametrize("p", [0, 0.5, 1, 2, 3, INF, -INF, -1.5])

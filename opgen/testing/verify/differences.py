@@ -148,6 +148,8 @@ class _Differences:
             slope, allowed = self._slope(array, mask * parts[part], step, is_whole)
             claimed = widen(gradient).imag if part == ".imag" else widen(gradient).real
             is_compared = mask & np.isfinite(allowed)
+            if not is_whole:
+                is_compared &= ~self._is_tiny(array)
             if not is_whole and any(np.isnan(value).any() for value in self.centre.values()):
                 # A NaN result has no slope, and it may be among those that this gradient sums.
                 is_compared &= ~np.isnan(claimed)
@@ -168,6 +170,7 @@ class _Differences:
     def _check_together(self, output: str, gradient: Array, array: Array) -> None:
         """Moves all elements at once in a random direction, to cover those that no probe moved."""
         direction = ordinary(self.rng, array.shape, name_of(array)) * self._steps(array) / self.step
+        direction = np.where(self._is_tiny(array), 0, direction)
         slope, allowed = self._slope(array, direction / 4, self.step, is_whole=False)
         terms = np.real(np.conj(gradient) * direction / 4)
         allowed = allowed + self.precision * np.sqrt(np.sum(np.nan_to_num(terms, posinf=0) ** 2))
@@ -176,6 +179,10 @@ class _Differences:
                 f"{output} gives a slope of {terms.sum():.9g} in a random direction, and finite "
                 f"differences of {self.lower.name} give {slope:.9g}"
             )
+
+    def _is_tiny(self, array: Array) -> Array:
+        """Flags the elements that a step would dwarf, so that kinks near 0 hide each other."""
+        return np.asarray(self.is_far & (array != 0) & (abs(array) < _FINE.step))
 
     def _steps(self, array: Array) -> Array:
         return np.asarray(self.step * np.maximum(abs(array), 0.125))
