@@ -504,6 +504,16 @@
   kernel :
     func : digamma_grad
 
+- backward_op : dist_grad
+  forward : dist (Tensor x, Tensor y, float p) -> Tensor(out)
+  args : (Tensor x, Tensor y, Tensor out, Tensor out_grad, float p)
+  output : Tensor(x_grad), Tensor(y_grad)
+  infer_meta :
+    func : GeneralBinaryGradInferMeta
+    param : [x, y]
+  kernel :
+    func : dist_grad
+
 - backward_op : divide_grad
   forward : divide (Tensor x, Tensor y) -> Tensor(out)
   args : (Tensor x, Tensor y, Tensor out, Tensor out_grad, int axis = -1)
@@ -526,6 +536,16 @@
     func : divide_double_grad
   optional : grad_x, grad_x_grad, grad_y_grad
   inplace : (grad_x_grad -> grad_out_grad)
+
+- backward_op : dot_grad
+  forward : dot (Tensor x, Tensor y) -> Tensor(out)
+  args : (Tensor x, Tensor y, Tensor out_grad)
+  output : Tensor(x_grad), Tensor(y_grad)
+  infer_meta :
+    func : GeneralBinaryGradInferMeta
+    param : [x, y]
+  kernel :
+    func : dot_grad
 
 - backward_op : dropout_grad
   forward : dropout (Tensor x, Tensor seed_tensor, Scalar p, bool is_test, str mode, int seed, bool fix_seed) -> Tensor(out), Tensor(mask)
@@ -662,6 +682,26 @@
   args : (Tensor out_grad)
   output : Tensor(x_grad)
   invoke : zeros_like(out_grad)
+
+- backward_op : fake_channel_wise_quantize_dequantize_abs_max_grad
+  forward : fake_channel_wise_quantize_dequantize_abs_max (Tensor x, int bit_length = 8, int round_type = 1, int quant_axis = 0) -> Tensor(out), Tensor(out_scale)
+  args : (Tensor out_grad, int bit_length = 8, int round_type = 1, int quant_axis = 0)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [out_grad]
+  kernel :
+    func : fake_channel_wise_quantize_dequantize_abs_max_grad
+
+- backward_op : fake_quantize_dequantize_abs_max_grad
+  forward : fake_quantize_dequantize_abs_max (Tensor x, int bit_length = 8, int round_type = 1) -> Tensor(out), Tensor(out_scale)
+  args : (Tensor out_grad, int bit_length = 8, int round_type = 1)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [out_grad]
+  kernel :
+    func : fake_quantize_dequantize_abs_max_grad
 
 - backward_op : fft_c2c_grad
   forward : fft_c2c (Tensor x, int64_t[] axes, str normalization, bool forward) -> Tensor(out)
@@ -987,6 +1027,16 @@
   kernel :
     func : i1e_grad
 
+- backward_op : identity_loss_grad
+  forward : identity_loss (Tensor x, int reduction) -> Tensor(out)
+  args : (Tensor x, Tensor out_grad, int reduction)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : identity_loss_grad
+  inplace : (out_grad -> x_grad)
+
 - backward_op : imag_grad
   forward : imag (Tensor x) -> Tensor(out)
   args : (Tensor out_grad)
@@ -1025,6 +1075,17 @@
     func : CompositeInferMeta
   kernel :
     func : inverse_grad
+
+- backward_op : kldiv_loss_grad
+  forward : kldiv_loss (Tensor x, Tensor label, str reduction = "mean", bool log_target = false) -> Tensor(out)
+  args : (Tensor x, Tensor label, Tensor out_grad, str reduction, bool log_target)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : kldiv_loss_grad
+  no_need_buffer : x
 
 - backward_op : kron_grad
   forward : kron (Tensor x, Tensor y) -> Tensor(out)
@@ -1412,6 +1473,16 @@
   kernel :
     func : mv_grad
 
+- backward_op : nll_loss_grad
+  forward : nll_loss (Tensor input, Tensor label, Tensor weight, int64_t ignore_index = -100, str reduction = "mean") -> Tensor(out), Tensor(total_weight)
+  args : (Tensor input, Tensor label, Tensor weight, Tensor total_weight, Tensor out_grad, int64_t ignore_index, str reduction)
+  output : Tensor(input_grad)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : nll_loss_grad
+  optional : weight
+
 - backward_op : norm_grad
   forward : norm (Tensor x, int axis, float epsilon, bool is_test) -> Tensor(out), Tensor(norm)
   args : (Tensor x, Tensor norm, Tensor out_grad, int axis, float epsilon, bool is_test)
@@ -1421,6 +1492,16 @@
     param : [x]
   kernel :
     func : norm_grad
+
+- backward_op : p_norm_grad
+  forward : p_norm (Tensor x, float porder = 2, int axis = -1, float epsilon = 1.0e-12f, bool keepdim = false, bool asvector = false) -> Tensor(out)
+  args : (Tensor x, Tensor out, Tensor out_grad, float porder, int axis, float epsilon, bool keepdim, bool asvector)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : GeneralUnaryGradInferMeta
+    param : [x]
+  kernel :
+    func : p_norm_grad
 
 - backward_op : pad_grad
   forward : pad (Tensor x, int[] paddings, Scalar pad_value) -> Tensor(out)
@@ -1531,6 +1612,16 @@
   kernel :
     func : reciprocal_grad
   inplace : (out_grad -> x_grad)
+
+- backward_op : reduce_as_grad
+  forward : reduce_as (Tensor x, Tensor target) -> Tensor(out)
+  args : (Tensor x, Tensor target, Tensor out_grad)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : reduce_as_grad
 
 - backward_op : relu_grad
   forward : relu (Tensor x) -> Tensor(out)
@@ -2107,6 +2198,17 @@
     param : [x]
   kernel :
     func : topk_grad
+
+- backward_op : trace_grad
+  forward : trace (Tensor x, int offset, int axis1, int axis2) -> Tensor(out)
+  args : (Tensor x, Tensor out_grad, int offset, int axis1, int axis2)
+  output : Tensor(x_grad)
+  infer_meta :
+    func : UnchangedInferMeta
+    param : [x]
+  kernel :
+    func : trace_grad
+  no_need_buffer : x
 
 - backward_op : transpose_grad
   forward : transpose (Tensor x, int[] perm) -> Tensor(out)

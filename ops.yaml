@@ -124,6 +124,15 @@
   kernel :
     func : all
 
+- op : allclose
+  args : (Tensor x, Tensor y, Scalar(double) rtol = 1e-5, Scalar(double) atol = 1e-8, bool equal_nan = false)
+  output : Tensor(out)
+  infer_meta :
+    func : AllValueCompareInferMeta
+    param : [x, y]
+  kernel :
+    func : allclose
+
 - op : amax
   args : (Tensor x, int64_t[] axis = {}, bool keepdim = false)
   output : Tensor(out)
@@ -629,6 +638,15 @@
   inplace : (x -> out)
   backward : digamma_grad
 
+- op : dist
+  args : (Tensor x, Tensor y, float p = 2.0)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : dist
+  backward : dist_grad
+
 - op : divide
   args : (Tensor x, Tensor y)
   output : Tensor(out)
@@ -638,6 +656,15 @@
     func : divide
   inplace : (x -> out)
   backward : divide_grad
+
+- op : dot
+  args : (Tensor x, Tensor y)
+  output : Tensor(out)
+  infer_meta :
+    func : DotInferMeta
+  kernel :
+    func : dot
+  backward : dot_grad
 
 - op : dropout
   args : (Tensor x, Tensor seed_tensor, Scalar p, bool is_test, str mode, int seed, bool fix_seed)
@@ -728,6 +755,14 @@
     func : equal
   inplace : (x -> out)
 
+- op : equal_all
+  args : (Tensor x, Tensor y)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : equal_all
+
 - op : erf
   args : (Tensor x)
   output : Tensor(out)
@@ -808,6 +843,48 @@
     param : [num_rows, num_columns, dtype]
     data_type : dtype
     backend : place
+
+- op : fake_channel_wise_quantize_abs_max
+  args : (Tensor x, int bit_length = 8, int round_type = 1, int quant_axis = 0, bool is_test = false)
+  output : Tensor(out), Tensor(out_scale)
+  infer_meta :
+    func : FakeChannelWiseQuantizeAbsMaxInferMeta
+  kernel :
+    func : fake_channel_wise_quantize_abs_max
+
+- op : fake_channel_wise_quantize_dequantize_abs_max
+  args : (Tensor x, int bit_length = 8, int round_type = 1, int quant_axis = 0)
+  output : Tensor(out), Tensor(out_scale)
+  infer_meta :
+    func : FakeChannelWiseQuantizeDequantizeAbsMaxInferMeta
+  kernel :
+    func : fake_channel_wise_quantize_dequantize_abs_max
+  backward : fake_channel_wise_quantize_dequantize_abs_max_grad
+
+- op : fake_dequantize_max_abs
+  args : (Tensor x, Tensor scale, float max_range)
+  output : Tensor(out)
+  infer_meta :
+    func : FakeDequantizeMaxAbsInferMeta
+  kernel :
+    func : fake_dequantize_max_abs
+
+- op : fake_quantize_abs_max
+  args : (Tensor x, int bit_length = 8, int round_type = 1)
+  output : Tensor(out), Tensor(out_scale)
+  infer_meta :
+    func : FakeQuantizeAbsMaxInferMeta
+  kernel :
+    func : fake_quantize_abs_max
+
+- op : fake_quantize_dequantize_abs_max
+  args : (Tensor x, int bit_length = 8, int round_type = 1)
+  output : Tensor(out), Tensor(out_scale)
+  infer_meta :
+    func : FakeQuantizeAbsMaxInferMeta
+  kernel :
+    func : fake_quantize_dequantize_abs_max
+  backward : fake_quantize_dequantize_abs_max_grad
 
 - op : fft_c2c
   args : (Tensor x, int64_t[] axes, str normalization, bool forward)
@@ -1206,6 +1283,16 @@
     func : i1e
   backward : i1e_grad
 
+- op : identity_loss
+  args : (Tensor x, int reduction = 1)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : identity_loss
+  inplace : (x -> out)
+  backward : identity_loss_grad
+
 - op : imag
   args : (Tensor x)
   output : Tensor(out)
@@ -1284,6 +1371,15 @@
     func : IsfiniteInferMeta
   kernel :
     func : isnan
+
+- op : kldiv_loss
+  args : (Tensor x, Tensor label, str reduction = "mean", bool log_target = false)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : kldiv_loss
+  backward : kldiv_loss_grad
 
 - op : kron
   args : (Tensor x, Tensor y)
@@ -1724,6 +1820,16 @@
   kernel :
     func : nextafter
 
+- op : nll_loss
+  args : (Tensor input, Tensor label, Tensor weight, int64_t ignore_index = -100, str reduction = "mean")
+  output : Tensor(out), Tensor(total_weight)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : nll_loss
+  optional : weight
+  backward : nll_loss_grad
+
 - op : nonzero
   args : (Tensor condition)
   output : Tensor(out)
@@ -1768,6 +1874,15 @@
   args : (Tensor x, DataType dtype = DataType::UNDEFINED, Place place = {})
   output : Tensor(out)
   invoke : full_like(x, 1, dtype, place)
+
+- op : p_norm
+  args : (Tensor x, float porder = 2, int axis = -1, float epsilon = 1.0e-12f, bool keepdim = false, bool asvector = false)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : p_norm
+  backward : p_norm_grad
 
 - op : pad
   args : (Tensor x, int[] paddings, Scalar pad_value)
@@ -1895,6 +2010,16 @@
     func : reciprocal
   inplace : (x -> out)
   backward : reciprocal_grad
+
+- op : reduce_as
+  args : (Tensor x, Tensor target)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : reduce_as
+  no_need_buffer : target
+  backward : reduce_as_grad
 
 - op : relu
   args : (Tensor x)
@@ -2445,6 +2570,15 @@
   kernel :
     func : topk
   backward : topk_grad
+
+- op : trace
+  args : (Tensor x, int offset = 0, int axis1 = 0, int axis2 = 1)
+  output : Tensor(out)
+  infer_meta :
+    func : CompositeInferMeta
+  kernel :
+    func : trace
+  backward : trace_grad
 
 - op : transpose
   args : (Tensor x, int[] perm)

@@ -54,6 +54,7 @@ __all__ = [
     "affine_channel_grad",
     "affine_channel_grad_",
     "all",
+    "allclose",
     "amax",
     "amax_grad",
     "amin",
@@ -182,11 +183,15 @@ __all__ = [
     "digamma",
     "digamma_",
     "digamma_grad",
+    "dist",
+    "dist_grad",
     "divide",
     "divide_",
     "divide_double_grad",
     "divide_double_grad_",
     "divide_grad",
+    "dot",
+    "dot_grad",
     "dropout",
     "dropout_grad",
     "eigh",
@@ -205,6 +210,7 @@ __all__ = [
     "empty_like",
     "equal",
     "equal_",
+    "equal_all",
     "erf",
     "erf_",
     "erf_grad",
@@ -227,6 +233,13 @@ __all__ = [
     "exponential_",
     "exponential__grad",
     "eye",
+    "fake_channel_wise_quantize_abs_max",
+    "fake_channel_wise_quantize_dequantize_abs_max",
+    "fake_channel_wise_quantize_dequantize_abs_max_grad",
+    "fake_dequantize_max_abs",
+    "fake_quantize_abs_max",
+    "fake_quantize_dequantize_abs_max",
+    "fake_quantize_dequantize_abs_max_grad",
     "fft_c2c",
     "fft_c2c_grad",
     "fft_c2r",
@@ -324,6 +337,10 @@ __all__ = [
     "i1_grad",
     "i1e",
     "i1e_grad",
+    "identity_loss",
+    "identity_loss_",
+    "identity_loss_grad",
+    "identity_loss_grad_",
     "imag",
     "imag_grad",
     "increment",
@@ -339,6 +356,8 @@ __all__ = [
     "isfinite",
     "isinf",
     "isnan",
+    "kldiv_loss",
+    "kldiv_loss_grad",
     "kron",
     "kron_grad",
     "kthvalue",
@@ -446,6 +465,8 @@ __all__ = [
     "mv_grad",
     "nadam_",
     "nextafter",
+    "nll_loss",
+    "nll_loss_grad",
     "nonzero",
     "norm",
     "norm_grad",
@@ -454,6 +475,8 @@ __all__ = [
     "numel",
     "ones",
     "ones_like",
+    "p_norm",
+    "p_norm_grad",
     "pad",
     "pad_double_grad",
     "pad_grad",
@@ -483,6 +506,8 @@ __all__ = [
     "reciprocal_",
     "reciprocal_grad",
     "reciprocal_grad_",
+    "reduce_as",
+    "reduce_as_grad",
     "relu",
     "relu6",
     "relu6_grad",
@@ -642,6 +667,8 @@ __all__ = [
     "tile_grad",
     "topk",
     "topk_grad",
+    "trace",
+    "trace_grad",
     "transpose",
     "transpose_",
     "transpose_double_grad",
@@ -1089,6 +1116,24 @@ def all(
     Dtypes of x: bool, int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_all.call((x, axis, keepdim), out)
+
+
+def allclose(
+    x: Tensor,
+    y: Tensor,
+    rtol: float = 1e-05,
+    atol: float = 1e-08,
+    equal_nan: bool = False,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Tests whether isclose holds for every element.
+
+    Returns out.
+
+    Dtypes of x, y: float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_allclose.call((x, y, rtol, atol, equal_nan), out)
 
 
 def amax(
@@ -2038,6 +2083,16 @@ def digamma_(x: Tensor) -> Array:
     return _specs.op_digamma.call_in_place((x,))
 
 
+def dist(x: Tensor, y: Tensor, p: float = 2.0, *, out: Array | None = None) -> Array:
+    """Computes the p-norm of all elements of x - y.
+
+    Returns out.
+
+    Dtypes of x, y: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_dist.call((x, y, p), out)
+
+
 def divide(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     """x / y. Integers and bools give float64.
 
@@ -2058,6 +2113,16 @@ def divide_(x: Tensor, y: Tensor) -> Array:
     complex64, complex128.
     """
     return _specs.op_divide.call_in_place((x, y))
+
+
+def dot(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
+    """Computes the sum of x * y along the last axis. Neither is conjugated.
+
+    Returns out.
+
+    Dtypes of x, y: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_dot.call((x, y), out)
 
 
 def dropout(
@@ -2219,6 +2284,17 @@ def equal_(x: Tensor, y: Tensor) -> Array:
     return _specs.op_equal.call_in_place((x, y))
 
 
+def equal_all(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
+    """Tests whether x and y have the same shape and equal elements.
+
+    Returns out.
+
+    Dtypes of x, y: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+    """
+    return _specs.op_equal_all.call((x, y), out)
+
+
 def erf(x: Tensor, *, out: Array | None = None) -> Array:
     """Computes the error function.
 
@@ -2355,6 +2431,95 @@ def eye(
     float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_eye.create((num_rows, num_columns, dtype, place), out, like)
+
+
+def fake_channel_wise_quantize_abs_max(
+    x: Tensor,
+    bit_length: int = 8,
+    round_type: int = 1,
+    quant_axis: int = 0,
+    is_test: bool = False,
+    *,
+    out: tuple[Array, ...] | None = None,
+) -> tuple[Array, Array]:
+    """Does what fake_quantize_abs_max does, with a scale for each position along quant_axis.
+
+    Returns out, out_scale. round_type must be 0 or 1.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_fake_channel_wise_quantize_abs_max.call(
+        (x, bit_length, round_type, quant_axis, is_test),
+        out,
+    )
+
+
+def fake_channel_wise_quantize_dequantize_abs_max(
+    x: Tensor,
+    bit_length: int = 8,
+    round_type: int = 1,
+    quant_axis: int = 0,
+    *,
+    out: tuple[Array, ...] | None = None,
+) -> tuple[Array, Array]:
+    """Quantises x with a scale for each position along quant_axis, and scales it back.
+
+    Returns out, out_scale. round_type must be 0 or 1.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_fake_channel_wise_quantize_dequantize_abs_max.call(
+        (x, bit_length, round_type, quant_axis),
+        out,
+    )
+
+
+def fake_dequantize_max_abs(
+    x: Tensor,
+    scale: Tensor,
+    max_range: float,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """x * scale / max_range, where scale has one element.
+
+    Returns out.
+
+    Dtypes of x, scale: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_fake_dequantize_max_abs.call((x, scale, max_range), out)
+
+
+def fake_quantize_abs_max(
+    x: Tensor,
+    bit_length: int = 8,
+    round_type: int = 1,
+    *,
+    out: tuple[Array, ...] | None = None,
+) -> tuple[Array, Array]:
+    """Rounds x / scale * (2 ** (bit_length - 1) - 1), where scale is the largest abs(x).
+
+    Returns out, out_scale. round_type must be 0 or 1.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_fake_quantize_abs_max.call((x, bit_length, round_type), out)
+
+
+def fake_quantize_dequantize_abs_max(
+    x: Tensor,
+    bit_length: int = 8,
+    round_type: int = 1,
+    *,
+    out: tuple[Array, ...] | None = None,
+) -> tuple[Array, Array]:
+    """Quantises x as fake_quantize_abs_max does, and scales it back. The gradient is out_grad.
+
+    Returns out, out_scale. round_type must be 0 or 1.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_fake_quantize_dequantize_abs_max.call((x, bit_length, round_type), out)
 
 
 def fft_c2c(
@@ -3068,6 +3233,26 @@ def i1e(x: Tensor, *, out: Array | None = None) -> Array:
     return _specs.op_i1e.call((x,), out)
 
 
+def identity_loss(x: Tensor, reduction: int = 1, *, out: Array | None = None) -> Array:
+    """Gives the sum of x if reduction is 0, its mean if that is 1, and x itself if that is 2.
+
+    Returns out. reduction must be 0 or 1 or 2.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_identity_loss.call((x, reduction), out)
+
+
+def identity_loss_(x: Tensor, reduction: int = 1) -> Array:
+    """Gives the sum of x if reduction is 0, its mean if that is 1, and x itself if that is 2.
+
+    Returns out. Writes out to x, in place. reduction must be 0 or 1 or 2.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_identity_loss.call_in_place((x, reduction))
+
+
 def imag(x: Tensor, *, out: Array | None = None) -> Array:
     """Computes the imaginary part of x.
 
@@ -3185,6 +3370,24 @@ def isnan(x: Tensor, *, out: Array | None = None) -> Array:
     complex64, complex128.
     """
     return _specs.op_isnan.call((x,), out)
+
+
+def kldiv_loss(
+    x: Tensor,
+    label: Tensor,
+    reduction: str = "mean",
+    log_target: bool = False,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """label * (log(label) - x), or 0 where label is not positive. x holds logarithms, and so does
+    label if log_target is true. "batchmean" divides the sum by the size of axis 0.
+
+    Returns out. reduction must be 'mean' or 'batchmean' or 'sum' or 'none'.
+
+    Dtypes of x, label: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_kldiv_loss.call((x, label, reduction, log_target), out)
 
 
 def kron(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
@@ -4093,6 +4296,26 @@ def nextafter(x: Tensor, y: Tensor, *, out: Array | None = None) -> Array:
     return _specs.op_nextafter.call((x, y), out)
 
 
+def nll_loss(
+    input: Tensor,
+    label: Tensor,
+    weight: Tensor | None = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    *,
+    out: tuple[Array, ...] | None = None,
+) -> tuple[Array, Array]:
+    """-weight[label] * input[label], with the classes along axis 1, and the sum of those weights.
+
+    Returns out, total_weight. reduction must be 'mean' or 'sum' or 'none'.
+
+    Dtypes of input, weight: float16, bfloat16, float32, float64.
+
+    Dtypes of label: uint8, int8, int16, int32, int64.
+    """
+    return _specs.op_nll_loss.call((input, label, weight, ignore_index, reduction), out)
+
+
 def nonzero(condition: Tensor, *, out: Array | None = None) -> Array:
     """The positions of the elements that are not zero, one to a row, in C order.
 
@@ -4184,6 +4407,25 @@ def ones_like(
     may be 'cpu' or 'gpu:N', and sets the device.
     """
     return _specs.op_ones_like.create((x, dtype, place), out, like)
+
+
+def p_norm(
+    x: Tensor,
+    porder: float = 2.0,
+    axis: int = -1,
+    epsilon: float = 1e-12,
+    keepdim: bool = False,
+    asvector: bool = False,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """sum(abs(x) ** porder) ** (1 / porder) along an axis, or over all axes if asvector is true.
+
+    Returns out.
+
+    Dtypes of x: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_p_norm.call((x, porder, axis, epsilon, keepdim, asvector), out)
 
 
 def pad(
@@ -4439,6 +4681,20 @@ def reciprocal_(x: Tensor) -> Array:
     Dtypes of x: float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_reciprocal.call_in_place((x,))
+
+
+def reduce_as(x: Tensor, target: Tensor, *, out: Array | None = None) -> Array:
+    """Sums x over the axes along which target broadcasts to it. Bools and integers give int64.
+
+    Returns out.
+
+    Dtypes of x: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64,
+    complex64, complex128.
+
+    Dtypes of target: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_reduce_as.call((x, target), out)
 
 
 def relu(x: Tensor, *, out: Array | None = None) -> Array:
@@ -5515,6 +5771,23 @@ def topk(
     Dtypes of x: uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64.
     """
     return _specs.op_topk.call((x, k, axis, largest, sorted), out)
+
+
+def trace(
+    x: Tensor,
+    offset: int = 0,
+    axis1: int = 0,
+    axis2: int = 1,
+    *,
+    out: Array | None = None,
+) -> Array:
+    """Sums a diagonal of x, across axis1 and axis2.
+
+    Returns out.
+
+    Dtypes of x: int32, int64, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_trace.call((x, offset, axis1, axis2), out)
 
 
 def transpose(x: Tensor, perm: Sequence[int] | int, *, out: Array | None = None) -> Array:
@@ -7114,6 +7387,24 @@ def digamma_grad(x: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = N
     return _specs.op_digamma_grad.call((x, out_grad), needs=needs)
 
 
+def dist_grad(
+    x: Tensor,
+    y: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    p: float,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array]:
+    """The gradient of dist, derived from its composite.
+
+    Returns x_grad, y_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, y, out, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_dist_grad.call((x, y, out, out_grad, p), needs=needs)
+
+
 def divide_grad(
     x: Tensor,
     y: Tensor,
@@ -7182,6 +7473,23 @@ def divide_double_grad_(
         (y, out, grad_out, grad_x, grad_x_grad, grad_y_grad, axis),
         needs=needs,
     )
+
+
+def dot_grad(
+    x: Tensor,
+    y: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> tuple[Array, Array]:
+    """The gradient of dot, derived from its formula.
+
+    Returns x_grad, y_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, y, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_dot_grad.call((x, y, out_grad), needs=needs)
 
 
 def dropout_grad(
@@ -7438,6 +7746,47 @@ def exponential__grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
     """
     return _specs.op_exponential__grad.call((out_grad,), needs=needs)
+
+
+def fake_channel_wise_quantize_dequantize_abs_max_grad(
+    out_grad: Tensor,
+    bit_length: int = 8,
+    round_type: int = 1,
+    quant_axis: int = 0,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Passes out_grad straight through.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    round_type must be 0 or 1.
+
+    Dtypes of out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_fake_channel_wise_quantize_dequantize_abs_max_grad.call(
+        (out_grad, bit_length, round_type, quant_axis),
+        needs=needs,
+    )
+
+
+def fake_quantize_dequantize_abs_max_grad(
+    out_grad: Tensor,
+    bit_length: int = 8,
+    round_type: int = 1,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Passes out_grad straight through.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+    round_type must be 0 or 1.
+
+    Dtypes of out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_fake_quantize_dequantize_abs_max_grad.call(
+        (out_grad, bit_length, round_type),
+        needs=needs,
+    )
 
 
 def fft_c2c_grad(
@@ -8128,6 +8477,40 @@ def i1e_grad(
     return _specs.op_i1e_grad.call((x, out, out_grad), needs=needs)
 
 
+def identity_loss_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    reduction: int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of identity_loss, derived from its composite.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed. reduction
+    must be 0 or 1 or 2.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_identity_loss_grad.call((x, out_grad, reduction), needs=needs)
+
+
+def identity_loss_grad_(
+    x: Tensor,
+    out_grad: Tensor,
+    reduction: int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of identity_loss, derived from its composite.
+
+    Returns x_grad. Writes x_grad to out_grad, in place. An output that `needs` does not name is
+    None, and is not computed. reduction must be 0 or 1 or 2.
+
+    Dtypes of x, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_identity_loss_grad.call_in_place((x, out_grad, reduction), needs=needs)
+
+
 def imag_grad(out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
     """The gradient of imag.
 
@@ -8206,6 +8589,25 @@ def inverse_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None =
     Dtypes of out, out_grad: float32, float64, complex64, complex128.
     """
     return _specs.op_inverse_grad.call((out, out_grad), needs=needs)
+
+
+def kldiv_loss_grad(
+    x: Tensor,
+    label: Tensor,
+    out_grad: Tensor,
+    reduction: str,
+    log_target: bool,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """Computes the gradient of kldiv_loss, which does not read x.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed. reduction
+    must be 'mean' or 'batchmean' or 'sum' or 'none'.
+
+    Dtypes of x, label, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_kldiv_loss_grad.call((x, label, out_grad, reduction, log_target), needs=needs)
 
 
 def kron_grad(
@@ -8938,6 +9340,32 @@ def mv_grad(
     return _specs.op_mv_grad.call((x, vec, out_grad), needs=needs)
 
 
+def nll_loss_grad(
+    input: Tensor,
+    label: Tensor,
+    weight: Tensor | None,
+    total_weight: Tensor,
+    out_grad: Tensor,
+    ignore_index: int,
+    reduction: str,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of nll_loss, derived from its composite.
+
+    Returns input_grad. An output that `needs` does not name is None, and is not computed.
+    reduction must be 'mean' or 'sum' or 'none'.
+
+    Dtypes of input, weight, total_weight, out_grad: float16, bfloat16, float32, float64.
+
+    Dtypes of label: uint8, int8, int16, int32, int64.
+    """
+    return _specs.op_nll_loss_grad.call(
+        (input, label, weight, total_weight, out_grad, ignore_index, reduction),
+        needs=needs,
+    )
+
+
 def norm_grad(
     x: Tensor,
     norm: Tensor,
@@ -8955,6 +9383,30 @@ def norm_grad(
     Dtypes of x, norm, out_grad: float16, bfloat16, float32, float64.
     """
     return _specs.op_norm_grad.call((x, norm, out_grad, axis, epsilon, is_test), needs=needs)
+
+
+def p_norm_grad(
+    x: Tensor,
+    out: Tensor,
+    out_grad: Tensor,
+    porder: float,
+    axis: int,
+    epsilon: float,
+    keepdim: bool,
+    asvector: bool,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of p_norm, derived from its composite.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out, out_grad: float16, bfloat16, float32, float64.
+    """
+    return _specs.op_p_norm_grad.call(
+        (x, out, out_grad, porder, axis, epsilon, keepdim, asvector),
+        needs=needs,
+    )
 
 
 def pad_grad(
@@ -9172,6 +9624,26 @@ def reciprocal_grad_(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | No
     Dtypes of out, out_grad: float16, bfloat16, float32, float64, complex64, complex128.
     """
     return _specs.op_reciprocal_grad.call_in_place((out, out_grad), needs=needs)
+
+
+def reduce_as_grad(
+    x: Tensor,
+    target: Tensor,
+    out_grad: Tensor,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of reduce_as, derived from its composite.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: bool, uint8, int8, int16, int32, int64, float16, bfloat16, float32,
+    float64, complex64, complex128.
+
+    Dtypes of target: bool, uint8, int8, int16, int32, int64, uint16, uint32, uint64,
+    float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, float64, complex64, complex128.
+    """
+    return _specs.op_reduce_as_grad.call((x, target, out_grad), needs=needs)
 
 
 def relu_grad(out: Tensor, out_grad: Tensor, *, needs: Iterable[str] | None = None) -> Array:
@@ -10424,6 +10896,25 @@ def topk_grad(
     Dtypes of indices: int64.
     """
     return _specs.op_topk_grad.call((x, indices, out_grad, k, axis, largest, sorted), needs=needs)
+
+
+def trace_grad(
+    x: Tensor,
+    out_grad: Tensor,
+    offset: int,
+    axis1: int,
+    axis2: int,
+    *,
+    needs: Iterable[str] | None = None,
+) -> Array:
+    """The gradient of trace, derived from its composite.
+
+    Returns x_grad. An output that `needs` does not name is None, and is not computed.
+
+    Dtypes of x, out_grad: int32, int64, float16, bfloat16, float32, float64, complex64,
+    complex128.
+    """
+    return _specs.op_trace_grad.call((x, out_grad, offset, axis1, axis2), needs=needs)
 
 
 def transpose_grad(

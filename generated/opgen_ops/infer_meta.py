@@ -221,6 +221,17 @@ def all(x: Meta, axis: Sequence[int] | int = (), keepdim: bool = False) -> Meta:
     return _api.retyped(_rules.ReduceInferMeta(x, axis, keepdim), "bool")
 
 
+@_specs.package.infers("allclose")
+def allclose(
+    x: Meta,
+    y: Meta,
+    rtol: float = 1e-05,
+    atol: float = 1e-08,
+    equal_nan: bool = False,
+) -> Meta:
+    return _rules.AllValueCompareInferMeta(x, y)
+
+
 @_specs.package.infers("amax")
 def amax(x: Meta, axis: Sequence[int] | int = (), keepdim: bool = False) -> Meta:
     return _rules.ReduceInferMeta(x, axis, keepdim)
@@ -572,9 +583,19 @@ def digamma(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.package.infers("dist")
+def dist(x: Meta, y: Meta, p: float = 2.0) -> Meta:
+    return _api.infer_from_composite(_specs.op_dist, (x, y, p))
+
+
 @_specs.package.infers("divide")
 def divide(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
+
+
+@_specs.package.infers("dot")
+def dot(x: Meta, y: Meta) -> Meta:
+    return _rules.DotInferMeta(x, y)
 
 
 @_specs.package.infers("dropout")
@@ -633,6 +654,11 @@ def equal(x: Meta, y: Meta) -> Meta:
     return _rules.CompareInferMeta(x, y)
 
 
+@_specs.package.infers("equal_all")
+def equal_all(x: Meta, y: Meta) -> Meta:
+    return _api.infer_from_composite(_specs.op_equal_all, (x, y))
+
+
 @_specs.package.infers("erf")
 def erf(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
@@ -676,6 +702,57 @@ def eye(
     place: str | None = None,
 ) -> Meta:
     return _api.infer_from_composite(_specs.op_eye, (num_rows, num_columns, dtype, place))
+
+
+@_specs.package.infers("fake_channel_wise_quantize_abs_max")
+def fake_channel_wise_quantize_abs_max(
+    x: Meta,
+    bit_length: int = 8,
+    round_type: int = 1,
+    quant_axis: int = 0,
+    is_test: bool = False,
+) -> tuple[Meta, Meta]:
+    return _rules.FakeChannelWiseQuantizeAbsMaxInferMeta(
+        x,
+        bit_length,
+        round_type,
+        quant_axis,
+        is_test,
+    )
+
+
+@_specs.package.infers("fake_channel_wise_quantize_dequantize_abs_max")
+def fake_channel_wise_quantize_dequantize_abs_max(
+    x: Meta,
+    bit_length: int = 8,
+    round_type: int = 1,
+    quant_axis: int = 0,
+) -> tuple[Meta, Meta]:
+    return _rules.FakeChannelWiseQuantizeDequantizeAbsMaxInferMeta(
+        x,
+        bit_length,
+        round_type,
+        quant_axis,
+    )
+
+
+@_specs.package.infers("fake_dequantize_max_abs")
+def fake_dequantize_max_abs(x: Meta, scale: Meta, max_range: float) -> Meta:
+    return _rules.FakeDequantizeMaxAbsInferMeta(x, scale, max_range)
+
+
+@_specs.package.infers("fake_quantize_abs_max")
+def fake_quantize_abs_max(x: Meta, bit_length: int = 8, round_type: int = 1) -> tuple[Meta, Meta]:
+    return _rules.FakeQuantizeAbsMaxInferMeta(x, bit_length, round_type)
+
+
+@_specs.package.infers("fake_quantize_dequantize_abs_max")
+def fake_quantize_dequantize_abs_max(
+    x: Meta,
+    bit_length: int = 8,
+    round_type: int = 1,
+) -> tuple[Meta, Meta]:
+    return _rules.FakeQuantizeAbsMaxInferMeta(x, bit_length, round_type)
 
 
 @_specs.package.infers("fft_c2c")
@@ -944,6 +1021,11 @@ def i1e(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.package.infers("identity_loss")
+def identity_loss(x: Meta, reduction: int = 1) -> Meta:
+    return _api.infer_from_composite(_specs.op_identity_loss, (x, reduction))
+
+
 @_specs.package.infers("imag")
 def imag(x: Meta) -> Meta:
     return _rules.RealAndImagInferMeta(x)
@@ -998,6 +1080,11 @@ def isinf(x: Meta) -> Meta:
 @_specs.package.infers("isnan")
 def isnan(x: Meta) -> Meta:
     return _rules.IsfiniteInferMeta(x)
+
+
+@_specs.package.infers("kldiv_loss")
+def kldiv_loss(x: Meta, label: Meta, reduction: str = "mean", log_target: bool = False) -> Meta:
+    return _api.infer_from_composite(_specs.op_kldiv_loss, (x, label, reduction, log_target))
 
 
 @_specs.package.infers("kron")
@@ -1390,6 +1477,20 @@ def nextafter(x: Meta, y: Meta) -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
+@_specs.package.infers("nll_loss")
+def nll_loss(
+    input: Meta,
+    label: Meta,
+    weight: Meta | None = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+) -> tuple[Meta, Meta]:
+    return _api.infer_from_composite(
+        _specs.op_nll_loss,
+        (input, label, weight, ignore_index, reduction),
+    )
+
+
 @_specs.package.infers("nonzero")
 def nonzero(condition: Meta) -> Meta:
     return _specs.package.rule(Source("nonzero"))(condition)
@@ -1418,6 +1519,21 @@ def ones(shape: Sequence[int] | int, dtype: DType = "float32", place: str | None
 @_specs.package.infers("ones_like")
 def ones_like(x: Meta, dtype: DType = None, place: str | None = None) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
+
+
+@_specs.package.infers("p_norm")
+def p_norm(
+    x: Meta,
+    porder: float = 2.0,
+    axis: int = -1,
+    epsilon: float = 1e-12,
+    keepdim: bool = False,
+    asvector: bool = False,
+) -> Meta:
+    return _api.infer_from_composite(
+        _specs.op_p_norm,
+        (x, porder, axis, epsilon, keepdim, asvector),
+    )
 
 
 @_specs.package.infers("pad")
@@ -1517,6 +1633,11 @@ def real(x: Meta) -> Meta:
 @_specs.package.infers("reciprocal")
 def reciprocal(x: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
+
+
+@_specs.package.infers("reduce_as")
+def reduce_as(x: Meta, target: Meta) -> Meta:
+    return _api.infer_from_composite(_specs.op_reduce_as, (x, target))
 
 
 @_specs.package.infers("relu")
@@ -1954,6 +2075,11 @@ def topk(
     sorted: bool = True,
 ) -> tuple[Meta, Meta]:
     return _specs.package.rule(Source("topk"))(x, k, axis, largest, sorted)
+
+
+@_specs.package.infers("trace")
+def trace(x: Meta, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Meta:
+    return _api.infer_from_composite(_specs.op_trace, (x, offset, axis1, axis2))
 
 
 @_specs.package.infers("transpose")
@@ -2488,6 +2614,11 @@ def digamma_grad(x: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.package.infers("dist_grad")
+def dist_grad(x: Meta, y: Meta, out: Meta, out_grad: Meta, p: float) -> tuple[Meta, Meta]:
+    return x, y
+
+
 @_specs.package.infers("divide_grad")
 def divide_grad(x: Meta, y: Meta, out: Meta, out_grad: Meta, axis: int = -1) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, y)
@@ -2504,6 +2635,11 @@ def divide_double_grad(
     axis: int = -1,
 ) -> tuple[Meta, Meta, Meta]:
     return _rules.GeneralTernaryGradInferMeta(y, out, out)
+
+
+@_specs.package.infers("dot_grad")
+def dot_grad(x: Meta, y: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
+    return _rules.GeneralBinaryGradInferMeta(x, y)
 
 
 @_specs.package.infers("dropout_grad")
@@ -2584,6 +2720,25 @@ def expm1_grad(out: Meta, out_grad: Meta) -> Meta:
 @_specs.package.infers("exponential__grad")
 def exponential__grad(out_grad: Meta) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
+
+
+@_specs.package.infers("fake_channel_wise_quantize_dequantize_abs_max_grad")
+def fake_channel_wise_quantize_dequantize_abs_max_grad(
+    out_grad: Meta,
+    bit_length: int = 8,
+    round_type: int = 1,
+    quant_axis: int = 0,
+) -> Meta:
+    return _rules.UnchangedInferMeta(out_grad)
+
+
+@_specs.package.infers("fake_quantize_dequantize_abs_max_grad")
+def fake_quantize_dequantize_abs_max_grad(
+    out_grad: Meta,
+    bit_length: int = 8,
+    round_type: int = 1,
+) -> Meta:
+    return _rules.UnchangedInferMeta(out_grad)
 
 
 @_specs.package.infers("fft_c2c_grad")
@@ -2796,6 +2951,11 @@ def i1e_grad(x: Meta, out: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.package.infers("identity_loss_grad")
+def identity_loss_grad(x: Meta, out_grad: Meta, reduction: int) -> Meta:
+    return x
+
+
 @_specs.package.infers("imag_grad")
 def imag_grad(out_grad: Meta) -> Meta:
     return _rules.RealAndImagGradInferMeta(out_grad)
@@ -2834,6 +2994,11 @@ def instance_norm_double_grad(
 @_specs.package.infers("inverse_grad")
 def inverse_grad(out: Meta, out_grad: Meta) -> Meta:
     return _specs.package.rule(Source("inverse_grad"))(out, out_grad)
+
+
+@_specs.package.infers("kldiv_loss_grad")
+def kldiv_loss_grad(x: Meta, label: Meta, out_grad: Meta, reduction: str, log_target: bool) -> Meta:
+    return x
 
 
 @_specs.package.infers("kron_grad")
@@ -3092,6 +3257,19 @@ def mv_grad(x: Meta, vec: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return x, vec
 
 
+@_specs.package.infers("nll_loss_grad")
+def nll_loss_grad(
+    input: Meta,
+    label: Meta,
+    weight: Meta | None,
+    total_weight: Meta,
+    out_grad: Meta,
+    ignore_index: int,
+    reduction: str,
+) -> Meta:
+    return input
+
+
 @_specs.package.infers("norm_grad")
 def norm_grad(
     x: Meta,
@@ -3102,6 +3280,20 @@ def norm_grad(
     is_test: bool,
 ) -> Meta:
     return _rules.UnchangedInferMeta(x)
+
+
+@_specs.package.infers("p_norm_grad")
+def p_norm_grad(
+    x: Meta,
+    out: Meta,
+    out_grad: Meta,
+    porder: float,
+    axis: int,
+    epsilon: float,
+    keepdim: bool,
+    asvector: bool,
+) -> Meta:
+    return x
 
 
 @_specs.package.infers("pad_grad")
@@ -3176,6 +3368,11 @@ def real_grad(out_grad: Meta) -> Meta:
 @_specs.package.infers("reciprocal_grad")
 def reciprocal_grad(out: Meta, out_grad: Meta) -> Meta:
     return _rules.UnchangedInferMeta(out)
+
+
+@_specs.package.infers("reduce_as_grad")
+def reduce_as_grad(x: Meta, target: Meta, out_grad: Meta) -> Meta:
+    return x
 
 
 @_specs.package.infers("relu_grad")
@@ -3550,6 +3747,11 @@ def topk_grad(
     return _rules.UnchangedInferMeta(x)
 
 
+@_specs.package.infers("trace_grad")
+def trace_grad(x: Meta, out_grad: Meta, offset: int, axis1: int, axis2: int) -> Meta:
+    return x
+
+
 @_specs.package.infers("transpose_grad")
 def transpose_grad(out_grad: Meta, perm: Sequence[int] | int) -> Meta:
     return _api.infer_from_composite(_specs.op_transpose_grad, (out_grad, perm))
@@ -3773,6 +3975,22 @@ def __crossed(
     )
 
 
+@_specs.package.infers("__norm_of_order")
+def __norm_of_order(
+    x: Meta,
+    y: Meta | None,
+    kind: str,
+    p: float,
+    axes: Sequence[int] | int,
+) -> Meta:
+    return _api.infer_from_formula(
+        _specs.op___norm_of_order,
+        (x, y, kind, p, axes),
+        ("same",),
+        True,
+    )
+
+
 @_specs.package.infers("__kept")
 def __kept(x: Meta, mask: Meta | None, scale: float) -> Meta:
     return _api.infer_from_formula(_specs.op___kept, (x, mask, scale), ("same",), True)
@@ -3791,6 +4009,11 @@ def __dropout(x: Meta, seed: Meta, p: float, scale: float) -> tuple[Meta, Meta]:
 @_specs.package.infers("__chosen_seed")
 def __chosen_seed(given: Meta, drawn: Meta) -> Meta:
     return _api.infer_from_formula(_specs.op___chosen_seed, (given, drawn), ("int64",), True)
+
+
+@_specs.package.infers("__all_equal")
+def __all_equal(x: Meta, y: Meta) -> Meta:
+    return _api.infer_from_formula(_specs.op___all_equal, (x, y), ("bool",), True)
 
 
 @_specs.package.infers("__exponential")
@@ -3911,6 +4134,21 @@ def __instance_output(
     )
 
 
+@_specs.package.infers("__divergence")
+def __divergence(x: Meta, label: Meta, log_target: bool) -> Meta:
+    return _api.infer_from_formula(_specs.op___divergence, (x, label, log_target), ("same",), True)
+
+
+@_specs.package.infers("__total_divergence")
+def __total_divergence(x: Meta, label: Meta, count: int, log_target: bool) -> Meta:
+    return _api.infer_from_formula(
+        _specs.op___total_divergence,
+        (x, label, count, log_target),
+        ("same",),
+        True,
+    )
+
+
 @_specs.package.infers("__linear")
 def __linear(blank: Meta, start: Meta, stop: Meta) -> Meta:
     return _api.infer_from_formula(
@@ -3995,6 +4233,47 @@ def __momentum_step(
             rescale_grad,
         ),
         ("same", "same", "same"),
+        True,
+    )
+
+
+@_specs.package.infers("__are_labels")
+def __are_labels(label: Meta, count: int, ignored: int) -> Meta:
+    return _api.infer_from_formula(_specs.op___are_labels, (label, count, ignored), ("bool",), True)
+
+
+@_specs.package.infers("__at_label")
+def __at_label(input: Meta, label: Meta, weight: Meta | None = None) -> tuple[Meta, Meta]:
+    return _api.infer_from_formula(
+        _specs.op___at_label,
+        (input, label, weight),
+        ("same", "same"),
+        True,
+    )
+
+
+@_specs.package.infers("__label_loss")
+def __label_loss(label: Meta, score: Meta, weight: Meta | None, ignore_index: int) -> Meta:
+    return _api.infer_from_formula(
+        _specs.op___label_loss,
+        (label, score, weight, ignore_index),
+        ("same",),
+        True,
+    )
+
+
+@_specs.package.infers("__total_label_loss")
+def __total_label_loss(
+    label: Meta,
+    score: Meta,
+    weight: Meta | None,
+    is_mean: bool,
+    ignore_index: int,
+) -> tuple[Meta, Meta]:
+    return _api.infer_from_formula(
+        _specs.op___total_label_loss,
+        (label, score, weight, is_mean, ignore_index),
+        ("same", "same"),
         True,
     )
 
@@ -4239,6 +4518,18 @@ def __channel_second_order(
     )
 
 
+@_specs.package.infers("__norm_of_order_grad")
+def __norm_of_order_grad(
+    x: Meta,
+    y: Meta | None,
+    result1_0_grad: Meta,
+    kind: str,
+    p: float,
+    axes: Sequence[int] | int,
+) -> tuple[Meta, Meta]:
+    return x, y
+
+
 @_specs.package.infers("__causal_softmax_slope")
 def __causal_softmax_slope(x: Meta, grad: Meta, query: Meta) -> Meta:
     return _api.infer_from_formula(
@@ -4307,6 +4598,16 @@ def __over_samples(along: Meta, total: Meta) -> tuple[Meta, Meta]:
     return _api.infer_from_formula(_specs.op___over_samples, (along, total), ("same", "same"), True)
 
 
+@_specs.package.infers("__divergence_slope")
+def __divergence_slope(label: Meta, grad: Meta, count: int, log_target: bool) -> Meta:
+    return _api.infer_from_formula(
+        _specs.op___divergence_slope,
+        (label, grad, count, log_target),
+        ("same",),
+        True,
+    )
+
+
 @_specs.package.infers("__to_first_largest")
 def __to_first_largest(x: Meta, largest: Meta, grad: Meta, axis: int) -> Meta:
     return _api.infer_from_formula(
@@ -4315,6 +4616,46 @@ def __to_first_largest(x: Meta, largest: Meta, grad: Meta, axis: int) -> Meta:
         ("same",),
         True,
     )
+
+
+@_specs.package.infers("__are_labels_grad")
+def __are_labels_grad(label: Meta, result1_0_grad: Meta, count: int, ignored: int) -> Meta:
+    return label
+
+
+@_specs.package.infers("__at_label_grad")
+def __at_label_grad(
+    input: Meta,
+    label: Meta,
+    weight: Meta | None = None,
+    result1_0_grad: Meta | None = None,
+    result1_1_grad: Meta | None = None,
+) -> tuple[Meta, Meta, Meta]:
+    return input, label, weight
+
+
+@_specs.package.infers("__label_loss_grad")
+def __label_loss_grad(
+    label: Meta,
+    score: Meta,
+    weight: Meta | None,
+    result1_0_grad: Meta,
+    ignore_index: int,
+) -> tuple[Meta, Meta, Meta]:
+    return label, score, weight
+
+
+@_specs.package.infers("__total_label_loss_grad")
+def __total_label_loss_grad(
+    label: Meta,
+    score: Meta,
+    weight: Meta | None,
+    result1_0_grad: Meta | None,
+    result1_1_grad: Meta | None,
+    is_mean: bool,
+    ignore_index: int,
+) -> tuple[Meta, Meta, Meta]:
+    return label, score, weight
 
 
 @_specs.package.infers("__leaked_grad")

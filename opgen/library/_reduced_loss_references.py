@@ -14,7 +14,7 @@ def identity_loss(x: Array, reduction: int) -> Array:
 def _reduced(terms: Array, reduction: str) -> Array:
     if reduction == "batchmean":
         return np.mean(np.atleast_1d(terms).sum(tuple(range(1, terms.ndim))))
-    return {"mean": np.mean, "sum": np.sum, "none": np.copy}[reduction](terms)
+    return terms if reduction == "none" else getattr(np, reduction)(terms)
 
 
 def _probability_and_log(label: Array, log_target: bool) -> tuple[Array, Array]:

@@ -17,7 +17,7 @@ FIELDS = {
         name="shard_index",
         groups=(Group(("input",), dtypes=("int32", "int64")),),
         source=Source("shard_index"),
-        calls=("__offset_in_range",),
+        calls=("__are_labels", "__offset_in_range"),
         is_traced=True,
     ),
 }
