@@ -24,7 +24,10 @@ def _probability_and_log(label: Array, log_target: bool) -> tuple[Array, Array]:
 
 def kldiv_loss(x: Array, label: Array, reduction: str, log_target: bool) -> Array:
     probability, log = _probability_and_log(label, log_target)
-    return _reduced(np.where(np.isneginf(log), 0, -probability * (x - log)), reduction)
+    terms = np.where(np.isneginf(log), 0, -probability * (x - log))
+    # The sum is unspecified if a finite term is too large for float32.
+    overflows = np.isfinite(terms) & (abs(terms) > np.finfo(np.float32).max)
+    return np.ma.array(_reduced(terms, reduction), mask=reduction != "none" and overflows.any())
 
 
 def kldiv_tolerance(x: Array, label: Array, reduction: str, log_target: bool) -> Any:

@@ -24,10 +24,16 @@ def identity_loss(ops: Any, x: Array, reduction: int) -> Array:
     return x if reduction == 2 else ops.mean_all(x) if reduction else ops.sum(x)
 
 
+def _times_exp(factor: Value, log: Value) -> Value:
+    """Returns factor * exp(log), even where exp(log) alone would overflow or underflow."""
+    root = m.exp(0.5 * log)
+    return m.where(m.isinf(root) & (factor == 0), 0, factor * root * root)
+
+
 @elementwise
 def _divergence(x: Value, label: Value, log_target: bool) -> Value:
     if log_target:
-        return m.where(label == -m.inf, 0, m.exp(label) * (label - x))
+        return m.where(label == -m.inf, 0, _times_exp(label - x, label))
     return m.where(label <= 0, 0, label * (m.log(label) - x))
 
 
@@ -38,7 +44,8 @@ def _total_divergence(x: Value, label: Value, count: int, log_target: bool) -> V
 
 @elementwise
 def _divergence_slope(label: Value, grad: Value, count: int, log_target: bool) -> Value:
-    return (m.exp(label) if log_target else m.maximum(label, 0)) * -(grad / count)
+    share = -grad / count
+    return _times_exp(share, label) if log_target else share * m.maximum(label, 0)
 
 
 def _divisor(x: Array, label: Array, reduction: str) -> Any:

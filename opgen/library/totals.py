@@ -76,6 +76,12 @@ def reduce_as(ops: Any, x: Array, target: Array) -> Array:
     return total.astype("int64") if x.dtype.kind in "biu" else total
 
 
+@composite(traced=True)
+def reduce_as_grad(ops: Any, x: Array, target: Array, out_grad: Array) -> Array:
+    """Repeats out_grad along the summed axes."""
+    return out_grad.broadcast_to(x.shape)
+
+
 @composite(
     dtypes=INEXACT | WIDE_INTS,
     traced=True,
