@@ -9633,7 +9633,7 @@ def reduce_as_grad(
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """The gradient of reduce_as, derived from its composite.
+    """Repeats out_grad along the summed axes.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 

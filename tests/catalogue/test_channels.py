@@ -21,6 +21,7 @@ def ones(*shape):
 
 class TestChannels(Family):
     names = "affine_channel label_smooth prelu shard_index maxout cross"
+    checks = ("values", "attributes", "infer-meta", "gradient")
 
 
 def test_a_float32_parameter_does_not_widen_x():

@@ -15,6 +15,7 @@ class TestQuantisation(Family):
         fake_quantize_abs_max fake_quantize_dequantize_abs_max fake_channel_wise_quantize_abs_max
         fake_channel_wise_quantize_dequantize_abs_max fake_dequantize_max_abs
     """
+    checks = ("values", "attributes", "infer-meta", "gradient")
 
     def differs_from_paddle(self, name, args):
         return "values" if args.get("is_test") else None

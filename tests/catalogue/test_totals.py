@@ -27,6 +27,7 @@ def gradient(op, *args):
 
 class TestTotals(Family):
     names = "allclose dist dot equal_all identity_loss kldiv_loss nll_loss p_norm reduce_as trace"
+    checks = ("values", "attributes", "infer-meta", "gradient")
 
     def call_paddle(self, paddle, name, args):
         if name == "dot":

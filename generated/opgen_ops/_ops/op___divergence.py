@@ -33,7 +33,7 @@ FIELDS = {
                         writes=(Operand.output("out"),),
                     ),
                 ),
-                cost=20,
+                cost=26,
             ),
         },
         selectors=("log_target",),

@@ -46,7 +46,7 @@ FIELDS = {
                         writes=(Operand.output("out"),),
                     ),
                 ),
-                cost=21,
+                cost=27,
             ),
         },
         selectors=("log_target",),

@@ -50,7 +50,7 @@ FIELDS = {
                         per_row=True,
                     ),
                 ),
-                cost=20,
+                cost=26,
             ),
         },
         selectors=("log_target",),

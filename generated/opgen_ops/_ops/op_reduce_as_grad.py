@@ -3,7 +3,7 @@
 """What opgen's runtime needs to know of one op. `opgen.runtime.spec` explains the fields."""
 
 from opgen.runtime.api import ALL, EVERY
-from opgen.runtime.spec import Arg, Composite, Forward, Group, Output
+from opgen.runtime.spec import Arg, Composite, Forward, Group, Output, Source
 
 FIELDS = {
     "args": (Arg("x"), Arg("target"), Arg("out_grad")),
@@ -11,6 +11,7 @@ FIELDS = {
     "kernel": Composite(
         name="reduce_as_grad",
         groups=(Group(("x", "out_grad"), dtypes=ALL), Group(("target",), dtypes=EVERY)),
+        source=Source("reduce_as_grad"),
         is_traced=True,
     ),
     "forward": Forward("reduce_as", args=("x", "target"), outputs=("out",)),

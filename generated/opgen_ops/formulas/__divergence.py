@@ -12,4 +12,7 @@ def divergence_1(x, label):
 
 # When log_target is True.
 def divergence_2(x, label):
-    return m.where(label == -m.inf, 0, m.exp(label) * (label - x))
+    factor = label - x
+    root = m.exp(0.5 * label)
+    t1 = m.where(m.isinf(root) & (factor == 0), 0, factor * root * root)
+    return m.where(label == -m.inf, 0, t1)

@@ -7,9 +7,12 @@ from opgen import math as m
 
 # When log_target is False.
 def divergence_slope_1(label, grad, count):
-    return m.maximum(label, 0) * -(grad / count)
+    share = -grad / count
+    return share * m.maximum(label, 0)
 
 
 # When log_target is True.
 def divergence_slope_2(label, grad, count):
-    return m.exp(label) * -(grad / count)
+    share = -grad / count
+    root = m.exp(0.5 * label)
+    return m.where(m.isinf(root) & (share == 0), 0, share * root * root)

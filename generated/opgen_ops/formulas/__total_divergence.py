@@ -16,7 +16,10 @@ def total_divergence_1(count, row_sum):
 
 # When log_target is True.
 def terms_of_row_sum_2(x, label):
-    return m.where(label == -m.inf, 0, m.exp(label) * (label - x))
+    factor = label - x
+    root = m.exp(0.5 * label)
+    t1 = m.where(m.isinf(root) & (factor == 0), 0, factor * root * root)
+    return m.where(label == -m.inf, 0, t1)
 
 
 def total_divergence_2(count, row_sum):
