@@ -20,6 +20,8 @@ SUITES = (
     "backward",
     "catalogue",
     "fused",
+    "copies",
+    "random",
     "norms",
     "library",
     "lists",

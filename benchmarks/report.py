@@ -32,6 +32,8 @@ GROUPS = [
     ("catalogue", ("catalogue",), False),
     ("fused, against eager peers", ("fused",), False),
     ("fused, against `torch.compile` and `jax.jit`", ("fused",), True),
+    ("copies", ("copies",), False),
+    ("random fills and dropout", ("random",), False),
     ("norms", ("norms",), False),
     ("library calls", ("library",), False),
     ("lists", ("lists",), False),

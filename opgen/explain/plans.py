@@ -8,7 +8,7 @@ from opgen.runtime.cpu.emit.staging import Frame, staged
 from opgen.runtime.cpu.engine.threads import get_num_threads
 from opgen.runtime.cpu.host import host
 from opgen.runtime.cpu.plan import program
-from opgen.runtime.cpu.plan.steps import CpuLaunch, Fill, Step
+from opgen.runtime.cpu.plan.steps import CpuLaunch, Fill, Repeat, Step
 from opgen.runtime.cuda.engine.launch import CudaLaunch
 from opgen.runtime.cuda.frame import KEPT, WALKED
 from opgen.runtime.cuda.graph import sweeps_of
@@ -42,7 +42,7 @@ def _cpu_steps(steps: Sequence[Step], job: Job, with_code: bool) -> Iterator[str
             number = next(k for k, launch in enumerate(launches, 1) if launch is step)
             yield f"launch {number} of {len(launches)}: {_purpose(step, job)}"
             yield from _indented(_cpu_launch(step, with_code))
-        else:
+        elif isinstance(step, Repeat):
             yield f"for each of {step.turns:,} slabs, which bounds the scratch memory:"
             yield from _indented(_cpu_steps(step.steps, job, with_code))
 

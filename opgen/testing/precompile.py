@@ -53,6 +53,8 @@ def compile_engine() -> None:
     native.fingerprint()
     native.reader("lists", "layouts")
     native.reader("lists", "bounds")
+    for step in "loop", "call", "copy":
+        native.engine_function("steps", step)
     count = threads.get_num_threads()
     threads.set_num_threads(2)
     try:

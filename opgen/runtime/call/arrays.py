@@ -33,6 +33,8 @@ RunAll = Callable[[Iterable[tuple[Any, ...]], Iterable[Outs]], Iterable[Sequence
 WriteCheck = Callable[[Sequence[Any], Sequence[Any]], bool]
 # Up to this many arrays, comparing every pair is quicker than sorting them by address.
 _FEW = 8
+# This runs a trace's instructions on a tuple of its inputs, and returns its results.
+Linked = Callable[[tuple[Any, ...]], Sequence[Any]]
 
 # An op that is called with no array makes its results in this array's library, on its device.
 LIKE: ContextVar[Any] = ContextVar("like", default=None)
@@ -63,6 +65,8 @@ class Arrays(ABC):
     has_views = False
     # This is true if `opgen.namespace` takes these arrays. Others are copied to NumPy and back.
     has_namespace = False
+    # A back end that can join a trace's instructions defines this method, as the CPU's does.
+    run_and_link: Callable[..., Linked | None] | None = None
     # This is true if a plan's key fixes each array's strides, and so those of a formula's results.
     fixes_layouts = False
 

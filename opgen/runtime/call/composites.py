@@ -77,9 +77,11 @@ def _as_library_call(backend: Arrays, call: Call, function: Callable[..., Any]) 
 def plan_invoke(backend: Arrays, call: Call) -> Run:
     op = call.op
     target = op.package.ops[op.kernel.name]
+    # The other op's results are already new arrays that fit infer-meta, unless they are views.
+    are_new = not getattr(target.kernel, "is_view", False) and None not in call.outputs.values()
 
     def run(args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
         results = target.visible(target.run(op.kernel_args(op.check(args))))
-        return deliver(backend, call, args, results, outs)
+        return results if are_new and outs is None else deliver(backend, call, args, results, outs)
 
     return run

@@ -1,7 +1,8 @@
 """Builds each argument's part of a plan's key, which holds all that the plan depends on."""
 
+import marshal
 from collections.abc import Callable, Collection, Sequence
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,20 @@ def _items(values: Any) -> tuple[Any, ...]:
         (type(value), value) if type(value) in (int, float) else PLAN_KEYS[type(value)](value)
         for value in values
     )
+
+
+def attribute_key(positions: Sequence[int]) -> Callable[[Sequence[Any]], Any]:
+    """Returns the key function of a composite's attributes, which it may use in any way."""
+    pick = itemgetter(*positions)
+
+    def key(args: Sequence[Any]) -> Any:
+        # Both forms serve for lists, and tell 1 from 1.0 and -0.0 from 0.0. Bytes are quicker.
+        try:
+            return marshal.dumps(pick(args), 2)
+        except ValueError:
+            return repr(pick(args))
+
+    return key
 
 
 def keys_of(values: Sequence[Any], lists: Collection[int]) -> list[Any]:

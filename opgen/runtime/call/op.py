@@ -13,7 +13,7 @@ from opgen.runtime.call import places, registry
 from opgen.runtime.call.arguments import each, positional_args
 from opgen.runtime.call.arrays import LIKE, Needs, Outs, Run
 from opgen.runtime.call.backend import decide
-from opgen.runtime.call.keys import PLAN_KEYS, keys_of
+from opgen.runtime.call.keys import PLAN_KEYS, attribute_key, keys_of
 from opgen.runtime.call.package import BaseOp, Package
 from opgen.runtime.call.resolve import infer
 from opgen.runtime.spec import Arg, Composite
@@ -43,9 +43,7 @@ class Op(BaseOp):
         self._lists |= {k for k, output in enumerate(self.outputs, len(args)) if output.is_list}
         self._is_composite = isinstance(self.kernel, Composite)
         if fixed and self._is_composite:
-            # Text serves for lists too, and tells -0.0 from 0.0, which a composite may pass on.
-            pick = itemgetter(*fixed)
-            self._attributes = lambda args: repr(pick(args))
+            self._attributes = attribute_key(fixed)
         package.ops.made[name] = self
 
     def call(self, args: tuple[Any, ...], out: Any = None, needs: Any = None) -> Any:

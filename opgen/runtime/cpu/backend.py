@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from opgen.language.meta import Meta
 from opgen.language.views import Step
 from opgen.runtime.call import strided
-from opgen.runtime.call.arrays import Needs, Outs, Run, WriteCheck, spans_are_apart
+from opgen.runtime.call.arrays import Linked, Needs, Outs, Run, WriteCheck, spans_are_apart
 from opgen.runtime.call.catalogue import catalogue_ops
 from opgen.runtime.call.keys import MANY
 from opgen.runtime.call.package import BaseOp
@@ -84,6 +84,9 @@ class Cpu(Device):
 
     def viewer(self, step: Step, metas: Sequence[Meta]) -> Callable[[Any], Sequence[Any]]:
         return strided.viewer(np, step, metas)
+
+    def run_and_link(self, *trace: Any) -> Linked | None:
+        return _imported("linking").run_and_link(self, *trace)
 
     def spans(self, arrays: Sequence[Any]) -> NDArray[np.int64] | None:
         if len(arrays) < _LEAST_TO_SORT:

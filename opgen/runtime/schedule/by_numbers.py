@@ -54,17 +54,17 @@ class ByNumbers(Guard):
             try:
                 return usual(args, outs)
             except ValueError:
-                if self._find(args, outs) is usual:
+                if self.find(args, outs) is usual:
                     raise
-        return (self._by_values.get(self._numbers(args)) or self._find(args, outs))(args, outs)
+        return (self._by_values.get(self._numbers(args)) or self.find(args, outs))(args, outs)
 
     def decide(self, args: tuple[Any, ...], outs: Outs) -> Run:
         def planner(args: tuple[Any, ...], outs: Outs) -> Run:
-            return decide(self._find(args, outs), args, outs)
+            return decide(self.find(args, outs), args, outs)
 
         return ByNumbers(self._call, self._slots, planner)
 
-    def _find(self, args: tuple[Any, ...], outs: Outs) -> Run:
+    def find(self, args: tuple[Any, ...], outs: Outs) -> Run:
         values = self._numbers(args)
         if not (run := self._by_values.get(values)):
             if len(self._by_values) >= _MOST_VALUES:

@@ -4,19 +4,19 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, lru_cache
-from itertools import pairwise
 from typing import Any
 
 from opgen.language.dtypes import is_number
 from opgen.language.meta import Meta
-from opgen.runtime.call.arguments import each, map_tensors, picker
+from opgen.runtime.call.arguments import each, map_tensors
 from opgen.runtime.call.arrays import Arrays, Outs, Run, WriteCheck
 from opgen.runtime.call.delivery import write_outs
 from opgen.runtime.call.package import BaseOp
 from opgen.runtime.call.resolve import Call, in_context, resolve
 from opgen.runtime.call.tracing import program, pullback
 from opgen.runtime.call.tracing.calls import Recorder
-from opgen.runtime.call.tracing.instructions import LIKE_SLOT, Instruction
+from opgen.runtime.call.tracing.instructions import Instruction
+from opgen.runtime.call.tracing.replaying import Player
 from opgen.runtime.call.tracing.trace import NO_VALUE, NeedsValues
 
 # A plan keeps a trace for this many values of the Python numbers that its composite reads.
@@ -75,21 +75,6 @@ def _flat(values: Sequence[Any]) -> list[Any]:
     return items
 
 
-def _setter(slots: list[int]) -> Callable[[list[Any], list[Any]], None]:
-    """Returns a function that puts items into these slots of a list, a run of slots at a time."""
-    breaks = [k for k in range(len(slots)) if not k or slots[k] != slots[k - 1] + 1]
-    runs = [
-        (slice(slots[start], slots[start] + stop - start), slice(start, stop))
-        for start, stop in pairwise([*breaks, len(slots)])
-    ]
-
-    def put(values: list[Any], items: list[Any]) -> None:
-        for target, source in runs:
-            values[target] = items[source]
-
-    return put
-
-
 @contextmanager
 def _tracing(recorder: Recorder, call: Call) -> Iterator[None]:
     try:
@@ -132,12 +117,10 @@ class _Replay:
             self.steps = program.pruned(recorder, slots)
             self._check(args)
         _check_writes(backend, op, recorder, self.steps)
-        self._functional = program.compiled(backend, recorder, self.steps, slots)
-        self._pick, self._count = picker(slots), len(op.tensors)
+        self._functional = Player(backend, recorder, self.steps, self.given, slots)
+        self._results, self._count = slots, len(op.tensors)
         self._is_flat = len(self.given) == self._count and not any(a.is_list for a in op.tensors)
-        self._set_inputs = _setter(self.given)
         self._checks: dict[Any, WriteCheck] = {}
-        self._has_like = any(LIKE_SLOT in step.reads for step in self.steps)
         self._forwarding = cache(self._forwarding)  # type: ignore[method-assign]
         recorder.tape.clear()
 
@@ -151,20 +134,12 @@ class _Replay:
                     raise TypeError(f"it reads {arg.name}, which must not be in no_need_buffer")
 
     def run(self, args: tuple[Any, ...], outs: Outs) -> Sequence[Any]:
-        values = self.recorder.values.copy()
-        if self._is_flat:
-            for slot, value in zip(self.given, args):  # noqa: B905
-                values[slot] = value
-        else:
-            self._set_inputs(values, _flat(args[: self._count]))
-        if self._has_like:
-            values[LIKE_SLOT] = self.backend.first_array(args + (outs or ()))
+        inputs = args if self._is_flat else tuple(_flat(args[: self._count]))
         if outs is None:
-            self._functional(values)
-            return self._pick(values)
-        return self._run_into(values, args, outs)
+            return self._functional.run(inputs)
+        return self._run_into(inputs[: len(self.given)], args, outs)
 
-    def _run_into(self, values: list[Any], args: tuple[Any, ...], outs: tuple[Any, ...]) -> Any:
+    def _run_into(self, inputs: Any, args: tuple[Any, ...], outs: tuple[Any, ...]) -> Any:
         """Writes to the caller's arrays directly, unless one overlaps some other input."""
         backend = self.backend
         outs = tuple(None if r is None else out for out, r in zip(outs, self.results, strict=True))
@@ -185,16 +160,12 @@ class _Replay:
         if key not in self._checks:
             self._checks[key] = backend.write_check(targets, others)
         if not self._checks[key](targets, others):
-            self._functional(values)
-            return write_outs(backend, self.op, self._pick(values), outs)
-        run, set_targets, pick = self._forwarding(*key)
-        values += self.recorder.values[len(values) :]
-        set_targets(values, targets)
-        run(values)
-        return [made if out is None else out for out, made in zip(outs, pick(values), strict=True)]
+            return write_outs(backend, self.op, self._functional.run(inputs), outs)
+        results = self._forwarding(*key).run((*inputs, *targets))
+        return [made if out is None else out for out, made in zip(outs, results, strict=True)]
 
-    def _forwarding(self, given: tuple[bool, ...], updated: tuple[bool, ...]) -> tuple[Any, ...]:
-        """Returns a program that writes the given outputs, their setter, and a picker of others."""
+    def _forwarding(self, given: tuple[bool, ...], updated: tuple[bool, ...]) -> Player:
+        """Returns a player that takes the given outputs after the inputs, and returns the rest."""
         recorder, outs = self.recorder, []
         sources = self.op.targets(self.passed)
         for result, source, is_given, is_own in zip(
@@ -204,18 +175,14 @@ class _Replay:
                 outs.append(
                     (array, recorder.slot(), each(source)[position].slot if is_own else None)
                 )
-        kept = [
-            recorder.slot(None) if flag else slot
-            for flag, slot in zip(
-                given, self._pick(tuple(range(len(recorder.values)))), strict=True
-            )
-        ]
+        pairs = zip(given, self._results, strict=True)
+        kept = [recorder.slot(None) if flag else slot for flag, slot in pairs]
         # The caller gets its own lists back, so no list of those results is built.
-        lists = {*self._pick(tuple(range(len(recorder.values))))} - {*kept}
+        lists = {*self._results} - {*kept}
         steps = [s for s in self.steps if s.kind != "list" or s.results[0] not in lists]
         steps = program.forwarded(recorder, steps, outs)
-        run = program.compiled(self.backend, recorder, steps, kept)
-        return run, _setter([slot for _, slot, _ in outs]), picker(kept)
+        slots = [*self.given, *(slot for _, slot, _ in outs)]
+        return Player(self.backend, recorder, steps, slots, kept)
 
 
 class _Execution:

@@ -69,6 +69,8 @@ class Trace:
         # A slot's value is a constant, a real array, or NO_VALUE.
         self.values: list[Any] = [like if backend else NO_VALUE]
         self.memory: dict[int, Memory] = {}
+        # These are the bytes of each slot's array.
+        self.sizes: dict[int, int] = {}
         # These slots hold the call's own arrays, and these hold 0-d arrays of known value.
         self.inputs: set[int] = set()
         self.numbers: dict[int, Any] = {}
@@ -95,6 +97,7 @@ class Trace:
         if UNKNOWN in meta.shape and not self.infers:
             raise NeedsValues
         self.memory[slot] = memory or Memory(slot)
+        self.sizes[slot] = meta.size * dtypes.itemsize(meta.dtype_name)
         return Array(self, slot, meta)  # type: ignore[arg-type]
 
     def base(self, array: Array) -> int:

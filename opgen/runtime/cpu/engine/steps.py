@@ -15,6 +15,28 @@ def fill(table: int, request: int) -> int:
     return 0
 
 
+def copy(table: int, request: int) -> int:
+    offsets = table + 8 * t.COPY_HEADER
+    for k in range(get(table, t.RUNS)):
+        target = get(request, 0) + get(offsets, 2 * k)
+        source = get(request, 1) + get(offsets, 2 * k + 1)
+        intrinsics.copy_bytes(target, source, get(table, t.RUN_BYTES))
+    return 0
+
+
+def call(table: int, request: int) -> int:
+    """Runs another call's step, on a request whose slots are offsets from this request's."""
+    step, pairs = get(table, t.INNER_STEP), table + 8 * t.INNER_HEADER
+    inner = stack(get(table, t.INNER_SLOTS) - t.LAUNCH) - 8 * t.LAUNCH
+    for k in range(get(table, t.INNER_SLOTS)):
+        put(inner, k, get(request, get(pairs, 2 * k)) + get(pairs, 2 * k + 1))
+    put(inner, t.ZERO, 0)
+    put(inner, t.START, 0)
+    put(inner, t.SCRATCH, get(request, t.SCRATCH))
+    call2(get(step, t.RUN), step, inner)
+    return 0
+
+
 def loop(table: int, request: int) -> int:
     """Runs the table's steps in order, either once or on one slab after another."""
     turns, steps = get(table, t.TURNS), table + 8 * t.LOOP_HEADER

@@ -16,6 +16,10 @@ ZERO, SCRATCH, START, LAUNCH = -1, -2, -3, -4
 RUN = 0
 # A fill repeats a pair of words in scratch memory.
 FILL_OFFSET, FILL_PAIRS, FILL_WORDS = range(1, 4)
+# A copy has this header, and then a target's and a source's offset for each run of bytes.
+RUN_BYTES, RUNS, COPY_HEADER = range(1, 4)
+# An inner call has this header, and then an outer slot and an offset for each of its own slots.
+INNER_STEP, INNER_SLOTS, INNER_HEADER = range(1, 4)
 # A loop has this header, its steps, and what each turn adds to the request's words from START.
 TURNS, STEPS, MOVES, LOOP_HEADER = range(1, 5)
 # A launch has this header, a size and a tile size per axis, the operands, and a frame to copy.

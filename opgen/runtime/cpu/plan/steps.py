@@ -1,8 +1,9 @@
 """A planned call's steps, and the tables that describe them to the engine."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import chain
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -21,6 +22,13 @@ Kept = list[Any]
 # The engine itself converts a Python number to one of these dtypes, if the number fits.
 _NUMBER_KINDS = {"float32": tables.FLOAT32, "float64": tables.FLOAT64}
 _NUMBER_KINDS |= dict.fromkeys(dtypes.INTS | dtypes.UINTS, tables.INTEGER)
+
+
+class Step(Protocol):
+    @property
+    def is_long(self) -> bool: ...
+
+    def table(self, kept: Kept) -> list[int]: ...
 
 
 @dataclass(frozen=True)
@@ -85,7 +93,7 @@ class CpuLaunch:
 class Repeat:
     """Runs steps `turns` times. After each turn, a slot's address advances by `moves[slot]`."""
 
-    steps: Sequence["Step"]
+    steps: Sequence[Step]
     turns: int = 1
     moves: Mapping[int, int] = field(default_factory=dict)
 
@@ -102,24 +110,53 @@ class Repeat:
         return [run, self.turns, len(steps), len(moves), *steps, *moves]
 
 
-Step = Fill | CpuLaunch | Repeat
+@dataclass(frozen=True)
+class Call:
+    """Runs a step with slots of its own, each of which is an outer slot and an offset from it."""
+
+    step: Step
+    slots: Sequence[tuple[int, int]]
+
+    @property
+    def is_long(self) -> bool:
+        return self.step.is_long
+
+    def table(self, kept: Kept) -> list[int]:
+        run, pairs = native.engine_function("steps", "call"), chain.from_iterable(self.slots)
+        return [run, _address(self.step, kept), len(self.slots), *pairs]
+
+
+@dataclass(frozen=True)
+class Bound:
+    """What a native function runs. The function keeps this alive."""
+
+    step: Step
+    scratch: int
+    converters: Mapping[int, Callable[[Any], Any]]
+    kept: Kept
+
+
+def bound_to(run: Run) -> Bound | None:
+    """Returns what a plan runs, or None if the plan is not a native function."""
+    return found if isinstance(found := getattr(run, "__module__", None), Bound) else None
+
+
+def linked(
+    calls: Sequence[Call],
+    inputs: Sequence[tuple[int, Any, int]],
+    makers: Sequence[Callable[[], Any]],
+    scratch: int,
+    kept: Kept,
+) -> Run:
+    """Returns a native function of calls. Each input has a kind, a converter and its item size."""
+    table = [word for kind, convert, size in inputs for word in (kind, id(convert), size, 0, 0)]
+    table += (word for maker in makers for word in (tables.MADE, id(maker), 0, 0, 0))
+    return _native(Bound(Repeat(calls), scratch, {}, [kept, inputs, makers]), len(inputs), table)
 
 
 def bind(job: Job, slots: Slots, steps: Sequence[Step], scratch: int) -> Run:
     """Returns a native function that allocates outputs and scratch memory, and runs the steps."""
-    kept: Kept = [slots.converters, slots.makers]
-    whole = Repeat(steps)
-    header = {
-        tables.STEP: _address(whole, kept),
-        tables.SCRATCH_BYTES: scratch,
-        tables.IS_LONG: whole.is_long,
-        tables.ARGUMENTS: slots.arguments,
-        tables.OUTPUTS: len(slots.values) - slots.arguments,
-        tables.NONE: id(None),
-        tables.FLOAT: id(float),
-        tables.INT: id(int),
-    }
-    table = _in_order(header)
+    table: list[int] = []
     stored = {placement.slot: placement.dtype for placement in job.placements.values()}
     for slot in range(len(slots.values)):
         if slot in slots.converters:
@@ -132,7 +169,22 @@ def bind(job: Job, slots: Slots, steps: Sequence[Step], scratch: int) -> Run:
             table += tables.MADE, id(slots.makers[slot]), 0, 0, 0
         else:
             table += tables.GIVEN if slot in stored else tables.UNUSED, 0, 0, 0, 0
-    return native.executor(np.array(table, np.int64), kept)
+    bound = Bound(Repeat(steps), scratch, slots.converters, [slots.makers])
+    return _native(bound, slots.arguments, table)
+
+
+def _native(bound: Bound, arguments: int, slots: list[int]) -> Run:
+    header = {
+        tables.STEP: _address(bound.step, bound.kept),
+        tables.SCRATCH_BYTES: bound.scratch,
+        tables.IS_LONG: bound.step.is_long,
+        tables.ARGUMENTS: arguments,
+        tables.OUTPUTS: len(slots) // tables.SLOT - arguments,
+        tables.NONE: id(None),
+        tables.FLOAT: id(float),
+        tables.INT: id(int),
+    }
+    return native.executor(np.array(_in_order(header) + slots, np.int64), bound)
 
 
 def _in_order(words: Mapping[int, int]) -> list[int]:
