@@ -906,7 +906,7 @@
 
 - backward_op : gumbel_softmax_grad
   forward : gumbel_softmax (Tensor x, float temperature, bool hard, int axis) -> Tensor(out)
-  args : (Tensor out, Tensor out_grad, int axis)
+  args : (Tensor out, Tensor out_grad, int axis, float temperature = 1.0)
   output : Tensor(x_grad)
   infer_meta :
     func : CompositeInferMeta

@@ -7,6 +7,7 @@ draws from each op's `sample=`, so each attribute value that it lists is tried o
 import inspect
 import itertools
 import zlib
+from types import MappingProxyType
 
 import numpy as np
 import pytest
@@ -92,6 +93,8 @@ class Family:
     unrepeatable = ()
     # If this is not empty, the CPU gets only these kinds of check from `verify`.
     checks = ()
+    # This maps an entry to an argument that Paddle's lacks, and that a right result needs.
+    added_arguments = MappingProxyType({})
     # These ops refuse Dask's arrays. docs/frameworks.md lists the reasons.
     not_on_dask = ()
 
@@ -142,6 +145,8 @@ class Family:
         assert {s.name for s in theirs} == {s.name for s in subjects(ours, ops, [subject.name])}
         for entry in theirs:
             own = inspect.signature(getattr(ops, entry.function().__name__))
+            added = self.added_arguments.get(entry.name)
+            own = own.replace(parameters=[p for p in own.parameters.values() if p.name != added])
             assert str(inspect.signature(entry.function())) == str(own)
         args = next(self.calls(subject))
         (results, _, gradients), (wanted, _, expected) = (

@@ -8234,16 +8234,17 @@ def gumbel_softmax_grad(
     out: Tensor,
     out_grad: Tensor,
     axis: int,
+    temperature: float = 1.0,
     *,
     needs: Iterable[str] | None = None,
 ) -> Array:
-    """Computes the gradient of a softmax whose result is out, as Paddle does.
+    """Computes the gradient of gumbel_softmax. Paddle's entry lacks the temperature.
 
     Returns x_grad. An output that `needs` does not name is None, and is not computed.
 
     Dtypes of out, out_grad: float16, bfloat16, float32, float64.
     """
-    return _specs.op_gumbel_softmax_grad.call((out, out_grad, axis), needs=needs)
+    return _specs.op_gumbel_softmax_grad.call((out, out_grad, axis, temperature), needs=needs)
 
 
 def hardshrink_grad(

@@ -2892,8 +2892,11 @@ def group_norm_grad(
 
 
 @_specs.package.infers("gumbel_softmax_grad")
-def gumbel_softmax_grad(out: Meta, out_grad: Meta, axis: int) -> Meta:
-    return _api.infer_from_composite(_specs.op_gumbel_softmax_grad, (out, out_grad, axis))
+def gumbel_softmax_grad(out: Meta, out_grad: Meta, axis: int, temperature: float = 1.0) -> Meta:
+    return _api.infer_from_composite(
+        _specs.op_gumbel_softmax_grad,
+        (out, out_grad, axis, temperature),
+    )
 
 
 @_specs.package.infers("hardshrink_grad")

@@ -8,6 +8,7 @@ and is left out.
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from numbers import Integral, Real
 from typing import Any, NoReturn, TypeVar
 
 _Result = TypeVar("_Result")
@@ -48,11 +49,22 @@ def _comparison(likely: bool, is_certain: Callable[[Any], bool]) -> Any:
 
 
 class Unknown:
-    """An unknown number. `SIZE` is one that cannot be negative, and `NUMBER` is any other."""
+    """An unknown number. It is a `SIZE`, which is not negative, an `INTEGER`, or any `NUMBER`."""
 
     def _unknown(self, *others: Any) -> Any:
-        # To repeat a list, Python next asks for an index, which is refused.
-        return NotImplemented if any(isinstance(o, list | tuple) for o in others) else NUMBER
+        # An array then does the arithmetic. A list asks for an index, which is refused.
+        if not all(isinstance(other, Real | Unknown) for other in others):
+            return NotImplemented
+        is_whole = all(
+            v is not NUMBER and isinstance(v, Integral | Unknown) for v in (self, *others)
+        )
+        return INTEGER if is_whole else NUMBER
+
+    def _quotient(self, other: Any) -> Any:
+        return NUMBER._unknown(other)
+
+    def _rounded(self) -> "Unknown":
+        return INTEGER
 
     def _refuse(self) -> NoReturn:
         raise UnknownSizeError(
@@ -61,8 +73,9 @@ class Unknown:
         )
 
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __pow__ = __rpow__ = _unknown
-    __floordiv__ = __rfloordiv__ = __truediv__ = __rtruediv__ = __mod__ = __rmod__ = _unknown
-    __neg__ = __abs__ = __ceil__ = __floor__ = __round__ = __trunc__ = _unknown
+    __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = __neg__ = __abs__ = _unknown
+    __truediv__ = __rtruediv__ = _quotient
+    __ceil__ = __floor__ = __round__ = __trunc__ = _rounded
     __index__ = __int__ = __float__ = _refuse
     __eq__ = _comparison(False, lambda other: other < 0)
     __ne__ = _comparison(True, lambda other: other < 0)
@@ -79,7 +92,7 @@ class Unknown:
         return "?"
 
 
-SIZE, NUMBER = Unknown(), Unknown()
+SIZE, INTEGER, NUMBER = Unknown(), Unknown(), Unknown()
 
 
 def has_unknown(*values: Any) -> bool:

@@ -113,9 +113,10 @@ def _gumbel_softmax(x: Value, seed: Value, temperature: float, hard: bool, axis:
     return weight * (1 / m.sum(weight))
 
 
-# The backward entry lacks the temperature, so it is the true derivative only at 1.
 @composite(
-    traced=True, reference=references.gumbel_softmax, sample={"temperature": [1.0], "axis": [-1, 0]}
+    traced=True,
+    reference=references.gumbel_softmax,
+    sample={"temperature": [1.0, 0.5], "axis": [-1, 0]},
 )
 def gumbel_softmax(ops: Any, x: Array, temperature: float, hard: bool, axis: int) -> Array:
     """Takes the softmax of (x + Gumbel noise) / temperature. If hard, its largest element is 1."""
@@ -125,6 +126,9 @@ def gumbel_softmax(ops: Any, x: Array, temperature: float, hard: bool, axis: int
 
 
 @composite(traced=True)
-def gumbel_softmax_grad(ops: Any, out: Array, out_grad: Array, axis: int) -> Array:
-    """Computes the gradient of a softmax whose result is out, as Paddle does."""
-    return ops.softmax_grad(out, out_grad, axis)
+def gumbel_softmax_grad(
+    ops: Any, out: Array, out_grad: Array, axis: int, temperature: float = 1.0
+) -> Array:
+    """Computes the gradient of gumbel_softmax. Paddle's entry lacks the temperature."""
+    x_grad = ops.softmax_grad(out, out_grad, axis)
+    return x_grad if temperature == 1 else x_grad / temperature

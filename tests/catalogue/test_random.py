@@ -1,3 +1,5 @@
+from types import MappingProxyType
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -18,6 +20,7 @@ class TestRandom(Family):
         bernoulli dropout exponential_ gaussian gaussian_inplace gumbel_softmax randint randperm
         rrelu truncated_gaussian_random uniform uniform_inplace
     """
+    added_arguments = MappingProxyType({"gumbel_softmax_grad": "temperature"})
 
     def test_agrees_with_paddles_kernel(self, paddle, subject):
         """Paddle draws other numbers, so the distributions of the results are compared."""
@@ -97,7 +100,7 @@ def test_dropout_selects_and_does_not_multiply():
 
 
 @pytest.mark.parametrize("temperature", [0.1, 3.0])
-def test_gumbel_softmax_has_paddles_gradient(paddle, temperature):
+def test_paddles_gradient_of_gumbel_softmax_is_ours_at_a_temperature_of_1(paddle, temperature):
     x, grad = np.random.default_rng(0).normal(size=(2, 3, 38)).astype(np.float32)
     with seeds.drawn_from(lambda: 3):
         wanted = references.gumbel_softmax(x, temperature, False, -1, call_dtype="float32")

@@ -125,6 +125,23 @@ def test_a_size_that_depends_on_a_value(ops):
         assert gradient.tolist() == [2] * length + [0] * (4 - length)
 
 
+def test_an_op_takes_an_unknown_number(composites):
+    kernels = """
+        @opgen.composite(dtypes=opgen.ALL)
+        def f(ops, x, y):
+            count = x.shape[0]
+            return y.item() * x * count, x * (count / 2), ops.arange(0, count, 1, "int32")
+    """
+    own = composites(
+        kernels, "f (Tensor x, Tensor y) -> Tensor(a), Tensor(b), Tensor(c)", gradients=False
+    )
+    metas = own.infer_meta.f(Meta((-1,), "int16"), Meta((), "int64"))
+    assert metas == tuple(Meta((-1,), dtype) for dtype in ("int16", "float64", "int32"))
+    results = own.f(np.int16([1, 2]), np.array(3))
+    assert [result.tolist() for result in results] == [[6, 12], [1, 2], [0, 1]]
+    assert [result.dtype for result in results] == [meta.dtype for meta in metas]
+
+
 def test_no_gradient_is_derived_through_a_write(ops):
     assert_array_equal(ops.written(W), W)
     with pytest.raises(NotImplementedError, match=r"^written_grad: no gradient is derived through"):

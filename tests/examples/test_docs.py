@@ -87,7 +87,9 @@ def test_the_guide_to_back_ends(tmp_path):
     assert "toy: 2 passed, 0 failed" in reader.printed
 
 
-@pytest.mark.parametrize("page", ["formulas", "dtypes", "random", "cli", "templates"])
+@pytest.mark.parametrize(
+    "page", ["formulas", "composites", "views", "dtypes", "random", "cli", "templates"]
+)
 def test_a_page_of_the_manual(tmp_path, page):
     Reader(tmp_path).follow(f"docs/{page}.md")
 

@@ -6,7 +6,12 @@ from opgen.runtime.api import FLOATS
 from opgen.runtime.spec import Arg, Composite, Forward, Group, Output, Source
 
 FIELDS = {
-    "args": (Arg("out"), Arg("out_grad"), Arg("axis", kind="int")),
+    "args": (
+        Arg("out"),
+        Arg("out_grad"),
+        Arg("axis", kind="int"),
+        Arg("temperature", kind="float"),
+    ),
     "outputs": (Output("x_grad"),),
     "kernel": Composite(
         name="gumbel_softmax_grad",

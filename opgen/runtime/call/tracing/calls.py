@@ -8,6 +8,7 @@ from typing import Any
 from opgen.language.arrays import RECORDER, Array
 from opgen.language.dtypes import is_number
 from opgen.language.meta import Meta, Number, may_be_equal
+from opgen.language.sizes import NUMBER, Unknown
 from opgen.language.symbols import ON_ARRAYS
 from opgen.runtime.call.arguments import each, map_tensors
 from opgen.runtime.call.arrays import Needs, Outs
@@ -18,7 +19,7 @@ from opgen.runtime.call.resolve import Call, infer
 from opgen.runtime.call.tracing import pullback
 from opgen.runtime.call.tracing.instructions import LIKE_SLOT
 from opgen.runtime.call.tracing.trace import NO_VALUE, Entry, Trace
-from opgen.runtime.spec import Arg, Composite, Invoke
+from opgen.runtime.spec import Arg, Composite, Formula, Invoke
 
 
 class Recorder(Trace):
@@ -203,7 +204,8 @@ class Recorder(Trace):
     def call(self, op: BaseOp, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Sequence[Any]:
         """Records a call of an op, and returns all its outputs."""
         pairs = zip(op.args, op.check(args), strict=True)
-        args = tuple(map_tensors(self.lifted, v) if arg.is_tensor else v for arg, v in pairs)
+        lift = partial(self._lifted_for, op)
+        args = tuple(map_tensors(lift, v) if arg.is_tensor else v for arg, v in pairs)
         call = self._infer(op, args).wanting(needs)
         outs = self._checked_outs(call, outs)
         if not _is_inlined(op):
@@ -219,6 +221,14 @@ class Recorder(Trace):
         written = list(zip(outs, results, strict=True))
         self.write([pair for both in written for pair in zip(*map(each, both), strict=False)])
         return [result if out is None else out for out, result in written]
+
+    def _lifted_for(self, op: BaseOp, value: Any) -> Any:
+        """Returns a tensor argument as an op takes it. Only infer-meta meets an unknown number."""
+        if not isinstance(value, Unknown):
+            return self.lifted(value)
+        # Any number of its type gives a formula the same results, but a composite may read it.
+        number = 1.0 if value is NUMBER else 1
+        return number if isinstance(op.kernel, Formula) else self.empty(Meta((), type(number)))
 
     def _checked_outs(self, call: Call, outs: Outs) -> Outs:
         if outs is None:

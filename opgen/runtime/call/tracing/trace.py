@@ -11,7 +11,7 @@ from opgen.language import dtypes
 from opgen.language.arrays import RECORDER, Array
 from opgen.language.dtypes import is_number
 from opgen.language.meta import UNKNOWN, Meta
-from opgen.language.sizes import NUMBER, has_unknown
+from opgen.language.sizes import INTEGER, NUMBER, has_unknown
 from opgen.language.views import Step
 from opgen.runtime.call.arguments import number_converter
 from opgen.runtime.call.arrays import Arrays
@@ -197,7 +197,7 @@ class Trace:
             return self.backend.item(self.values[array.slot])
         if not self.infers:
             raise NeedsValues
-        return NUMBER
+        return INTEGER if dtypes.kind(array.dtype_name) in "bi" else NUMBER
 
     def copy(self, source: Array, dtype: str) -> Array:
         meta = source.meta.with_dtype(dtype)
