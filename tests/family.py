@@ -125,6 +125,7 @@ class Family:
             allowed = tolerance * is_inexact(wanted)
             assert_allclose(found.astype(wide), wanted.astype(wide), allowed, allowed)
 
+    @pytest.mark.alternating
     def test_verifies(self, ours, backend, op_name):
         entries = subjects(ours, ops, [op_name])
         assert not entries[0].is_self_checked

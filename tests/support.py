@@ -1,7 +1,9 @@
 """What tests in several folders share."""
 
 import itertools
+import os
 import textwrap
+import zlib
 from contextlib import chdir
 from pathlib import Path
 
@@ -12,6 +14,10 @@ from opgen.codegen import project, settings, tree
 
 ROOT = Path(__file__).resolve().parents[1]
 PADDLE_YAML = ROOT.parent / "shared" / "paddle-yaml"
+# Some tests take a sample. It follows from the text of opgen's sources, so it moves with each
+# change to them, and one checkout always gets the same. OPGEN_TEST_SLICE chooses another.
+_SOURCES = b"".join(path.read_bytes() for path in sorted((ROOT / "opgen").rglob("*.py")))
+SLICE = int(os.getenv("OPGEN_TEST_SLICE") or zlib.crc32(_SOURCES) % 1000)
 
 _numbers = itertools.count()
 

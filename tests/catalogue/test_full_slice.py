@@ -1,11 +1,4 @@
-"""A slice of `opgen verify --full` on the CPU, with every check on.
-
-The slice follows from the text of opgen's sources, so it moves with each change to them, and one
-checkout always gets the same. Its number is in each test's name. OPGEN_TEST_SLICE chooses another.
-"""
-
-import os
-import zlib
+"""A slice of `opgen verify --full` on the CPU, with every check on. Its number is in the names."""
 
 import numpy as np
 import pytest
@@ -13,11 +6,9 @@ import pytest
 import opgen_ops as ops
 from opgen.runtime import backends
 from opgen.testing.verify import Options, subjects, verify
-from support import ROOT
+from support import SLICE
 
 SIZE = 16
-SOURCES = b"".join(path.read_bytes() for path in sorted((ROOT / "opgen").rglob("*.py")))
-SLICE = int(os.getenv("OPGEN_TEST_SLICE") or zlib.crc32(SOURCES) % 1000)
 
 
 @pytest.fixture(scope="module")

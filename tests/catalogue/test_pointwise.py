@@ -48,6 +48,7 @@ def f32(*values):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.alternating
 def test_verify(name, ours, backend):
     entries = subjects(ours, ops, [name])
     assert not entries[0].is_self_checked

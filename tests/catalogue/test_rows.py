@@ -34,6 +34,7 @@ def f32(*values):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.alternating
 def test_verifies(ours, backend, name):
     for subject in subjects(ours, ops, [name]):
         report = verify(subject, backend, Options(effort="quick"))

@@ -6,6 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_array_equal
 
 import opgen_ops
+from opgen.language import dtypes
 
 KERNELS = """
     @opgen.view
@@ -101,6 +102,19 @@ def test_a_view_shares_memory_and_keeps_a_read_only_flag(dtype):
         for view in opgen_ops.reshape(x, [3, 4]), opgen_ops.flip(x, [1]), *opgen_ops.unbind(x):
             assert np.shares_memory(view, x)
             assert (view.dtype, view.flags.writeable) == (x.dtype, is_writable)
+
+
+@pytest.mark.parametrize("dtype", dtypes.EVERY.names)
+def test_new_strides_in_every_dtype(dtype):
+    x = np.eye(3).astype(dtypes.numpy_dtype(dtype))[:, ::-1]
+    found = (
+        opgen_ops.diagonal(x),
+        opgen_ops.expand(x, [2, 3, 3]),
+        opgen_ops.tensor_unfold(x, 0, 2, 1),
+    )
+    wanted = x.diagonal(), np.stack([x, x]), np.stack([x[:2].T, x[1:].T])
+    for view, values in zip(found, wanted, strict=True):
+        assert (view.dtype, view.tolist()) == (x.dtype, values.tolist())
 
 
 def test_a_plan_does_not_confuse_two_arguments_that_were_once_one_array():

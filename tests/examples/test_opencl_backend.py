@@ -43,6 +43,7 @@ def test_a_missing_dtype_lists_what_exists(opencl):
 
 
 def test_verify():
-    result = run_cli(ROOT, "verify", "--backend", "opencl")
+    # The plug-in has kernels for abs, lacks them for exp, and needs none for a view.
+    result = run_cli(ROOT, "verify", "abs", "exp", "diagonal", "--backend", "opencl")
     assert result.exit_code == 0, result.output
     assert "abs_grad" in result.output

@@ -13,7 +13,8 @@ torch = pytest.importorskip("torch", reason="PyTorch is not installed")
 POINTWISE = [
     op
     for op in ops._specs.package.ops.values()
-    if op.backward and not op.forward and not (isinstance(op.kernel, Formula) and op.kernel.axes)
+    if op.backward and not op.forward and op.name[0] != "_"
+    if op.name == "add_n" or (isinstance(op.kernel, Formula) and not op.kernel.axes)
 ]
 # Tensors are drawn between 0 and 1, and attributes keep their defaults, except for these.
 ATTRIBUTES = {"float": 0.3, "Scalar": 0.3, "int": 1, "bool": False, "DataType": "float64"}

@@ -46,6 +46,7 @@ def test_an_op_in_every_dtype(ours, backend, name):
 
 
 @pytest.mark.parametrize("name", [name for name in CORE if CORE[name][1]])
+@pytest.mark.alternating
 def test_a_gradient_in_every_dtype(ours, backend, name):
     _, first, *higher = subjects(ours, opgen_ops, [name])
     report = verified(first, backend, Options(tuple(ALL), "quick"))

@@ -97,7 +97,7 @@ def custom_optional_inplace_add_vec(
 ) -> tuple[Array, list[Array]]:
     """2x plus the sum of y, and each y + x; or 2x and None without y.
 
-    Returns out_x, out_y.
+    Returns out_x, out_y (a list).
 
     Dtypes of x, y: float32, float64.
     """
@@ -110,7 +110,7 @@ def custom_optional_inplace_add_vec_(
 ) -> tuple[Array, list[Array]]:
     """2x plus the sum of y, and each y + x; or 2x and None without y.
 
-    Returns out_x, out_y. Writes out_y to y, in place.
+    Returns out_x, out_y (a list). Writes out_y to y, in place.
 
     Dtypes of x, y: float32, float64.
     """
@@ -200,7 +200,8 @@ def custom_optional_inplace_add_vec_grad(
 ) -> tuple[Array, list[Array]]:
     """The gradient of custom_optional_inplace_add_vec.
 
-    Returns x_grad, y_grad. An output that `needs` does not name is None, and is not computed.
+    Returns x_grad, y_grad (a list). An output that `needs` does not name is None, and is not
+    computed.
 
     Dtypes of x, y, out_x_grad, out_y_grad: float32, float64.
     """
@@ -220,8 +221,8 @@ def custom_optional_inplace_add_vec_grad_(
 ) -> tuple[Array, list[Array]]:
     """The gradient of custom_optional_inplace_add_vec.
 
-    Returns x_grad, y_grad. Writes y_grad to out_y_grad, in place. An output that `needs` does
-    not name is None, and is not computed.
+    Returns x_grad, y_grad (a list). Writes y_grad to out_y_grad, in place. An output that
+    `needs` does not name is None, and is not computed.
 
     Dtypes of x, y, out_x_grad, out_y_grad: float32, float64.
     """

@@ -11,7 +11,7 @@ from opgen.language.meta import Meta
 
 # From this length on, a list of arrays is handled in bulk.
 MANY = 16
-# This maps an array type to a function that gives the key of a long list which starts with one.
+# This maps an array type to a function that gives the key of a list which starts with one.
 # The function gives None for a list that it cannot describe.
 LIST_KEYS: dict[type, Callable[[tuple[Any, ...]], Any]] = {}
 
@@ -65,7 +65,8 @@ def keys_of(values: Sequence[Any], lists: Collection[int]) -> list[Any]:
         elif (first := seen.setdefault(id(value), position)) != position:
             keys.append(first)
         else:
-            in_bulk = len(value) >= MANY and LIST_KEYS.get(type(value[0]))
+            kind = type(value[0]) if value else tuple
+            in_bulk = (len(value) >= MANY or kind is np.ndarray) and LIST_KEYS.get(kind)
             key = in_bulk and in_bulk(tuple(value))
             keys.append(key or tuple([PLAN_KEYS[type(item)](item) for item in value]))
     return keys

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from opgen.language import dtypes
 from opgen.language.meta import Meta
 from opgen.language.views import Step
 
@@ -19,7 +20,13 @@ def viewer(xp: Any, step: Step, metas: Sequence[Meta]) -> Callable[[Any], Sequen
     take, meta, args = _STEPS[step.name], metas[0], step.args
     options = {"subok": True} if xp is np else {}
     restride = partial(xp.lib.stride_tricks.as_strided, shape=meta.shape, **options)
-    return lambda x: (take(x, meta, restride, *args),)
+
+    def restride_bytes(x: Any, strides: Sequence[int]) -> Any:
+        # NumPy's function rebuilds the dtype from its code, and knows no float of one byte.
+        return restride(x.view("uint8"), strides=strides).view(x.dtype)
+
+    chosen = restride_bytes if meta.dtype_name in dtypes.FLOAT8 else restride
+    return lambda x: (take(x, meta, chosen, *args),)
 
 
 def split_keys(sizes: Sequence[int], axis: int) -> list[tuple[slice, ...]]:

@@ -66,9 +66,9 @@ def _moved(launch: CudaLaunch, slots: Sequence[int], values: Sequence[Any]) -> C
 
 def _tables(alike: Sequence[CudaLaunch], values: Sequence[Any]) -> Iterator[CudaLaunch]:
     fields = tuple(range(1, len(alike[0].words) + 1))
-    if len(alike) > _capacity(fields):
+    if len(alike) > _capacity(fields, TABLE_SIZES[-1]):
         fields = _compact(alike, values)
-    most = _capacity(fields)
+    most = _capacity(fields, TABLE_SIZES[-1])
     for start in range(0, len(alike), most):
         some = alike[start : start + most]
         if len(some) == 1 or sum(launch.grid[0] for launch in some) >= _NO_BLOCK:
@@ -77,7 +77,7 @@ def _tables(alike: Sequence[CudaLaunch], values: Sequence[Any]) -> Iterator[Cuda
             yield _table(some, fields)
 
 
-def _capacity(fields: Sequence[int], size: int = TABLE_SIZES[-1]) -> int:
+def _capacity(fields: Sequence[int], size: int) -> int:
     return (size + min(0, *fields)) // (max(fields) + 1)
 
 
