@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import opgen
 import opgen_ops as ops
@@ -76,6 +76,22 @@ def test_an_update_in_place_on_new_arrays():
         x = np.zeros((3, 3))
         ops.set_value_with_tensor_(x, float(value), [1], [2], [1], [0], [], [])
         assert x.sum(1).tolist() == [0, 3 * value, 0]
+
+
+def test_a_kernel_whose_input_must_be_copied_before_it_is_overwritten():
+    rng, mean, variance = np.random.default_rng(0), np.zeros(3), np.ones(3)
+    for _ in range(4):
+        x = rng.normal(size=(4, 3, 5))
+        wanted = (mean + x.mean((0, 2))) / 2, (variance + x.var((0, 2))) / 2
+        ops.batch_norm(x, mean, variance, None, None, False, 0.5, 1e-5, "NCHW", False, False)
+        assert_allclose((mean, variance), wanted)
+
+
+def test_a_reshape_that_copies():
+    for start in range(4):
+        x = np.arange(start, start + 12).reshape(3, 4).T
+        assert_array_equal(ops.reshape(x, [2, 6]), x.reshape(2, 6))
+        assert_array_equal(ops.roll(x, [5]), np.roll(x, 5))
 
 
 def test_a_number_that_does_not_fit_still_raises():

@@ -13,10 +13,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from opgen.language import dtypes
 from opgen.language.meta import Meta
 from opgen.runtime.call.arguments import map_tensors, number_converter, picker
-from opgen.runtime.call.arrays import Linked, Run
+from opgen.runtime.call.arrays import Linked, Needs, Outs, Run
 from opgen.runtime.call.catalogue import catalogue_ops
+from opgen.runtime.call.package import BaseOp
 from opgen.runtime.call.tracing.instructions import Instruction, action_of
 from opgen.runtime.cpu.backend import LEAST_FOR_KERNEL
 from opgen.runtime.cpu.engine import tables as t
@@ -24,6 +26,7 @@ from opgen.runtime.cpu.plan import steps
 from opgen.runtime.cpu.plan.copies import plan_copy
 from opgen.runtime.schedule.by_numbers import ByNumbers
 from opgen.runtime.schedule.device import Device
+from opgen.runtime.schedule.overlap import Guarded
 from opgen.runtime.spec import Formula
 from opgen.undisturbed import LOCK
 
@@ -87,9 +90,13 @@ class _Linker:
                 root, source = self.locations[reads[0]][0], values[reads[0]]
                 for slot in filter(None, results):
                     view = values[slot]
-                    if view.size and not np.may_share_memory(view, source):
+                    if not view.size or np.may_share_memory(view, source):
+                        self.locations[slot] = root, (_address(view) - root.start) * bool(view.size)
+                    elif instruction.detail[0].name == "reshape":
+                        origin = self.locations[reads[0]]
+                        self._copy(view.reshape(source.shape), self._made(slot), source, origin)
+                    else:
                         raise _Unlinkable
-                    self.locations[slot] = root, (_address(view) - root.start) * bool(view.size)
             case "list":
                 self.lists[results[0]] = reads
             case "empty":
@@ -110,10 +117,13 @@ class _Linker:
                 raise _Unlinkable
 
     def _made(self, slot: Any) -> _Location:
-        low, high = byte_bounds(self.values[slot])
-        self.made.append(root := _Root(low, high - low))
-        self.locations[slot] = root, _address(self.values[slot]) - low
+        self.locations[slot] = self._new(self.values[slot])
         return self.locations[slot]
+
+    def _new(self, array: Any) -> _Location:
+        low, high = byte_bounds(array)
+        self.made.append(root := _Root(low, high - low))
+        return root, _address(array) - low
 
     def _constant(self, array: Any) -> _Location:
         self.kept.append(array)
@@ -131,15 +141,17 @@ class _Linker:
             run = np.full(copy.size // target.itemsize, instruction.detail, target.dtype)
             self.calls.append((copy, [location, self._constant(run)]))
             return
-        source, origin = self.values[instruction.reads[0]], self.locations[instruction.reads[0]]
+        (slot,) = instruction.reads
+        self._copy(target, location, self.values[slot], self.locations[slot])
+
+    def _copy(self, target: Any, location: _Location, source: Any, origin: _Location) -> None:
         if source.dtype == target.dtype and (copy := plan_copy(target, source.strides)):
             self.calls.append((copy, [location, origin]))
         elif source.dtype == target.dtype and target.size < LEAST_FOR_KERNEL:
             raise _Unlinkable
         else:
-            args = source, instruction.detail.dtype_name
-            plan = catalogue_ops()["cast"].plan_of(args, (target,), None)
-            self._add(plan, args, (target,), [origin, None, location])
+            args = source, dtypes.name_of(target.dtype)
+            self._add(catalogue_ops()["cast"], args, (target,), None, [origin, None, location])
 
     def _call(self, instruction: Instruction) -> None:
         args = tuple(self.values[slot] for slot in instruction.reads)
@@ -152,12 +164,22 @@ class _Linker:
         for result, target in zip(instruction.results, into, strict=True):
             is_made = result is not None and target is None
             locations.append(self._made(result) if is_made else self.locations.get(target or 0))
-        self._add(instruction.detail.plan_of(args, outs, instruction.needs), args, outs, locations)
+        self._add(instruction.detail, args, outs, instruction.needs, locations)
 
-    def _add(self, plan: Run, args: tuple[Any, ...], outs: Any, locations: list[Any]) -> None:
+    def _add(self, op: BaseOp, args: Any, outs: Outs, needs: Needs, locations: list[Any]) -> None:
+        plan = op.plan_of(args, outs, needs)
         # The numbers among a call's arguments are constants of the trace.
         while isinstance(plan, ByNumbers):
             plan = plan.find(args, outs)
+        if isinstance(plan, Guarded) and (clashes := plan.clashes(args, outs)):
+            args = list(args)
+            for slot in set(clashes):
+                source, origin = args[slot], locations[slot]
+                args[slot] = source.copy()
+                locations[slot] = self._new(args[slot])
+                self._copy(args[slot], locations[slot], source, origin)
+            self._add(op, tuple(args), outs, needs, locations)
+            return
         if (bound := steps.bound_to(plan)) is None:
             raise _Unlinkable
         for slot, convert in bound.converters.items():

@@ -38,13 +38,13 @@ class Guarded(Guard):
         ]
 
     def __call__(self, args: tuple[Any, ...], outs: Any) -> Sequence[Any]:
-        clashes = self._clashes(args, outs)
+        clashes = self.clashes(args, outs)
         return self.run_on_copies(clashes, args, outs) if clashes else self.run(args, outs)
 
     def decide(self, args: tuple[Any, ...], outs: Any) -> Run:
-        return self if self._clashes(args, outs) else self.run
+        return self if self.clashes(args, outs) else self.run
 
-    def _clashes(self, args: tuple[Any, ...], outs: Any) -> list[int]:
+    def clashes(self, args: tuple[Any, ...], outs: Any) -> list[int]:
         """Returns the slots of the inputs to copy, or raises if the outputs cannot be written."""
         device = self.device
         device.check_targets(self.op, [outs[position] for position in self.positions])

@@ -14,31 +14,31 @@ from opgen.runtime.api import Meta, Sequence, Source
 from . import _specs
 
 
-@_specs.op_gate.infers
+@_specs.package.infers("gate")
 def gate(x: Meta, y: Meta | None = None, beta: float = 1.0, mode: str = "soft") -> Meta:
     return _rules.ElementwiseInferMeta(x, y)
 
 
-@_specs.op_swish.infers
+@_specs.package.infers("swish")
 def swish(x: Meta) -> Meta:
     """The shapes and dtypes of the op that it invokes."""
 
 
-@_specs.op_margin.infers
+@_specs.package.infers("margin")
 def margin(x: Meta, label: Meta, weight: Meta) -> Meta:
     return _specs.package.rule(Source("RowsMeta", module="kernels"))(x)
 
 
-@_specs.op_blend.infers
+@_specs.package.infers("blend")
 def blend(xs: Sequence[Meta]) -> Meta:
     return _specs.package.rule(Source("FirstMeta", module="kernels"))(xs)
 
 
-@_specs.op_margin_grad.infers
+@_specs.package.infers("margin_grad")
 def margin_grad(x: Meta, label: Meta, weight: Meta, out_grad: Meta) -> tuple[Meta, Meta]:
     return _rules.GeneralBinaryGradInferMeta(x, weight)
 
 
-@_specs.op__average.infers
+@_specs.package.infers("_average")
 def _average(x: Meta, y: Meta) -> Meta:
     return _api.infer_from_formula(_specs.op__average, (x, y), ("same",), True)
