@@ -3,12 +3,17 @@
 import importlib
 import pkgutil
 from functools import cache
+from typing import TYPE_CHECKING
 
-from opgen.language.declarations import Declaration
+if TYPE_CHECKING:
+    from opgen.language.declarations import Declaration
 
 
 @cache
-def declarations() -> dict[str, Declaration]:
+def declarations() -> dict[str, "Declaration"]:
+    # Every package imports `rules` from here, and most never need a declaration.
+    from opgen.language.declarations import Declaration
+
     modules = (
         importlib.import_module(f"{__name__}.{found.name}")
         for found in pkgutil.iter_modules(__path__)

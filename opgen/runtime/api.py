@@ -10,7 +10,7 @@ from opgen.runtime.call.autodiff import Pullback, vjp
 from opgen.runtime.call.inference import infer_from_formula, retyped
 from opgen.runtime.call.loading import GeneratedPackage as Package
 from opgen.runtime.call.op import Op
-from opgen.runtime.call.tracing.inference import infer_from_composite
+from opgen.runtime.call.tracing import infer_from_composite
 from opgen.runtime.cpu.engine.threads import get_num_threads, set_num_threads
 from opgen.runtime.spec import (
     Arg,

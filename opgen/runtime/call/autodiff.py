@@ -7,12 +7,11 @@ import numpy as np
 
 from opgen.language.dtypes import is_number
 from opgen.language.meta import Meta
-from opgen.runtime.call import registry
+from opgen.runtime.call import registry, tracing
 from opgen.runtime.call.arguments import each, map_tensors, positional_args
 from opgen.runtime.call.backend import Backend
 from opgen.runtime.call.link import Link, Saved, has_written_gradient, is_transparent, link_of
 from opgen.runtime.call.package import BaseOp, Package
-from opgen.runtime.call.tracing.running import recorded
 
 Pullback = Callable[..., tuple[Any, ...]]
 
@@ -29,7 +28,9 @@ def vjp(
     targets = op.targets(checked) if in_place else None
     if is_transparent(op) and not has_written_gradient(op) and not any(map(each, targets or ())):
         # Recording this call spares a second run of it, which would draw other random numbers.
-        kept, pull = recorded(backend, op, checked, list(map(link.gives, range(len(op.tensors)))))
+        kept, pull = tracing.load("running").recorded(
+            backend, op, checked, list(map(link.gives, range(len(op.tensors))))
+        )
         return op.public(kept), _pullback(link, backend, {}, kept, pull)
     overwritten = [item for target in targets or () for item in each(target) if backend.owns(item)]
     before = _save(link, backend, link.values(checked, [None] * len(op.outputs)), overwritten)

@@ -7,14 +7,13 @@ from functools import partial
 from typing import Any
 
 from opgen.language.meta import Meta, may_be_equal
-from opgen.runtime.call import composites
+from opgen.runtime.call import composites, tracing
 from opgen.runtime.call.arguments import each, map_tensors
 from opgen.runtime.call.arrays import Arrays, Needs, Outs, Run, on_host
 from opgen.runtime.call.catalogue import catalogue_ops
 from opgen.runtime.call.delivery import deliver
 from opgen.runtime.call.package import BaseOp
 from opgen.runtime.call.resolve import Call, infer, resolve
-from opgen.runtime.call.tracing.running import WritesViews, plan_traced
 from opgen.runtime.spec import Arg, Composite, Invoke
 
 
@@ -93,9 +92,10 @@ class Backend(Arrays):
         if not kernel.is_traced:
             assert kernel.source is not None
             return composites.plan_composite(self, call, kernel.source, args)
+        running = tracing.load("running")
         try:
-            return plan_traced(self, call, args)
-        except WritesViews:
+            return running.plan_traced(self, call, args)
+        except running.WritesViews:
             return self.plan_on_host(call, "writes into views")
 
     def plan_on_host(self, call: Call, reason: str) -> Run:
