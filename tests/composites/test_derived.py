@@ -101,6 +101,11 @@ def test_a_composite_of_composites(ops):
     assert_allclose(ops.stacked_grad(X, W, np.ones(3))[1], slopes(loss, W), 1e-6)
 
 
+def test_a_derived_gradient_of_integers():
+    x_grad = opgen_ops.trace_grad(np.zeros((2, 2), "int32"), np.array(3), 0, 0, 1)
+    assert_array_equal(x_grad, np.int32([[3, 0], [0, 3]]), strict=True)
+
+
 def test_one_array_passed_twice_gets_a_gradient_for_each_place(ops):
     first, second, third = ops.total_grad([W, W, X[0]], np.array([3.0]))
     for gradient, value in (first, W), (second, W), (third, X[0]):

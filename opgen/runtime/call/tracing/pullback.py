@@ -25,11 +25,15 @@ def pull(
     """Returns the gradient of each input, or None, through the tape's entries from `start` on."""
     entries = trace.tape[start:]
     active = {trace.base(array) for value in inputs for array in each(value)}
-    written = set()
+    # An integer result passes a gradient on only in an op that is differentiated on integers.
+    is_whole = all(dtypes.kind(x.dtype_name) == "i" for value in inputs for x in each(value))
+    kinds, written = "fci" if is_whole else "fc", set[int]()
     for entry in entries:
         bases = {trace.base(array) for array in entry.outputs}
         if any(trace.base(array) in active for array in entry.inputs):
-            kept = (a for a in entry.outputs if dtypes.kind(a.dtype_name) in "fc" or not entry.pull)
+            kept = (
+                a for a in entry.outputs if dtypes.kind(a.dtype_name) in kinds or not entry.pull
+            )
             active.update(map(trace.base, kept))
         written |= bases if entry.pull is None else set()
     shares: dict[int, list[_Share]] = defaultdict(list)
