@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from opgen.language import dtypes
 from opgen.language.meta import Meta
 from opgen.language.views import Step
 
@@ -25,7 +24,7 @@ def viewer(xp: Any, step: Step, metas: Sequence[Meta]) -> Callable[[Any], Sequen
         # NumPy's function rebuilds the dtype from its code, and knows no float of one byte.
         return restride(x.view("uint8"), strides=strides).view(x.dtype)
 
-    chosen = restride_bytes if meta.dtype_name in dtypes.FLOAT8 else restride
+    chosen = restride_bytes if meta.dtype.itemsize == 1 else restride
     return lambda x: (take(x, meta, chosen, *args),)
 
 
