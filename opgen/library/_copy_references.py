@@ -87,7 +87,7 @@ def fill_diagonal(x: Any, value: float, offset: int, wrap: bool) -> Any:
 
 
 def to_fill_diagonal(rng: Any, shape: Any, dtype: Any) -> Args:
-    own = [shape[:2], shape[::-2], shape[:1] * 3][rng.integers(3)]
+    own = [shape[:2], shape[::-2], [min(size, 6) for size in shape[:1]] * 3][rng.integers(3)]
     options = {"offset": int(rng.integers(-2, 3)), "wrap": bool(rng.integers(2))}
     return {"x": drawn(rng, own, dtype), "value": 3.0, **options}
 

@@ -159,6 +159,13 @@ def ftrl(*args: Any) -> Values:
     return -np.sign(linear) * excess / (after**-power / rate.item() + 2 * l2 + 2e-10), after, linear
 
 
+def ftrl_tolerance(*args: Any) -> tuple[int, Any]:
+    """Counts ulp of the largest term of the linear accumulator, whose terms may cancel."""
+    param, squares, _, grad, rate, _, _, power = args
+    growth = ((grad**2 + squares) ** -power - squares**-power) / rate.item()
+    return 4, np.maximum(np.abs(param * growth), 1)
+
+
 def rmsprop(*args: Any) -> Values:
     param, square, grad, moment, rate, mean, master, epsilon, decay, mu, centered, mixed = args
     square = square + (1 - decay) * (grad**2 - square)

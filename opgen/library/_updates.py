@@ -18,8 +18,7 @@ def update(*scalars: str, declare: Any = elementwise, **options: Any) -> Any:
     return declare(
         dtypes={"param": FLOATS, "learning_rate": FLOATS} | kinds,
         scalars=("learning_rate", *scalars),
-        tolerance=TOLERANCE,
-        **options,
+        **{"tolerance": TOLERANCE, **options},
     )
 
 

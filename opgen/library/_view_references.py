@@ -30,7 +30,9 @@ def flatten(x: Any, start_axis: int, stop_axis: int) -> Any:
 
 
 def squeeze(x: Any, axis: Any) -> Any:
-    return x.squeeze(tuple({k for k in axis if x.ndim and x.shape[k] == 1}) if axis else None)
+    return x.squeeze(
+        tuple({k % x.ndim for k in axis if x.ndim and x.shape[k] == 1}) if axis else None
+    )
 
 
 def with_ones(rng: Any, shape: Any, dtype: Any) -> Args:

@@ -313,14 +313,16 @@ def radam(
     multi_precision: bool,
 ) -> Values:
     """Takes a step of rectified Adam. All its state has the parameter's shape."""
-    power1, power2 = beta1_pow * beta1, beta2_pow * beta2
+    # The factors are differences of nearly equal numbers in early steps, so they take float64.
+    power1, power2 = m.cast(beta1_pow, "float64") * beta1, m.cast(beta2_pow, "float64") * beta2
     lag = (rho * (beta2 - power2) + power2) / (1 - power2)
     first = blend(moment1, grad, beta1)
     second = blend(moment2, grad * grad, beta2)
     limit = 2 / (1 - beta2) - 1
     length = limit - 2 * lag
     trust = (length - 4) * (length - 2) / length * (limit / ((limit - 4) * (limit - 2)))
-    rectified = m.sqrt(trust * (1 - power2)) / (m.sqrt(second) + epsilon)
-    step = times(learning_rate, first / (1 - power1) * m.where(length > 5, rectified, 1))
+    factor = m.where(length > 5, m.sqrt(trust * (1 - power2)), 1) / (1 - power1)
+    direction = m.where(length > 5, first / (m.sqrt(second) + epsilon), first)
+    step = times(learning_rate * factor, direction)
     new = weights_of(param, master_param, multi_precision) - step
     return new, power1, power2, lag, first, second, state_if(new, multi_precision)

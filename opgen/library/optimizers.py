@@ -294,6 +294,7 @@ _LEAST_PENALTY = 1e-10
 
 @update(
     reference=references.ftrl,
+    tolerance=references.ftrl_tolerance,
     sample=references.without_master(
         references.sampler(
             {"squared_accumulator": POSITIVE, "linear_accumulator": SIGNED},

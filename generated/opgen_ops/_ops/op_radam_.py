@@ -35,7 +35,7 @@ _radam__cases = (
                 ),
             ),
         ),
-        cost=61,
+        cost=64,
     ),
     Case(
         "kernel_2",
@@ -66,7 +66,7 @@ _radam__cases = (
                 ),
             ),
         ),
-        cost=61,
+        cost=64,
     ),
 )
 FIELDS = {

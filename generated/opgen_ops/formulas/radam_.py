@@ -19,8 +19,8 @@ def radam_1(
     beta2,
     epsilon,
 ):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
+    beta1_pow_out = m.cast(beta1_pow, "float64") * beta1
+    beta2_pow_out = m.cast(beta2_pow, "float64") * beta2
     t1 = 1 - beta2_pow_out
     rho_out = (rho * (beta2 - beta2_pow_out) + beta2_pow_out) / t1
     moment1_out = beta1 * moment1 + (1 - beta1) * grad
@@ -31,9 +31,11 @@ def radam_1(
     length = limit - 2 * rho_out
     t3 = (length - 4) * (length - 2) / length
     trust = t3 * (limit / ((limit - 4) * (limit - 2)))
-    rectified = m.sqrt(trust * t1) / (m.sqrt(moment2_out) + epsilon)
-    value_ = moment1_out / (1 - beta1_pow_out) * m.where(length > 5, rectified, 1)
-    step = m.cast(learning_rate, (value_ * 1).dtype) * value_
+    t4 = length > 5
+    factor = m.where(t4, m.sqrt(trust * t1), 1) / (1 - beta1_pow_out)
+    direction = m.where(t4, moment1_out / (m.sqrt(moment2_out) + epsilon), moment1_out)
+    factor_ = learning_rate * factor
+    step = m.cast(factor_, (direction * 1).dtype) * direction
     param_out = param - step
     return param_out, beta1_pow_out, beta2_pow_out, rho_out, moment1_out, moment2_out
 
@@ -52,8 +54,8 @@ def radam_2(
     beta2,
     epsilon,
 ):
-    beta1_pow_out = beta1_pow * beta1
-    beta2_pow_out = beta2_pow * beta2
+    beta1_pow_out = m.cast(beta1_pow, "float64") * beta1
+    beta2_pow_out = m.cast(beta2_pow, "float64") * beta2
     t1 = 1 - beta2_pow_out
     rho_out = (rho * (beta2 - beta2_pow_out) + beta2_pow_out) / t1
     moment1_out = beta1 * moment1 + (1 - beta1) * grad
@@ -64,9 +66,11 @@ def radam_2(
     length = limit - 2 * rho_out
     t3 = (length - 4) * (length - 2) / length
     trust = t3 * (limit / ((limit - 4) * (limit - 2)))
-    rectified = m.sqrt(trust * t1) / (m.sqrt(moment2_out) + epsilon)
-    value_ = moment1_out / (1 - beta1_pow_out) * m.where(length > 5, rectified, 1)
-    step = m.cast(learning_rate, (value_ * 1).dtype) * value_
+    t4 = length > 5
+    factor = m.where(t4, m.sqrt(trust * t1), 1) / (1 - beta1_pow_out)
+    direction = m.where(t4, moment1_out / (m.sqrt(moment2_out) + epsilon), moment1_out)
+    factor_ = learning_rate * factor
+    step = m.cast(factor_, (direction * 1).dtype) * direction
     master_param_out = master_param - step
     return (
         master_param_out,
