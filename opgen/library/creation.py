@@ -123,9 +123,12 @@ def arange_tensor(ops: Any, start: Array, end: Array, step: Array, dtype: str | 
 def _spaced(start: Any, stop: Any) -> Any:
     """Counts from the nearer end, so that both ends are exact."""
     k, last = m.index(), m.size() - 1
-    # Each end is divided first, since their difference could overflow.
-    step = stop / last - start / last
-    inside = m.where(2 * k <= last, start + step * k, stop - step * (last - k))
+    is_early = 2 * k <= last
+    steps = m.where(is_early, k, k - last)
+    # Dividing last keeps a whole number exact. If the product overflows, each end is divided first.
+    product = (stop - start) * steps
+    offset = m.where(m.isfinite(product), product / last, (stop / last - start / last) * steps)
+    inside = m.where(is_early, start, stop) + offset
     return m.where(k == 0, start, m.where(k == last, stop, inside))
 
 

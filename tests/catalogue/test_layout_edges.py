@@ -108,6 +108,11 @@ def test_the_ends_of_a_linspace_are_exact():
     assert ops.linspace(3, 9, 1, "float64").tolist() == [3]
 
 
+def test_a_whole_number_in_a_space_is_not_truncated_to_the_one_below():
+    assert ops.linspace(3, 0, 2503, "int8")[::834].tolist() == [3, 2, 1, 0]
+    assert ops.logspace(3, 0, 2503, 3, "int8")[::834].tolist() == [27, 9, 3, 1]
+
+
 def test_every_small_triangle():
     for rows, cols, offset in np.ndindex(4, 4, 9):
         for name in "tril_indices", "triu_indices":

@@ -34,7 +34,7 @@ FIELDS = {
                         writes=(Operand.output("out"),),
                     ),
                 ),
-                cost=61,
+                cost=67,
             ),
         },
         axes=Axes((Constant((-1,)),)),

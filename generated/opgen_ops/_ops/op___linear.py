@@ -32,7 +32,7 @@ FIELDS = {
                         writes=(Operand.output("out"),),
                     ),
                 ),
-                cost=21,
+                cost=27,
             ),
         },
         axes=Axes((Constant((-1,)),)),

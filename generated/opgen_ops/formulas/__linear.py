@@ -7,8 +7,11 @@ from opgen import math as m
 
 def linear(blank, start, stop, index, size):
     last = size - 1
-    step = stop / last - start / last
-    t1 = stop - step * (last - index)
-    inside = m.where(2 * index <= last, start + step * index, t1)
+    is_early = 2 * index <= last
+    steps = m.where(is_early, index, index - last)
+    product = (stop - start) * steps
+    t1 = (stop / last - start / last) * steps
+    offset = m.where(m.isfinite(product), product / last, t1)
+    inside = m.where(is_early, start, stop) + offset
     t2 = m.where(index == 0, start, m.where(index == last, stop, inside))
     return m.cast(t2, blank.dtype)
