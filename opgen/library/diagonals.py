@@ -5,21 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from opgen import EVERY, composite, empty, normalize_axis, rowwise
+from opgen import EVERY, composite, normalize_axis, rowwise
 from opgen import math as m
 from opgen.library import _copy_references as references
 from opgen.library.copies import copy_of
-from opgen.library.creation import ramp
+from opgen.library.creation import full, ramp
 
 Array = Any
 _copy = partial(composite, dtypes=EVERY, traced=True, tolerance=0)
 _gradient = partial(composite, traced=True)
-
-
-def _filled(shape: Any, dtype: Any, value: float) -> Array:
-    out = empty(shape, dtype)
-    out[...] = value
-    return out
 
 
 @_copy(reference=references.diag, sample=references.to_diag)
@@ -29,7 +23,7 @@ def diag(ops: Any, x: Array, offset: int, padding_value: float) -> Array:
         raise ValueError("x must have at most two axes")
     if x.ndim == 2:
         return x.diagonal(offset)
-    out = _filled([x.size + abs(offset)] * 2, x.dtype, padding_value)
+    out = full(ops, [x.size + abs(offset)] * 2, padding_value, x.dtype)
     out.diagonal(offset)[...] = x
     return out
 
@@ -57,9 +51,8 @@ def diag_embed(ops: Any, input: Array, offset: int, dim1: int, dim2: int) -> Arr
     if len(axes) < 2:
         raise ValueError("dim1 and dim2 must be different axes")
     others, side = iter(input.shape), input.shape[-1] + abs(offset)
-    out = _filled(
-        (side if k in axes else next(others) for k in range(input.ndim + 1)), input.dtype, 0
-    )
+    shape = [side if k in axes else next(others) for k in range(input.ndim + 1)]
+    out = full(ops, shape, 0, input.dtype)
     out.diagonal(offset, dim1, dim2)[...] = input
     return out
 
