@@ -1,11 +1,14 @@
 """The `opgen` command. It exits with 0 on success, 1 on a finding, and 2 on bad input or usage."""
 
+import atexit
+import gc
 import importlib
 from typing import Any
 
 import click
 
 from opgen.diagnostics import InputError
+from opgen.undisturbed import collector_paused
 
 # This maps each command to its module, which is imported only when the command is needed.
 _COMMANDS = {
@@ -30,7 +33,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        module = importlib.import_module(f"{__name__}.{_COMMANDS[cmd_name]}")
+        with collector_paused():
+            module = importlib.import_module(f"{__name__}.{_COMMANDS[cmd_name]}")
         return getattr(module, f"{cmd_name}_command")
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -45,3 +49,5 @@ class _Commands(click.Group):
 @click.version_option(package_name="opgen")
 def main() -> None:
     """Generates CPU and CUDA operators from Paddle's YAML and a few lines of Python."""
+    # Python would otherwise spend a tenth of a short command on collecting garbage as it exits.
+    atexit.register(gc.freeze)

@@ -8,10 +8,12 @@ from opgen.cli.options import project_options
 from opgen.codegen import embedded, project, tree
 from opgen.codegen.settings import Settings
 from opgen.diagnostics import counted
+from opgen.undisturbed import collector_paused
 
 
 @click.command("generate")
 @project_options
+@collector_paused()
 def generate_command(settings: Settings) -> None:
     """Write the package."""
     loaded = project.load(settings)

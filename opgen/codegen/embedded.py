@@ -4,9 +4,10 @@ Stale code is never run, since its keys no longer match. It only takes space, an
 to compile at its first calls.
 """
 
-import importlib.metadata
 from collections.abc import Mapping
 from pathlib import Path
+
+import llvmlite
 
 from opgen.codegen.tree import MARKER, os_errors
 from opgen.runtime import store
@@ -36,4 +37,4 @@ def is_stale(package: Path) -> bool:
 
 def _digest(package: Path) -> str:
     texts = [path.read_text("utf-8", "replace") for path in sorted(package.glob("*/*.py"))]
-    return key_of("cpu", key_of("cuda"), importlib.metadata.version("llvmlite"), texts)
+    return key_of("cpu", key_of("cuda"), llvmlite.__version__, texts)

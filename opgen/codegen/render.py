@@ -14,6 +14,7 @@ import jinja2
 from opgen import schema
 from opgen.codegen import literals
 from opgen.codegen.bind import Binding
+from opgen.codegen.compiled_templates import CompiledTemplates
 from opgen.codegen.kernel_views import KERNEL_NAMES, unpack
 from opgen.codegen.names import PACKAGE_NAMES
 from opgen.codegen.settings import ENTRIES
@@ -26,6 +27,11 @@ from opgen.runtime.call.package import python_name
 _PACKAGE = Path(__file__).parents[1]
 # The templates are inside the package in a wheel, and beside it in a checkout.
 TEMPLATES = next(filter(Path.is_dir, (_PACKAGE / "templates", _PACKAGE.parent / "templates")))
+_SYNTAX: dict[str, Any] = {
+    "trim_blocks": True,
+    "lstrip_blocks": True,
+    "keep_trailing_newline": True,
+}
 _PROSE = re.compile(
     r'"""(?:\\.|.)*?"""|"(?:[^"\\\n]|\\.)*"|\'(?:[^\'\\\n]|\\.)*\'|#[^\n]*', re.DOTALL
 )
@@ -103,10 +109,9 @@ class _Renderer:
         self.environment = jinja2.Environment(
             loader=jinja2.ChoiceLoader([own, built_in]),
             undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            keep_trailing_newline=True,
             auto_reload=False,
+            bytecode_cache=CompiledTemplates(_SYNTAX),
+            **_SYNTAX,
         )
         self.environment.globals |= {
             "call": literals.call,

@@ -5,7 +5,6 @@ A file is named by its key, and starts with a checksum of the key and the code.
 
 import contextlib
 import hashlib
-import math
 import os
 import re
 import tempfile
@@ -14,6 +13,8 @@ from pathlib import Path
 
 # This is the subfolder of a generated package that `opgen compile --embed` fills.
 EMBEDDED = "_compiled"
+# A compiled template's key starts with this. No call needs one, so it is never recorded.
+TEMPLATE = "template_"
 _DEFAULT_MEGABYTES = 1024
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 # These are the names of stored files and of half-written ones. No other file is ever removed.
@@ -21,8 +22,6 @@ _OWN_NAME = re.compile(r"\.?[a-z-]+_[0-9a-f]{40}(\.\w+)?")
 
 _embedded: list[Path] = []
 _recordings: list[dict[str, bytes]] = []
-# This counts the bytes that the process has written since it last measured the cache.
-_unmeasured = math.inf
 
 
 def folder() -> Path | None:
@@ -76,17 +75,29 @@ def read(key: str) -> bytes | None:
 
 def write(key: str, code: bytes) -> None:
     """Adds code to the cache, if that can be written."""
-    global _unmeasured
     place, most, stored = folder(), limit(), _sealed(key, code)
     _record(key, stored)
     if not place or not most:
         return
     with contextlib.suppress(OSError):
         _replace(place / key, stored)
-        _unmeasured += len(stored)
-        if _unmeasured > most - kept(most):
-            _unmeasured = 0
+        if _is_due(place, len(stored), most):
             trim(place, kept(most))
+
+
+def _is_due(place: Path, size: int, most: int) -> bool:
+    """Counts a file's bytes, and returns whether the cache must be measured again.
+
+    Measuring reads every file's status. All processes therefore keep one tally for each limit,
+    which is a file that grows by a byte for each KB written since the last measurement.
+    """
+    with (place / f".written-{most >> 20}").open("ab", buffering=0) as tally:
+        is_new = tally.tell() == 0
+        tally.write(bytes(-(-size >> 10)))
+        is_due = is_new or tally.tell() << 10 > most - kept(most)
+        if is_due:
+            tally.truncate(1)
+    return is_due
 
 
 @contextlib.contextmanager
@@ -124,7 +135,7 @@ def _sealed(key: str, code: bytes) -> bytes:
 
 
 def _record(key: str, stored: bytes) -> None:
-    for files in _recordings:
+    for files in () if key.startswith(TEMPLATE) else _recordings:
         files[key] = stored
 
 

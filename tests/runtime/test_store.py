@@ -1,6 +1,5 @@
 """The size limit of the cache, and `opgen cache`."""
 
-import math
 import os
 
 import pytest
@@ -20,7 +19,6 @@ def folder(tmp_path, monkeypatch):
     """A cache of 1 MB, in a folder that also holds a file of the user's."""
     monkeypatch.setenv("OPGEN_CACHE_DIR", str(tmp_path))
     monkeypatch.setenv("OPGEN_CACHE_MB", "1")
-    monkeypatch.setattr(store, "_unmeasured", math.inf)
     (tmp_path / "cpu_notes").write_bytes(bytes(2 << 20))
     os.utime(tmp_path / "cpu_notes", (0, 0))
     return tmp_path
@@ -37,7 +35,18 @@ def test_the_least_recently_used_code_goes_first(folder):
     assert (folder / "cpu_notes").exists()
 
 
-def test_a_new_process_trims_what_others_left(folder):
+def test_the_folder_is_measured_once_for_each_tenth_of_the_limit(folder, monkeypatch):
+    measured = []
+    monkeypatch.setattr(store, "trim", lambda place, most: measured.append(most))
+    for number in range(30):
+        store.write(key(number), bytes(10_000))
+    assert len(measured) == 3
+    monkeypatch.setenv("OPGEN_CACHE_MB", "2")
+    store.write(key(30), b"small")
+    assert measured[3:] == [store.kept(2 << 20)]
+
+
+def test_a_folder_with_no_tally_is_trimmed_at_the_first_write(folder):
     for number in range(40):
         (folder / key(number)).write_bytes(CODE)
     store.write(key(40), b"small")

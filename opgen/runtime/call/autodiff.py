@@ -77,16 +77,29 @@ class _Layout:
         self.counts, self.fingerprint = np.full(2, len(incoming), np.int64), op.fingerprint
         hidden = (k for k, output in enumerate(op.outputs) if output.intermediate)
         is_plain = not any(map(link.requires, hidden))
+        # The backward op's key describes the gradients too, if it takes them all.
+        taken = {arg.name for arg in link.backward.tensors}
+        self.count = len(incoming) if taken.issuperset(incoming) else None
+        # These are the key and the plan of a backward call whose gradients passed the check.
+        self.checked: tuple[Any, Any] = False, None
         self.usual = is_plain and self.fingerprint(op.visible(results), self.counts)
 
     def pullback(self, known: tuple[Any, ...]) -> Pullback:
         """Returns the pullback of a call, given the backward entry's known arguments."""
-        link = self.link
+        link, backward = self.link, cast(Plans, self.link.backward)
 
         def pullback(*grads: Any) -> tuple[Any, ...]:
             """Takes a gradient per result, None for zeros, and returns one per tensor input."""
+            if len(grads) == self.count:
+                args = self.arrange(known + grads)
+                key, plan = self.checked
+                if backward.fingerprint(args, backward.keyed) == key:
+                    return link.by_input(plan(args, None))
             if self.usual and self.fingerprint(grads, self.counts) == self.usual:
-                return link.by_input(link.backward.run(self.arrange(known + grads)))
+                args = self.arrange(known + grads)
+                results = backward.run(args)
+                self.checked = backward.found(args) or self.checked
+                return link.by_input(results)
             saved = dict(zip((arg.name for arg in link.backward.args), known, strict=True))
             return _pullback(link, self.backend, saved, self.metas)(*grads)
 

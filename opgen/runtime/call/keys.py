@@ -54,6 +54,14 @@ def attribute_key(positions: Sequence[int]) -> Callable[[Sequence[Any]], Any]:
     return key
 
 
+def is_hashable(key: tuple[Any, ...]) -> bool:
+    try:
+        hash(key)
+    except TypeError:
+        return False
+    return True
+
+
 def keep(cache: dict[Any, Any], key: Any, value: Any, most: int) -> None:
     """Adds an entry to a cache. A cache that has `most` entries first drops its oldest eighth."""
     if len(cache) >= most:

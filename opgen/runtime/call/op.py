@@ -10,7 +10,7 @@ from opgen.runtime.call import places, registry
 from opgen.runtime.call.arguments import each, positional_args
 from opgen.runtime.call.arrays import LIKE, Needs, Outs, Run
 from opgen.runtime.call.backend import Backend, decide
-from opgen.runtime.call.keys import PLAN_KEYS, keys_of
+from opgen.runtime.call.keys import PLAN_KEYS, is_hashable, keys_of
 from opgen.runtime.call.package import BaseOp, Package
 from opgen.runtime.call.plans import Plans
 from opgen.runtime.call.resolve import infer
@@ -43,9 +43,9 @@ class Op(Plans, BaseOp):
 
     def call(self, args: tuple[Any, ...], out: Any = None, needs: Any = None) -> Any:
         """Runs the op, and returns the results as the op's function does."""
-        if out is None and needs is None and not self._attributes:
-            # The commonest call has no attribute in its key, and finds its plan without `run`.
-            plan = self._plans.get(self.fingerprint(args, self._counts)) or self.run
+        if out is None and needs is None:
+            # The commonest call finds its plan without `run`.
+            plan = self._plans.get(self.fingerprint(args, self.keyed)) or self.run
             results = plan(args, None)
         else:
             outs = None if out is None else self._outs(out)
@@ -112,7 +112,7 @@ class Op(Plans, BaseOp):
             backend = registry.owner(self, checked, outs)
             if not self.takes_like:
                 self.fingerprint = backend.fingerprint() or self.fingerprint
-            if not _is_hashable(key):
+            if not is_hashable(key):
                 run = backend.plan(self, checked, outs, needs)
                 return lambda _, outs: run(checked, outs), False
             run = backend.plan_to_keep(self, checked, outs, needs)
@@ -163,8 +163,8 @@ def checked_rule(package: Package, name: str, rule: _Function) -> _Function:
 def _is_plain(arg: Arg, given: Any, checked: Any) -> bool:
     if arg.is_tensor:
         return given is checked
-    if not _is_hashable((PLAN_KEYS[type(given)](given),)):
-        return not _is_hashable((PLAN_KEYS[type(checked)](checked),))
+    if not is_hashable((PLAN_KEYS[type(given)](given),)):
+        return not is_hashable((PLAN_KEYS[type(checked)](checked),))
     # An array or a NumPy scalar is not in the key by value. Any other attribute is, so the plan
     # may keep its checked form.
     return not any(hasattr(item, "item") and not isinstance(item, type) for item in each(given))
@@ -172,11 +172,3 @@ def _is_plain(arg: Arg, given: Any, checked: Any) -> bool:
 
 def _has_traced(values: Sequence[Any]) -> bool:
     return any(isinstance(item, Array) for value in values for item in each(value))
-
-
-def _is_hashable(key: tuple[Any, ...]) -> bool:
-    try:
-        hash(key)
-    except TypeError:
-        return False
-    return True

@@ -130,7 +130,7 @@ class BaseOp(ABC):
         self.takes_like = not self.tensors or any(arg.kind == "Place" for arg in args)
         # This builds a call's key quickly. It gives None until a back end supplies the function.
         self.fingerprint: Callable[[tuple[Any, ...], Any], bytes | None] = lambda *_: None
-        self._is_all_visible = not any(output.intermediate for output in outputs)
+        self._visible = picker([k for k, output in enumerate(outputs) if not output.intermediate])
         positions = {arg.name: k for k, arg in enumerate(args)}
         self._overwritten = picker([positions.get(o.overwrites or "", len(args)) for o in outputs])
 
@@ -173,12 +173,11 @@ class BaseOp(ABC):
         return pick(self.kernel.params, {a.name: v for a, v in zip(self.args, args, strict=True)})
 
     def visible(self, results: Sequence[Any]) -> tuple[Any, ...]:
-        pairs = zip(self.outputs, results, strict=True)
-        return tuple(result for output, result in pairs if not output.intermediate)
+        return self._visible(tuple(results))
 
     def public(self, results: Sequence[Any]) -> Any:
         """Returns the results without intermediates: a single one alone, several as a tuple."""
-        visible = tuple(results) if self._is_all_visible else self.visible(results)
+        visible = self._visible(tuple(results))
         return visible[0] if len(visible) == 1 else visible
 
     def targets(self, args: Sequence[Any], needs: Sequence[bool] | None = None) -> tuple[Any, ...]:

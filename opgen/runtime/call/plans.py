@@ -11,7 +11,7 @@ import numpy as np
 
 from opgen.runtime.call.arrays import Needs, Outs, Run
 from opgen.runtime.call.backend import Recipe
-from opgen.runtime.call.keys import attribute_key, keep
+from opgen.runtime.call.keys import attribute_key, is_hashable, keep
 from opgen.runtime.call.package import BaseOp
 from opgen.runtime.spec import Formula
 from opgen.undisturbed import LOCK
@@ -46,6 +46,8 @@ class Plans(ABC):
         self._counts = np.array([len(op.tensors), len(args)], np.int64)
         # A plan depends on the values of these attributes.
         self._fixed = fixed = [k for k, a in enumerate(args) if not a.is_tensor and not a.varies]
+        # With these counts, a fingerprint holds those values too.
+        self.keyed = np.array([*self._counts, *fixed], np.int64)
         self._attributes: Any = itemgetter(*fixed) if fixed else None
         if fixed and (not isinstance(op.kernel, Formula) or any(args[k].is_list for k in fixed)):
             self._attributes = attribute_key(fixed)
@@ -63,31 +65,40 @@ class Plans(ABC):
 
         Checking and planning depend only on what the key holds, so they happen once per key.
         """
-        layout = self.fingerprint(args if outs is None else args + outs, self._counts)
-        if layout is None:
+        values = args if outs is None else args + outs
+        key = self.fingerprint(values, self.keyed) or self._key_by_python(values)
+        if key is None:
             return self._find_plan(args, outs, needs)[0](args, outs)
-        details, key = None, layout
-        if needs is not None or self._attributes:
-            details = needs, self._attributes and self._attributes(args)
-            key = layout, details  # type: ignore[assignment]
+        key = key if needs is None else (key, needs)
         try:
             run = self._plans.get(key)
         except TypeError:
             run = self._find_plan(args, outs, needs)[0]
-        return (run or self._plan_layout(key, layout, details, args, outs, needs))(args, outs)
+        return (run or self._plan_layout(key, args, outs, needs))(args, outs)
+
+    def _key_by_python(self, values: tuple[Any, ...]) -> Any:
+        """Returns the key of a call with an attribute that native code cannot read, or None."""
+        layout = self._attributes and self.fingerprint(values, self._counts)
+        return layout and (layout, self._attributes(values))
 
     def key_of(self, args: tuple[Any, ...]) -> Any:
         """Returns the key of a call's plan, if a call with these arguments has made one."""
-        layout = self.fingerprint(args, self._counts)
-        key = (layout, (None, self._attributes(args))) if self._attributes else layout
+        key = self.fingerprint(args, self.keyed) or self._key_by_python(args)
         try:
             return key if key in self._plans else None
         except TypeError:
             return None
 
-    def _plan_layout(
-        self, key: Any, layout: bytes, details: Any, args: tuple[Any, ...], outs: Outs, needs: Needs
-    ) -> Run:
+    def found(self, args: tuple[Any, ...]) -> tuple[bytes, Run] | None:
+        """Returns a call's fingerprint and its plan, if the fingerprint alone finds that."""
+        key = self.fingerprint(args, self.keyed)
+        return (key, run) if key and (run := self._plans.get(key)) else None
+
+    def _plan_layout(self, key: Any, args: tuple[Any, ...], outs: Outs, needs: Needs) -> Run:
+        layout = self.fingerprint(args + (outs or ()), self._counts)
+        details = needs, self._attributes and self._attributes(args)
+        if layout is None or not is_hashable(details):
+            return self._find_plan(args, outs, needs)[0]
         # The recipes become the newest entry, so they stay for as long as they are used.
         kind = len(layout), details
         self._keep(kind, recipes := self._plans.pop(kind, None) or _Recipes())

@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple
 
 from opgen.runtime.lower.access import Access
 
+# Addresses that are a multiple of this apart share a set of the L1 cache.
+PAGE_BYTES = 4096
 # A line's last pack may be partial, may move back to overlap the pack before it, or is always full.
 Tail = Literal["partial", "overlapping", "full"]
 

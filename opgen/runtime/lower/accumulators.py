@@ -52,6 +52,12 @@ class Accumulator:
         share = minus(total, state[0])
         return [total, state[1] + (minus(state[0], minus(total, share)) + (term - share))]
 
+    def add_by_multiplier(self, state: State, term: Value) -> State:
+        """Gives what `add` gives, but leaves a CPU's adders free to widen the next terms."""
+        if self.combine != "sum" or self.planes > 1 or term.kind != "f":
+            return self.add(state, term)
+        return [_multiply_add(term, 1, state[0])]
+
     def merge(self, first: State, second: State) -> State:
         if self.planes == 1:
             return self.add(first, second[0])
@@ -66,11 +72,15 @@ class Accumulator:
 
 
 def _minus_by_multiplier(x: Value, y: Value) -> Value:
-    """Returns x - y as y * -1 + x, which runs beside the additions on a CPU with separate units."""
+    return _multiply_add(y, -1, x)
+
+
+def _multiply_add(y: Value, sign: int, x: Value) -> Value:
+    """Returns y * sign + x, which runs beside the additions on a CPU with separate units."""
     builder, word = x.builder, ir.IntType(x.width)
     with builder.goto_entry_block():
-        # LLVM would turn a product with a factor that it can see back into a subtraction.
-        pattern = word(int(np.dtype(x.type).type(-1).view(f"int{x.width}")))
+        # LLVM would turn a product with a factor that it can see back into an addition.
+        pattern = word(int(np.dtype(x.type).type(sign).view(f"int{x.width}")))
         hidden = builder.asm(ir.FunctionType(word, [word]), "", "=r,0", [pattern], False)
     factor = x.like(x.emitter.splat(builder.bitcast(hidden, element_type(x.type))))
     return intrinsic("fmuladd", y, factor, x)

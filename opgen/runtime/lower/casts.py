@@ -1,5 +1,7 @@
 """Conversions between types, and between values and the bits that arrays hold."""
 
+from dataclasses import replace
+
 import numpy as np
 from llvmlite import ir
 
@@ -165,6 +167,15 @@ def _from_bfloat16(word: Value) -> Value:
     order = [source for lane in range(lanes) for source in (lanes + lane, lane)]
     padded = pick(order, word, word.constant(0)).llvm
     return word.like(word.builder.bitcast(padded, word.emitter.llvm_type("float32")), "float32")
+
+
+def from_bfloat16_unordered(word: Value) -> Value:
+    """Widens the even lanes and then the odd ones, which needs no permutation."""
+    lanes = word.emitter.lanes
+    half = replace(word.emitter, lanes=lanes // 2)
+    pairs = Value(half, "uint32", word.builder.bitcast(word.llvm, half.llvm_type("uint32")))
+    joined = pick(range(lanes), pairs << 16, pairs & 0xFFFF0000)
+    return reinterpret(word.like(joined.llvm, "uint32"), "float32")
 
 
 def _to_bfloat16(x: Value) -> Value:

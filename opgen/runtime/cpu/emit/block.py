@@ -14,9 +14,13 @@ from opgen.runtime.lower.value import I1, I8, I32, I64, Emitter, Value, from_par
 
 # A position holds a line, an element of that line, and the number of elements left in the line.
 Position = Sequence[ir.Value]
-_PREFETCH_BYTES = 1024
-# A loop has stores to about `_STORED_BYTES` in flight.
-_PAGE_BYTES, _STORED_BYTES = 4096, 768
+# A loop prefetches this far ahead. A row-wise kernel looks further, to reach into the next row.
+_PREFETCH_BYTES, _ROW_PREFETCH_BYTES = 2048, 4096
+# These are LLVM's codes for the cache that a prefetch fills. A stream is fetched to L2, because a
+# fetch from memory to L1 holds one of the few buffers that the loads themselves need.
+_FIRST_LEVEL, _SECOND_LEVEL = I32(3), I32(2)
+# A loop has stores to about this many bytes in flight.
+_STORED_BYTES = 768
 
 
 class Block:
@@ -53,7 +57,7 @@ class Block:
             is_pair = self.accesses[out].is_written and not self.accesses[source].is_written
             if is_pair and self._size(out) == self._size(source):
                 gap = builder.sub(*(self.words[n][frame.ADDRESS] for n in (out, source)))
-                gap = builder.and_(builder.sub(gap, I64(1)), I64(_PAGE_BYTES - 1))
+                gap = builder.and_(builder.sub(gap, I64(1)), I64(frame.PAGE_BYTES - 1))
                 found = builder.or_(found, builder.icmp_unsigned("<", gap, I64(_STORED_BYTES)))
         return found
 
@@ -144,10 +148,12 @@ class Block:
         elif self.variant.goes_down:
             start = self._address(number, (builder.add(at[0], self.lines), at[1]))
         else:
-            start = builder.add(self._address(number, at), I64(_PREFETCH_BYTES))
+            ahead = _ROW_PREFETCH_BYTES if self.variant.is_fused else _PREFETCH_BYTES
+            start = builder.add(self._address(number, at), I64(ahead))
+        level = _FIRST_LEVEL if self.accesses[number].mode == "across" else _SECOND_LEVEL
         for offset in range(0, size, 64):
             pointer = to_pointer(self.emitter, builder.add(start, I64(offset)), I8)
-            self.emitter.call("llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(3), I32(1))
+            self.emitter.call("llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), level, I32(1))
 
     def transpose(self, number: int, at: Position, inward: bool) -> None:
         """Fills an operand's tile at the block's first line, or writes it out at the last line."""

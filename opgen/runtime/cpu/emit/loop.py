@@ -14,7 +14,7 @@ from opgen.runtime.cpu.emit.recall import Recall
 from opgen.runtime.cpu.frame import CpuVariant
 from opgen.runtime.lower.access import Access, accumulator_of
 from opgen.runtime.lower.accumulators import Accumulator, State, Variable
-from opgen.runtime.lower.casts import decode, encode
+from opgen.runtime.lower.casts import decode, encode, from_bfloat16_unordered
 from opgen.runtime.lower.elements import Gatherable, from_words
 from opgen.runtime.lower.value import I64, Emitter, Value, as_value, from_parts, intrinsic, parts
 
@@ -39,6 +39,8 @@ class Loop:
             if access.is_held
         }
         self.recall = Recall(self.builder, self.packs())
+        # This is false if the current pass only loads its terms, and leaves the multipliers idle.
+        self.has_computed = True
         # A tile that one pass has filled serves the passes that follow.
         self.unfilled = {n for n in self.block.tiles if not self.accesses[n].is_written}
 
@@ -96,14 +98,17 @@ class Loop:
             if number is not None:
                 value.is_uniform = self.accesses[number].mode in ("broadcast", "immediate")
                 value.is_consecutive = self.accesses[number].is_consecutive
-        if not self.variant.recalls or loaded != numbers:
-            return formula(*values)
-        modes = [self.accesses[number].mode for number in loaded]
-        inputs = [
-            self.recall.known(value, number, mode in _VARYING, is_costly=mode == "strided")
-            for value, number, mode in zip(values, loaded, modes, strict=True)
-        ]
-        return self.recall.run(formula, inputs)
+        if self.variant.recalls and loaded == numbers:
+            modes = [self.accesses[number].mode for number in loaded]
+            inputs = [
+                self.recall.known(value, number, mode in _VARYING, is_costly=mode == "strided")
+                for value, number, mode in zip(values, loaded, modes, strict=True)
+            ]
+            results: Sequence[Any] = self.recall.run(formula, inputs)
+        else:
+            results = formula(*values)
+        self.has_computed = not {*map(id, results)} <= {*map(id, values)}
+        return results
 
     def store(self, number: int, at: Position, value: Value) -> None:
         access = self.accesses[number]
@@ -118,9 +123,15 @@ class Loop:
         # Padding is not needed when the loop goes down, because lanes are then never combined.
         # Overlapping lanes also do no harm to a maximum or a minimum.
         is_harmless = self.block.overlaps and access.combine in ("max", "min")
-        if not (self.variant.goes_down or is_harmless):
+        is_folded = not (self.variant.goes_down or is_harmless)
+        word = value.word if value.half == "bfloat16" else None
+        if is_folded and word is not None and access.combine == "sum":
+            padded = self.block.pad(word, word.constant(0), at)
+            term = accumulator.term(from_bfloat16_unordered(padded))
+        elif is_folded:
             term = self.block.pad(term, accumulator.identity(self.emitter), at)
-        self.running[number].set(accumulator.add(self.running[number].get(), term))
+        add = accumulator.add if self.has_computed else accumulator.add_by_multiplier
+        self.running[number].set(add(self.running[number].get(), term))
 
     def finish(self, number: int, line: ir.Value) -> None:
         if number not in self.running:

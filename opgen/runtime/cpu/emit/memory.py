@@ -1,5 +1,6 @@
 """Moves packs of words between SIMD registers and memory, at any stride and any alignment."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -32,15 +33,20 @@ def first_lanes(builder: ir.IRBuilder, count: ir.Value, emitter: Emitter) -> ir.
 
 
 def store_past_caches(
-    builder: ir.IRBuilder, value: ir.Value, pointer: ir.Value, is_aligned: ir.Value, alignment: int
+    builder: ir.IRBuilder,
+    value: ir.Value,
+    pointer: ir.Value,
+    is_aligned: ir.Value,
+    alignment: int,
+    otherwise: Callable[[], object] | None = None,
 ) -> None:
-    """Stores a vector. The store bypasses the caches if the condition `is_aligned` holds."""
+    """Stores a vector past the caches if `is_aligned` holds, or else as usual or by `otherwise`."""
     with builder.if_else(is_aligned, likely=True) as (aligned, unaligned):
         with aligned:
             stored = builder.store(value, pointer, align=alignment)
             stored.set_metadata("nontemporal", builder.module.add_metadata([I32(1)]))
         with unaligned:
-            builder.store(value, pointer, align=1)
+            (otherwise or functools.partial(builder.store, value, pointer, align=1))()
             # Without this barrier, LLVM merges the two stores into an ordinary one.
             builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
 
@@ -151,11 +157,21 @@ class Cells:
             for position, cell in enumerate(self._cells()):
                 builder.store(builder.extract_element(mixed, I32(position)), cell, align=1)
         elif streams is not None and self.vector.count * self.word.width >= 8 * _STREAM_ALIGNMENT:
-            offset = builder.and_(self.address, I64(_STREAM_ALIGNMENT - 1))
-            is_aligned = builder.and_(streams, builder.icmp_unsigned("==", offset, I64(0)))
-            store_past_caches(builder, mixed, self._whole, is_aligned, _STREAM_ALIGNMENT)
+            self._stream(mixed, streams)
         else:
             builder.store(mixed, self._whole, align=1)
+
+    def _stream(self, mixed: ir.Value, streams: ir.Value) -> None:
+        """Stores past the caches: whole registers if the address allows, or else 16-byte pieces."""
+        builder = self.builder
+
+        def store(alignment: int, otherwise: Callable[[], object] | None = None) -> None:
+            offset = builder.and_(self.address, I64(alignment - 1))
+            is_aligned = builder.and_(streams, builder.icmp_unsigned("==", offset, I64(0)))
+            store_past_caches(builder, mixed, self._whole, is_aligned, alignment, otherwise)
+
+        whole = min(host().vector_bytes, self.vector.count * self.word.width // 8)
+        store(whole, (lambda: store(_STREAM_ALIGNMENT)) if whole > _STREAM_ALIGNMENT else None)
 
     def _masked(self, action: str) -> tuple[str, ir.Value]:
         wide = replace(self.emitter, lanes=self.vector.count)

@@ -26,8 +26,9 @@ def fingerprint(known: int, args: int, count: int) -> int:
     """Returns a plan's key: the bytes of everything in the arguments that the plan depends on.
 
     Python passes a tuple of the arguments followed by the outputs, and an array that holds the
-    number of tensors and the number of arguments. The result is None, which leaves the call to
-    Python, if `describe` refuses a tensor, or if an output is read-only or overlaps another array.
+    number of tensors, the number of arguments, and the positions of any attributes whose values
+    belong in the key. The result is None, which leaves the call to Python, if `describe` or `spell`
+    refuses a value, or if an output is read-only or overlaps another array.
     """
     kinds, values, counts = get(known, _DATA), get(args, 0), get(get(args, 1), _DATA)
     length, tensors, arguments = get(values, _LENGTH), get(counts, 0), get(counts, 1)
@@ -86,6 +87,10 @@ def fingerprint(known: int, args: int, count: int) -> int:
             break
     if is_usable and length > arguments:
         is_usable = call2(get(kinds, t.ARE_APART), get(starts, 0), get(starts, length)) != 0
+    listed_count = get(get(get(args, 1), _SHAPE), 0)
+    for k in range(2, listed_count):
+        value = get(values, _ITEMS + get(counts, k))
+        is_usable = is_usable and call3(get(kinds, t.SPELL), work, value, length) != 0
     if is_usable:
         result = intrinsics.make_bytes(key, get(work, t.KEY_AT) - key)
     else:

@@ -18,7 +18,7 @@ from opgen.runtime.cpu.engine.objects import offsets
 from opgen.runtime.cpu.frame import CpuVariant
 
 _METH_FASTCALL = 0x80
-_OBJECTS = np.ndarray, float, int, None, list, tuple, Meta, "shape", "dtype_name"
+_OBJECTS = np.ndarray, float, int, None, list, tuple, Meta, bool, str, "shape", "dtype_name"
 
 
 class _MethodDef(ctypes.Structure):
@@ -89,7 +89,8 @@ def reader(module: str, name: str) -> Callable[..., Any]:
 @cache
 def _known() -> NDArray[np.int64]:
     functions = engine_function("keys", "describe"), engine_function("keys", "are_apart")
-    return np.array([*map(id, _OBJECTS), *functions, 0], np.int64)
+    spell = engine_function("attributes", "spell")
+    return np.array([*map(id, _OBJECTS), *functions, spell, 0], np.int64)
 
 
 def add_library(library: NDArray[np.int64], keeps: object) -> None:

@@ -53,10 +53,10 @@ FLOAT_MODE = 24
 ACTIVE, POOL_HEADER = 32, 48
 NEXT_TASK, SLEEPING, LOCK, SEAT_POOL, SEAT = 0, 8, 9, 10, 16
 
-# `fingerprint` is given the addresses of these objects, of two engine functions, and of the first
+# `fingerprint` is given the addresses of these objects, of three engine functions, and of the first
 # framework's table.
 ARRAY_TYPE, FLOAT_TYPE, INT_TYPE, NONE_OBJECT, LIST_TYPE, TUPLE_TYPE, META_TYPE = range(7)
-SHAPE_NAME, DTYPE_NAME, DESCRIBE, ARE_APART, LIBRARIES = range(7, 12)
+BOOL_TYPE, STR_TYPE, SHAPE_NAME, DTYPE_NAME, DESCRIBE, ARE_APART, SPELL, LIBRARIES = range(7, 15)
 # A framework's table has this header, and then a Python function and the result that it must give
 # for each gate. `frameworks/exchange.py` describes the words from FLAGS_POINTER on.
 NEXT_LIBRARY, INSPECT, READ_TENSOR, GATES, TENSOR, PARAMETER, FALSE = range(7)

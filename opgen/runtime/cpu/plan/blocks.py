@@ -8,10 +8,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from opgen.language.operands import Operand
+from opgen.runtime.cpu.frame import PAGE_BYTES
 from opgen.runtime.schedule.job import Axis
 
 # A launch that moves this many bytes outgrows a core's own caches, or all of the caches.
 _BEYOND_CORE, BEYOND_CACHES = 2 << 20, 32 << 20
+# A line of this many elements is long enough to be a stream of its own.
+LONG_LINE = 256
 # Work is counted in bytes moved plus instructions run. A task of this size takes microseconds.
 _TASK_WORK = 1 << 17
 _MOST_TASKS = 256
@@ -24,6 +27,8 @@ _MANY_LINES = 32
 # Lines shorter than this leave so many lanes idle that packs run across them instead. The limit is
 # higher for lines that are summed, because their lanes must also be folded together.
 _SHORT_LINE, _SHORT_SUMMED_LINE = 8, 56
+# Running across reads memory in bursts, so from `_FAR` bytes on it pays only for shorter lines.
+_FAR, _SHORT_FAR_LINE = 8 << 20, 24
 # A long axis that is moved inside a short one is cut to this length, to stay in the L1 cache.
 _STRIP = 512
 # A transposed block has this many lines, which span a few cache lines of the transposed operand.
@@ -105,7 +110,7 @@ class Blocks:
             copied = sum(size for each, size in accumulators.items() if not axis.strides[each])
             if copied:
                 # Each copy is cleared and then summed, which must stay a small part of the work.
-                affordable = work // (32 * copied + _COMBINING_WORK)
+                affordable = work // (64 * copied + _COMBINING_WORK)
                 most = min(most, _COPIES_BYTES // copied, affordable, _MOST_COPIES)
             return 1 if axis.is_row or (is_narrow and axis is self.axes[-2]) else max(1, most)
 
@@ -128,6 +133,23 @@ def is_short_column(column: Axis, inner: Axis, bytes_moved: int) -> bool:
     """Returns whether the inner loop may go all the way down `column` in one run."""
     is_near = bytes_moved < _BEYOND_CORE or column.size * inner.size <= _COMPACT
     return column.size <= (_SHORT_COLUMN if is_near else _MOST_STREAMS)
+
+
+def crowds_the_cache(column: Axis, bytes_moved: int) -> bool:
+    """Returns whether lines that are in a core's cache lie whole pages apart.
+
+    They then share a few sets of the L1 cache, and evict each other as a loop goes down them.
+    """
+    strides = column.strides.values()
+    return bytes_moved < _BEYOND_CORE and any(step and not step % PAGE_BYTES for step in strides)
+
+
+def _may_store_down(column: Axis, inner: Axis, bytes_moved: int) -> bool:
+    """Returns whether a kernel that stores its elements gains by summing a column in registers."""
+    if column.size <= _SUMMED_LINES or inner.size < LONG_LINE:
+        return bytes_moved < BEYOND_CACHES
+    is_near = bytes_moved < _BEYOND_CORE and not crowds_the_cache(column, bytes_moved)
+    return is_near and column.size <= _SHORT_COLUMN
 
 
 def arrange(
@@ -163,6 +185,7 @@ def arrange(
         key=lambda axis: (axis.size >= _MANY_LINES and not is_summed(axis), min(axis.size, _STRIP)),
     )
     is_short = inner.size < (_SHORT_SUMMED_LINE if is_summed(inner) else _SHORT_LINE)
+    is_short = is_short and (inner.size < _SHORT_FAR_LINE or bytes_moved < _FAR)
     if is_short and longest.size >= _MANY_LINES:
         if not is_summed(longest):
             return block(inner, longest, True, (inner.size, longest.size))
@@ -170,8 +193,7 @@ def arrange(
             return block(inner, longest, False, (inner.size, _STRIP))
     if not is_summed(inner):
         column = next((axis for axis in reversed(outer) if is_summed(axis)), None)
-        # Beyond the caches, a kernel that also stores its elements has too many streams for this.
-        if column and (only_sums or bytes_moved < BEYOND_CACHES):
+        if column and (only_sums or _may_store_down(column, inner, bytes_moved)):
             height = column.size if is_short_column(column, inner, bytes_moved) else _SUMMED_LINES
             return block(column, inner, True, (height, inner.size))
     if not inner.is_row and (across := _transposed_axis(outer, inner, memory)):

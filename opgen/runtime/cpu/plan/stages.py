@@ -62,7 +62,10 @@ class StagePlan:
         """Returns the stage's blocks and tasks. `sizes` gives each accumulator's element count."""
         memory = [operand for operand, placed in self.placements.items() if placed.role != "index"]
         lanes, only_sums = self.variants.lanes, self.sums.keys() == {*self.stage.writes}
-        cut = blocks.arrange(axes, lanes, self.sums, memory, self.variants.bytes_moved, only_sums)
+        operands = self.sums, memory, self.variants.bytes_moved, only_sums
+        cut = blocks.arrange(axes, lanes, *operands)
+        if (suited := self.variants.lanes_for(cut)) != lanes:
+            cut = blocks.arrange(axes, suited, *operands)
         if not cut.goes_down and self.variants.is_strided(cut.axes[-1]):
             # Each lane has an address of its own, and more of those would not fit the registers.
             cut = replace(cut, lanes=min(cut.lanes, 8))

@@ -7,12 +7,13 @@ from opgen.language import dtypes
 from opgen.language.operands import POSITION, SIZE, Operand
 from opgen.runtime.cpu.frame import CpuVariant, Tail
 from opgen.runtime.cpu.host import host
-from opgen.runtime.cpu.plan.blocks import BEYOND_CACHES, Blocks
+from opgen.runtime.cpu.plan.blocks import BEYOND_CACHES, LONG_LINE, Blocks, crowds_the_cache
 from opgen.runtime.lower.access import Access, Mode
 from opgen.runtime.schedule.job import Axis, Job, Placement, Stage
 
-# Stores that bypass the caches slow down a kernel that costs more than this or has two outputs.
-_CHEAP = 12
+# Stores that bypass the caches slow down a kernel that costs more than this. A row-wise kernel
+# stores in only one of its passes, and gains up to a cost for each byte that it moves.
+_CHEAP, _CHEAP_PER_BYTE = 12, 3
 # Below this many elements, the variant that serves any length is about as fast as any other.
 _SMALL = 4096
 # A fused kernel may take this many bytes of stack for each value that a later pass needs.
@@ -45,21 +46,49 @@ class Variants:
     @property
     def lanes(self) -> int:
         """Returns a pack's lanes. They fill a few registers, so that their latencies overlap."""
-        job = self.job
-        # Several accumulators take up the registers that wider packs would need.
-        has_sum = any(total.combine == "sum" for total in job.case.totals)
-        is_compensated = self._widest >= 8 and has_sum
-        is_crowded = len(job.case.totals) + len(job.outputs) > 3 or is_compensated
-        registers = 2 if is_crowded or host().vector_bytes > 32 else 4
-        if job.case.draws and not job.case.totals:
+        registers = 2 if self._is_crowded or host().vector_bytes > 32 else 4
+        if self.job.case.draws and not self.job.case.totals:
             # Philox's rounds are one long chain, in vectors that have a quarter of the lanes.
             registers = 4
+        return self._lanes_of(registers)
+
+    def lanes_for(self, cut: Blocks) -> int:
+        """Returns the lanes that suit a cut, which may gain from wider packs than usual."""
+        if self._is_crowded or self.is_strided(cut.axes[-1]):
+            return self.lanes
+        if cut.goes_down:
+            gains = self.stage.is_fused or crowds_the_cache(cut.axes[-2], self.bytes_moved)
+        else:
+            # Beside 64-bit positions, narrower values would fill too few registers to overlap.
+            read = [k.dtype for k in self.placements.values() if k.role == "tensor"]
+            is_narrow = all(dtypes.itemsize(dtype) < 8 for dtype in read)
+            gains = bool(self.held) and self._widest == 8 and is_narrow
+        return self._lanes_of(4) if gains else self.lanes
+
+    def _lanes_of(self, registers: int) -> int:
         return min(max(registers * host().vector_bytes // self._widest, 4), 64)
+
+    @property
+    def _is_crowded(self) -> bool:
+        """Returns whether accumulators take up the registers that wider packs would need."""
+        case, placements = self.job.case, self.job.placements.values()
+        has_sum = any(total.combine == "sum" for total in case.totals)
+        is_compensated = has_sum and self._widest >= 8
+        # A bare sum of 16-bit floats widens them twice, which overfills 16 registers.
+        has_halves = any(placement.dtype in dtypes.HALVES for placement in placements)
+        spills = has_sum and has_halves and case.cost <= _CHEAP and host().vector_bytes < 64
+        return len(case.totals) + len(self.job.outputs) > 3 or is_compensated or spills
 
     @property
     def work_per_element(self) -> int:
         accumulators = len(self.sums) + len(self.held)
         return self.job.case.cost + self._bytes_per_element + _ACCUMULATING * accumulators
+
+    @property
+    def _waits_for_memory(self) -> bool:
+        """Returns whether the kernel does so little that its stores should bypass the caches."""
+        most = _CHEAP_PER_BYTE * self._bytes_per_element if self.held else _CHEAP
+        return self.job.case.cost <= most
 
     def is_strided(self, axis: Axis) -> bool:
         modes = (placed.mode(axis.strides[operand]) for operand, placed in self.placements.items())
@@ -75,11 +104,12 @@ class Variants:
         depth = int(min(cut.tiles[-2], _MOST_DEPTH)) if "across" in modes.values() else 1
         passed = cut.tiles[-2] * cut.lanes if cut.goes_down else cut.tiles[-1]
         is_large = self.bytes_moved >= BEYOND_CACHES
-        is_streaming = is_large and cut.tiles[-1] >= 256 and not cut.goes_down
-        has_one_output = len(stage.writes) == 1 and not self.sums
-        # A CPU with AVX-512 fetches ahead well enough alone, unless a long formula holds it back.
-        is_slow = job.case.cost > _CHEAP and not job.case.totals
-        needs_help = is_slow or host().vector_bytes < 64
+        stores = any(k not in self.sums and placements[k].size == self.size for k in stage.writes)
+        is_streaming = is_large and cut.tiles[-1] >= LONG_LINE and not cut.goes_down
+        # With AVX-512, the hardware alone keeps up with a loop that only reads along its lines.
+        needs_help = stores or (is_streaming and host().vector_bytes < 64)
+        if cut.goes_down:
+            needs_help = all(map(cut.is_compact, placements))
         return CpuVariant(
             tuple(self._access(each, cut, placements, modes) for each in job.case.operands),
             cut.lanes,
@@ -90,9 +120,8 @@ class Variants:
             complete=tuple(number(operand) for operand in running if operand not in partial),
             depth=1 << depth.bit_length() - 1,
             recalls=stage.is_fused and passed * self._widest <= _RECALLED_BYTES,
-            prefetches=(is_streaming and needs_help)
-            or (is_large and cut.goes_down and all(map(cut.is_compact, placements))),
-            streams=is_streaming and has_one_output and job.case.cost <= _CHEAP,
+            prefetches=is_large and needs_help,
+            streams=is_streaming and stores and self._waits_for_memory,
             may_reverse=not (is_large or cut.goes_down or self.sums or job.case.totals),
         )
 
