@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from opgen.language.meta import Meta
 from opgen.language.views import Step
-from opgen.runtime.call import strided
+from opgen.runtime.call import strided, tracing
 from opgen.runtime.call.arrays import Linkage, Needs, Outs, Run, WriteCheck, spans_are_apart
 from opgen.runtime.call.backend import Recipe
 from opgen.runtime.call.catalogue import catalogue_ops
@@ -123,6 +123,13 @@ class Cpu(Device):
         run = super().plan_to_keep(op, args, outs, needs)
         is_view = isinstance(op.kernel, Composite) and op.kernel.is_view and len(op.outputs) == 1
         return views.shortened(run, args) if is_view and outs is None and needs is None else run
+
+    def specialize(
+        self, op: BaseOp, plan: Run, args: tuple[Any, ...], outs: Outs, needs: Needs
+    ) -> Run:
+        if outs and isinstance(op.kernel, Composite) and op.kernel.is_traced:
+            return tracing.load("running").settled(plan, args, outs)
+        return super().specialize(op, plan, args, outs, needs)
 
     may_overlap = staticmethod(np.may_share_memory)  # type: ignore[assignment]
 

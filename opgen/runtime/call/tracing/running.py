@@ -8,7 +8,7 @@ from typing import Any
 
 from opgen.language.dtypes import is_number
 from opgen.language.meta import Meta
-from opgen.runtime.call.arguments import each, map_tensors
+from opgen.runtime.call.arguments import each, map_tensors, picker
 from opgen.runtime.call.arrays import Arrays, Outs, Run, WriteCheck
 from opgen.runtime.call.delivery import write_outs
 from opgen.runtime.call.package import BaseOp
@@ -75,6 +75,12 @@ def shortened(plan: Run) -> Run:
     """Returns a plan for calls with no `outs`, which is quicker if `plan` is a chain of views."""
     replay = getattr(plan, "__self__", None)
     return (isinstance(replay, _Replay) and replay.chain()) or plan
+
+
+def settled(plan: Run, args: tuple[Any, ...], outs: tuple[Any, ...]) -> Run:
+    """Returns a plan that checks no `outs`, for calls whose arrays overlap exactly as these do."""
+    replay = getattr(plan, "__self__", None)
+    return (isinstance(replay, _Replay) and replay.settled(args, outs)) or plan
 
 
 def is_worth_linking(plan: Run) -> bool:
@@ -173,6 +179,21 @@ class _Replay:
             return write_outs(self.backend, self.op, self._functional.run(inputs), outs)
         results = player.run((*inputs, *targets))
         return [made if out is None else out for out, made in zip(outs, results, strict=True)]
+
+    def settled(self, args: tuple[Any, ...], outs: tuple[Any, ...]) -> Run | None:
+        outs = self._wanted(outs)
+        if (player := self._writer(args, outs, _flat(outs))) is None:
+            return None
+        count, given = self._count, [k for k, out in enumerate(outs) if out is not None]
+        targets, length = picker(given), len(self.given)
+        # The results are picked from the caller's arrays, followed by those that the player made.
+        pick = picker([k if k in given else len(outs) + k for k in range(len(outs))])
+
+        def run(args: tuple[Any, ...], outs: Any) -> Sequence[Any]:
+            made = player.run((*_flat(args[:count])[:length], *_flat(targets(outs))))
+            return pick((*outs, *made))
+
+        return run
 
     def chain(self) -> Run | None:
         """Returns a plan, if each step views the one before it and the last gives the result."""

@@ -13,6 +13,7 @@ _SCALAR_TYPE, _CODES, _ITEM_SIZE = _AT.scalar_type, _AT.codes, _AT.item_size
 
 # The key has room for this many words, and more for each item of a list.
 _KEY_WORDS, _ITEM_WORDS = 512, 24
+_MANY_ARRAYS = 16
 # Each array has a span of memory: its first address, the one after its last, and its role.
 _LOW, _HIGH, _ROLE, _SPAN = range(4)
 _READ_ONLY, _READ, _WRITTEN = range(3)
@@ -71,8 +72,9 @@ def fingerprint(known: int, args: int, count: int) -> int:
             put(work, t.KEY_AT, at + 16)
             for position in range(found if is_usable else 0):
                 item = get(listed, _ITEMS + position)
-                # A list of NumPy arrays has a shorter key, which `lists.layouts` makes.
-                is_usable = is_usable and get(item, _TYPE) != get(kinds, t.ARRAY_TYPE)
+                # A long list of NumPy arrays has a shorter key, which `lists.layouts` makes.
+                is_array = get(item, _TYPE) == get(kinds, t.ARRAY_TYPE)
+                is_usable = is_usable and not (is_array and found >= _MANY_ARRAYS)
                 is_usable = is_usable and call2(get(kinds, t.DESCRIBE), work, item) != 0
             intrinsics.drop_reference(listed)
         else:
