@@ -42,8 +42,9 @@ _PATH = click.Path(path_type=Path)
 @click.option("--only", default="", help="A regular expression for the names of the cases.")
 @click.option("--log", type=_PATH, help="Keep every timing here, and skip the cases already in it.")
 @click.option("--chart", type=_PATH, help="Write an SVG here.")
+@click.option("--avx2", is_flag=True, help="Keep every library from using AVX-512.")
 @click.option("--worker", is_flag=True, hidden=True)
-def main(suites, threads, sizes, only, log, chart, worker):
+def main(suites, threads, sizes, only, log, chart, avx2, worker):
     """Times opgen beside NumPy, PyTorch, Paddle and JAX, and prints Markdown."""
     if worker:
         _work(suites, threads[0], sizes, only, log)
@@ -54,7 +55,7 @@ def main(suites, threads, sizes, only, log, chart, worker):
         command = [sys.executable, "-m", "benchmarks", "--worker", *(suites or SUITES)]
         command += f"--only={only}", f"--log={log}", *(f"--size={size}" for size in sizes)
         for count in threads or sorted({1, len(os.sched_getaffinity(0))}):
-            environment = libraries.environment(count)
+            environment = libraries.environment(count) | (libraries.AVX2 if avx2 else {})
             subprocess.run([*command, f"--threads={count}"], env=environment, check=True)
         results, overheads = _read(log)
     if results:

@@ -6,6 +6,17 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+# These hold each library to AVX2 on a CPU that has AVX-512. Paddle's own kernels have no setting.
+AVX2 = {
+    "NUMBA_CPU_NAME": "znver3",
+    "NUMBA_CPU_FEATURES": "+avx2,+fma,+f16c,+bmi2",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
+
 
 def environment(threads: int) -> dict[str, str]:
     """What a process must start with."""

@@ -7,8 +7,6 @@ to compile at its first calls.
 from collections.abc import Mapping
 from pathlib import Path
 
-import llvmlite
-
 from opgen.codegen.tree import MARKER, os_errors
 from opgen.runtime import store
 from opgen.runtime.lower.cache import key_of
@@ -36,5 +34,8 @@ def is_stale(package: Path) -> bool:
 
 
 def _digest(package: Path) -> str:
+    # This import is slow, and only a package with embedded code needs it.
+    import importlib.metadata
+
     texts = [path.read_text("utf-8", "replace") for path in sorted(package.glob("*/*.py"))]
-    return key_of("cpu", key_of("cuda"), llvmlite.__version__, texts)
+    return key_of("cpu", key_of("cuda"), importlib.metadata.version("llvmlite"), texts)

@@ -16,8 +16,9 @@ EMBEDDED = "_compiled"
 # A compiled template's key starts with this. No call needs one, so it is never recorded.
 TEMPLATE = "template_"
 _DEFAULT_MEGABYTES = 1024
+_TALLY = ".written-"
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
-# These are the names of stored files and of half-written ones. No other file is ever removed.
+# These are the names of stored files and of half-written ones. No file of the user's is removed.
 _OWN_NAME = re.compile(r"\.?[a-z-]+_[0-9a-f]{40}(\.\w+)?")
 
 _embedded: list[Path] = []
@@ -91,7 +92,7 @@ def _is_due(place: Path, size: int, most: int) -> bool:
     Measuring reads every file's status. All processes therefore keep one tally for each limit,
     which is a file that grows by a byte for each KB written since the last measurement.
     """
-    with (place / f".written-{most >> 20}").open("ab", buffering=0) as tally:
+    with (place / f"{_TALLY}{most >> 20}").open("ab", buffering=0) as tally:
         is_new = tally.tell() == 0
         tally.write(bytes(-(-size >> 10)))
         is_due = is_new or tally.tell() << 10 > most - kept(most)
@@ -128,6 +129,8 @@ def trim(place: Path, most: int) -> None:
         size += status.st_size
         if size > most or not most:
             path.unlink(missing_ok=True)
+    for tally in () if most else place.glob(f"{_TALLY}[0-9]*"):
+        tally.unlink(missing_ok=True)
 
 
 def _sealed(key: str, code: bytes) -> bytes:

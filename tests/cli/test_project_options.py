@@ -199,6 +199,18 @@ def test_a_template_that_adds_to_the_built_in_one(folder):
     assert "def gate(" in api and api.endswith("NAMES = ['gate', 'gate_grad']\n")
 
 
+def test_a_compiled_template_is_kept_until_its_text_changes(folder, monkeypatch):
+    monkeypatch.setenv("OPGEN_CACHE_DIR", str(folder / "cache"))
+    override(folder, "api.py.j2", "NUMBER = {{ 1 }}\n")
+    kept = list((folder / "cache").glob("template_*"))
+    kept[0].write_bytes(b"damaged")
+    assert run_cli(folder, "check", "--templates", "own").exit_code == 0
+    (folder / "own" / "api.py.j2").write_text("NUMBER = {{ 2 }}\n")
+    run_cli(folder, "generate", "--templates", "own")
+    assert (folder / "my_ops" / "__init__.py").read_text().endswith("NUMBER = 2\n")
+    assert len(list((folder / "cache").glob("template_*"))) == len(kept) + 1
+
+
 @pytest.mark.parametrize(
     ("name", "text", "expected"),
     [

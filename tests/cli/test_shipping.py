@@ -166,7 +166,7 @@ def test_stale_code_is_reported_never_run_and_then_replaced(copy, tmp_path):
         result = run_cli(copy, command)
         assert result.exit_code == 0 and "run `opgen compile --embed`" in result.stderr
     assert python(copy, "-c", ONE_CALL, OPGEN_CACHE_DIR=tmp_path / "cache") == "2.0 True"
-    assert len(list((tmp_path / "cache").iterdir())) == 1
+    assert len(store.files_in(tmp_path / "cache")) == 1
     # The engine is read from the stale folder itself. No kernel has this dtype.
     python(copy, "-m", "opgen", "compile", "gate", "--embed", "--dtype", "int8", OPGEN_CACHE_MB=0)
     assert embedded(copy) == {name for name in before if name.startswith("cpu-engine")}

@@ -8,7 +8,7 @@ from scipy import special
 
 import opgen_ops as ops
 from opgen.language.dtypes import numpy_dtype
-from opgen.runtime.cpu.plan import blocks, program
+from opgen.runtime.cpu.plan import blocks, program, variants
 
 # One for each size of element.
 DTYPES = ["int8", "bfloat16", "float32", "complex64", "complex128"]
@@ -129,3 +129,36 @@ def test_many_tasks_and_slabs(monkeypatch, threads, scratch):
         check_product(x, draw(shape, seed=1))
         check_gradients(x, draw(shape, seed=1))
         check_gradients(x[:, :1], draw(shape, seed=1))
+
+
+@pytest.mark.parametrize("length", [*LENGTHS, 4096, 4099])
+def test_a_bfloat16_sum_keeps_small_terms_beside_large_ones(length):
+    x = draw((3, length), "bfloat16")
+    x[:, 0], x[:, -1] = 2.0**40, -(2.0**40)
+    expected = x[:, 1:-1].astype(np.int64).sum(1).astype(x.dtype)
+    np.testing.assert_array_equal(ops.sum(x, 1), expected, strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
+@pytest.mark.parametrize("rows", [5, 20, 70])
+def test_lines_that_lie_whole_pages_apart(rows, dtype):
+    x = draw((rows, 2048), dtype)[:, :2001]
+    np.testing.assert_array_equal(ops.max(x, 0), x.max(0), strict=True)
+    np.testing.assert_array_equal(ops.sum(x, 0), x.astype(np.int64).sum(0).astype(x.dtype))
+    check_gradients(x, draw(2001, dtype, seed=1))
+
+
+@pytest.mark.parametrize("offset", [0, 4, 16, 32])
+def test_stores_that_bypass_the_caches_at_each_alignment(monkeypatch, offset):
+    """A small limit gives small arrays the kernels of large ones."""
+    monkeypatch.setattr(variants, "BEYOND_CACHES", 1)
+    for op in (ops._specs.op_multiply_grad, ops._specs.op_softmax_grad):
+        monkeypatch.setattr(op, "_plans", {})
+    x, y, g = (draw((40, 300), seed=seed) for seed in range(3))
+    memory = np.full((2, 4 * x.size + 256), 77, np.uint8)
+    start = 64 + -memory.ctypes.data % 64 + offset
+    outs = tuple(row[start : start + x.nbytes].view(x.dtype).reshape(x.shape) for row in memory)
+    np.testing.assert_array_equal(ops.multiply_grad(x, y, g, out=outs), [g * y, g * x])
+    expected = x * (g - (g * x).sum(1, keepdims=True))
+    np.testing.assert_array_equal(ops.softmax_grad(x, g, -1, out=outs[0]), expected)
+    assert (memory[:, :start] == 77).all() and (memory[:, start + x.nbytes :] == 77).all()

@@ -31,7 +31,8 @@ def test_six_processes_fill_one_cache_and_a_damaged_file_is_made_again(python, t
     assert COMPILED in printed
     assert printed <= {COMPILED, LOADED}
     assert python(CALL, OPGEN_CACHE_DIR=tmp_path) == LOADED
-    files = sorted(tmp_path.iterdir())
+    tally, *files = sorted(tmp_path.iterdir())
+    assert tally.name.startswith(".written-")
     assert not [file for file in files if file.name.startswith(".")]
     files[0].write_bytes(files[0].read_bytes()[:100])
     files[1].write_bytes(b"")

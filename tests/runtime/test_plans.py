@@ -1,10 +1,14 @@
 """A plan is kept per layout, so each test calls twice with something that the key must notice."""
 
+import copy
+import itertools
+
 import numpy as np
 import pytest
 
 import opgen_ops as ops
 from opgen.runtime.call import op, plans
+from opgen.runtime.cpu.engine import native
 
 
 def twice(function, *args, **options):
@@ -82,6 +86,8 @@ def test_a_number_is_rounded_to_its_tensors_dtype(dtype):
 def test_a_pullback_takes_a_gradient_in_any_layout():
     x = np.arange(6, dtype=np.float32).reshape(2, 3)
     _, pullback = ops.vjp(ops.multiply, x, x)
+    for _ in range(3):
+        np.testing.assert_array_equal(pullback(-x)[1], -x * x, strict=True)
     for grad in (x, np.asfortranarray(x), x.astype(np.float64), np.broadcast_to(x[0], x.shape)):
         np.testing.assert_array_equal(pullback(grad)[0], (grad * x).astype(x.dtype), strict=True)
     with pytest.raises(ValueError, match="must have shape"):
@@ -112,3 +118,41 @@ def test_needs_may_be_an_iterator(function):
     x_grad, y_grad = function(x, x, out_grad, needs=iter(["x_grad"]))
     assert x_grad.tolist() == [1, 2, 3]
     assert y_grad is None
+
+
+def test_the_values_of_attributes_are_in_the_key():
+    x, axes = np.ones((2, 3, 4), np.float32), [0]
+    assert twice(ops.sum, x, axes).shape == (3, 4)
+    axes[0] = 1
+    assert twice(ops.sum, x, axes).shape == (2, 4)
+    assert twice(ops.sum, x, [1, 2]).shape == (2,)
+    assert twice(ops.sum, x, [1], None, True).shape == (2, 1, 4)
+    for dtype in ("int16", "int32", "float64", "complex128", np.int8, np.dtype("uint8")):
+        assert twice(ops.sum, x, [1], dtype).dtype == dtype
+    with pytest.raises(TypeError, match="axis"):
+        ops.sum(x, [1.0])
+
+
+def test_unequal_attributes_never_share_a_fingerprint():
+    fingerprint, x, keyed = native.fingerprint(), np.ones(2), np.array([1, 3, 1, 2])
+    texts = ["", "a", "a\0", "abcdefgh", "abcdefgh\0", "abcdefghi", "\u00e9"]
+    values = [None, True, False, 0, 1, -1, 0.0, -0.0, 1.0, [], [0], [0, 0], [0.0], (0,), *texts]
+    pairs = list(itertools.product(values, values))
+    keys = [fingerprint((x, *pair), keyed) for pair in pairs]
+    assert None not in keys and len(set(keys)) == len(pairs)
+    assert keys == [fingerprint((x, *copy.deepcopy(pair)), keyed) for pair in pairs]
+    # Python makes the key for these, which are too long or are not plain data.
+    for value in (1 << 70, [[0]], "a" * 5000, [0] * 5000, "\ud800", np.int64(0), np.float32):
+        assert fingerprint((x, value, 0), keyed) is None
+
+
+def test_a_composites_target_is_checked_under_a_plan_made_for_another():
+    memory = np.arange(12, dtype=np.float32)
+    parts, out = [memory[:4], memory[4:8]], np.zeros(8, np.float32)
+    for _ in range(4):
+        assert ops.concat(parts[::-1], 0, out=out) is out
+        assert out.tolist() == [4, 5, 6, 7, 0, 1, 2, 3]
+    assert ops.concat(parts[::-1], 0, out=memory[:8]).tolist() == out.tolist()
+    out.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        ops.concat(parts, 0, out=out)
