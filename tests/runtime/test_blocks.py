@@ -152,13 +152,14 @@ def test_lines_that_lie_whole_pages_apart(rows, dtype):
 def test_stores_that_bypass_the_caches_at_each_alignment(monkeypatch, offset):
     """A small limit gives small arrays the kernels of large ones."""
     monkeypatch.setattr(variants, "BEYOND_CACHES", 1)
-    for op in (ops._specs.op_multiply_grad, ops._specs.op_softmax_grad):
+    gradient, rowwise = ops._specs.op_multiply_grad, ops._specs.op_softmax_grad
+    for op in (gradient, rowwise):
         monkeypatch.setattr(op, "_plans", {})
     x, y, g = (draw((40, 300), seed=seed) for seed in range(3))
-    memory = np.full((2, 4 * x.size + 256), 77, np.uint8)
+    memory = np.full((2, x.nbytes + 256), 77, np.uint8)
     start = 64 + -memory.ctypes.data % 64 + offset
     outs = tuple(row[start : start + x.nbytes].view(x.dtype).reshape(x.shape) for row in memory)
-    np.testing.assert_array_equal(ops.multiply_grad(x, y, g, out=outs), [g * y, g * x])
+    np.testing.assert_array_equal(gradient.call((x, y, g, -1), outs), [g * y, g * x])
     expected = x * (g - (g * x).sum(1, keepdims=True))
-    np.testing.assert_array_equal(ops.softmax_grad(x, g, -1, out=outs[0]), expected)
+    np.testing.assert_array_equal(rowwise.call((x, g, -1), outs[0]), expected)
     assert (memory[:, :start] == 77).all() and (memory[:, start + x.nbytes :] == 77).all()

@@ -13,10 +13,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from opgen.runtime.cpu.frame import PAGE_BYTES
+
 # Below this size, malloc recycles memory itself.
 LEAST_BYTES = 8 << 20
 _DEFAULT_MEGABYTES = 256
-_ALIGNMENT = 64
+# A large array from malloc starts 16 bytes into a page. If a result started a little later in its
+# own page, each of a kernel's loads would wait for the store before it.
+_ALIGNMENT = PAGE_BYTES
 
 
 def _limit() -> int:

@@ -11,9 +11,9 @@ from opgen.runtime.cpu.plan.blocks import BEYOND_CACHES, LONG_LINE, Blocks, crow
 from opgen.runtime.lower.access import Access, Mode
 from opgen.runtime.schedule.job import Axis, Job, Placement, Stage
 
-# Stores that bypass the caches slow down a kernel that costs more than this. A row-wise kernel
-# stores in only one of its passes, and gains up to a cost for each byte that it moves.
-_CHEAP, _CHEAP_PER_BYTE = 12, 3
+# Stores that bypass the caches slow down a kernel that costs more than the first of these. One that
+# is row-wise or has several outputs still gains, up to the second for each byte that it moves.
+_CHEAP, _CHEAP_PER_BYTE = 12, 5
 # Below this many elements, the variant that serves any length is about as fast as any other.
 _SMALL = 4096
 # A fused kernel may take this many bytes of stack for each value that a later pass needs.
@@ -84,11 +84,11 @@ class Variants:
         accumulators = len(self.sums) + len(self.held)
         return self.job.case.cost + self._bytes_per_element + _ACCUMULATING * accumulators
 
-    @property
-    def _waits_for_memory(self) -> bool:
-        """Returns whether the kernel does so little that its stores should bypass the caches."""
-        most = _CHEAP_PER_BYTE * self._bytes_per_element if self.held else _CHEAP
-        return self.job.case.cost <= most
+    def _waits_for_memory(self, stores: int) -> bool:
+        """Returns whether a kernel with this many large outputs should store past the caches."""
+        is_heavy = self.held or stores > 1
+        most = _CHEAP_PER_BYTE * self._bytes_per_element if is_heavy else _CHEAP
+        return stores > 0 and self.job.case.cost <= most
 
     def is_strided(self, axis: Axis) -> bool:
         modes = (placed.mode(axis.strides[operand]) for operand, placed in self.placements.items())
@@ -104,10 +104,10 @@ class Variants:
         depth = int(min(cut.tiles[-2], _MOST_DEPTH)) if "across" in modes.values() else 1
         passed = cut.tiles[-2] * cut.lanes if cut.goes_down else cut.tiles[-1]
         is_large = self.bytes_moved >= BEYOND_CACHES
-        stores = any(k not in self.sums and placements[k].size == self.size for k in stage.writes)
+        stores = sum(k not in self.sums and placements[k].size == self.size for k in stage.writes)
         is_streaming = is_large and cut.tiles[-1] >= LONG_LINE and not cut.goes_down
         # With AVX-512, the hardware alone keeps up with a loop that only reads along its lines.
-        needs_help = stores or (is_streaming and host().vector_bytes < 64)
+        needs_help = stores > 0 or (is_streaming and host().vector_bytes < 64)
         if cut.goes_down:
             needs_help = all(map(cut.is_compact, placements))
         return CpuVariant(
@@ -121,7 +121,7 @@ class Variants:
             depth=1 << depth.bit_length() - 1,
             recalls=stage.is_fused and passed * self._widest <= _RECALLED_BYTES,
             prefetches=is_large and needs_help,
-            streams=is_streaming and stores and self._waits_for_memory,
+            streams=is_streaming and self._waits_for_memory(stores),
             may_reverse=not (is_large or cut.goes_down or self.sums or job.case.totals),
         )
 
