@@ -106,10 +106,8 @@ class Variants:
         is_large = self.bytes_moved >= BEYOND_CACHES
         stores = sum(k not in self.sums and placements[k].size == self.size for k in stage.writes)
         is_streaming = is_large and cut.tiles[-1] >= LONG_LINE and not cut.goes_down
-        # With AVX-512, the hardware alone keeps up with a loop that only reads along its lines.
-        needs_help = stores > 0 or (is_streaming and host().vector_bytes < 64)
-        if cut.goes_down:
-            needs_help = all(map(cut.is_compact, placements))
+        # The hardware alone keeps up with a loop that only reads along its lines.
+        needs_help = all(map(cut.is_compact, placements)) if cut.goes_down else stores > 0
         return CpuVariant(
             tuple(self._access(each, cut, placements, modes) for each in job.case.operands),
             cut.lanes,
