@@ -139,7 +139,7 @@ class Block:
         return Cells(emitter, access.dtype, access.mode, address, stride, self._count(at))
 
     def prefetch(self, number: int, at: Position) -> None:
-        """Prefetches an operand, since the hardware falls behind a loop that stores or goes down."""
+        """Prefetches an operand, as the hardware falls behind a loop that stores or goes down."""
         builder, size = self.builder, self._size(number) * self.emitter.lanes
         if self.accesses[number].mode == "across":
             # Each line fetches its share of the next tile, as if that tile had no gaps.
