@@ -113,7 +113,7 @@ def _editing() -> Iterator[Line]:
     with tempfile.TemporaryDirectory() as folder, chdir(shutil.copytree(source, f"{folder}/own")):
         kernels, package = Path("kernels.py"), ["--kernels", "kernels.py", "--out", "edited"]
         text = kernels.read_text()
-        for _ in range(6):
+        for _ in range(16):
             kernels.write_text(text.replace("0.7978845608", repr(0.79 + random.random() / 100)))
             generating = _process("-m", "opgen", "generate", *package, repeats=1)
             times.append((generating, _process("-c", _EDITED_CALL, repeats=1)))
