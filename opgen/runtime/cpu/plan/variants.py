@@ -106,8 +106,13 @@ class Variants:
         is_large = self.bytes_moved >= BEYOND_CACHES
         stores = sum(k not in self.sums and placements[k].size == self.size for k in stage.writes)
         is_streaming = is_large and cut.tiles[-1] >= LONG_LINE and not cut.goes_down
-        # The hardware alone keeps up with a loop that only reads along its lines.
-        needs_help = all(map(cut.is_compact, placements)) if cut.goes_down else stores > 0
+        streams = is_streaming and self._waits_for_memory(stores)
+        # The hardware alone keeps up with a loop that only reads along its lines. Complex numbers
+        # take more work than `cost` counts, and prefetches then hold up stores past the caches.
+        is_complex = any(dtypes.kind(placement.dtype) == "c" for placement in placements.values())
+        needs_help = stores > 0 and not (streams and is_complex)
+        if cut.goes_down:
+            needs_help = all(map(cut.is_compact, placements))
         return CpuVariant(
             tuple(self._access(each, cut, placements, modes) for each in job.case.operands),
             cut.lanes,
@@ -119,7 +124,7 @@ class Variants:
             depth=1 << depth.bit_length() - 1,
             recalls=stage.is_fused and passed * self._widest <= _RECALLED_BYTES,
             prefetches=is_large and needs_help,
-            streams=is_streaming and self._waits_for_memory(stores),
+            streams=streams,
             may_reverse=not (is_large or cut.goes_down or self.sums or job.case.totals),
         )
 
