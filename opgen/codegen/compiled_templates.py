@@ -9,7 +9,11 @@ from opgen.runtime import store
 
 
 class CompiledTemplates(jinja2.BytecodeCache):
-    """A bucket checks the Python version itself. `syntax` has the options that shape the code."""
+    """Jinja's bytecode cache, in opgen's cache folder.
+
+    `syntax` holds the Jinja options that affect the bytecode. Jinja itself refuses bytecode from
+    another version of Python.
+    """
 
     def __init__(self, syntax: object) -> None:
         self._syntax = syntax

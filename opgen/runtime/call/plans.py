@@ -46,7 +46,7 @@ class Plans(ABC):
         self._counts = np.array([len(op.tensors), len(args)], np.int64)
         # A plan depends on the values of these attributes.
         self._fixed = fixed = [k for k, a in enumerate(args) if not a.is_tensor and not a.varies]
-        # With these counts, a fingerprint holds those values too.
+        # Given this in place of `_counts`, `fingerprint` adds those attributes' values to the key.
         self.keyed = np.array([*self._counts, *fixed], np.int64)
         self._attributes: Any = itemgetter(*fixed) if fixed else None
         if fixed and (not isinstance(op.kernel, Formula) or any(args[k].is_list for k in fixed)):

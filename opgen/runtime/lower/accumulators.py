@@ -53,7 +53,10 @@ class Accumulator:
         return [total, state[1] + (minus(state[0], minus(total, share)) + (term - share))]
 
     def add_by_multiplier(self, state: State, term: Value) -> State:
-        """Gives what `add` gives, but leaves a CPU's adders free to widen the next terms."""
+        """Returns the same sum as `add`, but computes it as term * 1 + total.
+
+        That runs on a CPU's multipliers, and leaves its adders free to widen the next terms.
+        """
         if self.combine != "sum" or self.planes > 1 or term.kind != "f":
             return self.add(state, term)
         return [_multiply_add(term, 1, state[0])]

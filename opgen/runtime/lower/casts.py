@@ -170,7 +170,10 @@ def _from_bfloat16(word: Value) -> Value:
 
 
 def from_bfloat16_unordered(word: Value) -> Value:
-    """Widens the even lanes and then the odd ones, which needs no permutation."""
+    """Converts bfloat16 to float32, with the even lanes first and the odd lanes after them.
+
+    That is quicker than keeping the order, and suits a sum, which adds all the lanes together.
+    """
     lanes = word.emitter.lanes
     half = replace(word.emitter, lanes=lanes // 2)
     pairs = Value(half, "uint32", word.builder.bitcast(word.llvm, half.llvm_type("uint32")))

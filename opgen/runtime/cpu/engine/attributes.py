@@ -13,10 +13,11 @@ _ITEM_BYTES = 40
 
 
 def spell(work: int, value: int, length: int) -> int:
-    """Adds an attribute to the key. It returns 0 unless that is plain data, or a list of such.
+    """Appends an attribute's value to a plan's key, or returns 0 if it cannot.
 
-    Each value ends with `length`, the number of the call's values, so that no key of a call with
-    outputs can be read as the key of one without.
+    The value may be None, a bool, an int, a float, a str, or a list or tuple of those. It is
+    followed by `length`, which counts the call's arguments and outputs, so that a call with outputs
+    never has the key of a call without them.
     """
     kinds, at, kind = get(work, t.KINDS), get(work, t.KEY_AT), get(value, _TYPE)
     is_list = kind == get(kinds, t.LIST_TYPE) or kind == get(kinds, t.TUPLE_TYPE)

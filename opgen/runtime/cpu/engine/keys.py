@@ -13,6 +13,7 @@ _SCALAR_TYPE, _CODES, _ITEM_SIZE = _AT.scalar_type, _AT.codes, _AT.item_size
 
 # The key has room for this many words, and more for each item of a list.
 _KEY_WORDS, _ITEM_WORDS = 512, 24
+# A list of this many NumPy arrays or more is left to `lists.layouts`, which makes a shorter key.
 _MANY_ARRAYS = 16
 # Each array has a span of memory: its first address, the one after its last, and its role.
 _LOW, _HIGH, _ROLE, _SPAN = range(4)
@@ -72,7 +73,6 @@ def fingerprint(known: int, args: int, count: int) -> int:
             put(work, t.KEY_AT, at + 16)
             for position in range(found if is_usable else 0):
                 item = get(listed, _ITEMS + position)
-                # A long list of NumPy arrays has a shorter key, which `lists.layouts` makes.
                 is_array = get(item, _TYPE) == get(kinds, t.ARRAY_TYPE)
                 is_usable = is_usable and not (is_array and found >= _MANY_ARRAYS)
                 is_usable = is_usable and call2(get(kinds, t.DESCRIBE), work, item) != 0
@@ -89,8 +89,8 @@ def fingerprint(known: int, args: int, count: int) -> int:
             break
     if is_usable and length > arguments:
         is_usable = call2(get(kinds, t.ARE_APART), get(starts, 0), get(starts, length)) != 0
-    listed_count = get(get(get(args, 1), _SHAPE), 0)
-    for k in range(2, listed_count):
+    # The attributes' positions follow the two counts, up to the end of that array.
+    for k in range(2, get(get(get(args, 1), _SHAPE), 0)):
         value = get(values, _ITEMS + get(counts, k))
         is_usable = is_usable and call3(get(kinds, t.SPELL), work, value, length) != 0
     if is_usable:

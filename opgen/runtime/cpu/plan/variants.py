@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
+from functools import cached_property
 
 from opgen.language import dtypes
 from opgen.language.operands import POSITION, SIZE, Operand
@@ -43,7 +44,7 @@ class Variants:
             types = list(map(_type_in_lanes, job.placements.values()))
         self._widest = max(map(dtypes.itemsize, types), default=8)
 
-    @property
+    @cached_property
     def lanes(self) -> int:
         """Returns a pack's lanes. They fill a few registers, so that their latencies overlap."""
         registers = 2 if self._is_crowded or host().vector_bytes > 32 else 4
@@ -68,7 +69,7 @@ class Variants:
     def _lanes_of(self, registers: int) -> int:
         return min(max(registers * host().vector_bytes // self._widest, 4), 64)
 
-    @property
+    @cached_property
     def _is_crowded(self) -> bool:
         """Returns whether accumulators take up the registers that wider packs would need."""
         case, placements = self.job.case, self.job.placements.values()
@@ -86,8 +87,8 @@ class Variants:
 
     def _waits_for_memory(self, stores: int) -> bool:
         """Returns whether a kernel with this many large outputs should store past the caches."""
-        is_heavy = self.held or stores > 1
-        most = _CHEAP_PER_BYTE * self._bytes_per_element if is_heavy else _CHEAP
+        gains_more = self.held or stores > 1
+        most = _CHEAP_PER_BYTE * self._bytes_per_element if gains_more else _CHEAP
         return stores > 0 and self.job.case.cost <= most
 
     def is_strided(self, axis: Axis) -> bool:
